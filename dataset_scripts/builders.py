@@ -1,0 +1,168 @@
+"""A `datasets` builder for each corpus format."""
+
+import ast
+import json
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, ClassVar, NoReturn
+
+import datasets
+
+from tdbert.modeling.spans import check_span
+
+from .records import Entry, Record, Target, make_record, merge_opinions
+from .semeval import parse_semeval
+from .three_lines import parse_three_lines
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class CorpusConfig(datasets.BuilderConfig):
+    """The local files of each split, and whether conflict is a class."""
+
+    files: Mapping[str, Sequence[Path]] = field(default_factory=dict)
+    conflict: bool = False
+
+
+class CorpusBuilder(datasets.GeneratorBasedBuilder):
+    """Gives a record for each text of the source. Repeats are kept, so that the counts are the published ones."""
+
+    BUILDER_CONFIG_CLASS = CorpusConfig
+    has_groups: ClassVar[bool] = False
+    has_domains: ClassVar[bool] = False
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        raise NotImplementedError
+
+    def _record(self, text: str, targets: Sequence[Target], domain: str | None = None) -> Record:
+        for target in targets:
+            check_span(text, target.start, target.end)
+        return make_record(text, targets, conflict=self.config.conflict, domain=domain)
+
+    def _info(self) -> datasets.DatasetInfo:
+        string = datasets.Value("string")
+        span = {"start": datasets.Value("int32"), "end": datasets.Value("int32"), "label": string}
+        target = span | {"hard": datasets.Value("bool")} | ({"group": string} if self.has_groups else {})
+        features = {"text": string, "targets": datasets.List(target), "ignored": datasets.List(span)}
+        if self.has_domains:
+            features["domain"] = string
+        return datasets.DatasetInfo(features=datasets.Features(features))
+
+    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+        # `datasets` takes a list in `gen_kwargs` for shards; a tuple passes as it is.
+        return [datasets.SplitGenerator(split, {"paths": tuple(paths)}) for split, paths in self.config.files.items()]
+
+    def _generate_examples(self, paths: Sequence[Path]) -> Iterator[tuple[str, Record]]:
+        for shard, path in enumerate(paths):
+            try:
+                for index, record in enumerate(self._read(path)):
+                    yield f"{shard}-{index}", record
+            except (ValueError, LookupError, TypeError, SyntaxError) as error:
+                raise ValueError(
+                    f"{path} is not in this corpus's format ({error}). Replace it with the published file."
+                ) from error
+
+
+class SemEval2014(CorpusBuilder):
+    """SemEval-2014 task 4 and MAMS: a label for each aspect term."""
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for entry in _sentences(path):
+            yield self._record(entry.text, _targets(entry))
+
+
+class SemEval2016(CorpusBuilder):
+    """SemEval-2016 task 5: a label for each opinion, so a span repeats under several categories."""
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for entry in _sentences(path):
+            yield self._record(entry.text, merge_opinions(_targets(entry)))
+
+
+class Twitter(CorpusBuilder):
+    """Three lines for each tweet, labelled -1, 0 or 1."""
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        def refuse(line: int, cause: str) -> NoReturn:
+            raise ValueError(f"line {line}: {cause}")
+
+        names = {"-1": "negative", "0": "neutral", "1": "positive"}
+        with path.open(encoding="utf-8") as lines:
+            for entry in parse_three_lines(lines, refuse):
+                targets = [target._replace(label=names[target.label]) for target in _targets(entry)]
+                yield self._record(entry.text, targets)
+
+
+class Arts(CorpusBuilder):
+    """The Aspect Robustness Test Set: a test target and its rewritten variants share a `group`."""
+
+    has_groups = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        mismatches = 0
+        for row in json.loads(path.read_text(encoding="utf-8")).values():
+            mismatches += row["sentence"][row["from"] : row["to"]] != row["term"]
+            yield self._record(row["sentence"], [Target(row["from"], row["to"], row["polarity"], row["id"])])
+        if mismatches:
+            logger.warning(
+                "%s: in %d records the term differs from the text at its offsets. The offsets are used.",
+                path.name,
+                mismatches,
+            )
+
+
+class NewsMtsc(CorpusBuilder):
+    """NewsMTSC: JSON Lines, with polarities on a scale of 1 to 7."""
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        names = {2: "negative", 4: "neutral", 6: "positive"}
+        for row in map(json.loads, _lines(path)):
+            targets = [Target(target["from"], target["to"], names[target["polarity"]]) for target in row["targets"]]
+            yield self._record(row["sentence_normalized"], targets)
+
+
+class Dmaste(CorpusBuilder):
+    """DMASTE: `text####[(target words, opinion words, label)]####category`, in a folder per domain."""
+
+    has_domains = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        names = {"NEG": "negative", "NEU": "neutral", "POS": "positive"}
+        for line in _lines(path):
+            text, triplets, _ = line.rsplit("####", 2)
+            starts = [0, *accumulate(len(word) + 1 for word in text.split(" "))]
+            opinions = [
+                Target(starts[words[0]], starts[words[-1] + 1] - 1, names[label])
+                for words, _, label in ast.literal_eval(triplets)
+                if words != [-1]  # An implicit target has no span.
+            ]
+            yield self._record(text, merge_opinions(opinions), domain=path.parent.name)
+
+
+class Sample(CorpusBuilder):
+    """The sample that ships with the package: JSON Lines of records."""
+
+    has_domains = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for row in map(json.loads, _lines(path)):
+            targets = [Target(target["start"], target["end"], target["label"]) for target in row["targets"]]
+            yield self._record(row["text"], targets, domain=row["domain"])
+
+
+def _lines(path: Path) -> Iterator[str]:
+    with path.open(encoding="utf-8") as lines:
+        yield from (line for line in lines if line.strip())
+
+
+def _sentences(path: Path) -> list[Entry]:
+    with path.open("rb") as stream:
+        return parse_semeval(stream, path.name)
+
+
+def _targets(entry: Entry) -> list[Target]:
+    return [Target(int(each.start), int(each.end), each.label) for each in entry.annotations]

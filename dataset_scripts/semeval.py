@@ -1,0 +1,81 @@
+"""The XML of SemEval-2014 task 4 (also used by MAMS) and of SemEval-2015 and 2016."""
+
+from typing import IO, Any
+from xml.sax import ContentHandler, InputSource, SAXParseException
+from xml.sax.xmlreader import AttributesImpl, Locator
+
+from defusedxml import DefusedXmlException, sax
+
+from .records import Annotation, Entry
+
+
+def parse_semeval(stream: IO[Any], name: str) -> list[Entry]:
+    """Read every `<sentence>`, with its `<aspectTerm>` or `<Opinion>` elements.
+
+    Args:
+        stream: Bytes, decoded as the XML declares, or text that is already decoded.
+        name: What to call the file in an error.
+    """
+    handler = _Sentences()
+    source = InputSource()
+    source.setByteStream(stream)
+    parser = sax.make_parser()
+    parser.setContentHandler(handler)
+    try:
+        parser.parse(source)
+    except DefusedXmlException:
+        raise ValueError(
+            f"{name}, line {handler.line}: the XML declares entities or refers to another file, which is refused "
+            "because entities can expand without limit. Remove the <!DOCTYPE> and write the text out in full."
+        ) from None
+    except SAXParseException as error:
+        raise ValueError(
+            f"{name}, line {error.getLineNumber()}: the XML is malformed ({error.getMessage()}). Check that every tag "
+            "is closed, and that & and < in a text are written &amp; and &lt;. If the file is not in the encoding "
+            "that it declares, name the right one with --encoding."
+        ) from None
+    return handler.entries
+
+
+class _Sentences(ContentHandler):
+    """Collects sentences through SAX, which unlike ElementTree tells the line that an element is on."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.entries: list[Entry] = []
+        self._position = Locator()
+        self._sentence_line = 0
+        self._pieces: list[str] = []
+        self._text: str | None = None
+        self._in_text = False
+        self._annotations: list[Annotation] = []
+
+    @property
+    def line(self) -> int:
+        return self._position.getLineNumber() or 1
+
+    def setDocumentLocator(self, locator: Locator) -> None:
+        self._position = locator
+
+    def startElement(self, name: str, attrs: AttributesImpl) -> None:
+        if name == "sentence":
+            self._sentence_line, self._text, self._annotations = self.line, None, []
+        elif name == "text":
+            self._in_text, self._pieces = True, []
+        elif name in ("aspectTerm", "Opinion"):
+            target = attrs.get("term" if name == "aspectTerm" else "target")
+            # An opinion about a category, with no words of its own in the text, has the target "NULL" or none.
+            if name == "aspectTerm" or target not in (None, "NULL"):
+                start, end = attrs.get("from"), attrs.get("to")
+                self._annotations.append(Annotation(self.line, target, attrs.get("polarity"), start, end))
+
+    def characters(self, content: str) -> None:
+        if self._in_text:
+            self._pieces.append(content)
+
+    def endElement(self, name: str) -> None:
+        if name == "text":
+            self._in_text, self._text = False, "".join(self._pieces)
+        elif name == "sentence":
+            self.entries.append(Entry(self._sentence_line, self._text, self._annotations))
+            self._annotations = []

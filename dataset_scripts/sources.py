@@ -1,0 +1,68 @@
+"""Finding a corpus's files: in `TDBERT_DATA_DIR`, in the cache, or at their pinned addresses."""
+
+import hashlib
+import json
+import logging
+import os
+import tempfile
+from http.client import HTTPException
+from pathlib import Path
+from urllib.request import urlopen
+
+import datasets
+from huggingface_hub import is_offline_mode
+
+logger = logging.getLogger(__name__)
+
+_PACKAGE = Path(__file__).parent
+_TIMEOUT_SECONDS = 30
+# The largest pinned file has 3.3 MB. Whatever is cut off here fails the checksum.
+_MAX_DOWNLOAD_BYTES = 50_000_000
+
+SOURCES: dict[str, dict[str, str]] = json.loads((_PACKAGE / "sources.json").read_text(encoding="utf-8"))
+
+
+def locate(name: str) -> Path:
+    """Give the path of a corpus file such as `twitter/train.raw`, downloading it first if need be."""
+    if name.startswith("sample/"):
+        return _PACKAGE / name
+    url, sha256 = SOURCES[name]["url"], SOURCES[name]["sha256"]
+    if folder := os.environ.get("TDBERT_DATA_DIR"):
+        path = Path(folder).expanduser() / name
+        if not path.is_file():
+            raise FileNotFoundError(
+                f"TDBERT_DATA_DIR is set, but it does not hold {name}. Save {url} as {path}, "
+                "or unset TDBERT_DATA_DIR to have it downloaded."
+            )
+        if _sha256(path.read_bytes()) != sha256:
+            logger.warning("%s is not the published file, so results may not be comparable with others'.", path)
+        return path
+    path = Path(datasets.config.HF_DATASETS_CACHE) / "tdbert" / name
+    if not (path.is_file() and _sha256(path.read_bytes()) == sha256):
+        _download(name, path)
+    return path
+
+
+def _download(name: str, path: Path) -> None:
+    url, sha256 = SOURCES[name]["url"], SOURCES[name]["sha256"]
+    cure = f"Save {url} as {path}, or as {name} in a folder that you name in TDBERT_DATA_DIR."
+    if is_offline_mode():
+        raise ConnectionError(f"{name} is needed, and HF_HUB_OFFLINE forbids downloading it. {cure}")
+    logger.info("Downloading %s", url)
+    try:
+        with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            content = response.read(_MAX_DOWNLOAD_BYTES)
+    except (OSError, HTTPException) as error:
+        raise ConnectionError(f"{name} is needed, and could not be downloaded ({error}). {cure}") from None
+    if _sha256(content) != sha256:
+        raise OSError(f"The download of {name} has the wrong SHA-256: it was cut short or changed on the way. {cure}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Renamed into place, so that another process of the same run never reads half a file.
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        partial = Path(scratch) / path.name
+        partial.write_bytes(content)
+        partial.replace(path)
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,32 @@
+"""The options for reading labelled files, which are also flags of `train` and `evaluate`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+def _option(default: str | bool | None, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read labelled files. Column names match in any letter case, and with spaces around them."""
+
+    text_column: str = _option("text", "The column that holds the text.")
+    target_column: str | None = _option(
+        None, "The column that holds a row's target, or a list of labelled targets. By default `targets` or `target`."
+    )
+    label_column: str = _option("label", "The column that holds the label.")
+    start_column: str = _option("start", "The column, if any, with the target's first character, counting from 0.")
+    end_column: str = _option("end", "The column, if any, with the position just past the target's last character.")
+    id_column: str | None = _option(
+        None, "A column that keeps equal texts apart. Without it, all rows with the same text make one record."
+    )
+    labels: str | None = _option(
+        None,
+        "Your labels in order, as in 'bad,fine,good', or names for those in the file, as in "
+        "'0=negative,1=neutral,2=positive'. Not needed for negative/neutral/positive or -1/0/1.",
+    )
+    encoding: str | None = _option(None, "The encoding of text files that are not UTF-8, such as cp1252 or utf-16.")
+    sheet: str | None = _option(None, "The sheet to read, in an Excel workbook that has several with these columns.")
+    skip_bad_rows: bool = _option(False, "Leave out the rows that cannot be read, and list them, instead of stopping.")
