@@ -1,0 +1,34 @@
+"""Target-dependent sentiment with Hugging Face models. The names in `__all__` are the public interface."""
+
+from importlib.metadata import version
+
+from tdbert import loading
+from tdbert.dataset_scripts import load_corpus
+from tdbert.evaluation import evaluate, load_metric
+from tdbert.loading import pipeline
+from tdbert.modeling.collator import DataCollatorForTargetClassification
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.modeling_tdbert import (
+    BertForTargetDependentClassification,
+    BertForTargetDependentQAConcat,
+    BertForTargetDependentQAMul,
+)
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.training import train
+
+__version__ = version("tdbert")
+__all__ = [
+    "BertForTargetDependentClassification",
+    "BertForTargetDependentQAConcat",
+    "BertForTargetDependentQAMul",
+    "DataCollatorForTargetClassification",
+    "TargetDependentConfig",
+    "TargetSentimentPipeline",
+    "evaluate",
+    "load_corpus",
+    "load_metric",
+    "pipeline",
+    "train",
+]
+
+loading.register()

@@ -1,0 +1,108 @@
+"""The collator that turns records into a batch for `Trainer`."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import torch
+
+from .configuration_tdbert import TargetDependentConfig
+from .spans import LABELS, Span, check_span, check_target_count, check_text
+from .windows import Window, WindowEncoder
+
+NO_LABEL = -100
+
+
+class DataCollatorForTargetClassification:
+    """Batches records of the form `{"text": ..., "targets": [{"start": ..., "end": ..., "label": ...}]}`.
+
+    The encoder's inputs have a row per window or QA pair. `labels` and `target_index` have a row per record, shape
+    `[texts, targets]`. A label is a name or an id.
+
+    Args:
+        tokenizer: The encoder's fast tokenizer.
+        config: The model's `config`, for its variant, labels and window length. Without it, batches suit a TD-BERT
+            with the standard labels.
+    """
+
+    def __init__(self, tokenizer: Any, config: TargetDependentConfig | None = None) -> None:
+        self.tokenizer = tokenizer  # `Trainer` saves it with each checkpoint.
+        self.config = config or TargetDependentConfig(id2label=dict(enumerate(LABELS)))
+        self.encoder = WindowEncoder(tokenizer, self.config)
+
+    def __call__(self, records: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+        windows = self.windows_of(records)
+        batch = self.encoder.pad([window for own in windows for window in own])
+        slots = batch["target_mask"].shape[1]
+
+        index = [[-1] * len(record["targets"]) for record in records]
+        rows = ((number, window) for number, own in enumerate(windows) for window in own)
+        for row, (number, window) in enumerate(rows):
+            for slot, target in enumerate(window.targets):
+                index[number][target] = row * slots + slot
+        return {
+            # First, because `Trainer` reads the batch size off the first tensor.
+            "labels": pad_rows([self.label_ids(record) for record in records], NO_LABEL),
+            "target_index": pad_rows(index, -1),
+            "has_question": torch.full((len(batch["input_ids"]),), self.config.asks_question),
+            **batch,
+        }
+
+    def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[Window]]:
+        """Give each record's windows, and refuse a target that cannot be put in one."""
+        spans = [_spans_of(record) for record in records]
+        texts = [record["text"] for record in records]
+        encoded = self.encoder.encode(texts, spans)
+        for text, own, result in zip(texts, spans, encoded, strict=True):
+            for target, reason in result.refused.items():
+                start, end = own[target]
+                raise ValueError(f"{_name(text)}, characters {start} to {end}: {reason}. Correct or remove the target.")
+        return [result.windows for result in encoded]
+
+    def label_ids(self, record: Mapping[str, Any]) -> list[int]:
+        """Give the id of each target's label, or -100 for a target without one."""
+        names = self.config.label_names
+        ids = []
+        for target in record["targets"]:
+            label = target.get("label")
+            if label is None:
+                ids.append(NO_LABEL)
+            elif label in names:
+                ids.append(names.index(label))
+            elif isinstance(label, Integral) and int(label) in (NO_LABEL, *range(len(names))):
+                ids.append(int(label))
+            else:
+                raise ValueError(
+                    f"{_name(record['text'])}: unknown label {label!r}. Use one of {', '.join(names)} (ids 0 to "
+                    f"{len(names) - 1}), or give the model your own with `id2label` and the collator its `config`."
+                )
+        return ids
+
+
+def pad_rows(rows: Sequence[list[int]], value: int) -> torch.Tensor:
+    """Stack lists of different lengths into a tensor at least one column wide."""
+    width = max(1, *map(len, rows))
+    return torch.tensor([row + [value] * (width - len(row)) for row in rows])
+
+
+def _spans_of(record: Mapping[str, Any]) -> list[Span]:
+    if "text" not in record or "targets" not in record:
+        raise ValueError(
+            f"The collator needs records with `text` and `targets`, but got the keys {list(record)}. "
+            "`Trainer` removes both unless you pass `remove_unused_columns=False` to `TrainingArguments`."
+        )
+    text = record["text"]
+    if not isinstance(text, str):
+        raise ValueError(f"A record's text is {text!r}. Make it a string, or remove the record.")
+    try:
+        check_text(text)
+        check_target_count(len(record["targets"]))
+        if not all(isinstance(target, Mapping) for target in record["targets"]):
+            raise ValueError('each target must be a span, as in {"start": 6, "end": 10, "label": "positive"}.')
+        return [check_span(text, item.get("start"), item.get("end"), item.get("target")) for item in record["targets"]]
+    except ValueError as error:
+        raise ValueError(f"{_name(text)}: {error}") from None
+
+
+def _name(text: str) -> str:
+    return f"In the text {text[:60]!r}{'...' if len(text) > 60 else ''}"

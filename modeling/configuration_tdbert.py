@@ -1,0 +1,73 @@
+"""The configuration shared by TD-BERT and its QA variants."""
+
+from typing import Any, ClassVar
+
+from transformers import AutoConfig, PreTrainedConfig
+
+from .spans import LABELS
+
+FORMAT_VERSION = 1
+VARIANTS = ("td", "qa-mul", "qa-con")
+
+
+class TargetDependentConfig(PreTrainedConfig):
+    """An encoder's configuration, plus what turns it into a classifier of targets.
+
+    Args:
+        encoder_config: The encoder's own configuration, or its dictionary. BERT-base by default.
+        encoder_name: The Hub id that the encoder came from. Never a local path.
+        variant: "td", "qa-mul" or "qa-con".
+        question: What the QA variants ask about each target, with `{target}` in its place.
+        classifier_dropout: Dropout on the features of the last linear layer.
+        max_seq_length: Tokens in one window. The model fills in the encoder's limit where this is `None`.
+        format_version: The version of the checkpoint's format.
+    """
+
+    model_type = "tdbert"
+    sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+
+    encoder_config: Any = None
+    encoder_name: str | None = None
+    variant: str = "td"
+    question: str = "What do you think of the {target} of it?"
+    classifier_dropout: float = 0.1
+    max_seq_length: int | None = None
+    format_version: int = FORMAT_VERSION
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"This checkpoint has format {self.format_version}, and the installed tdbert reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade tdbert."
+            )
+        if self.variant not in VARIANTS:
+            raise ValueError(f"Unknown variant {self.variant!r}. Choose one of: {', '.join(VARIANTS)}.")
+        if "{target}" not in self.question:
+            raise ValueError(f"The question {self.question!r} names no target. Put {{target}} where it belongs.")
+
+        if not isinstance(self.encoder_config, PreTrainedConfig):
+            self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
+        # It may be a path on the user's machine, and would be saved.
+        self.encoder_config._name_or_path = ""
+
+        if self.id2label is None:
+            count = kwargs.get("num_labels", 3)
+            if count not in (3, 4):
+                raise ValueError(f"{count} labels need names. Pass them, as in id2label={{0: 'bad', 1: 'good'}}.")
+            self.id2label = dict(enumerate(LABELS[:count]))
+        self.label2id = {label: int(index) for index, label in self.id2label.items()}
+        super().__post_init__(**kwargs)
+
+    @property
+    def asks_question(self) -> bool:
+        """Whether the encoder reads a (text, question) pair for each target."""
+        return self.variant != "td"
+
+    @property
+    def label_names(self) -> list[str]:
+        """The labels in the order of the logits."""
+        names: Any = self.id2label
+        return [names[index] for index in range(len(names))]
+
+
+TargetDependentConfig.register_for_auto_class()

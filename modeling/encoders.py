@@ -1,0 +1,45 @@
+"""Loading a pretrained encoder, and reading its limits."""
+
+import os
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModel
+from transformers.utils import logging
+
+from .configuration_tdbert import TargetDependentConfig
+
+
+def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.Linear | None, str | None]:
+    """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would list the unused language-model head as a fault; real gaps are raised below.
+    try:
+        encoder, info = AutoModel.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **options
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+    if encoder.config.model_type == TargetDependentConfig.model_type:
+        return encoder.encoder, None, encoder.config.encoder_name
+    if getattr(encoder.config, "is_encoder_decoder", False):
+        raise ValueError(f"{name} is an encoder-decoder model. Choose an encoder, such as BERT or RoBERTa.")
+    if missing := sorted(key for key in info["missing_keys"] if not key.startswith("pooler")):
+        raise ValueError(f"{name} lacks {len(missing)} of its encoder's weights, such as {missing[0]}. Choose another.")
+
+    pooler = getattr(encoder, "pooler", None)
+    if pooler is not None:
+        encoder.pooler = None
+    dense = getattr(pooler, "dense", pooler)
+    trained = isinstance(dense, nn.Linear) and not info["missing_keys"]
+    return encoder, dense if trained else None, None if os.path.exists(name) else str(name)
+
+
+def position_limit(encoder: Any) -> int | None:
+    """The most tokens that the encoder has positions for."""
+    limit = getattr(encoder.config, "max_position_embeddings", None)
+    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    # RoBERTa and its kin number positions from just after the padding id: 514 positions hold 512 tokens.
+    return limit if limit is None or padding is None else limit - padding - 1

@@ -1,0 +1,236 @@
+"""TD-BERT and its two QA variants (Gao et al. 2019), over any encoder."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import nn
+from transformers import AutoModel, PreTrainedModel
+from transformers.utils import ModelOutput
+
+from .collator import NO_LABEL
+from .configuration_tdbert import TargetDependentConfig
+from .encoders import load_encoder, position_limit
+from .pipeline_tdbert import TASK, TargetSentimentPipeline
+
+
+@dataclass
+class TargetClassifierOutput(ModelOutput):
+    """`logits` is `[texts, targets, classes]`. The encoder's `hidden_states` and `attentions` have a row per window."""
+
+    loss: torch.Tensor | None = None
+    logits: torch.Tensor | None = None
+    hidden_states: tuple[torch.Tensor, ...] | None = None
+    attentions: tuple[torch.Tensor, ...] | None = None
+
+
+def pool_targets(hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
+    """Max-pool each target's token vectors into one vector, touching only the targets' own tokens.
+
+    Args:
+        hidden_states: Encoder output, shape `[rows, tokens, hidden]`.
+        target_mask: True or 1 on a target's tokens, shape `[rows, targets, tokens]`.
+
+    Returns:
+        Shape `[rows, targets, hidden]`. A padding target has no tokens and gets zeros.
+    """
+    rows, targets, tokens = target_mask.shape
+    row, target, token = target_mask.nonzero(as_tuple=True)
+    vectors = hidden_states.flatten(0, 1).index_select(0, row * tokens + token)
+    owner = (row * targets + target)[:, None].expand_as(vectors)
+    pooled = vectors.new_zeros(rows * targets, vectors.shape[1])
+    return pooled.scatter_reduce(0, owner, vectors, "amax", include_self=False).view(rows, targets, -1)
+
+
+class TargetDependentModel(PreTrainedModel):
+    """An encoder, features for each target, dropout and one linear layer. Each variant supplies the features."""
+
+    config_class = TargetDependentConfig
+    base_model_prefix = "encoder"
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+    accepts_loss_kwargs = True
+
+    variant: ClassVar[str]
+    vectors_per_target: ClassVar[int] = 1
+
+    def __init__(self, config: TargetDependentConfig) -> None:
+        if config.variant != self.variant:
+            raise ValueError(
+                f"The config is for the variant {config.variant!r}, but {type(self).__name__} is {self.variant!r}. "
+                f"Use {MODEL_CLASSES[config.variant].__name__} or AutoModel, or pass variant={self.variant!r}."
+            )
+        super().__init__(config)
+        self.encoder = AutoModel.from_config(config.encoder_config)
+        if getattr(self.encoder, "pooler", None) is not None:
+            self.encoder.pooler = None  # It would get no gradient, which distributed training refuses.
+        limits = [limit for limit in (config.max_seq_length, position_limit(self.encoder)) if limit]
+        config.max_seq_length = min(limits, default=512)
+
+        hidden_size = config.encoder_config.hidden_size
+        self.add_layers(hidden_size)
+        self.dropout = nn.Dropout(config.classifier_dropout)
+        self.classifier = nn.Linear(self.vectors_per_target * hidden_size, config.num_labels)
+        self.post_init()
+
+    def add_layers(self, hidden_size: int) -> None:
+        """Create the layers that `features` needs."""
+
+    def features(self, hidden_states: torch.Tensor, pooled: torch.Tensor) -> torch.Tensor:
+        """From `[rows, tokens, hidden]` and the targets' `[rows, targets, hidden]`, give the classifier's input."""
+        return pooled
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        target_mask: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        token_type_ids: torch.Tensor | None = None,
+        target_index: torch.Tensor | None = None,
+        has_question: torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        num_items_in_batch: torch.Tensor | int | None = None,
+        **kwargs: Any,
+    ) -> TargetClassifierOutput:
+        """Classify every target.
+
+        Args:
+            input_ids: Shape `[rows, tokens]`, a row per window or QA pair; `attention_mask` and `token_type_ids` too.
+            target_mask: True on each target's tokens, shape `[rows, slots, tokens]`.
+            target_index: Shape `[texts, targets]`: each target's `row * slots + slot`, or -1 for padding. Without
+                it, each row counts as a text.
+            has_question: Shape `[rows]`. The collator sends it, so that rows made for another variant are refused.
+            labels: Shape `[texts, targets]`, padded with -100.
+            num_items_in_batch: The labels in all accumulated batches and processes, which `Trainer` counts.
+            **kwargs: For the encoder, such as `output_hidden_states`.
+        """
+        if has_question is not None and bool(has_question[0]) != self.config.asks_question:
+            raise ValueError(
+                f"This batch was not made for the variant {self.variant!r}. Give the collator the model's config: "
+                "DataCollatorForTargetClassification(tokenizer, model.config)."
+            )
+        if token_type_ids is not None:
+            kwargs["token_type_ids"] = token_type_ids
+        kwargs["return_dict"] = True
+        encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **kwargs)
+        pooled = pool_targets(encoded.last_hidden_state, target_mask)
+        logits = self.classifier(self.dropout(self.features(encoded.last_hidden_state, pooled)))
+        if target_index is not None:
+            logits = logits.flatten(0, 1)[target_index]
+
+        loss = None
+        if labels is not None:
+            total = nn.functional.cross_entropy(
+                logits.flatten(0, 1).float(), labels.flatten(), ignore_index=NO_LABEL, reduction="sum"
+            )
+            count = (labels != NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
+            loss = total / torch.as_tensor(count).clamp(min=1)
+        return TargetClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions)
+
+    @classmethod
+    def from_encoder(cls, name: str | os.PathLike[str], **options: Any) -> Self:
+        """Start a model from a pretrained encoder, with a new head.
+
+        Args:
+            name: A Hub id or folder. From a tdbert checkpoint, only the encoder is taken.
+            **options: Fields of `TargetDependentConfig`, such as `id2label`, `num_labels` or `question`; and
+                `revision`, `token`, `cache_dir`, `local_files_only`, `subfolder` or `attn_implementation`.
+        """
+        loading = {key: options.pop(key) for key in _LOADING_OPTIONS if key in options}
+        known = {*TargetDependentConfig.__dataclass_fields__, "num_labels", "attn_implementation"}
+        if unknown := options.keys() - known:
+            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. See TargetDependentConfig for the fields.")
+        encoder, pooler, encoder_name = load_encoder(name, **loading)
+        options = {"variant": cls.variant, "encoder_name": encoder_name, **options}
+        model = cls(TargetDependentConfig(encoder_config=encoder.config.to_dict(), **options))
+        model.encoder.load_state_dict(encoder.state_dict())
+        if pooler is not None and hasattr(model, "pair_dense"):
+            model.get_submodule("pair_dense").load_state_dict(pooler.state_dict())
+        return model
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        """Load a whole checkpoint, in float32 unless `dtype` names another type."""
+        # `AutoModel` knows one class per config class, so the variant is picked here.
+        if kwargs.get("_from_auto") and cls is not (right := MODEL_CLASSES[kwargs["config"].variant]):
+            return right.from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
+            kwargs["dtype"] = torch.float32
+        wants_info = kwargs.pop("output_loading_info", False)
+        loaded: Any = super().from_pretrained(pretrained_model_name_or_path, *args, output_loading_info=True, **kwargs)
+        model, info = loaded
+        if missing := sorted(info["missing_keys"]):
+            raise ValueError(
+                f"{pretrained_model_name_or_path} is not a whole tdbert checkpoint: it lacks {len(missing)} weights, "
+                f"such as {missing[0]}. To start from a plain encoder, call {cls.__name__}.from_encoder."
+            )
+        return loaded if wants_info else model
+
+    @classmethod
+    def _from_config(cls, config: Any, **kwargs: Any) -> Any:
+        right = MODEL_CLASSES[config.variant]
+        return super()._from_config(config, **kwargs) if cls is right else right._from_config(config, **kwargs)
+
+    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
+        """Save the weights with the code that runs them, the pipeline's included."""
+        module = TargetSentimentPipeline.__module__.rpartition(".")[2]
+        self.config.custom_pipelines = {
+            TASK: {"impl": f"{module}.{TargetSentimentPipeline.__name__}", "pt": ["AutoModel"]}
+        }
+        return super().save_pretrained(save_directory, *args, **kwargs)
+
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
+        # The inherited method leaves the encoder's `vocab_size` as it was, and the checkpoint then fails to load.
+        return self.encoder.resize_token_embeddings(*args, **kwargs)
+
+
+class BertForTargetDependentClassification(TargetDependentModel):
+    """TD-BERT: classifies the maximum over each target's token vectors. One encoder pass serves all targets."""
+
+    variant = "td"
+
+
+class _QuestionModel(TargetDependentModel):
+    def add_layers(self, hidden_size: int) -> None:
+        self.pair_dense = nn.Linear(hidden_size, hidden_size)
+
+    def pair_vector(self, hidden_states: torch.Tensor) -> torch.Tensor:
+        """Dense and tanh on the first token of the (text, question) pair, shape `[rows, 1, hidden]`."""
+        return torch.tanh(self.pair_dense(hidden_states[:, :1]))
+
+
+class BertForTargetDependentQAMul(_QuestionModel):
+    """TD-BERT-QA-MUL: the normalised target vector times the pair's vector. One encoder pass per target."""
+
+    variant = "qa-mul"
+
+    def add_layers(self, hidden_size: int) -> None:
+        super().add_layers(hidden_size)
+        # The authors' BatchNorm fails on a batch of one, and depends on how a batch is split across processes.
+        self.target_norm = nn.LayerNorm(hidden_size)
+
+    def features(self, hidden_states: torch.Tensor, pooled: torch.Tensor) -> torch.Tensor:
+        return self.target_norm(pooled) * self.pair_vector(hidden_states)
+
+
+class BertForTargetDependentQAConcat(_QuestionModel):
+    """TD-BERT-QA-CON: the target vector and the pair's vector, side by side. One encoder pass per target."""
+
+    variant = "qa-con"
+    vectors_per_target = 2
+
+    def features(self, hidden_states: torch.Tensor, pooled: torch.Tensor) -> torch.Tensor:
+        return torch.cat([pooled, self.pair_vector(hidden_states).expand_as(pooled)], dim=-1)
+
+
+_LOADING_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
+MODEL_CLASSES: dict[str, type[TargetDependentModel]] = {
+    model_class.variant: model_class
+    for model_class in (
+        BertForTargetDependentClassification,
+        BertForTargetDependentQAMul,
+        BertForTargetDependentQAConcat,
+    )
+}
+TargetDependentModel.register_for_auto_class("AutoModel")

@@ -1,0 +1,63 @@
+"""What a caller gives the pipeline, turned into a text and one unscored prediction per mention."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .spans import check_span, check_target_count, check_text, find_mentions
+
+Prediction = dict[str, Any]
+
+_EXAMPLE = '{"text": "great food", "targets": ["food"]}'
+
+
+def is_batch(value: Any) -> bool:
+    """Whether this is a collection of things rather than one."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def read_input(item: Any, default_targets: Any = None) -> tuple[str, list[Prediction]]:
+    """Give an input's text and its predictions, in the order of its targets, with no label yet.
+
+    A prediction that has a `reason` is finished; each of the others has a span to score.
+    """
+    text, targets = item, default_targets
+    if isinstance(item, Mapping):
+        if "text" not in item:
+            raise ValueError(f"it has no `text`, only the keys {list(item)}. Pass, for example, {_EXAMPLE}.")
+        text = item["text"]
+        targets = next((item[key] for key in ("targets", "target") if not _is_missing(item.get(key))), targets)
+    if _is_missing(text):
+        text = ""
+    if not isinstance(text, str):
+        raise ValueError(
+            f"the text is of type {type(text).__name__}. Pass a string, as in {_EXAMPLE}, or a list of such inputs."
+        )
+    check_text(text)
+
+    if targets is None and text.strip():
+        raise ValueError(f"it has no targets, and this model cannot find them itself. Name them, as in {_EXAMPLE}.")
+    predictions: list[Prediction] = []
+    for target in [] if targets is None else targets if is_batch(targets) else [targets]:
+        predictions += _mentions(text, target)
+        check_target_count(len(predictions))
+    return text, predictions
+
+
+def _mentions(text: str, target: Any) -> list[Prediction]:
+    typed, start, end = target, None, None
+    if isinstance(target, Mapping):
+        typed, start, end = (target.get(key) for key in ("target", "start", "end"))
+    if start is not None or end is not None:
+        spans = [check_span(text, start, end, typed)] if text else []
+    elif isinstance(typed, str):
+        spans = find_mentions(text, typed)
+    else:
+        raise ValueError(f'{target!r} is not a target. Pass its words, or a span such as {{"start": 6, "end": 10}}.')
+    if not spans:
+        return [{"target": typed, "start": None, "end": None, "label": None, "score": None, "reason": "not in the text"}]
+    return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
+
+
+def _is_missing(value: Any) -> bool:
+    """None, NaN or pandas' NA, which is known by name because checkpoints run without pandas."""
+    return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"

@@ -1,0 +1,188 @@
+"""From texts and character spans to the encoder's rows: windows of tokens, and each target's place in them."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from typing import Any
+
+import torch
+
+from .configuration_tdbert import TargetDependentConfig
+from .spans import Span
+
+
+@dataclass(slots=True)
+class Window:
+    """One row of the encoder's input.
+
+    Attributes:
+        inputs: `input_ids`, and `token_type_ids` if the tokenizer gives them.
+        targets: For each target scored in this row, by its number in the text, its tokens' positions in the row.
+        extent: The characters that the row covers, or `None` if it holds the whole text.
+    """
+
+    inputs: dict[str, list[int]]
+    targets: dict[int, list[int]] = field(default_factory=dict)
+    extent: Span | None = None
+
+    def __len__(self) -> int:
+        return len(self.inputs["input_ids"])
+
+
+@dataclass(slots=True)
+class EncodedText:
+    """A text's rows. Each target is in exactly one of them, or in `refused` with the reason."""
+
+    windows: list[Window] = field(default_factory=list)
+    refused: dict[int, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class _Frame:
+    """What goes around a text's tokens: the special tokens and, for the QA variants, the question."""
+
+    before: dict[str, list[int]]
+    after: dict[str, list[int]]
+    type_id: int
+
+    def __len__(self) -> int:
+        return len(self.before["input_ids"]) + len(self.after["input_ids"])
+
+    def around(self, ids: list[int]) -> dict[str, list[int]]:
+        middle = {"input_ids": ids, "token_type_ids": [self.type_id] * len(ids)}
+        return {name: before + middle[name] + self.after[name] for name, before in self.before.items()}
+
+
+class WindowEncoder:
+    """Tokenises each text once, and cuts out the windows that its targets need."""
+
+    def __init__(self, tokenizer: Any, config: TargetDependentConfig) -> None:
+        if not getattr(tokenizer, "is_fast", False):
+            raise ValueError("Targets are placed by character offsets, which only a fast tokenizer gives. Load one.")
+        self.tokenizer = tokenizer
+        self.question = config.question if config.asks_question else None
+        self.limit = int(min(config.max_seq_length or tokenizer.model_max_length, tokenizer.model_max_length))
+        self._plain_frame = self._frames(None)[0]
+        self._control_ids = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+
+    def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> list[EncodedText]:
+        """Give each text's windows. A text without targets has none, and is not tokenised."""
+        encoded = [EncodedText() for _ in texts]
+        wanted = [number for number, own in enumerate(spans) if own]
+        if not wanted:
+            return encoded
+        tokens = self._tokenize([texts[n] for n in wanted], add_special_tokens=False, return_offsets_mapping=True)
+        for number, ids, offsets in zip(wanted, tokens["input_ids"], tokens["offset_mapping"], strict=True):
+            encoded[number] = self._cut(texts[number], spans[number], self._as_text(ids), offsets)
+        return encoded
+
+    def pad(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
+        """Stack windows into the model's inputs, `[rows, tokens]`, with `target_mask`, `[rows, targets, tokens]`.
+
+        With no windows there is one row without targets, so that the loss still has a gradient.
+        """
+        windows = windows or [Window(self._plain_frame.around([]))]
+        lengths = [len(window) for window in windows]
+        width = max(lengths)
+        padding = {"input_ids": self.tokenizer.pad_token_id or 0, "token_type_ids": 0}
+        batch = {
+            name: torch.tensor([window.inputs[name] + [padding[name]] * (width - len(window)) for window in windows])
+            for name in windows[0].inputs
+        }
+        batch["attention_mask"] = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
+
+        slots = max(1, *(len(window.targets) for window in windows))
+        marked = [
+            (row * slots + slot) * width + position
+            for row, window in enumerate(windows)
+            for slot, positions in enumerate(window.targets.values())
+            for position in positions
+        ]
+        batch["target_mask"] = torch.zeros(len(windows), slots, width, dtype=torch.bool)
+        batch["target_mask"].view(-1)[marked] = True
+        return batch
+
+    def _tokenize(self, *segments: list[str], **options: Any) -> Any:
+        # A "[SEP]" that somebody typed is text, not the separator.
+        return self.tokenizer(
+            *segments, split_special_tokens=True, truncation=False, padding=False, verbose=False, **options
+        )
+
+    def _as_text(self, ids: list[int]) -> list[int]:
+        """Keep control tokens out of a text. XLM-R's vocabulary matches a typed "</s>" even when told not to."""
+        if self._control_ids.isdisjoint(ids) or self.tokenizer.unk_token_id is None:
+            return ids
+        return [self.tokenizer.unk_token_id if token in self._control_ids else token for token in ids]
+
+    def _frames(self, questions: list[str] | None) -> list[_Frame]:
+        """Let the tokenizer lay out a one-letter text, alone or with each question, and keep what surrounds it."""
+        tokens = self._tokenize(["a"] * len(questions), questions) if questions else self._tokenize(["a"])
+        names = [name for name in ("input_ids", "token_type_ids") if name in tokens]
+        frames = []
+        for row in range(len(tokens["input_ids"])):
+            segments = tokens.sequence_ids(row)
+            if questions:
+                first, count = segments.index(1), segments.count(1)
+                ids = tokens["input_ids"][row]
+                ids[first : first + count] = self._as_text(ids[first : first + count])
+            first, count = segments.index(0), segments.count(0)
+            frames.append(
+                _Frame(
+                    before={name: tokens[name][row][:first] for name in names},
+                    after={name: tokens[name][row][first + count :] for name in names},
+                    type_id=tokens["token_type_ids"][row][first] if "token_type_ids" in names else 0,
+                )
+            )
+        return frames
+
+    def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span]) -> EncodedText:
+        if self.question:
+            frames = self._frames([self.question.replace("{target}", text[start:end]) for start, end in spans])
+        else:
+            frames = [self._plain_frame] * len(spans)
+        windows: dict[int, Window] = {}
+        refused = {}
+        for target, (span, frame) in enumerate(zip(spans, frames, strict=True)):
+            own = _tokens_of(span, text, offsets)
+            room = self.limit - len(frame)
+            if not own:
+                refused[target] = "the tokenizer gives the target no tokens: it is blank or invisible"
+            elif own[-1] - own[0] >= room:
+                refused[target] = f"the target does not fit in one window of {self.limit} tokens"
+            else:
+                first = _window_start(own[0], own[-1] + 1, len(ids), room)
+                key = target if self.question else first
+                if key not in windows:
+                    extent = (offsets[first][0], offsets[first + room - 1][1]) if len(ids) > room else None
+                    windows[key] = Window(frame.around(ids[first : first + room]), extent=extent)
+                shift = len(frame.before["input_ids"]) - first
+                windows[key].targets[target] = [position + shift for position in own]
+        return EncodedText(list(windows.values()), refused)
+
+
+def _tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
+    """The tokens that share a visible character with the span.
+
+    Equal starts would not do: ModernBERT's tokens include the space before them, and an emoji is several tokens
+    over one character.
+    """
+    start, end = span
+    overlapping = range(bisect_right(offsets, start, key=itemgetter(1)), bisect_left(offsets, end, key=itemgetter(0)))
+    return [token for token in overlapping if text[max(start, offsets[token][0]) : min(end, offsets[token][1])].strip()]
+
+
+def _window_start(first: int, stop: int, length: int, room: int) -> int:
+    """Where the window of `room` tokens starts for the target at tokens `first:stop`, in a text of `length` tokens.
+
+    Windows lie on a grid, half a window apart, so that neighbouring targets share a pass while no target's window
+    depends on which others were asked for. A target too long for the grid gets a window centred on itself.
+    """
+    if length <= room:
+        return 0
+    centred = (first + stop - room) // 2
+    step = max(1, room // 2)
+    start = max(0, min(round(centred / step) * step, length - room))
+    if start <= first and stop <= start + room:
+        return start
+    return max(0, min(centred, length - room))

@@ -1,0 +1,120 @@
+"""Scoring a checkpoint on labelled records."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from tdbert.loading import pipeline
+from tdbert.metrics import compute_metrics
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.readers import ReadOptions, load_data
+
+_HEADLINE = ("accuracy", "macro_f1", "neutral_accuracy", "hard_accuracy", "ars", "ece")
+
+
+def load_metric() -> Any:
+    """Give the metrics as an `evaluate` module. It works offline."""
+    from tdbert.metric_module import TargetSentiment  # `evaluate` takes a second to import.
+
+    return TargetSentiment(keep_in_memory=True)
+
+
+def evaluate(
+    model: str | os.PathLike[str],
+    *,
+    dataset_name: str | None = None,
+    dataset_config_name: str | None = None,
+    test_file: str | os.PathLike[str] | None = None,
+    split: str = "test",
+    output: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    batch_size: int | None = None,
+    **read_options: Any,
+) -> dict[str, Any]:
+    """Score a checkpoint on a corpus or a labelled file, and give the metrics.
+
+    Args:
+        model: A checkpoint's folder or Hub id.
+        dataset_name: A built-in corpus, a Hub dataset id or an exported folder.
+        dataset_config_name: Which config of a Hub dataset or an exported folder.
+        test_file: A labelled file, in place of `dataset_name`.
+        split: Which split of the dataset.
+        output: A JSON file for the metrics.
+        overwrite: Whether `output` may be replaced.
+        batch_size: The most rows that go through the encoder at once.
+        **read_options: How to read the file, such as `text_column`.
+    """
+    options = ReadOptions(**read_options)
+    if (dataset_name is None) == (test_file is None):
+        raise ValueError("Say what to score, with either --dataset_name or --test_file.")
+    if output is not None and Path(output).is_dir():
+        raise ValueError(f"{output} is a folder. Give --output a file name, such as metrics.json.")
+    if output is not None and Path(output).exists() and not overwrite:
+        raise FileExistsError(f"{output} already exists. Choose another --output, or pass --overwrite.")
+
+    classify = pipeline(model, batch_size=batch_size)
+    data = load_data(
+        dataset_name=dataset_name,
+        dataset_config_name=dataset_config_name,
+        files={} if test_file is None else {split: test_file},
+        conflict="conflict" in classify.labels,
+        options=options,
+        model_labels=classify.labels,
+        splits=[split],
+    )
+    print(data.summary())
+    metrics = score_records(classify, data.splits[split])
+    if output is not None:
+        write_json(Path(output), metrics)
+    return metrics
+
+
+def score_records(classify: TargetSentimentPipeline, records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Score every target once. Those whose label the model lacks are left out, and counted in `num_left_out`."""
+    ids = {label: index for index, label in enumerate(classify.labels)}
+    kept = [[target for target in record["targets"] if target["label"] in ids] for record in records]
+    inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
+    results = tqdm(classify(inputs), desc="Scoring", total=len(records), unit=" texts", leave=False, disable=None)
+    predictions = [prediction for own in results for prediction in own]
+    for prediction in predictions:
+        if prediction["label"] is None:
+            raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
+
+    targets = [target for own in kept for target in own]
+    metrics = compute_metrics(
+        [ids[target["label"]] for target in targets],
+        [ids[prediction["label"]] for prediction in predictions],
+        classify.labels,
+        hard=[target["hard"] for target in targets],
+        groups=[target["group"] for target in targets] if all(target.get("group") for target in targets) else None,
+        scores=[prediction["score"] for prediction in predictions],
+    )
+    spans = sum(len(record["targets"]) + len(record["ignored"]) for record in records)
+    return {**metrics, "num_left_out": spans - len(targets)}
+
+
+def format_metrics(metrics: Mapping[str, Any]) -> str:
+    """Lay the metrics out for a terminal: the headline figures, then each class with its row of the confusion matrix."""
+    lines = [f"{name:<18}{metrics[name]:.4f}" for name in _HEADLINE if metrics.get(name) is not None]
+    lines.append(f"{'num_targets':<18}{metrics['num_targets']}")
+    if metrics["num_left_out"]:
+        lines.append(f"{'num_left_out':<18}{metrics['num_left_out']} (the model lacks their label)")
+
+    labels = metrics["confusion_matrix"]["labels"]
+    table = [["true label", "precision", "recall", "f1", *(f"as {label}" for label in labels)]]
+    for label, counts in zip(labels, metrics["confusion_matrix"]["counts"], strict=True):
+        figures = (f"{metrics['per_class'][label][name]:.4f}" for name in ("precision", "recall", "f1"))
+        table.append([label, *figures, *map(str, counts)])
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    rows = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in table]
+    return "\n".join([*lines, "", *rows])
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Write a result file, making its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -1,0 +1,77 @@
+"""The arithmetic of the metrics."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+_ECE_BINS = 15
+
+
+def compute_metrics(
+    references: Sequence[int],
+    predictions: Sequence[int],
+    labels: Sequence[str],
+    *,
+    hard: Sequence[bool] | None = None,
+    groups: Sequence[Hashable] | None = None,
+    scores: Sequence[float] | None = None,
+) -> dict[str, Any]:
+    """Score predicted label ids against the true ones. Figures are fractions, and `None` on an empty slice.
+
+    Args:
+        references: The true label id of each target.
+        predictions: The predicted label id of each target.
+        labels: The names of the ids.
+        hard: Whether each target's text has targets with different labels; gives `hard_accuracy`.
+        groups: Each target's ARTS id; gives `ars`, the share of ids with every variant right.
+        scores: The probability of each predicted label; gives `ece`.
+    """
+    if len(references) == 0:
+        raise ValueError("There are no targets to score. Give at least one labelled target.")
+    for name, values in {"predictions": predictions, "hard": hard, "groups": groups, "scores": scores}.items():
+        if values is not None and len(values) != len(references):
+            raise ValueError(f"`{name}` has {len(values)} values for {len(references)} references. Give one for each.")
+    if unknown := {*references, *predictions} - set(range(len(labels))):
+        raise ValueError(f"Unknown label id {min(unknown)}. The ids are 0 to {len(labels) - 1}: {', '.join(labels)}.")
+
+    truth, guess = np.asarray(references), np.asarray(predictions)
+    right = truth == guess
+    matrix = np.zeros((len(labels), len(labels)), dtype=int)
+    np.add.at(matrix, (truth, guess), 1)
+    hits, support, predicted = matrix.diagonal(), matrix.sum(1), matrix.sum(0)
+    f1 = 2 * hits / np.maximum(support + predicted, 1)
+
+    metrics: dict[str, Any] = {
+        "accuracy": _mean(right),
+        # A label that is neither true nor predicted anywhere has no F1, and must not count as a zero.
+        "macro_f1": _mean(f1[support + predicted > 0]),
+        "neutral_accuracy": _mean(right[truth == labels.index("neutral")]) if "neutral" in labels else None,
+        "hard_accuracy": None if hard is None else _mean(right[np.asarray(hard, dtype=bool)]),
+        "ece": None if scores is None else _calibration_error(np.asarray(scores, dtype=float), right),
+    }
+    if groups is not None:
+        failed = {group for group, is_right in zip(groups, right, strict=True) if not is_right}
+        metrics["ars"] = 1 - len(failed) / len(set(groups))
+    metrics["num_targets"] = len(truth)
+    metrics["per_class"] = {
+        label: {
+            "precision": float(hits[index] / max(predicted[index], 1)),
+            "recall": float(hits[index] / max(support[index], 1)),
+            "f1": float(f1[index]),
+            "support": int(support[index]),
+        }
+        for index, label in enumerate(labels)
+    }
+    metrics["confusion_matrix"] = {"labels": list(labels), "counts": matrix.tolist()}
+    return metrics
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def _calibration_error(scores: np.ndarray, right: np.ndarray) -> float:
+    """The gap between confidence and accuracy in equal-width bins, weighted by each bin's share of the targets."""
+    bins = np.minimum((scores * _ECE_BINS).astype(int), _ECE_BINS - 1)
+    return float(np.abs(np.bincount(bins, weights=scores - right)).sum() / len(scores))

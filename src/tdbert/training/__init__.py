@@ -1,0 +1,5 @@
+"""Fine-tuning on `Trainer`."""
+
+from .job import train
+
+__all__ = ["train"]

@@ -1,0 +1,246 @@
+"""One training run, from its flags to a checkpoint with its results."""
+
+import difflib
+import hashlib
+import json
+import os
+import time
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments, set_seed
+
+from tdbert.evaluation import format_metrics, score_records, write_json
+from tdbert.hardware import describe_hardware, describe_versions
+from tdbert.loading import load_config, load_tokenizer, pipeline
+from tdbert.modeling.collator import DataCollatorForTargetClassification
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
+from tdbert.readers import Data, ReadOptions, load_data
+
+from . import output_folder, recipes
+from .rows import collate_rows, hold_out, make_rows
+from .trainer import RowTrainer, epoch_metrics
+
+RUN_FORMAT_VERSION = 1
+_MIN_SEQ_LENGTH = 8
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    output_dir: PathLike,
+    *,
+    model_name_or_path: PathLike | None = None,
+    dataset_name: str | None = None,
+    dataset_config_name: str | None = None,
+    train_file: PathLike | None = None,
+    validation_file: PathLike | None = None,
+    test_file: PathLike | None = None,
+    validation_fraction: float | None = None,
+    preset: str = "default",
+    variant: str | None = None,
+    conflict: bool = False,
+    question: str | None = None,
+    max_seq_length: int | None = None,
+    overwrite: bool = False,
+    resume_from_checkpoint: bool | PathLike | None = None,
+    **options: Any,
+) -> dict[str, Any] | None:
+    """Fine-tune an encoder, save the checkpoint, and score it once on the validation and test splits.
+
+    Args:
+        output_dir: The folder for the checkpoint and its results.
+        model_name_or_path: An encoder, BERT-base by default, or a tdbert checkpoint to train further.
+        dataset_name: A built-in corpus, a Hub dataset id or an exported folder.
+        dataset_config_name: Which config of a Hub dataset or an exported folder.
+        train_file: A labelled file to train on.
+        validation_file: A labelled file to score after each epoch.
+        test_file: A labelled file to score once, at the end.
+        validation_fraction: The share of the training texts to hold out for validation.
+        preset: The recipe, "default" or "paper". Other arguments override it.
+        variant: "td" (the default), "qa-mul" or "qa-con".
+        conflict: Whether conflict is a fourth class. If not, such targets are left out.
+        question: What the QA variants ask, with `{target}` in the target's place.
+        max_seq_length: Tokens in one window.
+        overwrite: Whether an earlier run in `output_dir` may be replaced.
+        resume_from_checkpoint: A mid-training checkpoint to go on from, or `True` for the last one.
+        **options: Any field of `TrainingArguments`, and how to read files, such as `text_column`.
+
+    Returns:
+        What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
+    """
+    started = time.monotonic()
+    folder = Path(output_dir).expanduser()
+    recipe = recipes.get_preset(preset)
+    reading, given = _sort_options(options)
+    if given.get("push_to_hub"):
+        raise ValueError("--push_to_hub is not available yet. Train without it, and upload the folder yourself.")
+    resume = resume_from_checkpoint or False
+    output_folder.check_output_folder(folder, overwrite=overwrite, resume=bool(resume))
+
+    files = {"train": train_file, "validation": validation_file, "test": test_file}
+    data = _load_splits(dataset_name, dataset_config_name, files, conflict, reading)
+    can_validate = "validation" in data.splits or bool(validation_fraction)
+    args = recipes.make_arguments(recipe, {**given, "output_dir": str(folder)}, can_validate=can_validate)
+    if validation_fraction:
+        _hold_out_validation(data, validation_fraction, args)
+    if args.should_save:
+        print(data.summary(), flush=True)
+
+    set_seed(args.seed)
+    source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
+    window = recipe.max_seq_length if max_seq_length is None else max_seq_length
+    model = _start_model(source, data.labels, variant=variant, question=question, max_seq_length=window)
+    collator = DataCollatorForTargetClassification(load_tokenizer(source), model.config)
+    # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
+    rows = {name: make_rows(records, collator, recipe.row_per_target) for name, records in data.splits.items()}
+    if not given.keys() & {"num_train_epochs", "max_steps"}:
+        args.num_train_epochs = recipes.epochs_for(recipe, args, len(rows["train"]))
+
+    settings = {
+        "preset": preset,
+        "max_seq_length": model.config.max_seq_length,
+        "validation_fraction": validation_fraction,
+        **recipes.describe_arguments(args),
+    }
+    identity = {**settings, **_fingerprint(data, model.config), "processes": args.world_size}
+    checkpoint = output_folder.find_checkpoint(folder, resume, identity)
+    trainer = RowTrainer(
+        model=model,
+        args=args,
+        train_dataset=rows["train"],  # type: ignore[arg-type]
+        eval_dataset=rows.get("validation"),  # type: ignore[arg-type]
+        data_collator=partial(collate_rows, collator.encoder),
+        processing_class=collator.tokenizer,
+        compute_metrics=partial(epoch_metrics, data.labels),
+        callbacks=[output_folder.MarkResumable(identity)],
+    )
+    trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
+    if args.should_save:
+        if overwrite:
+            output_folder.remove_results(folder)
+        if checkpoint is None:
+            output_folder.remove_checkpoints(folder)
+        if resume:
+            print(f"Resuming from {checkpoint}" if checkpoint else "No checkpoint to resume from: starting afresh")
+    trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
+
+    weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
+    if not args.should_save:
+        return None
+    # Not `trainer.save_model`, which adds a pickle.
+    model.save_pretrained(folder, state_dict=weights)
+    collator.tokenizer.save_pretrained(folder)
+    run = {
+        "format_version": RUN_FORMAT_VERSION,
+        "variant": model.config.variant,
+        "encoder": model.config.encoder_name,
+        "dataset": data.name or None,
+        "labels": data.labels,
+        "seed": args.seed,
+        "recipe": settings,
+        "data": {
+            name: {"texts": len(records), "targets": sum(len(record["targets"]) for record in records)}
+            for name, records in data.splits.items()
+        },
+        "metrics": _score_splits(folder, data, args),
+        "history": trainer.state.log_history,
+        "seconds": round(time.monotonic() - started, 1),
+        "resumed": checkpoint is not None,
+        "versions": describe_versions(),
+        "hardware": describe_hardware(args.device, args.world_size),
+    }
+    if "test" in run["metrics"]:
+        write_json(folder / output_folder.METRICS_FILE, run["metrics"]["test"])
+    write_json(folder / output_folder.RUN_FILE, run)
+    if not recipes.keeps_checkpoints(given):
+        output_folder.remove_checkpoints(folder)
+    print(f"Saved the model and its results in {folder}")
+    return run
+
+
+def _sort_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
+    """Tell the options for reading files from those for `TrainingArguments`."""
+    reading = {field.name for field in fields(ReadOptions)}
+    known = reading | recipes.ARGUMENT_NAMES
+    for name in options.keys() - known:
+        hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
+        raise TypeError(f"train() has no option {name}.{hint}")
+    return (
+        ReadOptions(**{name: value for name, value in options.items() if name in reading}),
+        {name: value for name, value in options.items() if name not in reading},
+    )
+
+
+def _load_splits(
+    name: str | None, config_name: str | None, files: dict[str, PathLike | None], conflict: bool, options: ReadOptions
+) -> Data:
+    if name is None and files["train"] is None:
+        raise ValueError("Say what to train on, with --dataset_name or --train_file. Try --dataset_name sample.")
+    data = load_data(
+        dataset_name=name,
+        dataset_config_name=config_name,
+        files={split: path for split, path in files.items() if path is not None},
+        conflict=conflict,
+        options=options,
+    )
+    if "train" not in data.splits:
+        raise ValueError(f"{name} has no train split. Score a model on it with `tdbert evaluate`.")
+    for split, records in data.splits.items():
+        if not any(record["targets"] for record in records):
+            raise ValueError(f"The {split} split has no labelled target. Give it at least one.")
+    if len(data.labels) < 2:
+        raise ValueError(f"The only label is {data.labels[0]!r}. Training needs at least two.")
+    return data
+
+
+def _hold_out_validation(data: Data, fraction: float, args: TrainingArguments) -> None:
+    if "validation" in data.splits:
+        raise ValueError("The data already has a validation split. Leave out --validation_fraction.")
+    kept, held = hold_out(data.splits.pop("train"), fraction, args.seed if args.data_seed is None else args.data_seed)
+    data.splits = {"train": kept, "validation": held, **data.splits}
+
+
+def _start_model(source: str, labels: list[str], **settings: Any) -> TargetDependentModel:
+    """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if settings.get("max_seq_length", _MIN_SEQ_LENGTH) < _MIN_SEQ_LENGTH:
+        raise ValueError(f"--max_seq_length is {settings['max_seq_length']}. Make it {_MIN_SEQ_LENGTH} or more.")
+    earlier = load_config(source)
+    is_checkpoint = isinstance(earlier, TargetDependentConfig)
+    if is_checkpoint:
+        settings = {name: getattr(earlier, name) for name in ("variant", "question", "max_seq_length")} | settings
+    model_class = MODEL_CLASSES[TargetDependentConfig(**settings).variant]
+    model = model_class.from_encoder(source, id2label=dict(enumerate(labels)), **settings)
+    if is_checkpoint and (earlier.variant, earlier.label_names) == (model.variant, labels):
+        model.load_state_dict(model_class.from_pretrained(source).state_dict())
+    elif is_checkpoint:
+        print(f"{source} has another variant or other labels: keeping its encoder, and starting a new head")
+    return model
+
+
+def _fingerprint(data: Data, config: TargetDependentConfig) -> dict[str, Any]:
+    digest = hashlib.sha256()
+    for record in data.splits["train"]:
+        digest.update(json.dumps([record["text"], record["targets"]]).encode())
+    return {
+        "the training data's hash": digest.hexdigest()[:12],
+        "labels": data.labels,
+        "encoder": config.encoder_name,
+        "variant": config.variant,
+        "question": config.question,
+    }
+
+
+def _score_splits(folder: Path, data: Data, args: TrainingArguments) -> dict[str, Any]:
+    """Score the saved checkpoint in float32, so that the figures are the ones that `evaluate` gives later."""
+    names = [name for name in data.splits if name == "validation" or (name != "train" and args.do_predict)]
+    classify = pipeline(folder, device=args.device, batch_size=args.per_device_eval_batch_size)
+    metrics = {}
+    for name in names:
+        metrics[name] = score_records(classify, data.splits[name])
+        print(f"\nOn the {name} split:\n{format_metrics(metrics[name])}\n")
+    return metrics

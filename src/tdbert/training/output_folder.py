@@ -1,0 +1,87 @@
+"""The output folder: keeping earlier results safe, and finding the checkpoint to resume from."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainerCallback, TrainerState, TrainingArguments
+
+from tdbert.evaluation import write_json
+
+RUN_FILE = "run.json"
+METRICS_FILE = "metrics.json"
+_RESUME_FILE = "resume.json"
+# What must not outlive an overwritten run, because it would pass for the new run's.
+_RESULTS = (RUN_FILE, METRICS_FILE, "README.md", "config.json", "model.safetensors")
+
+
+def check_output_folder(folder: Path, *, overwrite: bool, resume: bool) -> None:
+    """Refuse a folder that holds anything that this run could replace, unless asked to."""
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"{folder} is a file. Give --output_dir a folder.")
+    if overwrite or not folder.exists():
+        return
+    if (folder / RUN_FILE).exists():
+        raise FileExistsError(f"{folder} holds a finished run. Choose another --output_dir, or pass --overwrite.")
+    checkpoints = _checkpoints(folder)
+    if checkpoints and not resume:
+        raise FileExistsError(
+            f"{folder} holds an unfinished run. Pass --resume_from_checkpoint to go on with it, or --overwrite."
+        )
+    if not checkpoints and any(folder.iterdir()):
+        raise FileExistsError(f"{folder} is not empty. Choose another --output_dir, or pass --overwrite.")
+
+
+def find_checkpoint(folder: Path, resume: bool | str | os.PathLike[str], identity: dict[str, Any]) -> Path | None:
+    """Give the checkpoint to go on from: the one named, or for `True` the folder's last whole one, if any."""
+    if isinstance(resume, bool):
+        whole = [path for path in _checkpoints(folder) if (path / _RESUME_FILE).exists()]
+        if not (resume and whole):
+            return None
+        checkpoint = whole[-1]
+    else:
+        checkpoint = Path(resume)
+        if not (checkpoint / _RESUME_FILE).exists():
+            raise ValueError(
+                f"{checkpoint} is not a whole mid-training checkpoint. Give a checkpoint-N folder, or pass "
+                "--resume_from_checkpoint alone for the last one."
+            )
+    earlier = json.loads((checkpoint / _RESUME_FILE).read_text(encoding="utf-8"))
+    if changed := [name for name in earlier if name in identity and earlier[name] != identity[name]]:
+        details = "; ".join(f"{name} was {earlier[name]}, and is now {identity[name]}" for name in changed)
+        raise ValueError(f"{checkpoint} belongs to a different run: {details}. Resume with the same data and flags.")
+    return checkpoint
+
+
+def remove_results(folder: Path) -> None:
+    """Remove an earlier run's model and results. Other files stay."""
+    for name in _RESULTS:
+        (folder / name).unlink(missing_ok=True)
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Remove the mid-training checkpoints."""
+    for checkpoint in _checkpoints(folder):
+        shutil.rmtree(checkpoint)
+
+
+class MarkResumable(TrainerCallback):
+    """Writes what the run is into each checkpoint. It comes last, so a checkpoint cut short by a kill lacks it."""
+
+    def __init__(self, identity: dict[str, Any]) -> None:
+        self.identity = identity
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        args.distributed_state.wait_for_everyone()  # Each process writes its own random state.
+        if args.should_save:
+            checkpoint = Path(str(args.output_dir), f"checkpoint-{state.global_step}")
+            write_json(checkpoint / f"{_RESUME_FILE}.part", self.identity)
+            (checkpoint / f"{_RESUME_FILE}.part").replace(checkpoint / _RESUME_FILE)
+
+
+def _checkpoints(folder: Path) -> list[Path]:
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    return sorted(found, key=lambda path: int(path.name.removeprefix("checkpoint-")))

@@ -1,0 +1,147 @@
+"""The presets, and the `TrainingArguments` that a preset and a user's flags add up to."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from enum import Enum
+from typing import Any
+
+from transformers import TrainingArguments
+
+from tdbert.hardware import has_accelerator, has_native_bf16
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A recipe. A user's flags override any part of it.
+
+    Attributes:
+        arguments: Values for `TrainingArguments`.
+        max_seq_length: Tokens in one window, or `None` for the encoder's limit.
+        row_per_target: Whether TD-BERT encodes a text again for each target, so that batches count targets.
+        min_steps: A small corpus gets more epochs, up to `_MAX_EPOCHS`, until it has this many updates.
+    """
+
+    arguments: Mapping[str, Any]
+    model_name_or_path: str = "google-bert/bert-base-uncased"
+    max_seq_length: int | None = None
+    row_per_target: bool = False
+    min_steps: int = 0
+
+
+_MAX_EPOCHS = 20
+PRESETS = {
+    "default": Preset(
+        arguments={
+            "learning_rate": 5e-5,
+            "num_train_epochs": 4,
+            "per_device_train_batch_size": 20,
+            "warmup_steps": 0.1,
+            "weight_decay": 0.01,
+            "train_sampling_strategy": "group_by_length",
+        },
+        min_steps=250,
+    ),
+    "paper": Preset(
+        arguments={
+            "learning_rate": 2e-5,
+            "num_train_epochs": 6,
+            "per_device_train_batch_size": 32,
+            "warmup_steps": 0.1,
+            "weight_decay": 0.0,
+            "train_sampling_strategy": "random",
+        },
+        max_seq_length=128,
+        row_per_target=True,
+    ),
+}
+
+ARGUMENT_NAMES = frozenset(field.name for field in fields(TrainingArguments) if field.init)
+# The arguments that bear on the trained weights. None of them holds a path or a secret.
+_RECIPE_ARGUMENTS = (
+    "learning_rate",
+    "num_train_epochs",
+    "max_steps",
+    "per_device_train_batch_size",
+    "gradient_accumulation_steps",
+    "train_sampling_strategy",
+    "dataloader_drop_last",
+    "optim",
+    "optim_args",
+    "adam_beta1",
+    "adam_beta2",
+    "adam_epsilon",
+    "weight_decay",
+    "max_grad_norm",
+    "lr_scheduler_type",
+    "lr_scheduler_kwargs",
+    "warmup_steps",
+    "label_smoothing_factor",
+    "neftune_noise_alpha",
+    "load_best_model_at_end",
+    "metric_for_best_model",
+    "bf16",
+    "fp16",
+    "seed",
+    "data_seed",
+)
+
+
+def get_preset(name: str) -> Preset:
+    """Look a preset up by name."""
+    if name not in PRESETS:
+        raise ValueError(f"Unknown preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
+    return PRESETS[name]
+
+
+def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bool) -> TrainingArguments:
+    """Combine what suits this machine, the preset and the user's own values, the last winning."""
+    # Without `use_cpu`, processes launched on a CPU would each train a copy of their own.
+    on_cpu = given.get("use_cpu", not has_accelerator())
+    launcher_precision = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+    values = {
+        "use_cpu": on_cpu,
+        "bf16": has_native_bf16(on_cpu) and not given.get("fp16") and launcher_precision != "fp16",
+        "do_predict": True,
+        "eval_strategy": "epoch" if can_validate else "no",
+        "per_device_eval_batch_size": 32,
+        "logging_strategy": "steps" if "logging_steps" in given else "epoch",
+        "save_strategy": "steps" if "save_steps" in given else "epoch",
+        # Two, so that a whole one is left whenever the run is killed.
+        "save_total_limit": None if keeps_checkpoints(given) else 2,
+        **({"eval_strategy": "steps"} if "eval_steps" in given else {}),
+        **preset.arguments,
+        **given,
+        "remove_unused_columns": False,
+    }
+    if not can_validate and (values["eval_strategy"] != "no" or values.get("load_best_model_at_end")):
+        raise ValueError(
+            "There is no validation data to evaluate on during training, and the test split is never used for that. "
+            "Add --validation_fraction 0.1, or --validation_file."
+        )
+    for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
+        if values.get(name, 1) < 1:
+            raise ValueError(f"--{name} is {values[name]}. Make it 1 or more.")
+    if values["num_train_epochs"] <= 0 and values.get("max_steps", -1) <= 0:
+        raise ValueError(f"--num_train_epochs is {values['num_train_epochs']}. Make it more than 0.")
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        values.setdefault("ddp_find_unused_parameters", False)
+    return TrainingArguments(**values)
+
+
+def keeps_checkpoints(given: Mapping[str, Any]) -> bool:
+    """Whether the user asked for mid-training checkpoints. If not, they serve only for resuming, and go at the end."""
+    return bool(given.keys() & {"save_strategy", "save_steps", "save_total_limit"})
+
+
+def epochs_for(preset: Preset, args: TrainingArguments, rows: int) -> float:
+    """The preset's epochs, or more on a corpus so small that they would end before the model has learnt."""
+    steps = math.ceil(rows / (args.train_batch_size * args.gradient_accumulation_steps * args.world_size))
+    return max(args.num_train_epochs, min(_MAX_EPOCHS, math.ceil(preset.min_steps / steps)))
+
+
+def describe_arguments(args: TrainingArguments) -> dict[str, Any]:
+    """Give the arguments that bear on the trained weights, as JSON values."""
+    values = {name: getattr(args, name) for name in _RECIPE_ARGUMENTS}
+    return {name: value.value if isinstance(value, Enum) else value for name, value in values.items()}

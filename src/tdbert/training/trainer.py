@@ -1,0 +1,41 @@
+"""`Trainer`, over rows."""
+
+from typing import Any
+
+from transformers import EvalPrediction, Trainer
+
+from tdbert.metrics import compute_metrics
+from tdbert.modeling.collator import NO_LABEL
+
+from .rows import EpochSampler
+
+
+class RowTrainer(Trainer):
+    """A `Trainer` whose order of rows survives a resume."""
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        args = self.args
+        if args.train_sampling_strategy == "sequential":
+            return super()._get_train_sampler(train_dataset)
+        rows: Any = self.train_dataset if train_dataset is None else train_dataset
+        # One update's rows, however they are split over accumulation steps and processes.
+        per_update = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        return EpochSampler(
+            [len(row.window) for row in rows],
+            group_size=None if args.train_sampling_strategy == "random" else per_update,
+            seed=args.seed if args.data_seed is None else args.data_seed,
+            # `set_epoch` does not reach a sampler through the wrappers of a resumed, distributed run.
+            epoch=lambda: int(self.state.epoch or 0),
+        )
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        return None  # In order. The stock one cannot read the length of a row.
+
+
+def epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, Any]:
+    """The figures that are logged at each evaluation, and that `--metric_for_best_model` can name."""
+    logits: Any = prediction.predictions
+    references: Any = prediction.label_ids
+    real = references != NO_LABEL
+    metrics = compute_metrics(references[real].tolist(), logits[real].argmax(-1).tolist(), labels)
+    return {name: metrics[name] for name in ("accuracy", "macro_f1", "num_targets")}

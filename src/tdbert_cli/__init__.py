@@ -1,0 +1,41 @@
+"""The `tdbert` command, which only parses and calls.
+
+It stands outside the `tdbert` package because importing that registers the models with transformers, which takes
+seconds, and `tdbert --help` should not.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+COMMANDS = {
+    "train": "Fine-tune a model on a corpus or your own labelled file.",
+    "evaluate": "Score a model on a corpus or a labelled file.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input ends with a short message and a non-zero status."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(prog="tdbert", description="Target-dependent sentiment with Hugging Face models.")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    first = parser.parse_args(argv[:1])
+    if first.version:
+        from importlib.metadata import version
+
+        print(f"tdbert {version('tdbert')}")
+        return
+    if first.command is None:
+        parser.error(f"choose a command: {', '.join(COMMANDS)}")
+
+    try:
+        from .commands import run
+
+        run(first.command, COMMANDS[first.command], argv[1:])
+    except (ValueError, OSError, ImportError) as error:
+        sys.exit(f"tdbert {first.command}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

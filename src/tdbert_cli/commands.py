@@ -1,0 +1,83 @@
+"""Each command's flags, which are the keywords of the function that it calls."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import transformers
+from transformers import TrainingArguments
+
+import tdbert
+from tdbert.dataset_scripts import CORPORA
+from tdbert.evaluation import format_metrics
+from tdbert.modeling.configuration_tdbert import VARIANTS
+from tdbert.readers import ReadOptions
+from tdbert.training.recipes import PRESETS
+
+from .parser import CommandParser
+
+
+def run(command: str, summary: str, argv: Sequence[str]) -> None:
+    """Parse a command's flags and call it."""
+    handler = logging.StreamHandler()
+    logging.getLogger("tdbert").addHandler(handler)
+    logging.getLogger("tdbert").setLevel(logging.INFO)
+    # Bars for loading and writing weights would bury the one for training.
+    transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    try:
+        {"train": _train, "evaluate": _evaluate}[command](CommandParser(command, summary), argv)
+    finally:
+        logging.getLogger("tdbert").removeHandler(handler)
+
+
+def _train(parser: CommandParser, argv: Sequence[str]) -> None:
+    parser.usage = "%(prog)s --output_dir D (--dataset_name N | --train_file F) [options]"
+    add = parser.add_argument
+    add("--output_dir", required=True, help="The folder for the checkpoint and its results.")
+    add("--model_name_or_path", help="An encoder (BERT-base by default), or a tdbert checkpoint to train further.")
+    _add_dataset_flags(parser)
+    add("--train_file", help="A labelled file to train on.")
+    add("--validation_file", help="A labelled file to score after each epoch.")
+    add("--test_file", help="A labelled file to score once, at the end.")
+    add("--validation_fraction", type=float, help="The share of the training texts to hold out for validation.")
+    add("--preset", choices=PRESETS, help="The recipe. Other flags override it.")
+    add("--variant", choices=VARIANTS, help="The model, td by default.")
+    add("--conflict", action="store_true", help="Make conflict a fourth class, instead of leaving such targets out.")
+    add("--question", help="What the QA variants ask, with {target} in the target's place.")
+    add("--max_seq_length", type=int, help="Tokens in one window. A longer text gets several.")
+    add("--overwrite", "--overwrite_output_dir", action="store_true", help="Replace an earlier run in --output_dir.")
+    add(
+        "--resume_from_checkpoint",
+        nargs="?",
+        const=True,
+        type=_flag_or_path,
+        metavar="FOLDER",
+        help="Go on from this mid-training checkpoint or, with no value, from the last one in --output_dir.",
+    )
+    parser.add_fields("reading files", ReadOptions)
+    parser.add_fields("TrainingArguments (the preset sets some of these)", TrainingArguments)
+    tdbert.train(**parser.parse_given(argv))
+
+
+def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
+    parser.usage = "%(prog)s MODEL (--dataset_name N | --test_file F) [options]"
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="A checkpoint's folder or Hub id.")
+    _add_dataset_flags(parser)
+    add("--split", help="Which split of the dataset, test by default.")
+    add("--test_file", help="A labelled file to score.")
+    add("--output", help="A JSON file for the metrics.")
+    add("--overwrite", action="store_true", help="Replace --output if it exists.")
+    add("--batch_size", type=int, help="The most rows that go through the encoder at once, 32 by default.")
+    parser.add_fields("reading files", ReadOptions)
+    print(f"\n{format_metrics(tdbert.evaluate(**parser.parse_given(argv)))}")
+
+
+def _add_dataset_flags(parser: CommandParser) -> None:
+    corpora = ", ".join(CORPORA)
+    parser.add_argument("--dataset_name", help=f"A corpus ({corpora}), a Hub dataset id or an exported folder.")
+    parser.add_argument("--dataset_config_name", help="Which config of a Hub dataset or an exported folder.")
+
+
+def _flag_or_path(value: str) -> Any:
+    return {"true": True, "false": False}.get(value.lower(), value)

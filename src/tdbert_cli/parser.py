@@ -1,0 +1,44 @@
+"""An argument parser that reports only the flags that were given."""
+
+import argparse
+import difflib
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from transformers import HfArgumentParser
+
+
+class CommandParser(HfArgumentParser):
+    """Defaults belong to the function that a command calls: a preset must tell a given value from a default one."""
+
+    def __init__(self, command: str, summary: str) -> None:
+        super().__init__(
+            prog=f"tdbert {command}",
+            description=summary,
+            allow_abbrev=False,
+            conflict_handler="resolve",
+            formatter_class=argparse.HelpFormatter,
+        )
+
+    def add_fields(self, title: str, dataclass: Any) -> None:
+        """Add a flag for each field of a dataclass that has no flag yet, under a heading."""
+        group = self.add_argument_group(title)
+        taken = {action.dest for action in self._actions}
+        for action in HfArgumentParser(dataclass, add_help=False)._actions:
+            if action.dest not in taken:
+                group._add_action(action)
+
+    def parse_given(self, argv: Sequence[str]) -> dict[str, Any]:
+        """Give the flags on this command line, as keywords."""
+        for action in self._actions:
+            action.default = argparse.SUPPRESS
+        given, unknown = self.parse_known_args(argv)
+        if unknown:
+            flag = unknown[0].partition("=")[0]
+            near = difflib.get_close_matches(flag, self._option_string_actions, n=1)
+            self.error(f"unknown argument {flag}.{''.join(f' Did you mean {name}?' for name in near)}")
+        return vars(given)
+
+    def error(self, message: str) -> NoReturn:
+        # Without the usage, which runs to a hundred lines for `train`.
+        self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
