@@ -1,5 +1,6 @@
 """What this machine can do, and what to say about it beside a result."""
 
+import ctypes
 import platform
 from importlib.metadata import version
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import torch
 
 _PACKAGES = ("tdbert", "torch", "transformers", "tokenizers", "accelerate", "datasets")
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 
 
 def has_accelerator() -> bool:
@@ -20,6 +22,18 @@ def has_native_bf16(on_cpu: bool) -> bool:
         capabilities = torch.cpu.get_capabilities()
         return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+def keep_freed_memory() -> None:
+    """Make glibc reuse freed memory, for the rest of this process.
+
+    By default it hands each large tensor back to the system, and every training step on a CPU then pays again to
+    have its gradients' pages mapped and zeroed.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 def describe_hardware(device: torch.device, processes: int) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from transformers import TrainingArguments
 import tdbert
 from tdbert.dataset_scripts import CORPORA
 from tdbert.evaluation import format_metrics
+from tdbert.hardware import keep_freed_memory
 from tdbert.modeling.configuration_tdbert import VARIANTS
 from tdbert.readers import ReadOptions
 from tdbert.training.recipes import PRESETS
@@ -56,7 +57,9 @@ def _train(parser: CommandParser, argv: Sequence[str]) -> None:
     )
     parser.add_fields("reading files", ReadOptions)
     parser.add_fields("TrainingArguments (the preset sets some of these)", TrainingArguments)
-    tdbert.train(**parser.parse_given(argv))
+    given = parser.parse_given(argv)
+    keep_freed_memory()  # Here and not in `train`, because it changes the whole process.
+    tdbert.train(**given)
 
 
 def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
