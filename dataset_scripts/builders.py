@@ -11,11 +11,10 @@ from typing import Any, ClassVar, NoReturn
 
 import datasets
 
+from tdbert.dataset_scripts.records import Entry, Record, Target, make_record, merge_opinions
+from tdbert.dataset_scripts.semeval import parse_semeval
+from tdbert.dataset_scripts.three_lines import parse_three_lines
 from tdbert.modeling.spans import check_span
-
-from .records import Entry, Record, Target, make_record, merge_opinions
-from .semeval import parse_semeval
-from .three_lines import parse_three_lines
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import datasets
 from datasets.exceptions import DatasetGenerationError
 
-from . import builders
-from .sources import locate
+from tdbert.dataset_scripts import builders
+from tdbert.dataset_scripts.sources import locate
 
 
 @dataclass(frozen=True, kw_only=True)

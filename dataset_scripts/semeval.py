@@ -6,7 +6,7 @@ from xml.sax.xmlreader import AttributesImpl, Locator
 
 from defusedxml import DefusedXmlException, sax
 
-from .records import Annotation, Entry
+from tdbert.dataset_scripts.records import Annotation, Entry
 
 
 def parse_semeval(stream: IO[Any], name: str) -> list[Entry]:
@@ -34,6 +34,10 @@ def parse_semeval(stream: IO[Any], name: str) -> list[Entry]:
             "is closed, and that & and < in a text are written &amp; and &lt;. If the file is not in the encoding "
             "that it declares, name the right one with --encoding."
         ) from None
+    except UnicodeError:
+        raise  # Whoever opened the stream as text knows which encoding failed.
+    except (LookupError, ValueError) as error:  # Expat decodes only UTF-8, UTF-16 and one-byte encodings.
+        raise ValueError(f"{name}: its declared encoding cannot be read ({error}). Name it with --encoding.") from None
     return handler.entries
 
 

@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from tdbert.dataset_scripts.records import Annotation, Entry
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
-
-from .records import Annotation, Entry
 
 MARKER = "$T$"
 

@@ -1,5 +1,6 @@
 """The options for reading labelled files, which are also flags of `train` and `evaluate`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,3 +31,13 @@ class ReadOptions:
     encoding: str | None = _option(None, "The encoding of text files that are not UTF-8, such as cp1252 or utf-16.")
     sheet: str | None = _option(None, "The sheet to read, in an Excel workbook that has several with these columns.")
     skip_bad_rows: bool = _option(False, "Leave out the rows that cannot be read, and list them, instead of stopping.")
+
+    def __post_init__(self) -> None:
+        # Typed as the flag is, but from Python a list is the natural thing to pass.
+        labels: Any = self.labels
+        if isinstance(labels, Mapping):
+            labels = [f"{label}={name}" for label, name in labels.items()]
+        if labels is not None and not isinstance(labels, str):
+            if any("," in str(label) for label in labels):
+                raise ValueError("A label in `labels` cannot hold a comma. Rename it.")
+            object.__setattr__(self, "labels", ",".join(map(str, labels)))

@@ -1,0 +1,114 @@
+"""Rows of CSV and TSV files.
+
+This uses the `csv` module because pandas and `datasets` turn "NA" into a null and "007" into 7, shift the columns when
+a row has one comma too many, and do not tell which line a row is on.
+"""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from tdbert.modeling.spans import MAX_TEXT_LENGTH
+
+from .columns import HEADER_SEARCH_ROWS, Needs, Row, describe_missing_columns, find_column, name_columns, unmet_needs
+from .findings import Findings
+from .text_files import open_text
+
+_DELIMITERS = ",;\t|"
+# A cell may hold a text of the greatest length, or its targets as JSON.
+_MAX_CELL_LENGTH = 4 * MAX_TEXT_LENGTH
+_QUOTING_CURE = 'Put the whole cell in double quotes, and write each quote inside it twice ("").'
+
+
+def read_delimited(path: Path, needs: Needs, findings: Findings, encoding: str | None) -> Iterator[Row]:
+    """Give the rows below the header, whose own punctuation tells the delimiter."""
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
+    with open_text(path, findings.name, encoding) as stream:
+        top = list(islice(stream, HEADER_SEARCH_ROWS))
+        header_line, header, dialect = _find_header(top, needs, findings)
+        try:
+            columns = name_columns(header, needs)
+        except ValueError as error:
+            raise ValueError(f"{findings.where(header_line)}: {error}") from None
+        width = len(columns)
+        # People who type a file leave out empty cells at the end of a row.
+        least = 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
+        body = chain(top[header_line:], stream)
+        for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
+            if not "".join(cells).strip() or [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
+                continue  # The header repeats where files were joined.
+            if len(cells) < least or "".join(cells[width:]).strip():
+                findings.bad(
+                    line,
+                    f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header has {width}. Give it one "
+                    f"for each column, with double quotes around any that holds {dialect['delimiter']!r} or a "
+                    "line break.",
+                )
+            else:
+                yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
+
+
+def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[int, list[str], dict[str, Any]]:
+    candidates = []
+    for number, line in enumerate(top, 1):
+        if len(line) > MAX_TEXT_LENGTH:
+            continue
+        for delimiter in _DELIMITERS:
+            # Spaces after a delimiter belong to the text, unless the header is typed that way too.
+            dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": f"{delimiter} " in line}
+            cells = next(csv.reader([line], **dialect))
+            if not unmet_needs(cells, needs):
+                return number, cells, dialect
+            candidates.append(cells)
+    raise ValueError(f"{findings.name}: {describe_missing_columns(candidates, needs)}")
+
+
+def _split(
+    lines: Iterable[str], line: int, width: int, dialect: dict[str, Any], findings: Findings
+) -> Iterator[tuple[int, list[str]]]:
+    """Give the cells of each row, with the line that it starts on."""
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        for each in lines:
+            taken.append(each)
+            yield each
+
+    reader = csv.reader(take(), strict=True, **dialect)
+    while True:
+        line += len(taken)
+        taken.clear()
+        try:
+            cells, fault = next(reader), ""
+        except StopIteration:
+            return
+        except csv.Error as error:
+            cells, fault = [], str(error)
+        # Many programs write TSV without quoting, so a text may well start with a quote that nothing closes.
+        unquoted = dialect["delimiter"] == "\t" and (fault or len(taken) > 1)
+        if unquoted and all(each.count("\t") == width - 1 or each.isspace() for each in taken):
+            yield from ((number, _split_tabs(each)) for number, each in enumerate(taken, line))
+        elif not fault:
+            yield line, cells
+        elif len(taken) > 1:
+            # Not a row to skip: there is no telling where the next one starts.
+            raise ValueError(
+                f"{findings.where(line)}: a quote opens a cell here, and by line {line + len(taken) - 1} it has not "
+                f"been closed properly ({fault}). {_QUOTING_CURE}"
+            )
+        elif "field limit" in fault:
+            raise ValueError(
+                f"{findings.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
+                "Split it into shorter texts."
+            )
+        else:
+            findings.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")
+
+
+def _split_tabs(line: str) -> list[str]:
+    try:
+        return next(csv.reader([line], delimiter="\t", strict=True))
+    except csv.Error:
+        return line.rstrip("\r\n").split("\t")

@@ -1,0 +1,81 @@
+"""What reading a file turned up besides its data: bad rows, and rows that were read by a stated rule."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+# Past these, a message gives the lines alone, and then only their number.
+_MAX_CAUSES = 100
+_MAX_RANGES = 200
+_MAX_SEPARATE_LINES = 3
+_MAX_NOTED_RANGES = 5
+
+
+@dataclass
+class Findings:
+    """The bad rows and notes of one file.
+
+    Attributes:
+        name: What to call the file.
+        unit: What its positions count: "line", "row" or "item".
+        bad_rows: The positions that have each cause.
+        notes: The positions that each remark applies to.
+    """
+
+    name: str
+    unit: str = "line"
+    bad_rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    notes: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+
+    def bad(self, line: int, cause: str) -> None:
+        """Record a row that cannot be used. `cause` starts in lower case, and ends with the cure."""
+        self.bad_rows[cause].append(line)
+
+    def note(self, line: int, remark: str) -> None:
+        """Record something that the user should know about a row that is not bad."""
+        self.notes[remark].append(line)
+
+    def count_bad_rows(self) -> int:
+        """Count the bad rows, each once however many faults it has."""
+        return len({line for lines in self.bad_rows.values() for line in lines})
+
+    def where(self, *lines: int, limit: int = _MAX_RANGES) -> str:
+        """Name some positions, as in "a.csv, lines 2-5, 9"."""
+        distinct = sorted(set(lines))
+        runs = [[line for _, line in run] for _, run in groupby(enumerate(distinct), lambda pair: pair[1] - pair[0])]
+        listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:limit])
+        rest = f" and {sum(map(len, runs[limit:])):,} more" if len(runs) > limit else ""
+        return f"{self.name}, {self.unit}{'s' * (len(distinct) > 1)} {listed}{rest}"
+
+    def describe_bad_rows(self) -> list[str]:
+        """Give a line for each bad row, in the file's order. Many rows with one cause share a line."""
+        faults: list[tuple[Sequence[int], str]] = []
+        for cause, lines in self.bad_rows.items():
+            distinct = sorted(set(lines))
+            groups = [distinct] if len(distinct) > _MAX_SEPARATE_LINES else [[line] for line in distinct]
+            faults += [(group, cause) for group in groups]
+        faults.sort(key=lambda fault: fault[0][0])
+        described = [f"{self.where(*lines)}: {cause}" for lines, cause in faults[:_MAX_CAUSES]]
+        if rest := [line for lines, _ in faults[_MAX_CAUSES:] for line in lines]:
+            described.append(f"{self.where(*rest)}: also bad. Their causes are shown once those above are mended.")
+        return described
+
+    def describe_notes(self) -> list[str]:
+        """Give a line for each remark, with how often it applies and the first places."""
+        return [
+            f"{self.where(*lines, limit=_MAX_NOTED_RANGES)}: {remark.format(count=f'{len(lines):,}')}"
+            for remark, lines in self.notes.items()
+        ]
+
+
+def quote(value: object) -> str:
+    """Show a value from a file in a message, cut short if it is long."""
+    shown = repr(value)
+    return shown if len(shown) <= 60 else f"{shown[:56]}...{shown[-1]}"
+
+
+def quote_all(values: Iterable[object], limit: int = 20) -> str:
+    """Show the first few of some values from a file."""
+    values = list(values)
+    return ", ".join(map(quote, values[:limit])) + (", ..." if len(values) > limit else "")

@@ -1,0 +1,120 @@
+"""Turning the targets that a file states, by offsets or as typed words, into checked spans."""
+
+import re
+from typing import Any, NamedTuple
+
+from tdbert.dataset_scripts.records import Annotation, Entry
+from tdbert.modeling.spans import Span, check_span, check_target_count, check_text, find_mentions
+
+from .columns import is_blank
+from .findings import Findings, quote
+
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
+_AMBIGUOUS = (
+    "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
+    "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns."
+)
+
+
+class Located(NamedTuple):
+    """A checked span, with its label as the file spells it."""
+
+    line: int
+    start: int
+    end: int
+    label: str
+    group: str | None
+    ignored: bool
+
+
+class Text(NamedTuple):
+    """A checked text with its spans."""
+
+    text: str
+    spans: list[Located]
+    domain: str | None
+
+
+def locate_targets(entry: Entry, findings: Findings) -> Text | None:
+    """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
+    if is_blank(entry.text):
+        for annotation in entry.annotations:
+            findings.bad(annotation.line, "the text is empty. Repeat it on every row of its targets.")
+        return None
+    try:
+        check_text(entry.text)
+        check_target_count(len(entry.annotations))
+    except ValueError as error:
+        for line in {entry.line, *(annotation.line for annotation in entry.annotations)}:
+            findings.bad(line, str(error))
+        return None
+
+    locator = _Locator(entry.text, findings)
+    spans = []
+    # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
+    for annotation in sorted(entry.annotations, key=_is_typed):
+        try:
+            start, end = locator.typed(annotation) if _is_typed(annotation) else locator.by_offsets(annotation)
+            spans.append(Located(annotation.line, start, end, _label(annotation), annotation.group, annotation.ignored))
+        except ValueError as error:
+            findings.bad(annotation.line, str(error))
+    # Kept without its targets, the text would be an example of a text that has none.
+    return Text(entry.text, spans, entry.domain) if spans or not entry.annotations else None
+
+
+class _Locator:
+    def __init__(self, text: str, findings: Findings) -> None:
+        self._text = text
+        self._findings = findings
+        self._named: set[Span] = set()
+        self._free: dict[str, list[Span]] = {}
+        self._turns: dict[Span, int] = {}
+
+    def by_offsets(self, annotation: Annotation) -> Span:
+        start, end = check_span(self._text, _number(annotation.start), _number(annotation.end))
+        found, target = self._text[start:end], annotation.target
+        # The offsets decide, so a target that was retyped in other case or spacing does no harm.
+        if target is not None and found != target and found.casefold().split() != target.casefold().split():
+            check_span(self._text, start, end, target[:200])
+        if found.isspace():
+            raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
+        self._named.add((start, end))
+        return start, end
+
+    def typed(self, annotation: Annotation) -> Span:
+        target = annotation.target
+        if is_blank(target):
+            raise ValueError("there is a label but no target. Add the target; for a text with none, clear the label.")
+        if target not in self._free:
+            mentions = find_mentions(self._text, target)
+            self._free[target] = [mention for mention in mentions if mention not in self._named] or mentions
+        if not (free := self._free[target]):
+            raise ValueError(
+                f"the target {quote(target)} is not in the text {quote(self._text)} as whole words. "
+                "Spell it as the text does, or give its `start` and `end`."
+            )
+        if len(free) > 1:
+            self._findings.note(annotation.line, _AMBIGUOUS)
+        # Counted by the first mention, so that "Soup" and "soup" take turns. Rows beyond the last mention start
+        # over, as they should when a whole text was entered twice.
+        turn = self._turns.get(free[0], 0)
+        self._turns[free[0]] = turn + 1
+        return free[turn % len(free)]
+
+
+def _is_typed(annotation: Annotation) -> bool:
+    return annotation.start is None and annotation.end is None
+
+
+def _number(value: Any) -> Any:
+    """Give the integer that a cell spells, or else the cell, for `check_span` to judge."""
+    return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
+
+
+def _label(annotation: Annotation) -> str:
+    label = annotation.label
+    if is_blank(label):
+        raise ValueError("the target has no label. Add one, or name the column that holds it with --label_column.")
+    if isinstance(label, list | dict):
+        raise ValueError(f"the label is {quote(label)}, but a target takes exactly one. Choose one.")
+    return str(label)

@@ -1,0 +1,39 @@
+"""One stream of rows from any tabular file, whatever its columns mean."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .columns import Needs, Row
+from .delimited import read_delimited
+from .excel import read_excel
+from .findings import Findings
+from .json_files import read_json
+from .parquet import read_parquet
+
+
+def read_rows(
+    path: Path, needs: Needs, findings: Findings, *, encoding: str | None = None, sheet: str | None = None
+) -> Iterator[Row]:
+    """Stream a table's rows with their line numbers, leaving out blank ones.
+
+    Args:
+        path: A CSV, TSV, Excel, JSON or Parquet file.
+        needs: The columns that mark the header, such as `{"text_column": ["text"]}`. JSON has no header, so
+            there the caller checks each row.
+        findings: Takes the rows that are too malformed to be given.
+        encoding: For text files that are not UTF-8.
+        sheet: For workbooks with several tables.
+    """
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv", ".tab", ".txt", ""):
+        return read_delimited(path, needs, findings, encoding)
+    if suffix in (".xlsx", ".xlsm"):
+        return read_excel(path, needs, findings, sheet)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return read_json(path, findings, encoding)
+    if suffix in (".parquet", ".pq"):
+        return read_parquet(path, needs, findings)
+    raise ValueError(
+        f"{findings.name}: {suffix} files cannot be read. Save it, uncompressed, as .csv, .tsv, .xlsx, .jsonl or "
+        ".parquet, or give it that ending if it already is one."
+    )
