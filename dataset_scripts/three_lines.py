@@ -11,7 +11,7 @@ MARKER = "$T$"
 def parse_three_lines(lines: Iterable[str], report: Callable[[int, str], None]) -> Iterator[Entry]:
     """Read each group of three lines as one text with one target.
 
-    Every `$T$` is filled in, and the first is the span. Blank lines are skipped.
+    Every `$T$` is filled in, and the first is the span. Blank lines and spaces at a line's end are left out.
 
     Args:
         lines: The file's lines.
@@ -47,6 +47,6 @@ def _groups(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
             group = []
         if line.strip():
             first = first if group else number
-            group.append(line.rstrip("\r\n"))
+            group.append(line.rstrip())
     if group:
         yield first, group

@@ -33,6 +33,7 @@ def read(data, split="train"):
         ("POS,neg,Neu", None),
         ("1,-1,0", None),
         ("+1,\u22121,0.0", None),
+        ("1E+00,-1.00,０", None),
         ("1,-1,0", "negative,neutral,positive"),
         ("2,0,1", "negative,neutral,positive"),
         ("0,1,2", ["Positive", "Negative", "Neutral"]),
@@ -45,7 +46,7 @@ def test_the_standard_labels_have_the_standard_ids_however_they_are_written(load
     assert (read(data), data.labels) == (["positive", "negative", "neutral"], STANDARD)
 
 
-@pytest.mark.parametrize("column", ["0,1,2", "0,1", "1,2", "0,1,2,0,1,2,22", "0,1,2,positive"])
+@pytest.mark.parametrize("column", ["0,1,2", "0,1", "1,2", "0,1,2,0,1,2,22", "0,1,2,positive", "1,0,1,(1),(1)"])
 def test_numbers_from_zero_are_ambiguous_and_the_message_says_how_to_name_them(load, column):
     with pytest.raises(ValueError, match="--labels 0=negative,1=neutral,2=positive"):
         load(train=column)
@@ -81,6 +82,7 @@ def test_a_misspelt_label_gives_the_file_the_line_and_the_allowed_labels(tmp_pat
         ("positive,negative,great", "great"),
         ("positive,negative,neutral,0", "0"),
         ("-1,0,1,2", "2"),
+        ("1,3,5,5,n/a", "n/a"),
         ("negative,positive,mixed,mixed,mixed,postive", "postive"),
     ],
 )

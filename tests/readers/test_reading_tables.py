@@ -96,7 +96,8 @@ def test_a_named_offset_column_must_exist(tmp_path):
         ("text,target,label,label\na,a,neutral,positive\n", "2 columns are named 'label'"),
         ("Loud fan,fan,negative\n", "add a header row"),
         (HEADER, "has no labelled targets"),
-        ("", "there is nothing in it"),
+        ("\n\n", "there is nothing in it"),
+        ("", "is empty"),
     ],
 )
 def test_a_malformed_csv_is_refused_with_its_line_and_cause(tmp_path, content, message):

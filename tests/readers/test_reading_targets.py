@@ -62,6 +62,21 @@ def test_bad_offsets_are_refused_with_the_cause_and_the_cure(table, start, end, 
     assert "counting from 0" in refused
 
 
+@pytest.mark.parametrize(
+    ("text", "start", "end", "flagged"),
+    [
+        (SOUP, 3, 7, True),
+        (SOUP, 4, 7, True),
+        (SOUP, 4, 8, False),
+        ("(soup)", 1, 5, False),
+        ("酒店早餐很差", 2, 4, False),
+    ],
+)
+def test_offsets_alone_that_cut_a_word_are_flagged(table, caplog, text, start, end, flagged):
+    read_records(table([text, "", "neutral", start, end]))
+    assert ("cut through a word" in caplog.text) == flagged
+
+
 def test_a_row_without_target_or_label_is_a_text_with_no_targets(table):
     records = read_records(table(["We came on Tuesday.", "", ""], ["A fan", "fan", "neutral"]))
     assert records[0] == {"text": "We came on Tuesday.", "targets": [], "ignored": []}

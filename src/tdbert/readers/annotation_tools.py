@@ -6,6 +6,7 @@ from typing import Any
 from tdbert.dataset_scripts.records import Annotation
 
 from .findings import Findings
+from .locating import is_whole_words
 
 _COUNTED_EMOJI_TWICE = (
     "spans whose offsets count an emoji as two characters, as browsers do, and were converted: {count}."
@@ -75,5 +76,4 @@ def _fits(text: str, annotation: Annotation) -> bool:
         return False
     if annotation.target is not None:
         return bool(text[start:end] == annotation.target)
-    cuts_a_word = any(0 < edge < len(text) and text[edge - 1 : edge + 1].isalnum() for edge in (start, end))
-    return not (cuts_a_word or text[start].isspace() or text[end - 1].isspace())
+    return is_whole_words(text, start, end)

@@ -38,6 +38,8 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None) -> Labe
         raise IsADirectoryError(f"{findings.name} is a folder. Name a file in it, or give it as --dataset_name.")
     if not path.exists():
         raise FileNotFoundError(f"There is no file {findings.name}. Check the path, which is read from {Path.cwd()}.")
+    if not path.stat().st_size:
+        raise ValueError(f"{findings.name} is empty. Check that it was saved or copied in full.")
     entries: Iterable[tuple[Entry, Repeats]]
     if path.name.lower().endswith((".xml", ".xml.gold")):
         entries = ((entry, "opinions") for entry in _read_xml(path, options, findings))

@@ -78,4 +78,4 @@ def quote(value: object) -> str:
 def quote_all(values: Iterable[object], limit: int = 20) -> str:
     """Show the first few of some values from a file."""
     values = list(values)
-    return ", ".join(map(quote, values[:limit])) + (", ..." if len(values) > limit else "")
+    return (", ".join(map(quote, values[:limit])) or "nothing") + (", ..." if len(values) > limit else "")

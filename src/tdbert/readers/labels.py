@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,8 +21,8 @@ _IDS = {"0", "1", "2"}
 # With a smaller share of the targets, labels beside the standard ones are taken for mistakes.
 _OWN_SHARE = 0.2
 _SCALE = {"very negative": -2, "negative": -1, "neutral": 0, "positive": 1, "very positive": 2}
-_INTEGER = re.compile(r"(-?)\+?(0|[1-9][0-9]{0,17})(?:\.0+)?")
-_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?")
+_INTEGER = re.compile(r"(-?)\+?(0|[1-9][0-9]{0,17})(?:[.,]0{1,2}|\.0+)?(?:e\+?00?)?")
+_NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ class LabelSet:
 
 def label_key(label: str) -> str:
     """Give the form in which labels are compared: "Very  Good" as "very good", and "+1" and "1.0" as "1"."""
-    key = " ".join(label.split()).casefold().replace("\u2212", "-").replace("\u2013", "-")
+    key = (
+        " ".join(unicodedata.normalize("NFKC", label).split()).casefold().replace("\u2212", "-").replace("\u2013", "-")
+    )
     return match[1] + match[2] if (match := _INTEGER.fullmatch(key)) else key
 
 
@@ -84,7 +87,7 @@ def decide_labels(
         names = _own_names(found.get("train") or sum(found.values(), Counter[str]()))
         meanings = {label_key(name): name for name in names}
         if "train" in found:
-            cure = "Those are the labels of the training data. Correct it, or add training rows that have it."
+            cure = "Those are the labels of the training data. Correct it, or list all of yours with --labels."
     else:
         names, meanings = list(LABELS), _STANDARD | _numbers_as_standard(by_split, counts)
 
@@ -149,6 +152,7 @@ def _is_own_set(counts: Counter[str]) -> bool:
     """Whether these are the user's own labels, rather than the standard ones or 0/1/2 with a few mistakes."""
     standard = {*_STANDARD, *(_SIGNED if "-1" in counts else ())}
     if standard.isdisjoint(counts):
+        counts = _without_words_among_numbers(counts)
         others = sum(count for key, count in counts.items() if key not in _IDS)
         return others > 0 and ("0" not in counts or others >= _OWN_SHARE * counts.total())
     # Typos do not make a set one's own, and neither do 0/1/2 beside names.
@@ -159,6 +163,12 @@ def _is_own_set(counts: Counter[str]) -> bool:
         return False  # More likely 0/1/2 in one of the files than a scale from -1 to 2.
     own = [counts[key] for key in unusual if not look_alike(key, [name for name in LABELS if name in counts])]
     return sum(own) >= _OWN_SHARE * counts.total() and max(own) > 1
+
+
+def _without_words_among_numbers(counts: Counter[str]) -> Counter[str]:
+    """Among labels that are mostly numbers, "n/a", "#DIV/0!" or an accountant's "(1)" is no class."""
+    numbers = Counter({key: count for key, count in counts.items() if _NUMBER.fullmatch(key)})
+    return numbers if 2 * numbers.total() > counts.total() else counts
 
 
 def _own_names(labels: Counter[str]) -> list[str]:
@@ -173,13 +183,14 @@ def _own_names(labels: Counter[str]) -> list[str]:
             "right column with --label_column or, if these are meant, list them with --labels."
         )
     standard = [name for name in LABELS if name in spellings]
-    keys = [key for key in spellings if key in standard or not look_alike(key, standard)]
+    candidates = _without_words_among_numbers(_count_keys(labels))
+    keys = [key for key in candidates if key in standard or not look_alike(key, standard)]
     return [spellings[key] for key in sorted(keys, key=_rank)]
 
 
 def _rank(key: str) -> tuple[float, str]:
     number = _NUMBER.search(key)
-    return float(number[0]) if number else _SCALE.get(key, 0), key
+    return float(number[0].replace(",", ".")) if number else _SCALE.get(key, 0), key
 
 
 def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[str]) -> dict[str, str]:

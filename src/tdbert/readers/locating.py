@@ -14,6 +14,10 @@ _AMBIGUOUS = (
     "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
     "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns."
 )
+_CUTS_A_WORD = (
+    "spans whose offsets cut through a word or take in a space: {count}. Check that they count characters from 0, "
+    "and that the text has not been changed since they were set."
+)
 
 
 class Located(NamedTuple):
@@ -62,6 +66,15 @@ def locate_targets(entry: Entry, findings: Findings) -> Text | None:
     return Text(entry.text, spans, entry.domain) if spans or not entry.annotations else None
 
 
+def is_whole_words(text: str, start: int, end: int) -> bool:
+    """Whether a span starts and ends where words do, as offsets that have slipped seldom will."""
+    if text[start].isspace() or text[end - 1].isspace():
+        return False
+    before, words, after = text[max(start - 1, 0) : start], text[start:end], text[end : end + 1]
+    # The search knows about accents and unspaced scripts, but is slow, so plain cases do without it.
+    return not (before + after).strip(" .,") or bool(find_mentions(before + words + after, words))
+
+
 class _Locator:
     def __init__(self, text: str, findings: Findings) -> None:
         self._text = text
@@ -78,6 +91,8 @@ class _Locator:
             check_span(self._text, start, end, target[:200])
         if found.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
+        if target is None and not is_whole_words(self._text, start, end):
+            self._findings.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
         self._named.add((start, end))
         return start, end
 
@@ -85,10 +100,11 @@ class _Locator:
         target = annotation.target
         if is_blank(target):
             raise ValueError("there is a label but no target. Add the target; for a text with none, clear the label.")
-        if target not in self._free:
+        key = " ".join(target.casefold().split())
+        if key not in self._free:
             mentions = find_mentions(self._text, target)
-            self._free[target] = [mention for mention in mentions if mention not in self._named] or mentions
-        if not (free := self._free[target]):
+            self._free[key] = [mention for mention in mentions if mention not in self._named] or mentions
+        if not (free := self._free[key]):
             raise ValueError(
                 f"the target {quote(target)} is not in the text {quote(self._text)} as whole words. "
                 "Spell it as the text does, or give its `start` and `end`."

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import pyarrow
-import pyarrow.parquet
+import pyarrow  # type: ignore[import-untyped]
+import pyarrow.parquet  # type: ignore[import-untyped]
 
 from .columns import Needs, Row, describe_missing_columns, unmet_needs
 from .findings import Findings
