@@ -199,8 +199,10 @@ def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[s
         ids = sorted(_IDS.intersection(labels))
         could_be_signed = "-1" in labels or ("-1" in counts and "2" not in labels)
         if not could_be_signed and 2 * sum(labels[key] for key in ids) > labels.total():
+            others = quote_all((key for key in labels if key not in _IDS), limit=5)
+            listed = ", ".join(ids) + (f" and {others}" if len(labels) > len(ids) else "")
             raise ValueError(
-                f"The labels of the {split} data are {', '.join(ids)}, and datasets differ in what those mean. Name "
-                "them with --labels, as in --labels 0=negative,1=neutral,2=positive."
+                f"The labels of the {split} data are {listed}, and datasets differ in what those mean. Name them "
+                "with --labels, as in --labels 0=negative,1=neutral,2=positive."
             )
     return _SIGNED if "-1" in counts else {}
