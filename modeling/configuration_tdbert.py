@@ -58,6 +58,15 @@ class TargetDependentConfig(PreTrainedConfig):
         self.label2id = {label: int(index) for index, label in self.id2label.items()}
         super().__post_init__(**kwargs)
 
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        # Loaded as one of ours, a plain encoder would come out with random weights and only a warning.
+        if (model_type := config_dict.get("model_type", cls.model_type)) != cls.model_type:
+            raise ValueError(
+                f"This is a {model_type} model, not a tdbert checkpoint. Start from it with `from_encoder`."
+            )
+        return super().from_dict(config_dict, **kwargs)
+
     @property
     def asks_question(self) -> bool:
         """Whether the encoder reads a (text, question) pair for each target."""

@@ -54,7 +54,9 @@ def _mentions(text: str, target: Any) -> list[Prediction]:
     else:
         raise ValueError(f'{target!r} is not a target. Pass its words, or a span such as {{"start": 6, "end": 10}}.')
     if not spans:
-        return [{"target": typed, "start": None, "end": None, "label": None, "score": None, "reason": "not in the text"}]
+        return [
+            {"target": typed, "start": None, "end": None, "label": None, "score": None, "reason": "not in the text"}
+        ]
     return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -64,7 +65,11 @@ class WindowEncoder:
         self.question = config.question if config.asks_question else None
         self.limit = int(min(config.max_seq_length or tokenizer.model_max_length, tokenizer.model_max_length))
         self._plain_frame = self._frames(None)[0]
-        self._control_ids = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
+        self._spellings = {
+            tokenizer.convert_tokens_to_ids(token): tokenizer.convert_tokens_to_ids(list(token))
+            for token in tokenizer.all_special_tokens
+            if token != tokenizer.unk_token
+        }
 
     def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> list[EncodedText]:
         """Give each text's windows. A text without targets has none, and is not tokenised."""
@@ -74,7 +79,7 @@ class WindowEncoder:
             return encoded
         tokens = self._tokenize([texts[n] for n in wanted], add_special_tokens=False, return_offsets_mapping=True)
         for number, ids, offsets in zip(wanted, tokens["input_ids"], tokens["offset_mapping"], strict=True):
-            encoded[number] = self._cut(texts[number], spans[number], self._as_text(ids), offsets)
+            encoded[number] = self._cut(texts[number], spans[number], *self._spell_out(ids, offsets))
         return encoded
 
     def pad(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
@@ -109,31 +114,31 @@ class WindowEncoder:
             *segments, split_special_tokens=True, truncation=False, padding=False, verbose=False, **options
         )
 
-    def _as_text(self, ids: list[int]) -> list[int]:
-        """Keep control tokens out of a text. XLM-R's vocabulary matches a typed "</s>" even when told not to."""
-        if self._control_ids.isdisjoint(ids) or self.tokenizer.unk_token_id is None:
-            return ids
-        return [self.tokenizer.unk_token_id if token in self._control_ids else token for token in ids]
+    def _spell_out(self, ids: list[int], beside: list[Any]) -> tuple[list[int], list[Any]]:
+        """Replace control tokens in a text by their letters, repeating the value that stands `beside` each.
+
+        XLM-R's vocabulary matches a typed "</s>" even when the tokenizer is told to treat it as text.
+        """
+        if self._spellings.keys().isdisjoint(ids):
+            return ids, beside
+        spelt = [self._spellings.get(token, [token]) for token in ids]
+        return list(chain(*spelt)), [value for value, letters in zip(beside, spelt, strict=True) for _ in letters]
 
     def _frames(self, questions: list[str] | None) -> list[_Frame]:
         """Let the tokenizer lay out a one-letter text, alone or with each question, and keep what surrounds it."""
         tokens = self._tokenize(["a"] * len(questions), questions) if questions else self._tokenize(["a"])
         names = [name for name in ("input_ids", "token_type_ids") if name in tokens]
         frames = []
-        for row in range(len(tokens["input_ids"])):
+        for row, ids in enumerate(tokens["input_ids"]):
             segments = tokens.sequence_ids(row)
+            types = tokens["token_type_ids"][row] if "token_type_ids" in names else [0] * len(ids)
             if questions:
-                first, count = segments.index(1), segments.count(1)
-                ids = tokens["input_ids"][row]
-                ids[first : first + count] = self._as_text(ids[first : first + count])
-            first, count = segments.index(0), segments.count(0)
-            frames.append(
-                _Frame(
-                    before={name: tokens[name][row][:first] for name in names},
-                    after={name: tokens[name][row][first + count :] for name in names},
-                    type_id=tokens["token_type_ids"][row][first] if "token_type_ids" in names else 0,
-                )
-            )
+                question = slice(segments.index(1), segments.index(1) + segments.count(1))
+                ids[question], types[question] = self._spell_out(ids[question], types[question])
+            first, stop = segments.index(0), segments.index(0) + segments.count(0)
+            values = {"input_ids": ids, "token_type_ids": types}
+            before, after = ({name: values[name][part] for name in names} for part in (slice(first), slice(stop, None)))
+            frames.append(_Frame(before, after, types[first]))
         return frames
 
     def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span]) -> EncodedText:

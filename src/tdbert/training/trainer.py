@@ -28,8 +28,9 @@ class RowTrainer(Trainer):
             epoch=lambda: int(self.state.epoch or 0),
         )
 
-    def _get_eval_sampler(self, eval_dataset: Any) -> None:
-        return None  # In order. The stock one cannot read the length of a row.
+    def _get_eval_sampler(self, eval_dataset: Any) -> Any:
+        """Order rows by length, for less padding. The figures of `epoch_metrics` do not depend on the order."""
+        return sorted(range(len(eval_dataset)), key=lambda number: len(eval_dataset[number].window))
 
 
 def epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, Any]:

@@ -1,0 +1,76 @@
+import dataclasses
+import inspect
+import json
+import re
+import sys
+
+import pytest
+from transformers import TrainingArguments
+from venvs import run
+
+import tdbert
+from tdbert_cli import COMMANDS, main
+
+
+def test_train_takes_training_arguments_and_evaluate_writes_the_metrics(encoder_dir, tmp_path, capsys):
+    source = ["--model_name_or_path", str(encoder_dir), "--dataset_name", "sample", "--output_dir", str(tmp_path / "m")]
+    flags = "--variant qa-con --max_steps 2 --lr_scheduler_type cosine --bf16 false --seed 5 --activation_checkpointing"
+    main(["train", *source, *flags.split()])
+    main(["evaluate", str(tmp_path / "m"), "--dataset_name", "sample", "--output", str(tmp_path / "metrics.json")])
+
+    recipe = json.loads((tmp_path / "m" / "run.json").read_text())["recipe"]
+    assert [recipe[name] for name in ("max_steps", "lr_scheduler_type", "bf16", "seed")] == [2, "cosine", False, 5]
+    assert recipe["warmup_steps"] == 0.1  # The preset's value, not the default of the flag that was not given.
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    assert capsys.readouterr().out.count(f"accuracy          {metrics['accuracy']:.4f}") >= 2
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_a_commands_flags_are_its_functions_keywords(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    flags = set(re.findall(r"--(\w+)", capsys.readouterr().out))
+    parameters = inspect.signature(getattr(tdbert, command)).parameters.values()
+    assert {parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY} <= flags
+    if command == "train":
+        assert {field.name for field in dataclasses.fields(TrainingArguments) if field.init} <= flags
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, tdbert_cli\ntry: tdbert_cli.main(['--help'])\nfinally: print('torch' in sys.modules)"
+    printed = run(sys.executable, "-c", script)
+    assert "evaluate" in printed
+    assert printed.endswith("False\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train --output_dir {out}", "--dataset_name or --train_file"),
+        ("train --output_dir {out} --dataset_name resturant", "resturant.*restaurant"),
+        ("{train} --learning_rat 1", "Did you mean --learning_rate"),
+        ("{train} --variant qa", "qa-mul"),
+        ("{train} --validation_fraction 10", "less than 1"),
+        ("{train} --per_device_train_batch_size 0", "1 or more"),
+        ("{train} --max_seq_length 2", "8 or more"),
+        ("{train} --variant qa-mul --question why?", r"Put \{target\}"),
+        ("{train} --model_name_or_path {out}/no/such", "There is no folder"),
+        ("{train} --resume_from_checkpoint {out}", "not a whole mid-training checkpoint"),
+        ("{train} --output_dir {encoder}", "not empty.*--overwrite"),
+        ("evaluate {model}", "--dataset_name or --test_file"),
+        ("evaluate {encoder} --dataset_name sample", "not a tdbert checkpoint.*tdbert train"),
+        ("evaluate {model} --dataset_name sample --split validation", "validation"),
+        ("evaluate {model} --dataset_name sample --output {model}/metrics.json", "exists.*--overwrite"),
+    ],
+)
+def test_bad_input_ends_with_a_short_message(checkpoint, encoder_dir, tmp_path, capsys, command, message):
+    command = command.replace(
+        "{train}", "train --output_dir {out} --dataset_name sample --model_name_or_path {encoder}"
+    )
+    with pytest.raises(SystemExit) as stop:
+        main([part.format(out=tmp_path / "out", model=checkpoint, encoder=encoder_dir) for part in command.split()])
+    said = stop.value.code if isinstance(stop.value.code, str) else capsys.readouterr().err
+    assert stop.value.code
+    assert re.search(message, said, re.DOTALL)
+    assert len(said) < 600
+    assert not (tmp_path / "out").exists()
