@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import torch
@@ -9,10 +10,12 @@ from torch import nn
 from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 
+from .cards import refresh_card
 from .collator import NO_LABEL
 from .configuration_tdbert import TargetDependentConfig
 from .encoders import load_encoder, position_limit
 from .pipeline_tdbert import TASK, TargetSentimentPipeline
+from .publishing import Origin, is_first_process, push_model
 
 
 @dataclass
@@ -54,6 +57,7 @@ class TargetDependentModel(PreTrainedModel):
 
     variant: ClassVar[str]
     vectors_per_target: ClassVar[int] = 1
+    _origin: Origin | None = None
 
     def __init__(self, config: TargetDependentConfig) -> None:
         if config.variant != self.variant:
@@ -163,8 +167,9 @@ class TargetDependentModel(PreTrainedModel):
         if missing := sorted(info["missing_keys"]):
             raise ValueError(
                 f"{pretrained_model_name_or_path} is not a whole tdbert checkpoint: it lacks {len(missing)} weights, "
-                f"such as {missing[0]}. To start from a plain encoder, call {cls.__name__}.from_encoder."
+                f"such as {missing[0]}. Copy or download it again."
             )
+        model._origin = Origin.of(model, pretrained_model_name_or_path, kwargs)
         return loaded if wants_info else model
 
     @classmethod
@@ -172,13 +177,47 @@ class TargetDependentModel(PreTrainedModel):
         right = MODEL_CLASSES[config.variant]
         return super()._from_config(config, **kwargs) if cls is right else right._from_config(config, **kwargs)
 
-    def save_pretrained(self, save_directory: Any, *args: Any, **kwargs: Any) -> Any:
-        """Save the weights with the code that runs them, the pipeline's included."""
+    def save_pretrained(  # type: ignore[override]
+        self,
+        save_directory: Any,
+        is_main_process: bool = True,
+        state_dict: dict[str, Any] | None = None,
+        push_to_hub: bool = False,
+        **kwargs: Any,
+    ) -> None:
+        """Save the weights with a card and the code that runs them, the pipeline's included.
+
+        With `push_to_hub=True` it also takes `repo_id`, by default the folder's name, and `push_to_hub`'s options.
+        """
         module = TargetSentimentPipeline.__module__.rpartition(".")[2]
         self.config.custom_pipelines = {
             TASK: {"impl": f"{module}.{TargetSentimentPipeline.__name__}", "pt": ["AutoModel"]}
         }
-        return super().save_pretrained(save_directory, *args, **kwargs)
+        folder = Path(save_directory)
+        if folder.is_file():  # The inherited method only logs this.
+            raise FileExistsError(f"{folder} is a file. Give a folder to save the model in.")
+        # A copy, because saving empties it.
+        super().save_pretrained(folder, is_main_process, state_dict and dict(state_dict), **kwargs)
+        if is_main_process and is_first_process():
+            refresh_card(folder, self.config)
+        if push_to_hub and is_main_process:
+            repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
+            options = {name: value for name, value in kwargs.items() if name not in _SAVING_OPTIONS}
+            push_model(self, repo_id, saved_in=folder, state_dict=state_dict, **options)
+
+    def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **options: Any) -> Any:
+        """Upload a whole checkpoint: weights, code, tokenizer, and a card that shows no results of other weights.
+
+        Args:
+            repo_id: The repository, as `name` or `owner/name`.
+            tokenizer: The model's tokenizer. By default, that of the checkpoint that the model was loaded from.
+            **options: As in transformers: `private`, `token`, `revision`, `create_pr`, `commit_message`,
+                `commit_description`, `tags` and `max_shard_size`.
+
+        Returns:
+            The commit, or `None` in all but the main process.
+        """
+        return push_model(self, repo_id, tokenizer=tokenizer, **options)
 
     def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> Any:
         # The inherited method leaves the encoder's `vocab_size` as it was, and the checkpoint then fails to load.
@@ -225,6 +264,7 @@ class BertForTargetDependentQAConcat(_QuestionModel):
 
 
 _LOADING_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
+_SAVING_OPTIONS = ("variant", "safe_serialization", "save_peft_format", "save_original_format")
 MODEL_CLASSES: dict[str, type[TargetDependentModel]] = {
     model_class.variant: model_class
     for model_class in (

@@ -79,6 +79,18 @@ class TargetSentimentPipeline(Pipeline):
             return results
         return list(results) if is_batch(inputs) else next(results)
 
+    def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **options: Any) -> None:
+        """Save the model and the tokenizer as a checkpoint, and upload it if asked to."""
+        tokenizer: Any = self.tokenizer
+        # The inherited method would push the two one after the other, the model first and without its tokenizer.
+        tokenizer.save_pretrained(save_directory)
+        pushing = {"push_to_hub": True, "tokenizer": tokenizer} if push_to_hub else {}
+        self.model.save_pretrained(save_directory, **pushing, **options)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        """Upload the model with this pipeline's tokenizer. The options are those of `model.push_to_hub`."""
+        return self.model.push_to_hub(repo_id, **{"tokenizer": self.tokenizer, **options})
+
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := options.keys() - {"targets", "top_k", "local_files_only"}:
             raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. There are batch_size, targets and top_k.")

@@ -1,0 +1,230 @@
+"""Pushing a whole checkpoint to the Hub: weights, code, tokenizer, and a card that is true of those weights."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoTokenizer
+from transformers.utils import hub, logging
+
+from .cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, run_fingerprint
+
+logger = logging.get_logger("transformers")
+
+# An earlier push's weights would be loaded in place of new ones that are sharded differently.
+_WEIGHT_FILES = ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"]
+_DESCRIPTIONS = (CARD_FILE, RUN_FILE, METRICS_FILE)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The checkpoint that a model was loaded from. It holds no token, because models get copied and pickled.
+
+    Attributes:
+        name: An absolute path or a Hub id.
+        options: Which files of it: `subfolder`, and for the Hub `cache_dir` and the commit as `revision`.
+        vocab_size: The model's when it was loaded. Once that changes, the checkpoint's tokenizer no longer fits.
+    """
+
+    name: str
+    options: dict[str, Any]
+    vocab_size: int | None
+
+    @classmethod
+    def of(cls, model: Any, name: Any, loading: dict[str, Any]) -> "Origin | None":
+        """Note where a model has just been loaded from, without a request."""
+        if name is None:
+            return None
+        options = {key: loading[key] for key in ("subfolder", "cache_dir", "revision") if loading.get(key)}
+        if os.path.isdir(name):
+            return cls(os.path.abspath(name), options, _vocab_size(model))
+        try:
+            # The branch may move on to other weights and another tokenizer before the push.
+            config = hub.cached_file(name, "config.json", local_files_only=True, **options)
+        except OSError:
+            return None
+        return cls(str(name), {**options, "revision": hub.extract_commit_hash(config, None)}, _vocab_size(model))
+
+    def fetch(self, token: Any) -> Path | None:
+        """Give the checkpoint's folder, with its card and results, if it is still there."""
+        if os.path.isabs(self.name):
+            return Path(self.name, self.options.get("subfolder", ""))
+        options = {**self.options, "token": token, "_raise_exceptions_for_missing_entries": False}
+        try:
+            found = [hub.cached_file(self.name, file, **options) for file in ("config.json", *_DESCRIPTIONS)]
+        except OSError:
+            logger.warning("The card of %s could not be read, so its results are not uploaded.", self.name)
+            return None
+        return Path(found[0]).parent if found[0] else None
+
+
+def is_first_process() -> bool:
+    """Whether this is the process that writes and uploads."""
+    return not (
+        torch.distributed.is_available() and torch.distributed.is_initialized() and torch.distributed.get_rank()
+    )
+
+
+def push_model(
+    model: Any,
+    repo_id: str,
+    *,
+    saved_in: Path | None = None,
+    tokenizer: Any = None,
+    private: bool | None = None,
+    token: bool | str | None = None,
+    revision: str | None = None,
+    create_pr: bool = False,
+    commit_message: str | None = None,
+    commit_description: str | None = None,
+    tags: Sequence[str] | str | None = None,
+    max_shard_size: int | str | None = None,
+    state_dict: dict[str, Any] | None = None,
+) -> Any:
+    """Upload a model. `saved_in` is a folder that it has just been saved to; the rest is as in `push_to_hub`."""
+    places = [model._origin] if model._origin else []
+    places += [Origin(os.path.abspath(saved_in), {}, _vocab_size(model))] if saved_in else []
+    tokenizer = _choose_tokenizer(model, tokenizer, places, token)
+    # A new folder is the allow-list: nothing is uploaded but what is put there below.
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        model.save_pretrained(folder, state_dict=state_dict, max_shard_size=max_shard_size or "50GB")
+        if not is_first_process():
+            return None
+        tokenizer.save_pretrained(folder)
+        weights = fingerprint(folder)
+        for place in places:
+            _carry_results(place.fetch(token), folder, weights)
+
+        api = _client(token)
+        repo_id, files = open_repository(api, repo_id, private=private, revision=revision, create_pr=create_pr)
+        card = Card((folder / CARD_FILE).read_text(encoding="utf-8"))
+        earlier = None
+        if CARD_FILE in files:
+            earlier = Card.read(api.hf_hub_download(repo_id, CARD_FILE, revision=revision))
+        tags = [*(model.model_tags or ()), *([tags] if isinstance(tags, str) else tags or ())]
+        card = _choose_card(card, earlier, weights, repo_id).loading_from(repo_id, revision)
+        (_with_metadata(card, {"tags": tags}) if tags else card).write(folder)
+
+        # In a repository that never held a tdbert model, files with these names are someone else's.
+        has_stale_results = "modeling_tdbert.py" in files and not (earlier and earlier.weights == weights)
+        return api.upload_folder(
+            repo_id=repo_id,
+            folder_path=folder,
+            delete_patterns=_WEIGHT_FILES + [RUN_FILE, METRICS_FILE] * has_stale_results if files else None,
+            revision=revision,
+            create_pr=create_pr,
+            commit_message=commit_message or "Upload model",
+            commit_description=commit_description,
+        )
+
+
+def open_repository(
+    api: Any, repo_id: str, *, private: bool | None, revision: str | None, create_pr: bool = False, kind: str = "model"
+) -> tuple[str, set[str]]:
+    """Make a repository and its branch if need be, and give its full id and the files on that branch."""
+    repo_id = api.create_repo(repo_id, repo_type=kind, private=private, exist_ok=True).repo_id
+    info = api.repo_info(repo_id, repo_type=kind)
+    if private and not info.private:  # The Hub ignores `private` for a repository that exists.
+        raise ValueError(
+            f"{repo_id} exists and is public, so nothing was uploaded. Make it private in its settings, choose "
+            "another name, or publish with private=False (on the command line, --hub_private_repo false)."
+        )
+    if revision not in (None, "main"):
+        if not (create_pr or str(revision).startswith("refs/pr/")):
+            api.create_branch(repo_id, repo_type=kind, branch=revision, exist_ok=True)
+        info = api.repo_info(repo_id, repo_type=kind, revision=revision)
+    return repo_id, {file.rfilename for file in info.siblings or ()} - {".gitattributes"}
+
+
+def _client(token: Any) -> Any:
+    # Earlier 5.x releases expose only methods of the client, not its class.
+    module: Any = hub
+    return (getattr(module, "HfApi", None) or type(module.create_repo.__self__))(token=token)
+
+
+def _vocab_size(model: Any) -> int | None:
+    return getattr(model.encoder.config, "vocab_size", None)
+
+
+def _choose_tokenizer(model: Any, given: Any, places: Sequence[Origin], token: Any) -> Any:
+    size = _vocab_size(model)
+    if given is not None:
+        if not hasattr(given, "save_pretrained"):
+            raise ValueError(
+                f"`tokenizer` is {given!r}. Pass the tokenizer itself, from AutoTokenizer.from_pretrained."
+            )
+        if size and len(given) > size:
+            raise ValueError(f"The tokenizer has {len(given):,} tokens and the model {size:,}. Pass the model's own.")
+        return given
+    cause, failure = "this one did not come from a checkpoint that has one", None
+    if any(place.vocab_size != size for place in places):
+        cause, places = "its vocabulary has been resized, so its checkpoint's tokenizer no longer fits", []
+    for place in places:
+        try:
+            found = AutoTokenizer.from_pretrained(
+                place.name, config=model.config, trust_remote_code=False, token=token, **place.options
+            )
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            failure = error
+            continue
+        # Without its files, transformers may make a tokenizer that reads every word as unknown.
+        if len(found.all_special_ids) < len(found) <= (size or len(found)):
+            return found
+    raise ValueError(
+        f"Nothing was uploaded: a model holds no tokenizer, and {cause}. "
+        'Pass it, as in model.push_to_hub("name", tokenizer=tokenizer).'
+    ) from failure
+
+
+def _carry_results(source: Path | None, folder: Path, weights: str) -> None:
+    """Copy a checkpoint's card and result files, each only if it describes the weights that are being pushed."""
+    if source is None:
+        return
+    same_run = run_fingerprint(source) == weights
+    for name in (RUN_FILE, METRICS_FILE):
+        if same_run and (source / name).is_file():
+            shutil.copyfile(source / name, folder / name)
+    card = Card.read(source / CARD_FILE)
+    if card is None or not (card.weights or card.is_users):
+        return
+    if card.weights:
+        fits = card.weights == weights
+    else:  # The user's own words, which carry no fingerprint.
+        fits = same_run or (not card.may_mislead(weights) and fingerprint(source) == weights)
+    if fits:
+        card.write(folder)
+    else:
+        logger.warning("The card in %s may describe other weights than these, so it is not uploaded.", source)
+
+
+def _choose_card(card: Card, earlier: Card | None, weights: str, repo_id: str) -> Card:
+    """Choose between the checkpoint's card and the one in the repository."""
+    if earlier is None or card.is_users:
+        return card
+    # A repository made on the website starts with a README that holds only metadata, such as its licence.
+    if re.fullmatch(r"---\n(.(?!\n---))*.\n---\s*", earlier.text, re.DOTALL) and not earlier.may_mislead(weights):
+        return _with_metadata(card, hub.ModelCard(earlier.text).data.to_dict())
+    if earlier.may_mislead(weights):
+        if earlier.is_users:
+            logger.warning(
+                "Replacing the card of %s, which shows results of other weights. Its history keeps it.", repo_id
+            )
+        return card
+    if earlier.is_users:
+        logger.warning("Keeping the card that was written for %s. Check that it describes the new model.", repo_id)
+    return earlier if earlier.is_users or (earlier.weights and not card.weights) else card
+
+
+def _with_metadata(card: Card, metadata: dict[str, Any]) -> Card:
+    parsed: Any = hub.ModelCard(card.text)
+    tags = list(dict.fromkeys([*(parsed.data.tags or ()), *metadata.get("tags", ())]))
+    for name, value in {**metadata, "tags": tags}.items():
+        parsed.data[name] = value
+    return Card(str(parsed)) if card.is_users else Card.stamped(str(parsed), card.weights)
