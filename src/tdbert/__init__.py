@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from tdbert import loading
+from tdbert.dataset_export import datasets
 from tdbert.dataset_scripts import load_corpus
 from tdbert.evaluation import evaluate, load_metric
 from tdbert.loading import pipeline
@@ -14,6 +15,7 @@ from tdbert.modeling.modeling_tdbert import (
     BertForTargetDependentQAMul,
 )
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.readers import read_records
 from tdbert.training import train
 
 __version__ = version("tdbert")
@@ -24,10 +26,12 @@ __all__ = [
     "DataCollatorForTargetClassification",
     "TargetDependentConfig",
     "TargetSentimentPipeline",
+    "datasets",
     "evaluate",
     "load_corpus",
     "load_metric",
     "pipeline",
+    "read_records",
     "train",
 ]
 

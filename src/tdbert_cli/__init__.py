@@ -11,6 +11,7 @@ from collections.abc import Sequence
 COMMANDS = {
     "train": "Fine-tune a model on a corpus or your own labelled file.",
     "evaluate": "Score a model on a corpus or a labelled file.",
+    "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
 }
 
 

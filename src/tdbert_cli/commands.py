@@ -6,6 +6,7 @@ from typing import Any
 
 import transformers
 from transformers import TrainingArguments
+from transformers.hf_argparser import string_to_bool
 
 import tdbert
 from tdbert.dataset_scripts import CORPORA
@@ -26,7 +27,7 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
     # Bars for loading and writing weights would bury the one for training.
     transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
     try:
-        {"train": _train, "evaluate": _evaluate}[command](CommandParser(command, summary), argv)
+        {"train": _train, "evaluate": _evaluate, "datasets": _datasets}[command](CommandParser(command, summary), argv)
     finally:
         logging.getLogger("tdbert").removeHandler(handler)
 
@@ -55,6 +56,7 @@ def _train(parser: CommandParser, argv: Sequence[str]) -> None:
         metavar="FOLDER",
         help="Go on from this mid-training checkpoint or, with no value, from the last one in --output_dir.",
     )
+    _add_hub_flags(parser, "model")
     parser.add_fields("reading files", ReadOptions)
     parser.add_fields("TrainingArguments (the preset sets some of these)", TrainingArguments)
     given = parser.parse_given(argv)
@@ -74,6 +76,31 @@ def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--batch_size", type=int, help="The most rows that go through the encoder at once, 32 by default.")
     parser.add_fields("reading files", ReadOptions)
     print(f"\n{format_metrics(tdbert.evaluate(**parser.parse_given(argv)))}")
+
+
+def _datasets(parser: CommandParser, argv: Sequence[str]) -> None:
+    parser.usage = "%(prog)s NAME... --output_dir D [options]"
+    add = parser.add_argument
+    add("names", metavar="NAME", nargs="+", help=f"A corpus: {', '.join(CORPORA)}.")
+    add("--output_dir", required=True, help="The folder for the Parquet files and their card.")
+    add("--conflict", action="store_true", help="Make conflict a fourth class, instead of listing it under `ignored`.")
+    add("--overwrite", action="store_true", help="Replace an earlier export, in --output_dir and on the Hub.")
+    _add_hub_flags(parser, "dataset")
+    tdbert.datasets(**parser.parse_given(argv))
+
+
+def _add_hub_flags(parser: CommandParser, kind: str) -> None:
+    group = parser.add_argument_group("uploading to the Hub")
+
+    def add(name: str, **options: Any) -> None:
+        group.add_argument(f"--{name}", f"--{name.replace('_', '-')}", **options)  # Both, as `TrainingArguments` has.
+
+    switch = {"nargs": "?", "const": True, "type": string_to_bool, "metavar": "true|false"}
+    add("push_to_hub", **switch, help=f"Upload the finished {kind}. The login is checked first.")
+    add(f"hub_{kind}_id", metavar="ID", help="The repository, by default the name of --output_dir in your account.")
+    add("hub_private_repo", **switch, help="Whether the repository must be private. True by default.")
+    add("hub_token", metavar="TOKEN", help="A write token, in place of `hf auth login` or HF_TOKEN.")
+    add("hub_revision", metavar="BRANCH", help="A branch to upload to.")
 
 
 def _add_dataset_flags(parser: CommandParser) -> None:

@@ -15,13 +15,16 @@ from transformers import TrainingArguments, set_seed
 from tdbert.evaluation import format_metrics, score_records, write_json
 from tdbert.hardware import describe_hardware, describe_versions
 from tdbert.loading import load_config, load_tokenizer, pipeline
+from tdbert.model_cards import model_card
+from tdbert.modeling.cards import CARD_FILE, Card, fingerprint
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
-from tdbert.readers import Data, ReadOptions, load_data
+from tdbert.readers import Data, ReadOptions
 
-from . import output_folder, recipes
-from .rows import collate_rows, hold_out, make_rows
+from . import output_folder, recipes, upload
+from .rows import collate_rows, make_rows
+from .splits import hold_out_validation, load_splits
 from .trainer import RowTrainer, epoch_metrics
 
 RUN_FORMAT_VERSION = 1
@@ -67,7 +70,8 @@ def train(
         max_seq_length: Tokens in one window.
         overwrite: Whether an earlier run in `output_dir` may be replaced.
         resume_from_checkpoint: A mid-training checkpoint to go on from, or `True` for the last one.
-        **options: Any field of `TrainingArguments`, and how to read files, such as `text_column`.
+        **options: Any field of `TrainingArguments`, and how to read files, such as `text_column`. With
+            `push_to_hub`, the finished checkpoint is uploaded, privately unless `hub_private_repo` is False.
 
     Returns:
         What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
@@ -76,25 +80,27 @@ def train(
     folder = Path(output_dir).expanduser()
     recipe = recipes.get_preset(preset)
     reading, given = _sort_options(options)
-    if given.get("push_to_hub"):
-        raise ValueError("--push_to_hub is not available yet. Train without it, and upload the folder yourself.")
     resume = resume_from_checkpoint or False
     output_folder.check_output_folder(folder, overwrite=overwrite, resume=bool(resume))
 
     files = {"train": train_file, "validation": validation_file, "test": test_file}
-    data = _load_splits(dataset_name, dataset_config_name, files, conflict, reading)
+    data = load_splits(dataset_name, dataset_config_name, files, conflict, reading)
     can_validate = "validation" in data.splits or bool(validation_fraction)
-    args = recipes.make_arguments(recipe, {**given, "output_dir": str(folder)}, can_validate=can_validate)
+    flags = {**upload.withhold_flags(given), "output_dir": str(folder)}
+    args = recipes.make_arguments(recipe, flags, can_validate=can_validate)
+    destination = upload.log_in(given, folder) if args.process_index == 0 else None
     if validation_fraction:
-        _hold_out_validation(data, validation_fraction, args)
+        hold_out_validation(data, validation_fraction, args)
     if args.should_save:
         print(data.summary(), flush=True)
 
     set_seed(args.seed)
     source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
     window = recipe.max_seq_length if max_seq_length is None else max_seq_length
-    model = _start_model(source, data.labels, variant=variant, question=question, max_seq_length=window)
-    collator = DataCollatorForTargetClassification(load_tokenizer(source), model.config)
+    earlier = load_config(source)
+    model = _start_model(source, earlier, data.labels, variant=variant, question=question, max_seq_length=window)
+    config: Any = model.config
+    collator = DataCollatorForTargetClassification(load_tokenizer(source), config)
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     rows = {name: make_rows(records, collator, recipe.row_per_target) for name, records in data.splits.items()}
     if not given.keys() & {"num_train_epochs", "max_steps"}:
@@ -102,22 +108,24 @@ def train(
 
     settings = {
         "preset": preset,
-        "max_seq_length": model.config.max_seq_length,
+        "max_seq_length": config.max_seq_length,
         "validation_fraction": validation_fraction,
         **recipes.describe_arguments(args),
     }
-    identity = {**settings, **_fingerprint(data, model.config), "processes": args.world_size}
+    identity = {**settings, **_identify(data, config), "processes": args.world_size}
     checkpoint = output_folder.find_checkpoint(folder, resume, identity)
     trainer = RowTrainer(
         model=model,
         args=args,
-        train_dataset=rows["train"],  # type: ignore[arg-type]
-        eval_dataset=rows.get("validation"),  # type: ignore[arg-type]
+        train_dataset=rows["train"],
+        eval_dataset=rows.get("validation"),
         data_collator=partial(collate_rows, collator.encoder),
         processing_class=collator.tokenizer,
         compute_metrics=partial(epoch_metrics, data.labels),
         callbacks=[output_folder.MarkResumable(identity)],
     )
+    if destination:
+        destination.open()  # A refusal must come before the training, and before anything is overwritten.
     trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
     if args.should_save:
         if overwrite:
@@ -136,8 +144,9 @@ def train(
     collator.tokenizer.save_pretrained(folder)
     run = {
         "format_version": RUN_FORMAT_VERSION,
-        "variant": model.config.variant,
-        "encoder": model.config.encoder_name,
+        "variant": config.variant,
+        "encoder": config.encoder_name,
+        "fingerprint": fingerprint(folder),
         "dataset": data.name or None,
         "labels": data.labels,
         "seed": args.seed,
@@ -156,9 +165,13 @@ def train(
     if "test" in run["metrics"]:
         write_json(folder / output_folder.METRICS_FILE, run["metrics"]["test"])
     write_json(folder / output_folder.RUN_FILE, run)
+    continued = isinstance(earlier, TargetDependentConfig)
+    _write_card(folder, model_card(run, config, own_splits=data.own_splits, continued=continued))
     if not recipes.keeps_checkpoints(given):
         output_folder.remove_checkpoints(folder)
     print(f"Saved the model and its results in {folder}")
+    if destination:
+        upload.upload(folder, destination)
     return run
 
 
@@ -175,44 +188,15 @@ def _sort_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]
     )
 
 
-def _load_splits(
-    name: str | None, config_name: str | None, files: dict[str, PathLike | None], conflict: bool, options: ReadOptions
-) -> Data:
-    if name is None and files["train"] is None:
-        raise ValueError("Say what to train on, with --dataset_name or --train_file. Try --dataset_name sample.")
-    data = load_data(
-        dataset_name=name,
-        dataset_config_name=config_name,
-        files={split: path for split, path in files.items() if path is not None},
-        conflict=conflict,
-        options=options,
-    )
-    if "train" not in data.splits:
-        raise ValueError(f"{name} has no train split. Score a model on it with `tdbert evaluate`.")
-    for split, records in data.splits.items():
-        if not any(record["targets"] for record in records):
-            raise ValueError(f"The {split} split has no labelled target. Give it at least one.")
-    if len(data.labels) < 2:
-        raise ValueError(f"The only label is {data.labels[0]!r}. Training needs at least two.")
-    return data
-
-
-def _hold_out_validation(data: Data, fraction: float, args: TrainingArguments) -> None:
-    if "validation" in data.splits:
-        raise ValueError("The data already has a validation split. Leave out --validation_fraction.")
-    kept, held = hold_out(data.splits.pop("train"), fraction, args.seed if args.data_seed is None else args.data_seed)
-    data.splits = {"train": kept, "validation": held, **data.splits}
-
-
-def _start_model(source: str, labels: list[str], **settings: Any) -> TargetDependentModel:
+def _start_model(source: str, earlier: Any, labels: list[str], **settings: Any) -> TargetDependentModel:
     """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
     settings = {name: value for name, value in settings.items() if value is not None}
     if settings.get("max_seq_length", _MIN_SEQ_LENGTH) < _MIN_SEQ_LENGTH:
         raise ValueError(f"--max_seq_length is {settings['max_seq_length']}. Make it {_MIN_SEQ_LENGTH} or more.")
-    earlier = load_config(source)
     is_checkpoint = isinstance(earlier, TargetDependentConfig)
     if is_checkpoint:
-        settings = {name: getattr(earlier, name) for name in ("variant", "question", "max_seq_length")} | settings
+        inherited = ("variant", "question", "max_seq_length", "classifier_dropout")
+        settings = {name: getattr(earlier, name) for name in inherited} | settings
     model_class = MODEL_CLASSES[TargetDependentConfig(**settings).variant]
     model = model_class.from_encoder(source, id2label=dict(enumerate(labels)), **settings)
     if is_checkpoint and (earlier.variant, earlier.label_names) == (model.variant, labels):
@@ -222,7 +206,7 @@ def _start_model(source: str, labels: list[str], **settings: Any) -> TargetDepen
     return model
 
 
-def _fingerprint(data: Data, config: TargetDependentConfig) -> dict[str, Any]:
+def _identify(data: Data, config: TargetDependentConfig) -> dict[str, Any]:
     digest = hashlib.sha256()
     for record in data.splits["train"]:
         digest.update(json.dumps([record["text"], record["targets"]]).encode())
@@ -233,6 +217,14 @@ def _fingerprint(data: Data, config: TargetDependentConfig) -> dict[str, Any]:
         "variant": config.variant,
         "question": config.question,
     }
+
+
+def _write_card(folder: Path, card: Card) -> None:
+    earlier = Card.read(folder / CARD_FILE)
+    if earlier and earlier.is_users:
+        print(f"Keeping your own {CARD_FILE}, in place of a model card")
+    else:
+        card.write(folder)
 
 
 def _score_splits(folder: Path, data: Data, args: TrainingArguments) -> dict[str, Any]:

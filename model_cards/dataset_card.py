@@ -1,0 +1,52 @@
+"""The card of exported corpora, which is also what tells `load_dataset` their configs."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from datasets import Dataset, DatasetDict
+from huggingface_hub import DatasetCardData
+
+from tdbert.dataset_scripts import CORPORA
+from tdbert.modeling.cards import Card
+from tdbert.modeling.spans import LABELS
+
+from .rendering import render
+
+
+def dataset_card(
+    corpora: Mapping[str, DatasetDict], files: Mapping[str, Mapping[str, str]], *, conflict: bool, repo_id: str = ""
+) -> Card:
+    """Make the card of a dataset repository.
+
+    Args:
+        corpora: The records of each built-in corpus.
+        files: For each corpus, the path of each split's file in the repository.
+        conflict: Whether conflict is a class.
+        repo_id: What the usage example loads. Without it, the folder that it is run in.
+    """
+    metadata = DatasetCardData(
+        pretty_name=f"Target-dependent sentiment: {', '.join(corpora)}",
+        language=sorted({CORPORA[name].language for name in corpora}),
+        license="mit" if set(corpora) == {"sample"} else "other",
+        task_categories=["text-classification"],
+        tags=["tdbert", "target-dependent-sentiment", "aspect-based-sentiment-analysis"],
+        configs=[
+            {"config_name": name, "data_files": [{"split": split, "path": path} for split, path in paths.items()]}
+            for name, paths in files.items()
+        ],
+    )
+    text = render(
+        "dataset.md",
+        metadata=metadata.to_yaml(),
+        repo_id=repo_id,
+        corpora={name: CORPORA[name] for name in corpora},
+        counts={name: {split: _count(rows) for split, rows in splits.items()} for name, splits in corpora.items()},
+        labels=LABELS if conflict else LABELS[:3],
+    )
+    return Card.stamped(text, None)
+
+
+def _count(rows: Dataset) -> Counter[str]:
+    counts = Counter(target["label"] for targets in rows["targets"] for target in targets)
+    counts.update(texts=len(rows), targets=counts.total(), ignored=sum(map(len, rows["ignored"])))
+    return counts

@@ -1,0 +1,111 @@
+"""The card of a trained model, made from the record of its run."""
+
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
+
+from huggingface_hub import EvalResult, ModelCardData
+
+from tdbert.dataset_scripts import CORPORA
+from tdbert.modeling.cards import LIMITS, METADATA, TITLES, Card, overview
+
+from .rendering import render
+
+_METRICS = {"accuracy": ("accuracy", "Accuracy"), "macro_f1": ("f1", "Macro-F1")}
+_RECIPE = (
+    "preset",
+    "learning_rate",
+    "num_train_epochs",
+    "max_steps",
+    "per_device_train_batch_size",
+    "gradient_accumulation_steps",
+    "optim",
+    "lr_scheduler_type",
+    "warmup_steps",
+    "weight_decay",
+    "bf16",
+    "fp16",
+    "seed",
+)
+
+
+class Source(NamedTuple):
+    """Where a split came from, in words that are safe to publish."""
+
+    id: str
+    name: str
+    credit: str
+    language: str | None = None
+    is_model_labelled: bool = False
+
+
+_OWN = Source("custom", "Own data", "Supplied by whoever trained the model, and not published with it.")
+
+
+def model_card(
+    run: Mapping[str, Any], config: Any, *, own_splits: Collection[str] = (), continued: bool = False
+) -> Card:
+    """Make the card of a finished run.
+
+    Args:
+        run: What `run.json` holds, which names no path and quotes no text.
+        config: The model's config.
+        own_splits: The splits that came from the user's files, and not from the run's dataset.
+        continued: Whether the run started from a tdbert checkpoint, which had training data of its own.
+    """
+    sources = {split: _source(None if split in own_splits else run["dataset"]) for split in run["data"]}
+    if run["recipe"]["validation_fraction"]:
+        sources["validation"] = sources["train"]
+    results = [
+        EvalResult(
+            task_type="text-classification",
+            task_name="Target-dependent sentiment",
+            dataset_type=sources[split].id,
+            dataset_name=sources[split].name,
+            dataset_split=split,
+            metric_type=kind,
+            metric_name=name,
+            metric_value=float(metrics[key]),
+            metric_args={"average": "macro"} if key == "macro_f1" else None,
+        )
+        for split, metrics in run["metrics"].items()
+        for key, (kind, name) in _METRICS.items()
+    ]
+    trained_on = sources["train"]
+    metadata = ModelCardData(
+        **METADATA,
+        base_model=config.encoder_name,
+        language=trained_on.language,
+        datasets=[trained_on.id] if "/" in trained_on.id else None,
+        model_name=TITLES[config.variant] if results else None,
+        eval_results=results or None,
+    )
+    # `max_steps` overrides the epochs, so only the one in force is shown.
+    unused = "num_train_epochs" if run["recipe"]["max_steps"] > 0 else "max_steps"
+    text = render(
+        "model.md",
+        metadata=metadata.to_yaml(),
+        overview=overview(config),
+        run=run,
+        sources=sources,
+        recipe={name: run["recipe"][name] for name in _RECIPE if name != unused},
+        main_split="test" if "test" in run["metrics"] else next(iter(run["metrics"]), None),
+        has_model_labels=any(sources[split].is_model_labelled for split in run["metrics"]),
+        continued=continued,
+        limits=LIMITS.rstrip(),
+    )
+    return Card.stamped(text, run["fingerprint"])
+
+
+def _source(name: str | None) -> Source:
+    if name is None:
+        return _OWN
+    if name not in CORPORA:
+        return Source(name, name, "A dataset on the Hub. Its own card gives the credit and terms.")
+    corpus = CORPORA[name]
+    return Source(
+        id=name,
+        name=name if corpus.is_benchmark else f"{name} (model-labelled, not a benchmark)",
+        credit=f"{corpus.description} {corpus.credit}. {corpus.terms}",
+        language=corpus.language,
+        is_model_labelled=not corpus.is_benchmark,
+    )

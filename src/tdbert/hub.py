@@ -1,0 +1,95 @@
+"""Where a command uploads to: checked before the work is done, with the Hub's errors put in plain words."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Self
+
+from huggingface_hub import HfApi, constants, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
+from huggingface_hub.utils import httpx, validate_repo_id
+
+from tdbert.modeling.publishing import open_repository
+
+
+@dataclass(frozen=True)
+class Destination:
+    """A repository that the user is logged in for. `kind` is "model" or "dataset"."""
+
+    repo_id: str
+    kind: str
+    private: bool
+    revision: str | None
+    token: str = field(repr=False)
+
+    @classmethod
+    def log_in(cls, name: str, kind: str, *, private: bool | None, revision: str | None, token: str | None) -> Self:
+        """Check the name and the login, changing nothing on the Hub. It is private unless `private` is False."""
+        try:
+            validate_repo_id(name)
+        except HFValidationError:
+            raise ValueError(
+                f"{name!r} cannot name a Hub repository. Give --hub_{kind}_id a name or owner/name, made of letters, "
+                "digits, '-', '_' and '.'."
+            ) from None
+        token = token or get_token()
+        if not token:
+            raise ValueError("--push_to_hub needs a login. Run `hf auth login`, or set HF_TOKEN to a write token.")
+        with plain_errors("The login could not be checked"):
+            user = HfApi(token=token).whoami()
+        if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
+            raise ValueError("The Hub token is read-only. Run `hf auth login` with a write token, or set HF_TOKEN.")
+        return cls(name if "/" in name else f"{user['name']}/{name}", kind, private is not False, revision, token)
+
+    @property
+    def api(self) -> HfApi:
+        """A client with this login."""
+        return HfApi(token=self.token)
+
+    def open(self) -> set[str]:
+        """Make the repository if need be, check that it can take the upload, and give the files that it holds."""
+        with plain_errors(f"Cannot write to {self.repo_id}"):
+            _, files = open_repository(
+                self.api, self.repo_id, private=self.private, revision=self.revision, kind=self.kind
+            )
+            try:  # Making a repository that exists succeeds for anyone who can read it.
+                self.api.auth_check(self.repo_id, repo_type=self.kind, write=True)
+            except HfHubHTTPError as error:
+                if error.response.status_code != 404:  # A mirror may lack this route; the upload will tell.
+                    raise
+        return files
+
+    def describe(self) -> str:
+        """Give the address, and say who can see it."""
+        branch = f"/tree/{self.revision}" if self.revision else ""
+        address = f"{constants.ENDPOINT}/{'datasets/' * (self.kind == 'dataset')}{self.repo_id}{branch}"
+        return f"{address} ({'private' if self.private else 'public, unless it already was private'})"
+
+
+@contextmanager
+def plain_errors(what: str, afterwards: str = "") -> Iterator[None]:
+    """Turn a failure to reach or use the Hub into an `OSError` that says what failed, why, and what to do."""
+    try:
+        yield
+    except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:  # Xet uploads raise RuntimeError.
+        if isinstance(error, ValueError) and not afterwards:
+            raise
+        raise OSError(f"{what}: {_cause(error)}{afterwards}") from error
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OfflineModeIsEnabled):
+        return "HF_HUB_OFFLINE is set. Unset it."
+    if isinstance(error, httpx.TransportError):
+        return f"{constants.ENDPOINT} cannot be reached ({type(error).__name__}). Check your connection."
+    if not isinstance(error, HfHubHTTPError):
+        return str(error).strip().partition("\n")[0]
+    status = error.response.status_code
+    if status == 401:
+        return "the Hub rejected the token (401). Run `hf auth login`; if HF_TOKEN is set, it is used instead."
+    if status == 403:
+        said = f": {error.server_message}" if error.server_message else ""
+        return f"the Hub refused (403{said}). Check the owner's name, and that the token may write there."
+    if status == 429 or status >= 500:
+        return f"the Hub is busy or down ({status}). Try again later."
+    return f"the Hub answered {status} ({error.server_message or 'no reason given'})."
