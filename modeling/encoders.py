@@ -14,7 +14,8 @@ from .configuration_tdbert import TargetDependentConfig
 def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.Linear | None, str | None]:
     """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
     verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # It would list the unused language-model head as a fault; real gaps are raised below.
+    # It would list the unused language-model head as a fault. Real gaps are raised below.
+    logging.set_verbosity_error()
     try:
         encoder, info = AutoModel.from_pretrained(
             name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **options

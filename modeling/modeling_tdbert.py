@@ -156,8 +156,8 @@ class TargetDependentModel(PreTrainedModel):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Load a whole checkpoint, in float32 unless `dtype` names another type."""
-        # `AutoModel` knows one class per config class, so the variant is picked here.
-        if kwargs.get("_from_auto") and cls is not (right := MODEL_CLASSES[kwargs["config"].variant]):
+        # `AutoModel` knows one class for all variants, and hands it the config, so the right one is picked here.
+        if cls is not (right := MODEL_CLASSES.get(getattr(kwargs.get("config"), "variant", ""), cls)):
             return right.from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32

@@ -98,7 +98,7 @@ def score_records(classify: TargetSentimentPipeline, records: Sequence[Mapping[s
 
 
 def format_metrics(metrics: Mapping[str, Any]) -> str:
-    """Lay the metrics out for a terminal: the headline figures, then each class with its row of the confusion matrix."""
+    """Lay the metrics out for a terminal: the headline figures, then each class with its confusion counts."""
     lines = [f"{name:<18}{metrics[name]:.4f}" for name in _HEADLINE if metrics.get(name) is not None]
     lines.append(f"{'num_targets':<18}{metrics['num_targets']}")
     if metrics["num_left_out"]:
