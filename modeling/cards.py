@@ -43,8 +43,8 @@ from Gao et al. (2019), *Target-Dependent Sentiment Classification With BERT*.
 
 ## Usage
 
-It needs only `torch` and a recent `transformers` 5. `trust_remote_code=True` runs the Python files beside the weights, so
-read them first. With the `tdbert` package installed, `tdbert.pipeline` loads the model without running them.
+It needs only `torch` and a recent `transformers` 5. `trust_remote_code=True` runs the Python files beside the
+weights, so read them first. With the `tdbert` package, `tdbert.pipeline` loads the model without running them.
 
 ```python
 from transformers import pipeline
