@@ -75,7 +75,7 @@ class TargetDependentModel(PreTrainedModel):
         hidden_size = config.encoder_config.hidden_size
         self.add_layers(hidden_size)
         self.dropout = nn.Dropout(config.classifier_dropout)
-        self.classifier = nn.Linear(self.vectors_per_target * hidden_size, config.num_labels)
+        self.classifier = nn.Linear(self.vectors_per_target * hidden_size, len(config.label_names))
         self.post_init()
 
     def add_layers(self, hidden_size: int) -> None:

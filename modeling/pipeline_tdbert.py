@@ -31,11 +31,11 @@ class TargetSentimentPipeline(Pipeline):
         [{"target": "food", "start": 6, "end": 10, "label": "positive", "score": 0.99}, {"target": "service", ...}]
     """
 
-    _load_tokenizer = True
-    _load_processor = False
-    _load_image_processor = False
-    _load_video_processor = False
-    _load_feature_extractor = False
+    _load_tokenizer: Any = True
+    _load_processor: Any = False
+    _load_image_processor: Any = False
+    _load_video_processor: Any = False
+    _load_feature_extractor: Any = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -99,7 +99,8 @@ class TargetSentimentPipeline(Pipeline):
             raise ValueError(f"`top_k` is {top_k}. Make it 1 or more, or None for every label.")
         if is_batch(options.get("targets")):
             options["targets"] = list(options["targets"])  # Every input reads it, so an iterator would run dry.
-        reading, writing = ({key: options[key]} if key in options else {} for key in ("targets", "top_k"))
+        reading = {key: value for key, value in options.items() if key == "targets"}
+        writing = {key: value for key, value in options.items() if key == "top_k"}
         return reading, {}, writing
 
     def _score(self, block: Block, batch_size: int, writing: dict[str, Any]) -> Iterator[list[Prediction]]:

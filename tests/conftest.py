@@ -37,7 +37,7 @@ def checkpoint(encoder_dir, tmp_path_factory):
     import tdbert
 
     folder = tmp_path_factory.mktemp("trained") / "model"
-    tdbert.train(folder, model_name_or_path=encoder_dir, dataset_name="sample", num_train_epochs=4, learning_rate=3e-3)
+    tdbert.train(folder, model_name_or_path=encoder_dir, dataset_name="sample", num_train_epochs=8, learning_rate=5e-3)
     return folder
 
 

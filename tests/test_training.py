@@ -195,7 +195,7 @@ def test_conflict_is_a_fourth_class(train, data_dir):
 
 def test_earlier_results_are_replaced_only_when_asked(train, checkpoint):
     folder = shutil.copytree(checkpoint, train.args[0])
-    (folder / "notes.txt").write_text("mine")
+    (folder / "README.md").write_text("mine")
     for flags in ({}, {"resume_from_checkpoint": True}):
         with pytest.raises(FileExistsError, match="--overwrite"):
             train(**flags)
@@ -204,7 +204,7 @@ def test_earlier_results_are_replaced_only_when_asked(train, checkpoint):
     assert (folder / "model.safetensors").read_bytes() == (checkpoint / "model.safetensors").read_bytes()
 
     train(overwrite=True, do_predict=False)
-    assert (folder / "notes.txt").read_text() == "mine"
+    assert (folder / "README.md").read_text() == "mine"
     assert not (folder / "metrics.json").exists()
 
 

@@ -16,7 +16,7 @@ from tdbert.evaluation import format_metrics, score_records, write_json
 from tdbert.hardware import describe_hardware, describe_versions
 from tdbert.loading import load_config, load_tokenizer, pipeline
 from tdbert.model_cards import model_card
-from tdbert.modeling.cards import CARD_FILE, Card, fingerprint
+from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
@@ -163,8 +163,8 @@ def train(
         "hardware": describe_hardware(args.device, args.world_size),
     }
     if "test" in run["metrics"]:
-        write_json(folder / output_folder.METRICS_FILE, run["metrics"]["test"])
-    write_json(folder / output_folder.RUN_FILE, run)
+        write_json(folder / METRICS_FILE, run["metrics"]["test"])
+    write_json(folder / RUN_FILE, run)
     continued = isinstance(earlier, TargetDependentConfig)
     _write_card(folder, model_card(run, config, own_splits=data.own_splits, continued=continued))
     if not recipes.keeps_checkpoints(given):

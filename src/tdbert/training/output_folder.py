@@ -10,12 +10,11 @@ from typing import Any
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
 from tdbert.evaluation import write_json
+from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
 
-RUN_FILE = "run.json"
-METRICS_FILE = "metrics.json"
 _RESUME_FILE = "resume.json"
 # What must not outlive an overwritten run, because it would pass for the new run's.
-_RESULTS = (RUN_FILE, METRICS_FILE, "README.md", "config.json", "model.safetensors")
+_RESULTS = (RUN_FILE, METRICS_FILE, "config.json", "model.safetensors")
 
 
 def check_output_folder(folder: Path, *, overwrite: bool, resume: bool) -> None:
@@ -57,7 +56,9 @@ def find_checkpoint(folder: Path, resume: bool | str | os.PathLike[str], identit
 
 
 def remove_results(folder: Path) -> None:
-    """Remove an earlier run's model and results. Other files stay."""
+    """Remove an earlier run's model and results. Other files stay, and so does a README that the user wrote."""
+    if (card := Card.read(folder / CARD_FILE)) and not card.is_users:
+        (folder / CARD_FILE).unlink()
     for name in _RESULTS:
         (folder / name).unlink(missing_ok=True)
 
