@@ -22,11 +22,12 @@ class DataCollatorForTargetClassification:
     Args:
         tokenizer: The encoder's fast tokenizer.
         config: The model's `config`, for its variant, labels and window length. Without it, batches suit a TD-BERT
-            with the standard labels.
+            with the standard labels, and any other model refuses them.
     """
 
     def __init__(self, tokenizer: Any, config: TargetDependentConfig | None = None) -> None:
         self.tokenizer = tokenizer  # `Trainer` saves it with each checkpoint.
+        self.assumes_defaults = config is None
         self.config = config or TargetDependentConfig(id2label=dict(enumerate(LABELS)))
         self.encoder = WindowEncoder(tokenizer, self.config)
 
@@ -40,11 +41,12 @@ class DataCollatorForTargetClassification:
         for row, (number, window) in enumerate(rows):
             for slot, target in enumerate(window.targets):
                 index[number][target] = row * slots + slot
+        if self.assumes_defaults:
+            batch["assumes_defaults"] = torch.ones(len(batch["input_ids"]), dtype=torch.bool)
         return {
             # First, because `Trainer` reads the batch size off the first tensor.
             "labels": pad_rows([self.label_ids(record) for record in records], NO_LABEL),
             "target_index": pad_rows(index, -1),
-            "has_question": torch.full((len(batch["input_ids"]),), self.config.asks_question),
             **batch,
         }
 
@@ -56,7 +58,10 @@ class DataCollatorForTargetClassification:
         for text, own, result in zip(texts, spans, encoded, strict=True):
             for target, reason in result.refused.items():
                 start, end = own[target]
-                raise ValueError(f"{_name(text)}, characters {start} to {end}: {reason}. Correct or remove the target.")
+                raise ValueError(
+                    f"{_name(text)}, characters {start} to {end}: {reason}. "
+                    "Correct or remove the target or, if it is too long, raise max_seq_length."
+                )
         return [result.windows for result in encoded]
 
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:
@@ -65,6 +70,11 @@ class DataCollatorForTargetClassification:
         ids = []
         for target in record["targets"]:
             label = target.get("label")
+            if "label" not in target and (others := target.keys() - {"start", "end", "target"}):
+                raise ValueError(
+                    f"{_name(record['text'])}: a target has {', '.join(sorted(others))} but no `label`. "
+                    "Put its label under that key, or None if it has none."
+                )
             if label is None:
                 ids.append(NO_LABEL)
             elif label in names:

@@ -50,12 +50,19 @@ class TargetDependentConfig(PreTrainedConfig):
         # It may be a path on the user's machine, and would be saved.
         self.encoder_config._name_or_path = ""
 
+        if self.id2label is None and self.label2id:
+            self.id2label = {int(index): label for label, index in self.label2id.items()}
         if self.id2label is None:
             count = kwargs.get("num_labels", 3)
             if count not in (3, 4):
                 raise ValueError(f"{count} labels need names. Pass them, as in id2label={{0: 'bad', 1: 'good'}}.")
             self.id2label = dict(enumerate(LABELS[:count]))
         self.label2id = {label: int(index) for index, label in self.id2label.items()}
+        if sorted(self.label2id.values()) != list(range(len(self.id2label))):
+            raise ValueError(
+                f"id2label is {self.id2label}. Number the labels from 0 without gaps, and give each its own name, "
+                "as in {0: '-1', 1: '0', 2: '1'}."
+            )
         super().__post_init__(**kwargs)
 
     @classmethod

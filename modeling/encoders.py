@@ -10,6 +10,8 @@ from transformers.utils import logging
 
 from .configuration_tdbert import TargetDependentConfig
 
+HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
+
 
 def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.Linear | None, str | None]:
     """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""

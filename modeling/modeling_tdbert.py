@@ -13,9 +13,10 @@ from transformers.utils import ModelOutput
 from .cards import refresh_card
 from .collator import NO_LABEL
 from .configuration_tdbert import TargetDependentConfig
-from .encoders import load_encoder, position_limit
+from .encoders import HUB_OPTIONS, load_encoder, position_limit
 from .pipeline_tdbert import TASK, TargetSentimentPipeline
 from .publishing import Origin, is_first_process, push_model
+from .spans import LABELS
 
 
 @dataclass
@@ -44,6 +45,17 @@ def pool_targets(hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torc
     owner = (row * targets + target)[:, None].expand_as(vectors)
     pooled = vectors.new_zeros(rows * targets, vectors.shape[1])
     return pooled.scatter_reduce(0, owner, vectors, "amax", include_self=False).view(rows, targets, -1)
+
+
+def _check_defaults_suit(config: Any, input_ids: torch.Tensor, labels: torch.Tensor | None) -> None:
+    names = tuple(config.label_names)
+    if labels is not None and labels.max() >= len(names) and names == LABELS[:3]:
+        raise ValueError("The batch has a conflict label, which this model lacks. Start it with num_labels=4.")
+    if config.asks_question or names not in (LABELS, LABELS[:3]) or input_ids.shape[1] > config.max_seq_length:
+        raise ValueError(
+            "This batch does not suit the model's variant, labels or window. Give the collator the model's config: "
+            "DataCollatorForTargetClassification(tokenizer, model.config)."
+        )
 
 
 class TargetDependentModel(PreTrainedModel):
@@ -92,7 +104,7 @@ class TargetDependentModel(PreTrainedModel):
         attention_mask: torch.Tensor | None = None,
         token_type_ids: torch.Tensor | None = None,
         target_index: torch.Tensor | None = None,
-        has_question: torch.Tensor | None = None,
+        assumes_defaults: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         **kwargs: Any,
@@ -104,16 +116,13 @@ class TargetDependentModel(PreTrainedModel):
             target_mask: True on each target's tokens, shape `[rows, slots, tokens]`.
             target_index: Shape `[texts, targets]`: each target's `row * slots + slot`, or -1 for padding. Without
                 it, each row counts as a text.
-            has_question: Shape `[rows]`. The collator sends it, so that rows made for another variant are refused.
+            assumes_defaults: Sent by a collator that has no config, so that a model it does not suit can refuse.
             labels: Shape `[texts, targets]`, padded with -100.
             num_items_in_batch: The labels in all accumulated batches and processes, which `Trainer` counts.
             **kwargs: For the encoder, such as `output_hidden_states`.
         """
-        if has_question is not None and bool(has_question[0]) != self.config.asks_question:
-            raise ValueError(
-                f"This batch was not made for the variant {self.variant!r}. Give the collator the model's config: "
-                "DataCollatorForTargetClassification(tokenizer, model.config)."
-            )
+        if assumes_defaults is not None:
+            _check_defaults_suit(self.config, input_ids, labels)
         if token_type_ids is not None:
             kwargs["token_type_ids"] = token_type_ids
         kwargs["return_dict"] = True
@@ -141,7 +150,7 @@ class TargetDependentModel(PreTrainedModel):
             **options: Fields of `TargetDependentConfig`, such as `id2label`, `num_labels` or `question`; and
                 `revision`, `token`, `cache_dir`, `local_files_only`, `subfolder` or `attn_implementation`.
         """
-        loading = {key: options.pop(key) for key in _LOADING_OPTIONS if key in options}
+        loading = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
         known = {*TargetDependentConfig.__dataclass_fields__, "num_labels", "attn_implementation"}
         if unknown := options.keys() - known:
             raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. See TargetDependentConfig for the fields.")
@@ -263,7 +272,6 @@ class BertForTargetDependentQAConcat(_QuestionModel):
         return torch.cat([pooled, self.pair_vector(hidden_states).expand_as(pooled)], dim=-1)
 
 
-_LOADING_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 _SAVING_OPTIONS = ("variant", "safe_serialization", "save_peft_format", "save_original_format")
 MODEL_CLASSES: dict[str, type[TargetDependentModel]] = {
     model_class.variant: model_class

@@ -25,7 +25,12 @@ def read_input(item: Any, default_targets: Any = None) -> tuple[str, list[Predic
         if "text" not in item:
             raise ValueError(f"it has no `text`, only the keys {list(item)}. Pass, for example, {_EXAMPLE}.")
         text = item["text"]
-        targets = next((item[key] for key in ("targets", "target") if not _is_missing(item.get(key))), targets)
+        # A row of a table may hold one target itself, with or without its offsets.
+        own = {key: item[key] for key in ("target", "start", "end") if not _is_missing(item.get(key))}
+        if not _is_missing(item.get("targets")):
+            targets = item["targets"]
+        elif "target" in own:
+            targets = own if len(own) > 1 else own["target"]
     if _is_missing(text):
         text = ""
     if not isinstance(text, str):

@@ -133,6 +133,11 @@ class TargetSentimentPipeline(Pipeline):
 
     def postprocess(self, model_outputs: Any, top_k: Any = 1, **_: Any) -> list[list[Prediction]]:
         """Turn logits of shape `[rows, targets, classes]` into a label and score for each."""
+        if not model_outputs["logits"].isfinite().all():
+            raise ValueError(
+                "The model's output is not a number. If it runs in float16, use float32. "
+                "Otherwise its training diverged: train it again with a lower learning rate."
+            )
         scores, ids = torch.sort(model_outputs["logits"].float().softmax(-1), descending=True, stable=True)
 
         def describe(ranking: list[int], values: list[float]) -> Prediction:

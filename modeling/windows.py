@@ -142,14 +142,20 @@ class WindowEncoder:
         return frames
 
     def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span]) -> EncodedText:
+        tokens = [_tokens_of(span, text, offsets) for span in spans]
         if self.question:
-            frames = self._frames([self.question.replace("{target}", text[start:end]) for start, end in spans])
+            # A target's copy in the question is cut to a quarter of the window, to leave room for the target itself.
+            most = self.limit // 4
+            copies = [
+                text[start : offsets[own[most - 1]][1] if len(own) > most else end]
+                for (start, end), own in zip(spans, tokens, strict=True)
+            ]
+            frames = self._frames([self.question.replace("{target}", copy) for copy in copies])
         else:
             frames = [self._plain_frame] * len(spans)
         windows: dict[int, Window] = {}
         refused = {}
-        for target, (span, frame) in enumerate(zip(spans, frames, strict=True)):
-            own = _tokens_of(span, text, offsets)
+        for target, (own, frame) in enumerate(zip(tokens, frames, strict=True)):
             room = self.limit - len(frame)
             if not own:
                 refused[target] = "the tokenizer gives the target no tokens: it is blank or invisible"

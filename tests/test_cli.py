@@ -1,7 +1,9 @@
 import dataclasses
 import inspect
 import json
+import os
 import re
+import shutil
 import sys
 
 import pytest
@@ -52,6 +54,14 @@ def test_help_imports_nothing_heavy():
         ("{train} --variant qa", "qa-mul"),
         ("{train} --validation_fraction 10", "less than 1"),
         ("{train} --per_device_train_batch_size 0", "1 or more"),
+        ("{train} --max_steps 0", "more than 0"),
+        ("{train} --do_train false", "tdbert evaluate"),
+        ("{train} --question {{target}}?", "--variant qa-mul"),
+        ("{train} --validation_fraction 0.1 --metric_for_best_model f1", "macro_f1"),
+        ("{train} --dataloader_drop_last --per_device_train_batch_size 999 --max_steps 2", "smaller batch"),
+        ('{train} --lr_scheduler_type cosine --lr_scheduler_kwargs {{"cycle":1}}', "does not suit"),
+        ("{train} --report_to dvclive", "pip install dvclive"),
+        ("evaluate {model} --dataset_name sample --device gpu", "no device 'gpu'"),
         ("{train} --max_seq_length 2", "8 or more"),
         ("{train} --variant qa-mul --question why?", r"Put \{target\}"),
         ("{train} --model_name_or_path {out}/no/such", "There is no folder"),
@@ -73,4 +83,11 @@ def test_bad_input_ends_with_a_short_message(checkpoint, encoder_dir, tmp_path, 
     assert stop.value.code
     assert re.search(message, said, re.DOTALL)
     assert len(said) < 600
-    assert not (tmp_path / "out").exists()
+    assert not list(tmp_path.glob("out/*"))
+
+
+def test_a_weights_file_that_was_cut_short_is_named_as_the_cause(checkpoint, tmp_path):
+    folder = shutil.copytree(checkpoint, tmp_path / "copy")
+    os.truncate(folder / "model.safetensors", 5000)
+    with pytest.raises(SystemExit, match="weights cannot be read"):
+        main(["evaluate", str(folder), "--dataset_name", "sample"])

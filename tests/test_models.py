@@ -151,8 +151,26 @@ def test_configs_compare_by_their_own_fields():
     assert TargetDependentConfig(num_labels=4).label2id == {"negative": 0, "neutral": 1, "positive": 2, "conflict": 3}
 
 
-def test_a_qa_model_refuses_a_batch_without_questions(encoder_dir):
-    model, tokenizer = make_model(encoder_dir, "qa-mul")
+def test_labels_come_from_either_map_and_must_count_from_zero():
+    assert TargetDependentConfig(label2id={"good": 1, "bad": 0}).label_names == ["bad", "good"]
+    for id2label in ({-1: "bad", 0: "fine", 1: "good"}, {0: "bad", 1: "bad"}):
+        with pytest.raises(ValueError, match="from 0 without gaps"):
+            TargetDependentConfig(id2label=id2label)
+
+
+def test_a_three_way_model_refuses_a_conflict_label(encoder_dir):
+    model, tokenizer = make_model(encoder_dir)
+    record = {"text": "food", "targets": [{"start": 0, "end": 4, "label": "conflict"}]}
+    with pytest.raises(ValueError, match="num_labels=4"):
+        model(**DataCollatorForTargetClassification(tokenizer)([record]))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"variant": "qa-mul"}, {"id2label": {0: "positive", 1: "neutral", 2: "negative"}}, {"max_seq_length": 8}],
+)
+def test_a_model_that_the_default_collator_does_not_suit_refuses_its_batches(encoder_dir, options):
+    model, tokenizer = make_model(encoder_dir, **options)
     with pytest.raises(ValueError, match=r"model\.config"):
         model(**DataCollatorForTargetClassification(tokenizer)(RECORDS))
 
@@ -166,6 +184,7 @@ def test_a_qa_model_refuses_a_batch_without_questions(encoder_dir):
         ({"text": "a b", "targets": [{"start": 0, "end": 1, "label": "conflict"}]}, "unknown label 'conflict'"),
         ({"text": "a b", "targets": [{"start": 2, "end": 9, "label": 0}]}, "'a b': the offsets 2 to 9.*Set `start`"),
         ({"text": "a b", "targets": [{"start": 1, "end": 2, "label": 0}]}, "no tokens.*remove the target"),
+        ({"text": "a b", "targets": [{"start": 0, "end": 1, "polarity": "positive"}]}, "polarity but no `label`"),
         ({"text": "a b", "targets": ["a"]}, "must be a span"),
     ],
 )

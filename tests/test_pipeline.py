@@ -207,3 +207,15 @@ def test_a_generator_is_read_only_a_block_ahead(classify):
     results = classify(ROWS[1] for _ in zip(range(1_000_000), read, strict=False))
     assert [places(own) for own in itertools.islice(results, 1500)] == [[("lift", 5, 9)]] * 1500
     assert next(read) <= 2048
+
+
+def test_a_rows_own_offsets_pick_one_mention(classify):
+    rows = pd.DataFrame({"text": ["good food, bad food"] * 2, "target": "food", "start": [15, None], "end": [19, None]})
+    assert [places(own) for own in classify(rows)] == [[("food", 15, 19)], [("food", 5, 9), ("food", 15, 19)]]
+
+
+def test_a_model_that_gives_no_numbers_gives_no_labels(encoder_dir):
+    classify = make_pipeline(encoder_dir)
+    classify.model.classifier.bias.data[0] = float("nan")
+    with pytest.raises(ValueError, match="lower learning rate"):
+        classify(ROWS)

@@ -201,6 +201,8 @@ def test_earlier_results_are_replaced_only_when_asked(train, checkpoint):
             train(**flags)
     with pytest.raises(ValueError, match="restaurant"):
         train(overwrite=True, dataset_name="resturant")
+    with pytest.raises(ValueError, match=r"diverged.*--learning_rate"):
+        train(overwrite=True, model_name_or_path=folder, learning_rate=1e30, max_steps=4)
     assert (folder / "model.safetensors").read_bytes() == (checkpoint / "model.safetensors").read_bytes()
 
     train(overwrite=True, do_predict=False)
@@ -208,10 +210,37 @@ def test_earlier_results_are_replaced_only_when_asked(train, checkpoint):
     assert not (folder / "metrics.json").exists()
 
 
-def test_a_resume_with_another_recipe_is_refused(train):
+def test_a_resume_with_another_recipe_is_refused(train, encoders):
     train(save_steps=1)
     (train.args[0] / "run.json").unlink()
     with pytest.raises(FileExistsError, match="--resume_from_checkpoint"):
         train()
     with pytest.raises(ValueError, match="seed was 42, and is now 7"):
-        train(resume_from_checkpoint=True, seed=7)
+        train(resume_from_checkpoint=True, save_steps=1, seed=7)
+    with pytest.raises(ValueError, match="vocabulary"):
+        train(resume_from_checkpoint=True, save_steps=1, model_name_or_path=encoders["roberta"])
+
+
+def test_no_resume_costs_checkpoints_that_the_user_asked_for(train, tmp_path):
+    folder = train.args[0]
+    train(save_steps=1)
+    (folder / "run.json").unlink()
+    with pytest.raises(ValueError, match="keeping checkpoints"):
+        train(resume_from_checkpoint=True)
+    with pytest.raises(FileExistsError, match="unfinished run"):
+        train(resume_from_checkpoint=shutil.copytree(folder / "checkpoint-1", tmp_path / "other"), save_steps=1)
+    with pytest.raises(FileExistsError, match="which it starts from"):
+        train(model_name_or_path=folder / "checkpoint-1", overwrite=True)
+
+    train(save_steps=1, save_only_model=True, overwrite=True)
+    (folder / "run.json").unlink()
+    with pytest.raises(FileExistsError, match="--save_only_model"):
+        train(resume_from_checkpoint=True, save_steps=1)
+    assert sorted(path.name for path in folder.glob("checkpoint-*")) == ["checkpoint-1", "checkpoint-2"]
+
+
+def test_no_flag_drops_a_validation_target(train):
+    flags = {"dataloader_drop_last": True, "batch_eval_metrics": True, "eval_do_concat_batches": False}
+    run = train(validation_fraction=0.1, load_best_model_at_end=True, eval_steps=1, **flags)
+    counts = [entry["eval_num_targets"] for entry in run["history"] if "eval_loss" in entry]
+    assert counts == [run["data"]["validation"]["targets"]] * 2

@@ -97,3 +97,10 @@ def test_typed_special_tokens_stay_text(encoders, family, variant):
 def test_the_window_is_as_long_as_the_encoders_positions_allow(encoders, family):
     assert make_model(encoders[family])[0].config.max_seq_length == LIMIT
     assert make_model(encoders[family], max_seq_length=10_000)[0].config.max_seq_length == LIMIT
+
+
+def test_a_long_targets_copy_in_the_question_leaves_room_for_the_target(encoder_dir):
+    encoder = make_encoder(encoder_dir, variant="qa-con", max_seq_length=20, question="{target}?")
+    (window,) = encoder.encode(["food " * 10], [[(0, 49)]])[0].windows
+    assert encoder.tokenizer.decode(window.inputs["input_ids"]).split("[SEP]")[1].count("food") == 5
+    assert window.targets == {0: list(range(1, 11))}

@@ -33,6 +33,7 @@ def evaluate(
     output: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     batch_size: int | None = None,
+    device: str | None = None,
     **read_options: Any,
 ) -> dict[str, Any]:
     """Score a checkpoint on a corpus or a labelled file, and give the metrics.
@@ -46,17 +47,19 @@ def evaluate(
         output: A JSON file for the metrics.
         overwrite: Whether `output` may be replaced.
         batch_size: The most rows that go through the encoder at once.
+        device: Where to run, such as "cpu" or "cuda:1". By default, the first GPU if there is one.
         **read_options: How to read the file, such as `text_column`.
     """
     options = ReadOptions(**read_options)
     if (dataset_name is None) == (test_file is None):
         raise ValueError("Say what to score, with either --dataset_name or --test_file.")
-    if output is not None and Path(output).is_dir():
+    output = None if output is None else Path(output).expanduser()
+    if output is not None and output.is_dir():
         raise ValueError(f"{output} is a folder. Give --output a file name, such as metrics.json.")
-    if output is not None and Path(output).exists() and not overwrite:
+    if output is not None and output.exists() and not overwrite:
         raise FileExistsError(f"{output} already exists. Choose another --output, or pass --overwrite.")
 
-    classify = pipeline(model, batch_size=batch_size)
+    classify = pipeline(model, batch_size=batch_size, device=device)
     data = load_data(
         dataset_name=dataset_name,
         dataset_config_name=dataset_config_name,
@@ -69,7 +72,7 @@ def evaluate(
     print(data.summary())
     metrics = score_records(classify, data.splits[split])
     if output is not None:
-        write_json(Path(output), metrics)
+        write_json(output, metrics)
     return metrics
 
 

@@ -9,10 +9,9 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.encoders import HUB_OPTIONS
 from tdbert.modeling.modeling_tdbert import BertForTargetDependentClassification
 from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
-
-_HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 
 
 def register() -> None:
@@ -53,7 +52,7 @@ def pipeline(model: str | os.PathLike[str], *, dtype: Any = None, **options: Any
             `local_files_only` and `subfolder` for the Hub.
     """
     name = os.path.expanduser(model)
-    hub = {key: options.pop(key) for key in _HUB_OPTIONS if key in options}
+    hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
     config = load_config(name, **hub)
     if config.model_type != TargetDependentConfig.model_type:
         raise ValueError(

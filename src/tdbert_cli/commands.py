@@ -1,10 +1,13 @@
 """Each command's flags, which are the keywords of the function that it calls."""
 
+import argparse
 import logging
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 import transformers
+from safetensors import SafetensorError
 from transformers import TrainingArguments
 from transformers.hf_argparser import string_to_bool
 
@@ -28,6 +31,10 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
     transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
     try:
         {"train": _train, "evaluate": _evaluate, "datasets": _datasets}[command](CommandParser(command, summary), argv)
+    except SafetensorError as error:
+        raise OSError(
+            f"The model's weights cannot be read or written ({error}). Check the file and the disk."
+        ) from error
     finally:
         logging.getLogger("tdbert").removeHandler(handler)
 
@@ -74,6 +81,9 @@ def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--output", help="A JSON file for the metrics.")
     add("--overwrite", action="store_true", help="Replace --output if it exists.")
     add("--batch_size", type=int, help="The most rows that go through the encoder at once, 32 by default.")
+    add(
+        "--device", type=_device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one."
+    )
     parser.add_fields("reading files", ReadOptions)
     print(f"\n{format_metrics(tdbert.evaluate(**parser.parse_given(argv)))}")
 
@@ -107,6 +117,14 @@ def _add_dataset_flags(parser: CommandParser) -> None:
     corpora = ", ".join(CORPORA)
     parser.add_argument("--dataset_name", help=f"A corpus ({corpora}), a Hub dataset id or an exported folder.")
     parser.add_argument("--dataset_config_name", help="Which config of a Hub dataset or an exported folder.")
+
+
+def _device(name: str) -> str:
+    try:
+        torch.empty(0, device=name)
+    except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
+        raise argparse.ArgumentTypeError(f"there is no device {name!r} here. Try cpu.") from None
+    return name
 
 
 def _flag_or_path(value: str) -> Any:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -23,7 +24,7 @@ from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
 from tdbert.readers import Data, ReadOptions
 
 from . import output_folder, recipes, upload
-from .rows import collate_rows, make_rows
+from .rows import RowCollator, make_rows
 from .splits import hold_out_validation, load_splits
 from .trainer import RowTrainer, epoch_metrics
 
@@ -80,8 +81,10 @@ def train(
     folder = Path(output_dir).expanduser()
     recipe = recipes.get_preset(preset)
     reading, given = _sort_options(options)
-    resume = resume_from_checkpoint or False
-    output_folder.check_output_folder(folder, overwrite=overwrite, resume=bool(resume))
+    source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
+    named = resume_from_checkpoint
+    resume = Path(named).expanduser() if isinstance(named, str | os.PathLike) else bool(named)
+    output_folder.check_output_folder(folder, source=source, overwrite=overwrite, resume=resume)
 
     files = {"train": train_file, "validation": validation_file, "test": test_file}
     data = load_splits(dataset_name, dataset_config_name, files, conflict, reading)
@@ -95,11 +98,12 @@ def train(
         print(data.summary(), flush=True)
 
     set_seed(args.seed)
-    source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
     window = recipe.max_seq_length if max_seq_length is None else max_seq_length
     earlier = load_config(source)
     model = _start_model(source, earlier, data.labels, variant=variant, question=question, max_seq_length=window)
     config: Any = model.config
+    if question is not None and not config.asks_question:
+        raise ValueError("TD-BERT asks no question. Add --variant qa-mul or qa-con, or leave out --question.")
     collator = DataCollatorForTargetClassification(load_tokenizer(source), config)
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     rows = {name: make_rows(records, collator, recipe.row_per_target) for name, records in data.splits.items()}
@@ -112,15 +116,20 @@ def train(
         "validation_fraction": validation_fraction,
         **recipes.describe_arguments(args),
     }
-    identity = {**settings, **_identify(data, config), "processes": args.world_size}
+    keep = recipes.keeps_checkpoints(given)
+    identity = {
+        **settings,
+        **_identify(data, model, collator.tokenizer),
+        "the number of processes": args.world_size,
+        "keeping checkpoints (any --save flag)": keep,
+    }
     checkpoint = output_folder.find_checkpoint(folder, resume, identity)
     trainer = RowTrainer(
         model=model,
         args=args,
         train_dataset=rows["train"],
         eval_dataset=rows.get("validation"),
-        data_collator=partial(collate_rows, collator.encoder),
-        processing_class=collator.tokenizer,
+        data_collator=RowCollator(collator.encoder),
         compute_metrics=partial(epoch_metrics, data.labels),
         callbacks=[output_folder.MarkResumable(identity)],
     )
@@ -128,9 +137,7 @@ def train(
         destination.open()  # A refusal must come before the training, and before anything is overwritten.
     trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
     if args.should_save:
-        if overwrite:
-            output_folder.remove_results(folder)
-        if checkpoint is None:
+        if checkpoint is None or checkpoint.resolve().parent != folder.resolve():
             output_folder.remove_checkpoints(folder)
         if resume:
             print(f"Resuming from {checkpoint}" if checkpoint else "No checkpoint to resume from: starting afresh")
@@ -139,6 +146,10 @@ def train(
     weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
     if not args.should_save:
         return None
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise ValueError("Training diverged: the weights are not numbers. Train again with a lower --learning_rate.")
+    if overwrite:  # Only now, so that a run that fails costs nothing.
+        output_folder.remove_results(folder)
     # Not `trainer.save_model`, which adds a pickle.
     model.save_pretrained(folder, state_dict=weights)
     collator.tokenizer.save_pretrained(folder)
@@ -167,7 +178,7 @@ def train(
     write_json(folder / RUN_FILE, run)
     continued = isinstance(earlier, TargetDependentConfig)
     _write_card(folder, model_card(run, config, own_splits=data.own_splits, continued=continued))
-    if not recipes.keeps_checkpoints(given):
+    if not keep:
         output_folder.remove_checkpoints(folder)
     print(f"Saved the model and its results in {folder}")
     if destination:
@@ -206,12 +217,21 @@ def _start_model(source: str, earlier: Any, labels: list[str], **settings: Any) 
     return model
 
 
-def _identify(data: Data, config: TargetDependentConfig) -> dict[str, Any]:
-    digest = hashlib.sha256()
-    for record in data.splits["train"]:
-        digest.update(json.dumps([record["text"], record["targets"]]).encode())
+def _identify(data: Data, model: Any, tokenizer: Any) -> dict[str, Any]:
+    """What a resumed run must share with the one that it goes on with, besides the recipe."""
+
+    def digest(items: Iterable[Any]) -> str:
+        hashed = hashlib.sha256()
+        for item in items:
+            hashed.update(json.dumps(item).encode())
+        return hashed.hexdigest()[:12]
+
+    config = model.config
     return {
-        "the training data's hash": digest.hexdigest()[:12],
+        "the training data's hash": digest([record["text"], record["targets"]] for record in data.splits["train"]),
+        # A local encoder has no name to go by.
+        "the vocabulary's hash": digest(sorted(tokenizer.get_vocab().items())),
+        "the architecture's hash": digest([name, weight.shape] for name, weight in model.named_parameters()),
         "labels": data.labels,
         "encoder": config.encoder_name,
         "variant": config.variant,

@@ -1,7 +1,6 @@
 """The output folder: keeping earlier results safe, and finding the checkpoint to resume from."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -17,32 +16,39 @@ _RESUME_FILE = "resume.json"
 _RESULTS = (RUN_FILE, METRICS_FILE, "config.json", "model.safetensors")
 
 
-def check_output_folder(folder: Path, *, overwrite: bool, resume: bool) -> None:
+def check_output_folder(folder: Path, *, source: str, overwrite: bool, resume: bool | Path) -> None:
     """Refuse a folder that holds anything that this run could replace, unless asked to."""
+    checkpoints = [path.resolve() for path in _checkpoints(folder)]
+    if Path(source).resolve() in checkpoints:
+        raise FileExistsError(f"This run would remove {source}, which it starts from. Choose another --output_dir.")
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is a file. Give --output_dir a folder.")
     if overwrite or not folder.exists():
         return
     if (folder / RUN_FILE).exists():
         raise FileExistsError(f"{folder} holds a finished run. Choose another --output_dir, or pass --overwrite.")
-    checkpoints = _checkpoints(folder)
-    if checkpoints and not resume:
+    if any((path / "trainer_state.json").exists() for path in checkpoints) and not _resumable(folder):
         raise FileExistsError(
-            f"{folder} holds an unfinished run. Pass --resume_from_checkpoint to go on with it, or --overwrite."
+            f"The checkpoints in {folder} cannot be resumed: they come from --save_only_model, or from another "
+            "program. Choose another --output_dir, or pass --overwrite."
+        )
+    if checkpoints and not (resume.resolve() in checkpoints if isinstance(resume, Path) else resume):
+        raise FileExistsError(
+            f"{folder} holds an unfinished run. Pass --resume_from_checkpoint alone to go on with it, or --overwrite."
         )
     if not checkpoints and any(folder.iterdir()):
         raise FileExistsError(f"{folder} is not empty. Choose another --output_dir, or pass --overwrite.")
 
 
-def find_checkpoint(folder: Path, resume: bool | str | os.PathLike[str], identity: dict[str, Any]) -> Path | None:
+def find_checkpoint(folder: Path, resume: bool | Path, identity: dict[str, Any]) -> Path | None:
     """Give the checkpoint to go on from: the one named, or for `True` the folder's last whole one, if any."""
     if isinstance(resume, bool):
-        whole = [path for path in _checkpoints(folder) if (path / _RESUME_FILE).exists()]
+        whole = _resumable(folder)
         if not (resume and whole):
             return None
         checkpoint = whole[-1]
     else:
-        checkpoint = Path(resume)
+        checkpoint = resume
         if not (checkpoint / _RESUME_FILE).exists():
             raise ValueError(
                 f"{checkpoint} is not a whole mid-training checkpoint. Give a checkpoint-N folder, or pass "
@@ -77,10 +83,14 @@ class MarkResumable(TrainerCallback):
 
     def on_save(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
         args.distributed_state.wait_for_everyone()  # Each process writes its own random state.
-        if args.should_save:
+        if args.should_save and not args.save_only_model:
             checkpoint = Path(str(args.output_dir), f"checkpoint-{state.global_step}")
             write_json(checkpoint / f"{_RESUME_FILE}.part", self.identity)
             (checkpoint / f"{_RESUME_FILE}.part").replace(checkpoint / _RESUME_FILE)
+
+
+def _resumable(folder: Path) -> list[Path]:
+    return [path for path in _checkpoints(folder) if (path / _RESUME_FILE).exists()]
 
 
 def _checkpoints(folder: Path) -> list[Path]:

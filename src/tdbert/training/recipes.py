@@ -1,5 +1,6 @@
 """The presets, and the `TrainingArguments` that a preset and a user's flags add up to."""
 
+import logging
 import math
 import os
 from collections.abc import Mapping
@@ -10,6 +11,10 @@ from typing import Any
 from transformers import TrainingArguments
 
 from tdbert.hardware import has_accelerator, has_native_bf16
+
+from .trainer import EPOCH_METRICS
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,8 @@ PRESETS = {
 }
 
 ARGUMENT_NAMES = frozenset(field.name for field in fields(TrainingArguments) if field.init)
+# How rows and logits are passed around, which changes no result.
+_FIXED_ARGUMENTS = {"remove_unused_columns": False, "eval_do_concat_batches": True, "batch_eval_metrics": False}
 # The arguments that bear on the trained weights. None of them holds a path or a secret.
 _RECIPE_ARGUMENTS = (
     "learning_rate",
@@ -100,34 +107,49 @@ def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bo
     # Without `use_cpu`, processes launched on a CPU would each train a copy of their own.
     on_cpu = given.get("use_cpu", not has_accelerator())
     launcher_precision = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+    # Two, so that a whole one is left whenever the run is killed.
+    save_total_limit = None if keeps_checkpoints(given) else 2
+    # Picking the best checkpoint needs a save at each evaluation, so one schedule follows the other.
+    interval = given.get("eval_steps") or given.get("save_steps") if given.get("load_best_model_at_end") else None
+    given = {"eval_steps": interval, "save_steps": interval, **given} if interval else given
     values = {
         "use_cpu": on_cpu,
         "bf16": has_native_bf16(on_cpu) and not given.get("fp16") and launcher_precision != "fp16",
         "do_predict": True,
-        "eval_strategy": "epoch" if can_validate else "no",
+        "eval_strategy": "steps" if "eval_steps" in given else "epoch" if can_validate else "no",
         "per_device_eval_batch_size": 32,
         "logging_strategy": "steps" if "logging_steps" in given else "epoch",
         "save_strategy": "steps" if "save_steps" in given else "epoch",
-        # Two, so that a whole one is left whenever the run is killed.
-        "save_total_limit": None if keeps_checkpoints(given) else 2,
-        **({"eval_strategy": "steps"} if "eval_steps" in given else {}),
+        "save_total_limit": save_total_limit,
         **preset.arguments,
         **given,
-        "remove_unused_columns": False,
+        **_FIXED_ARGUMENTS,
     }
-    if not can_validate and (values["eval_strategy"] != "no" or values.get("load_best_model_at_end")):
-        raise ValueError(
-            "There is no validation data to evaluate on during training, and the test split is never used for that. "
-            "Add --validation_fraction 0.1, or --validation_file."
-        )
-    for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
-        if values.get(name, 1) < 1:
-            raise ValueError(f"--{name} is {values[name]}. Make it 1 or more.")
-    if values["num_train_epochs"] <= 0 and values.get("max_steps", -1) <= 0:
-        raise ValueError(f"--num_train_epochs is {values['num_train_epochs']}. Make it more than 0.")
+    _check(values, can_validate)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         values.setdefault("ddp_find_unused_parameters", False)
     return TrainingArguments(**values)
+
+
+def _check(values: Mapping[str, Any], can_validate: bool) -> None:
+    """Refuse now what `Trainer` would ignore, or fail on after an epoch."""
+    if not values.get("do_train", True):
+        raise ValueError("`train` always trains. To score a model without training it, use `tdbert evaluate`.")
+    cure = "Add --validation_fraction 0.1, or --validation_file."
+    if not can_validate and (values["eval_strategy"] != "no" or values.get("load_best_model_at_end")):
+        raise ValueError(
+            f"There is no validation data to evaluate on during training, and the test split is never used. {cure}"
+        )
+    if not can_validate and values.get("do_eval"):
+        logger.warning("--do_eval has no validation data to score. %s", cure)
+    if (metric := values.get("metric_for_best_model")) and metric.removeprefix("eval_") not in ("loss", *EPOCH_METRICS):
+        raise ValueError(f"--metric_for_best_model is {metric!r}. Choose one of: loss, {', '.join(EPOCH_METRICS)}.")
+    for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
+        if values.get(name, 1) < 1:
+            raise ValueError(f"--{name} is {values[name]}. Make it 1 or more.")
+    length = "num_train_epochs" if values.get("max_steps", -1) < 0 else "max_steps"
+    if values[length] <= 0:
+        raise ValueError(f"--{length} is {values[length]}. Make it more than 0.")
 
 
 def keeps_checkpoints(given: Mapping[str, Any]) -> bool:

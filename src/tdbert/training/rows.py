@@ -48,9 +48,16 @@ def make_rows(
     return rows
 
 
-def collate_rows(encoder: WindowEncoder, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
-    """Make a batch in which every tensor, `labels` too, has a row per window."""
-    return {**encoder.pad([row.window for row in rows]), "labels": pad_rows([row.labels for row in rows], NO_LABEL)}
+class RowCollator:
+    """Makes a batch in which every tensor, `labels` too, has a row per window."""
+
+    def __init__(self, encoder: WindowEncoder) -> None:
+        self.encoder = encoder
+        self.tokenizer = encoder.tokenizer  # `Trainer` saves it with each checkpoint.
+
+    def __call__(self, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+        labels = pad_rows([row.labels for row in rows], NO_LABEL)
+        return {**self.encoder.pad([row.window for row in rows]), "labels": labels}
 
 
 class EpochSampler(torch.utils.data.Sampler[int]):

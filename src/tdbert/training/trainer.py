@@ -2,16 +2,39 @@
 
 from typing import Any
 
-from transformers import EvalPrediction, Trainer
+from transformers import EvalPrediction, Trainer, TrainingArguments
 
 from tdbert.metrics import compute_metrics
 from tdbert.modeling.collator import NO_LABEL
 
 from .rows import EpochSampler
 
+EPOCH_METRICS = ("accuracy", "macro_f1")
+
 
 class RowTrainer(Trainer):
-    """A `Trainer` whose order of rows survives a resume."""
+    """A `Trainer` whose order of rows survives a resume, and which evaluates every row."""
+
+    def __init__(self, *, args: TrainingArguments, **parts: Any) -> None:
+        try:
+            super().__init__(args=args, **parts)
+        except RuntimeError as error:
+            if "installed" not in str(error):
+                raise
+            raise ImportError(str(error)) from error  # A logger named in --report_to.
+
+    def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().create_scheduler(*args, **kwargs)
+        except TypeError as error:
+            raise ValueError(f"--lr_scheduler_kwargs does not suit --lr_scheduler_type: {error}") from error
+
+    def get_eval_dataloader(self, *args: Any, **kwargs: Any) -> Any:
+        drop_last, self.args.dataloader_drop_last = self.args.dataloader_drop_last, False
+        try:
+            return super().get_eval_dataloader(*args, **kwargs)
+        finally:
+            self.args.dataloader_drop_last = drop_last
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         args = self.args
@@ -20,6 +43,8 @@ class RowTrainer(Trainer):
         rows: Any = self.train_dataset if train_dataset is None else train_dataset
         # One update's rows, however they are split over accumulation steps and processes.
         per_update = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        if args.dataloader_drop_last and len(rows) < args.train_batch_size * args.world_size:
+            raise ValueError(f"--dataloader_drop_last leaves nothing of {len(rows)} rows. Use a smaller batch.")
         return EpochSampler(
             [len(row.window) for row in rows],
             group_size=None if args.train_sampling_strategy == "random" else per_update,
@@ -39,4 +64,4 @@ def epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, An
     references: Any = prediction.label_ids
     real = references != NO_LABEL
     metrics = compute_metrics(references[real].tolist(), logits[real].argmax(-1).tolist(), labels)
-    return {name: metrics[name] for name in ("accuracy", "macro_f1", "num_targets")}
+    return {name: metrics[name] for name in (*EPOCH_METRICS, "num_targets")}
