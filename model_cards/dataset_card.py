@@ -7,7 +7,7 @@ from datasets import Dataset, DatasetDict
 from huggingface_hub import DatasetCardData
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.modeling.cards import Card
+from tdbert.modeling.cards import METADATA, Card
 from tdbert.modeling.spans import LABELS
 
 from .rendering import render
@@ -29,7 +29,7 @@ def dataset_card(
         language=sorted({CORPORA[name].language for name in corpora}),
         license="mit" if set(corpora) == {"sample"} else "other",
         task_categories=["text-classification"],
-        tags=["tdbert", "target-dependent-sentiment", "aspect-based-sentiment-analysis"],
+        tags=METADATA["tags"],
         configs=[
             {"config_name": name, "data_files": [{"split": split, "path": path} for split, path in paths.items()]}
             for name, paths in files.items()

@@ -1,10 +1,12 @@
 import json
 
+import pyarrow.parquet
 import pytest
 from fake_hub import Client, code_blocks, serve
 from huggingface_hub import DatasetCard
 
 import tdbert
+from tdbert.readers import load_data
 
 pytest_plugins = ["hub_fixtures"]
 
@@ -65,6 +67,17 @@ def test_a_model_trains_on_an_export(installed, published, encoder_dir, tmp_path
     assert done.error is None
     counts = json.loads((tmp_path / "m/run.json").read_text())["data"]
     assert {split: found["targets"] for split, found in counts.items()} == {"train": 6248, "test": 692}
+    assert "Dong et al. (2014)" in (tmp_path / "m/README.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("conflict", [False, True])
+def test_an_export_counts_as_its_corpus_until_its_rows_change(tmp_path, conflict):
+    tdbert.datasets("sample", output_dir=tmp_path, conflict=conflict)
+    assert load_data(dataset_name=tmp_path) == load_data(dataset_name="sample")
+    train, test = (tmp_path / f"sample/{split}.parquet" for split in ("train", "test"))
+    for rows in (pyarrow.parquet.read_table(test).slice(1), pyarrow.parquet.read_table(train)):
+        pyarrow.parquet.write_table(rows, test)
+        assert load_data(dataset_name=tmp_path).name == ""
 
 
 def test_an_export_is_replaced_only_when_asked_and_other_files_stay(tmp_path):

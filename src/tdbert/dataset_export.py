@@ -12,6 +12,7 @@ from tdbert.dataset_scripts.corpora import describe_unknown_corpus
 from tdbert.hub import Destination, plain_errors
 from tdbert.model_cards import dataset_card
 from tdbert.modeling.cards import CARD_FILE, Card
+from tdbert.readers.exports import mark_table
 
 _FILES = {name: {split: f"{name}/{split}.parquet" for split in corpus.files} for name, corpus in CORPORA.items()}
 # Every file that an export can write, and so the only ones that a later export removes.
@@ -76,7 +77,7 @@ def datasets(
     for name, splits in corpora.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
         for split, rows in splits.items():
-            pyarrow.parquet.write_table(rows.data.table, folder / files[name][split])
+            pyarrow.parquet.write_table(mark_table(rows.data.table, name, split), folder / files[name][split])
     dataset_card(corpora, files, conflict=conflict).write(folder)
     print(f"Wrote {', '.join(names)} to {folder}")
     if destination:

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import datasets
 import pytest
-from reading import words, write
+from reading import offsets, words, write
 
-from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts import load_corpus
 from tdbert.readers import ReadOptions, load_data
 
 HEADER = "text,target,label\n"
@@ -39,7 +39,7 @@ def exported(tmp_path, sample):
 def test_a_corpus_gives_its_builders_records_and_its_name(sample):
     data = load_data(dataset_name="sample")
     assert data.splits == {split: rows.to_list() for split, rows in sample.items()}
-    assert (data.name, data.corpus, data.labels) == ("sample", CORPORA["sample"], ["negative", "neutral", "positive"])
+    assert (data.name, data.labels) == ("sample", ["negative", "neutral", "positive"])
 
 
 def test_a_file_replaces_one_split_of_a_corpus(tmp_path):
@@ -51,13 +51,13 @@ def test_a_file_replaces_one_split_of_a_corpus(tmp_path):
 def test_a_corpus_is_not_named_if_nothing_comes_from_it(tmp_path):
     files = {"train": tmp_path / "never read.csv", "test": write(tmp_path / "a.csv", HEADER + "fan,fan,-1\n")}
     data = load_data(dataset_name="sample", files=files, splits=["test"])
-    assert (list(data.splits), data.name, data.corpus) == (["test"], "", None)
+    assert (list(data.splits), data.name) == (["test"], "")
 
 
 def test_an_exported_folder_gives_its_records_and_keeps_its_path_private(exported, sample):
     data = load_data(dataset_name=exported, dataset_config_name="two")
     assert data.splits == {"train": sample["train"].to_list(), "validation": sample["test"].to_list()}
-    assert (data.name, data.corpus) == ("", None)
+    assert data.name == ""
 
 
 def test_a_folder_with_several_datasets_lists_them(exported):
@@ -76,6 +76,37 @@ def test_csv_files_in_a_folder_are_read_as_carefully_as_any_other(tmp_path):
         load_data(dataset_name=folder)
 
 
+def test_a_dataset_in_setfits_layout_is_read_by_its_ordinals_and_without_its_unlabelled_split(tmp_path):
+    rows = {"text": ["price of rice, more rice"] * 2, "span": ["rice"] * 2, "ordinal": [2, 1]}
+    folder = tmp_path / "setfit"
+    (folder / "data").mkdir(parents=True)
+    for split, labels in (("train", ["negative", "positive"]), ("test", ["", ""])):
+        datasets.Dataset.from_dict({**rows, "label": labels}).to_parquet(
+            folder / f"data/{split}-00000-of-00001.parquet"
+        )
+    data = load_data(dataset_name=folder)
+    assert list(data.splits) == ["train"]
+    assert offsets(data.splits["train"]) == [(9, 13, "positive"), (20, 24, "negative")]
+    assert "left out the test split" in data.summary()
+    with pytest.raises(ValueError, match="row 1: the target has no label"):
+        load_data(dataset_name=folder, splits=["test"])
+
+
+def test_a_split_whose_rows_are_all_bad_does_not_pass_for_an_unlabelled_one(tmp_path):
+    (folder := tmp_path / "reviews").mkdir()
+    write(folder / "train.csv", HEADER + "fan,fan,-1\nbed,bed,1\n")
+    write(folder / "test.csv", HEADER + "fan,lid,1\n")
+    with pytest.raises(ValueError, match=r"test\.csv, line 2: the target 'lid' is not in the text"):
+        load_data(dataset_name=folder)
+
+
+@pytest.mark.parametrize("ordinal", ["1", "-1", "first"])
+def test_an_ordinal_that_names_no_occurrence_is_refused(tmp_path, ordinal):
+    path = write(tmp_path / "a.csv", f"text,span,label,ordinal\nfan,fan,neutral,{ordinal}\n")
+    with pytest.raises(ValueError, match="line 2: the target 'fan' has no occurrence with the ordinal"):
+        load_data(files={"test": path})
+
+
 def test_only_the_wanted_splits_of_a_hub_dataset_are_fetched_and_its_id_is_its_name(tmp_path, monkeypatch):
     files = {split: [f"hf://datasets/ada/fans@abc/data/{split}.csv"] for split in ("train", "test")}
     local = {files["test"][0]: write(tmp_path / "test.csv", HEADER + "fan,fan,-1\nfan,lid,1\n")}
@@ -86,7 +117,7 @@ def test_only_the_wanted_splits_of_a_hub_dataset_are_fetched_and_its_id_is_its_n
     with pytest.raises(ValueError, match=r"ada/fans/data/test\.csv, line 3"):
         load_data(**arguments)
     data = load_data(**arguments, options=ReadOptions(skip_bad_rows=True))
-    assert (data.name, data.corpus, words(data.splits["test"])) == ("ada/fans", None, [("fan", "negative")])
+    assert (data.name, words(data.splits["test"])) == ("ada/fans", [("fan", "negative")])
 
 
 def test_a_hub_dataset_that_cannot_be_reached_gets_a_cure(monkeypatch):

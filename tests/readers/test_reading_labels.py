@@ -52,6 +52,13 @@ def test_numbers_from_zero_are_ambiguous_and_the_message_says_how_to_name_them(l
         load(train=column)
 
 
+def test_a_scale_whose_upper_end_is_rare_is_offered_as_it_is(load):
+    column = "0,1,2," * 5 + "3,4"
+    with pytest.raises(ValueError, match="--labels=0,1,2,3,4 to keep the numbers"):
+        load(train=column)
+    assert load(train=column, labels="0,1,2,3,4").labels == ["0", "1", "2", "3", "4"]
+
+
 def test_a_test_file_with_only_0_and_1_is_read_as_the_training_file_is(load):
     assert read(load(train="-1,0,1", test="0,1"), "test") == ["neutral", "positive"]
 
@@ -63,7 +70,7 @@ def test_a_test_file_of_0_1_2_does_not_borrow_another_files_meaning(load, train)
 
 
 def test_a_plain_list_is_not_matched_to_numbers_that_start_at_one(load):
-    with pytest.raises(ValueError, match="--labels='1=bad,2=fine,3=good'"):
+    with pytest.raises(ValueError, match="--labels=1=bad,2=fine,3=good"):
         load(train="1,2,3", labels="bad,fine,good")
 
 

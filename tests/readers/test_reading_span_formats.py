@@ -97,6 +97,11 @@ def test_label_studio_annotators_must_agree_unless_one_is_ground_truth(export):
     assert words(read_records(export([annotation(FAN), annotation(other, ground_truth=True)]))) == [("fan", "neutral")]
 
 
+def test_a_label_studio_span_may_hold_a_line_break(export):
+    path = export([annotation(region(5, 14, "fan\\nblade", "Negative"))], text="Loud fan\nblade")
+    assert words(read_records(path)) == [("fan\nblade", "negative")]
+
+
 def test_a_choice_made_for_a_label_studio_region_is_its_label(export):
     regions = region(5, 8, "fan", "Aspect"), region(5, 8, "fan", "Negative", key="choices")
     assert words(read_records(export([annotation(*regions)]))) == [("fan", "negative")]

@@ -44,6 +44,10 @@ SAVED_AS = {
     "with tabs": "".join("\t".join(row) + "\n" for row in ROWS),
     "joined from two files": CLEAN.replace("Loud", f"\ufeff{HEADER}Loud"),
     "with an unfilled notes column": CLEAN.replace("label\n", "label,notes\n"),
+    "with a wrapped heading": CLEAN.replace("label\n", 'label,"checked\nby"\n'),
+    "with a stray quote in the title": '"Hotel survey\n' + CLEAN,
+    "with a comma after each row but the header": HEADER + CLEAN.removeprefix(HEADER).replace("\n", ",\n"),
+    "with the target under aspect": CLEAN.replace("target", "Aspect"),
     "by pandas": pandas.DataFrame(ROWS[1:], columns=ROWS[0]).to_csv(),
 }
 
@@ -71,10 +75,10 @@ def test_words_that_look_like_nulls_or_numbers_stay_text(tmp_path, word):
 
 
 def test_flags_name_other_columns_and_the_error_names_the_flags(tmp_path):
-    path = write(tmp_path / "a.csv", "My survey\n" + CLEAN.replace(HEADER, "Review,Aspect,Mood\n"))
-    assert "Found: 'Review', 'Aspect', 'Mood'. Say which to use with --text_column and --target_column" in refusal(path)
-    assert "--label_column" in refusal(path, text_column="review", target_column="aspect")
-    assert read_records(path, text_column="review", target_column="aspect", label_column="mood") == RECORDS
+    path = write(tmp_path / "a.csv", "My survey\n" + CLEAN.replace(HEADER, "Review,Thing,Mood\n"))
+    assert "Found: 'Review', 'Thing', 'Mood'. Say which to use with --text_column and --target_column" in refusal(path)
+    assert "--label_column" in refusal(path, text_column="review", target_column="thing")
+    assert read_records(path, text_column="review", target_column="thing", label_column="mood") == RECORDS
 
 
 def test_a_named_offset_column_must_exist(tmp_path):
@@ -86,8 +90,9 @@ def test_a_named_offset_column_must_exist(tmp_path):
     [
         (HEADER + "Firm bed, dim lamp,bed,positive\n", "line 2: the row has 4 cells, and the header has 3"),
         (HEADER + "Firm bed\ndim lamp,lamp,negative\n", "line 2: the row has 1 cell,"),
-        (HEADER + '"Firm" bed,bed,positive\n', "line 2: a cell starts with a quote"),
-        (HEADER + '"Firm bed,bed,positive\nfan,fan,neutral\n', "line 2: a quote opens a cell here"),
+        (HEADER + '"Firm" bed, dim lamp,bed,positive\n', "line 2: a cell starts with a quote"),
+        (HEADER + '"Firm bed, dim lamp,bed,positive\nfan,fan,neutral\n', "line 2: a quote opens a cell here"),
+        ("target,label,text,notes\nbed,positive,Firm bed, dim lamp,\n", "line 2: the row has 5 cells"),
         (HEADER + '"Two\nlines",lines,neutral\nfan,lid,neutral\n', "line 4: the target 'lid' is not in the text"),
         (HEADER + "fan,fan,neutral\n,lid,neutral\n", "line 3: the text is empty"),
         (HEADER + "fan,fan,\n", "line 2: the target has no label"),
@@ -108,6 +113,29 @@ def test_stray_quotes_in_a_tsv_swallow_no_rows(tmp_path):
     texts = ['"Best" fan ever', '"So loud a fan', "A fan", 'The fan is 12"']
     path = write(tmp_path / "a.tsv", "text\ttarget\tlabel\n" + "".join(f"{text}\tfan\tneutral\n" for text in texts))
     assert [record["text"] for record in read_records(path)] == texts
+
+
+def test_a_quote_that_breaks_the_rules_of_csv_is_part_of_the_text(tmp_path):
+    texts = ['"Best" fan ever', 'A 12" fan', '"So loud a fan', "A fan"]
+    path = write(tmp_path / "a.csv", HEADER + "".join(f"{text},fan,neutral\n" for text in texts))
+    assert [record["text"] for record in read_records(path)] == texts
+
+
+@pytest.mark.parametrize(
+    ("rows", "flagged"),
+    [
+        ('"Loud fan,fan,negative\nDim lamp,lamp,negative\nThe fan is 12",fan,neutral\n', True),
+        ('"Cheap, small, quiet\nThe fan is fine",fan,positive\n', False),
+    ],
+)
+def test_rows_that_two_stray_quotes_join_are_flagged(tmp_path, caplog, rows, flagged):
+    read_records(write(tmp_path / "a.csv", HEADER + rows))
+    assert ("line 2: quoted cells that run over several lines" in caplog.text) == flagged
+
+
+def test_a_comma_inside_a_heading_does_not_strip_the_texts(tmp_path):
+    path = write(tmp_path / "a.csv", 'start,end,label,text,"notes, other"\n2,5,neutral,  fan bed,\n')
+    assert words(read_records(path)) == [("fan", "neutral")]
 
 
 def test_all_bad_rows_are_listed_at_once_and_can_be_skipped(tmp_path, caplog):
@@ -173,6 +201,13 @@ def test_numbers_in_a_workbook_are_read_as_typed_and_dates_are_refused(tmp_path)
     assert "row 4: the target is datetime" in refusal(path)
 
 
+def test_a_date_may_be_an_id_but_is_no_label(tmp_path):
+    days = [datetime.date(2024, month, 5) for month in (1, 4)]  # What Excel makes of "1/5" and "4/5"
+    path = write_workbook(tmp_path / "a.xlsx", Data=[[*ROWS[0], "day"], *(["fan", "fan", -1, day] for day in days)])
+    assert len(read_records(path, id_column="day")) == 2
+    assert "row 2: the label is datetime" in refusal(path, label_column="day")
+
+
 def test_without_openpyxl_the_message_names_the_extra(tmp_path, monkeypatch):
     path = write_workbook(tmp_path / "a.xlsx", Data=ROWS)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
@@ -204,6 +239,11 @@ def test_json_may_be_a_list_or_lines_under_either_ending(tmp_path, name):
 def test_a_bad_json_line_is_refused_with_its_line_and_cause(tmp_path, line, message):
     path = write(tmp_path / "a.jsonl", f"{json.dumps(RECORDS[0])}\n\n{line}\n")
     assert f"line 3: {message}" in refusal(path)
+
+
+def test_a_json_line_with_other_keys_does_not_pass_unnoticed_as_a_text_without_targets(tmp_path, caplog):
+    read_records(write_jsonl(tmp_path / "a.jsonl", [RECORDS[0], {"text": "fan", "thing": "fan", "mood": "neutral"}]))
+    assert "line 2: rows with no key for a target or a label" in caplog.text
 
 
 def test_a_cell_may_hold_a_texts_targets_as_json(tmp_path):

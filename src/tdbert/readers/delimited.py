@@ -5,6 +5,7 @@ a row has one comma too many, and do not tell which line a row is on.
 """
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -19,7 +20,12 @@ from .text_files import open_text
 _DELIMITERS = ",;\t|"
 # A cell may hold a text of the greatest length, or its targets as JSON.
 _MAX_CELL_LENGTH = 4 * MAX_TEXT_LENGTH
+_MAX_HEADER_LENGTH = _MAX_CELL_LENGTH // HEADER_SEARCH_ROWS
 _QUOTING_CURE = 'Put the whole cell in double quotes, and write each quote inside it twice ("").'
+_SWALLOWED_ROWS = (
+    "quoted cells that run over several lines which look like rows: {count}. If those are rows, a stray "
+    f"quote has joined them. {_QUOTING_CURE}"
+)
 
 
 def read_delimited(path: Path, needs: Needs, findings: Findings, encoding: str | None) -> Iterator[Row]:
@@ -39,7 +45,9 @@ def read_delimited(path: Path, needs: Needs, findings: Findings, encoding: str |
         for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
             if not "".join(cells).strip() or [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
                 continue  # The header repeats where files were joined.
-            if len(cells) < least or "".join(cells[width:]).strip():
+            # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
+            is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
+            if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
                 findings.bad(
                     line,
                     f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header has {width}. Give it one "
@@ -51,16 +59,19 @@ def read_delimited(path: Path, needs: Needs, findings: Findings, encoding: str |
 
 
 def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[int, list[str], dict[str, Any]]:
+    """Give the header's last line, its cells and the dialect. A wrapped heading makes it several lines long."""
     candidates = []
-    for number, line in enumerate(top, 1):
-        if len(line) > MAX_TEXT_LENGTH:
-            continue
+    top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
+    for above, line in enumerate(top):
         for delimiter in _DELIMITERS:
-            # Spaces after a delimiter belong to the text, unless the header is typed that way too.
-            dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": f"{delimiter} " in line}
-            cells = next(csv.reader([line], **dialect))
+            # Spaces after a delimiter belong to the text, unless the whole header is typed that way too.
+            later = [cell for cell in next(csv.reader([line], delimiter=delimiter))[1:] if cell]
+            is_spaced = bool(later) and all(cell.startswith(" ") for cell in later)
+            dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": is_spaced}
+            reader = csv.reader(top[above:], **dialect)
+            cells = next(reader)
             if not unmet_needs(cells, needs):
-                return number, cells, dialect
+                return above + reader.line_num, cells, dialect
             candidates.append(cells)
     raise ValueError(f"{findings.name}: {describe_missing_columns(candidates, needs)}")
 
@@ -76,6 +87,8 @@ def _split(
             taken.append(each)
             yield each
 
+    delimiter = dialect["delimiter"]
+    between_cells = re.compile(re.escape(delimiter) + ("" if dialect["skipinitialspace"] else "(?! )"))
     reader = csv.reader(take(), strict=True, **dialect)
     while True:
         line += len(taken)
@@ -86,11 +99,14 @@ def _split(
             return
         except csv.Error as error:
             cells, fault = [], str(error)
-        # Many programs write TSV without quoting, so a text may well start with a quote that nothing closes.
-        unquoted = dialect["delimiter"] == "\t" and (fault or len(taken) > 1)
-        if unquoted and all(each.count("\t") == width - 1 or each.isspace() for each in taken):
-            yield from ((number, _split_tabs(each)) for number, each in enumerate(taken, line))
+        # People, and many programs that write TSV, do not quote, so a text may well start with a quote of its own.
+        unquoted = fault or (delimiter == "\t" and len(taken) > 1)
+        if unquoted and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken):
+            yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
         elif not fault:
+            # Two stray quotes make valid CSV of the rows between them. A real text can look the same, so only say so.
+            if len(taken) > 1 and all(len(between_cells.findall(each)) >= width - 1 for each in (taken[0], taken[-1])):
+                findings.note(line, _SWALLOWED_ROWS)
             yield line, cells
         elif len(taken) > 1:
             # Not a row to skip: there is no telling where the next one starts.
@@ -107,8 +123,8 @@ def _split(
             findings.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")
 
 
-def _split_tabs(line: str) -> list[str]:
+def _split_line(line: str, dialect: dict[str, Any]) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter="\t", strict=True))
+        return next(csv.reader([line], strict=True, **dialect))
     except csv.Error:
-        return line.rstrip("\r\n").split("\t")
+        return line.rstrip("\r\n").split(dialect["delimiter"])

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -100,7 +101,7 @@ def decide_labels(
         if declared is not None and (strangers := [name for name in names if label_key(name) not in known]):
             raise ValueError(f"--labels names {quote_all(strangers)}, but the model has {', '.join(model_labels)}.")
         meanings = known | {key: known[label_key(name)] for key, name in meanings.items() if label_key(name) in known}
-        cure = "Those are the model's labels. Correct it, or say which it stands for with --labels 'yours=its,...'."
+        cure = "Those are the model's labels. Correct it, or say which it stands for with --labels=yours=its,..."
         return LabelSet(list(model_labels), meanings, cure)
     if _are_standard(names):
         standard = {key: _STANDARD[label_key(name)] for key, name in meanings.items()}
@@ -143,7 +144,7 @@ def _declared(option: str, counts: Counter[str]) -> tuple[list[str], dict[str, s
             example = ",".join(f"{number}={name}" for number, name in enumerate(names, min(numbers)))
             raise ValueError(
                 f"A plain list in --labels names the numbers from 0, but the data has {quote_all(sorted(numbers))}. "
-                f"Pair each number with its name, as in --labels='{example}'."
+                f"Pair each number with its name, as in --labels={shlex.quote(example)}"
             )
     return list(spellings.values()), meanings
 
@@ -202,7 +203,19 @@ def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[s
             others = quote_all((key for key in labels if key not in _IDS), limit=5)
             listed = ", ".join(ids) + (f" and {others}" if len(labels) > len(ids) else "")
             raise ValueError(
-                f"The labels of the {split} data are {listed}, and datasets differ in what those mean. Name them "
-                "with --labels, as in --labels 0=negative,1=neutral,2=positive."
+                f"The labels of the {split} data are {listed}, and datasets differ in what those mean. Name them, "
+                f"as in {' or '.join(_ways_to_name(labels))}"
             )
     return _SIGNED if "-1" in counts else {}
+
+
+def _ways_to_name(keys: Iterable[str]) -> list[str]:
+    """Give each likely reading of some numbers as a flag. With only one on offer, people paste it, right or wrong."""
+    numbers = sorted(int(key) for key in keys if _INTEGER.fullmatch(key))
+    ways = ["--labels 0=negative,1=neutral,2=positive"]
+    if set(numbers) <= {0, 1}:
+        # After a space, argparse would take a value that starts with a minus for another flag.
+        ways += ["--labels=-1=negative,0=neutral,1=positive", "--labels 0=negative,1=positive"]
+    elif 1 < len(numbers) <= MAX_UNDECLARED_LABELS:
+        ways.append(f"--labels={','.join(map(str, numbers))} to keep the numbers")
+    return ways

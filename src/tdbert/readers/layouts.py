@@ -12,12 +12,16 @@ from .annotation_tools import is_label_studio_task, label_studio_spans, mend_bro
 from .columns import Needs, Row, find_column, is_blank
 from .findings import Findings, quote, quote_all
 from .json_files import parse_json
+from .locating import find_occurrence
 from .options import ReadOptions
 
 _TARGET_COLUMNS = ("target", "targets")
+# What datasets on the Hub call the target. Beside offsets, an `aspect` may be a category, so there it is passed over.
+_OTHER_TARGET_COLUMNS = ("aspect", "span")
 # Where doccano and Label Studio's JSON-MIN and CSV exports keep their spans.
 _TOOL_COLUMNS = ("label", "labels", "entities")
 _DEFAULTS = ReadOptions()
+_NO_TARGET_KEY = "rows with no key for a target or a label, which were read as texts without targets: {count}."
 
 
 class Parsed(NamedTuple):
@@ -42,13 +46,14 @@ class _Columns(NamedTuple):
     domain: str | None
     ignored: str | None
     tool: str | None
+    ordinal: str | None
 
 
 def needed_columns(options: ReadOptions) -> Needs:
     """Give the columns that mark the header of a labelled table: text, target, and any that the user names."""
     needs = {
         "text_column": [options.text_column],
-        "target_column": [*_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS],
+        "target_column": [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS],
     }
     for flag in ("target_column", "label_column", "start_column", "end_column", "id_column"):
         if (name := getattr(options, flag)) != getattr(_DEFAULTS, flag):
@@ -82,7 +87,7 @@ class _RowParser:
         if columns.text is None:
             raise ValueError(_missing(self._options.text_column, "text_column", cells))
         text = _as_text(cells[columns.text], "text")
-        domain = _as_text(cells[columns.domain], "domain") if columns.domain else None
+        domain = _as_name(_cell(cells, columns.domain))
 
         if from_label_studio:
             if (spans := label_studio_spans(row)) is None:
@@ -90,7 +95,10 @@ class _RowParser:
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
         if columns.target is None and columns.start is None:
-            return Parsed(Entry(line, text, self._tool_annotations(line, text, _tool_spans(row, columns)), domain))
+            spans = _tool_spans(row, columns)
+            if columns.tool is None:
+                self._findings.note(line, _NO_TARGET_KEY)
+            return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
 
         target, label, start, end = (_cell(row, column) for column in columns[1:5])
         # Beside a label column, "[sic]" is a target like any other.
@@ -104,25 +112,33 @@ class _RowParser:
         if not (target is None and label is None and start is None and end is None):
             if columns.label is None:
                 raise ValueError(_missing(self._options.label_column, "label_column", row))
-            annotations.append(Annotation(line, _as_text(target, "target"), label, start, end))
+            target = _as_text(target, "target")
+            if text and target and (ordinal := _cell(row, columns.ordinal)) is not None:
+                start, end = find_occurrence(text, target, ordinal)
+            annotations.append(Annotation(line, target, label, start, end))
         if self._options.id_column is None:
             return Parsed(Entry(line, text, annotations, domain), text)
         if columns.id is None:
             raise ValueError(_missing(self._options.id_column, "id_column", row))
-        return Parsed(Entry(line, text, annotations, domain), (_as_text(row[columns.id], "id"), text))
+        return Parsed(Entry(line, text, annotations, domain), (_as_name(row[columns.id]), text))
 
     def _find_row_columns(self, keys: tuple[str, ...]) -> _Columns:
         options = self._options
+        start = find_column(keys, options.start_column)
+        names = [*reversed(_TARGET_COLUMNS), *(() if start else _OTHER_TARGET_COLUMNS)]
+        target = find_column(keys, *([options.target_column] if options.target_column else names))
+        is_setfit = start is None and target is not None and find_column([target], "span")
         return _Columns(
             text=find_column(keys, options.text_column),
-            target=find_column(keys, *([options.target_column] if options.target_column else _TARGET_COLUMNS[::-1])),
+            target=target,
             label=find_column(keys, options.label_column),
-            start=find_column(keys, options.start_column),
+            start=start,
             end=find_column(keys, options.end_column),
             id=find_column(keys, options.id_column) if options.id_column else None,
             domain=find_column(keys, "domain"),
             ignored=find_column(keys, "ignored"),
             tool=find_column(keys, options.label_column, *_TOOL_COLUMNS),
+            ordinal=find_column(keys, "ordinal") if is_setfit else None,
         )
 
     def _find_span_keys(self, keys: tuple[str, ...]) -> tuple[str | None, ...]:
@@ -183,6 +199,13 @@ def _as_text(value: Any, what: str) -> str | None:
     raise ValueError(
         f"the {what} is {quote(value)}, which is not text. In a spreadsheet, format the column as text and retype it."
     )
+
+
+def _as_name(value: Any) -> str | None:
+    """Give an id or a domain, which only has to tell rows apart, so a date will do."""
+    if is_blank(value):
+        return None
+    return _as_text(value, "name") if isinstance(value, Number) else str(value)
 
 
 def _as_list(value: Any) -> list[Any] | None:

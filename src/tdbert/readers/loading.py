@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tdbert.dataset_scripts import CORPORA, Corpus, load_corpus
+from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.records import Record
 
+from .exports import find_exported_corpus
 from .files import LabelledFile, read_file
 from .findings import Findings
 from .labelling import make_records
 from .labels import decide_labels
-from .locating import Located, Text
+from .locating import NO_LABEL, Located, Text
 from .options import ReadOptions
 from .repositories import find_dataset_files
 from .summary import summarise
@@ -33,15 +34,14 @@ class Data:
     Attributes:
         splits: The records of each split.
         labels: The classes, in id order.
-        corpus: The built-in corpus that some of the splits come from, if any.
-        name: That corpus's name or a Hub id, and "" for local data. It is never a path, so it is safe to publish.
-        own_splits: The splits that were given as files, which `corpus` and `name` do not describe.
+        name: The built-in corpus (exported or not) or Hub id that some of the splits come from, and "" for other
+            data. It is never a path, so it is safe to publish.
+        own_splits: The splits that were given as files, which `name` does not describe.
         notes: What the user should know about how the files were read. These name local files.
     """
 
     splits: dict[str, list[Record]]
     labels: list[str]
-    corpus: Corpus | None = None
     name: str = ""
     own_splits: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
@@ -98,8 +98,12 @@ def load_data(
     }
     if dataset_config_name is not None and (not name or name in CORPORA):
         raise ValueError("--dataset_config_name chooses within a folder or a Hub dataset. Leave it out, or name one.")
-    read = _read_dataset(name, dataset_config_name, options, splits, set(own)) if name else {}
-    public_name = name if read and (name in CORPORA or not Path(name).expanduser().is_dir()) else ""
+    read, public_name = _read_dataset(name, dataset_config_name, options, splits, set(own)) if name else ({}, "")
+    # Datasets often withhold their test labels, which is no reason not to train on the rest.
+    unlabelled = [
+        split for split in read if splits is None and split != "train" and all(map(_is_unlabelled, read[split]))
+    ]
+    read = {split: split_files for split, split_files in read.items() if split not in unlabelled}
     read |= {split: [read_file(path, options)] for split, path in own.items()}
     if not read:
         if name:
@@ -110,6 +114,7 @@ def load_data(
     records, labels = _label(read, options, model_labels, conflict)
     findings = [file.findings for split_files in read.values() for file in split_files]
     notes = _settle_bad_rows(findings, options.skip_bad_rows)
+    notes += [f"left out the {split} split of {name}, which has no labelled targets." for split in unlabelled]
     for split, split_files in read.items():
         if not any(record["targets"] or record["ignored"] for record in records[split]):
             raise ValueError(
@@ -122,27 +127,35 @@ def load_data(
         notes += [note for each in findings for note in each.describe_notes()]
     else:  # A corpus's quirks are not the user's to mend.
         notes += [note for split in own for note in read[split][0].findings.describe_notes()]
-    return Data(records, labels, CORPORA.get(public_name), public_name, tuple(own), notes)
+    return Data(records, labels, public_name, tuple(own), notes)
 
 
 def _read_dataset(
     name: str, config: str | None, options: ReadOptions, splits: Sequence[str] | None, replaced: set[str]
-) -> dict[str, list[LabelledFile]]:
+) -> tuple[dict[str, list[LabelledFile]], str]:
+    """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
+
     def wanted(split: str) -> bool:
         split = _SPLIT_NAMES.get(split, split)
         return split not in replaced and (splits is None or split in splits)
 
     if name in CORPORA:
         if not any(map(wanted, CORPORA[name].files)):
-            return {}
+            return {}, ""
         corpus = load_corpus(name, conflict=True)
         return {
             split: [_as_file(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
-        }
-    return {
+        }, name
+    files = find_dataset_files(name, config, wanted)
+    read = {
         _SPLIT_NAMES.get(split, split): [read_file(path, options, label) for label, path in paths.items()]
-        for split, paths in find_dataset_files(name, config, wanted).items()
+        for split, paths in files.items()
     }
+    return read, name if read and not Path(name).expanduser().is_dir() else find_exported_corpus(files)
+
+
+def _is_unlabelled(file: LabelledFile) -> bool:
+    return file.findings.bad_rows.keys() <= {NO_LABEL} and not any(text.spans for text, _ in file.texts)
 
 
 def _as_file(records: list[Record], name: str) -> LabelledFile:

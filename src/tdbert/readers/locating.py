@@ -1,18 +1,22 @@
 """Turning the targets that a file states, by offsets or as typed words, into checked spans."""
 
 import re
+from numbers import Number
 from typing import Any, NamedTuple
 
 from tdbert.dataset_scripts.records import Annotation, Entry
-from tdbert.modeling.spans import Span, check_span, check_target_count, check_text, find_mentions
+from tdbert.modeling.spans import MAX_TARGETS, Span, check_span, check_target_count, check_text, find_mentions
 
 from .columns import is_blank
 from .findings import Findings, quote
 
+NO_LABEL = "the target has no label. Add one, or name the column that holds it with --label_column."
+
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
 _AMBIGUOUS = (
     "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
-    "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns."
+    "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns, or "
+    "name yours with --start_column and --end_column."
 )
 _CUTS_A_WORD = (
     "spans whose offsets cut through a word or take in a space: {count}. Check that they count characters from 0, "
@@ -66,6 +70,21 @@ def locate_targets(entry: Entry, findings: Findings) -> Text | None:
     return Text(entry.text, spans, entry.domain) if spans or not entry.annotations else None
 
 
+def find_occurrence(text: str, target: str, ordinal: Any) -> Span:
+    """Find a target by its `ordinal`, which SetFit counts from 0, in exact case, and inside other words too."""
+    number, start = _number(ordinal), -1
+    if number in range(MAX_TARGETS):
+        for _ in range(int(number) + 1):
+            if (start := text.find(target, start + 1)) < 0:
+                break
+    if start < 0:
+        raise ValueError(
+            f"the target {quote(target)} has no occurrence with the ordinal {quote(number)} in the text {quote(text)}. "
+            "Spell it exactly as the text does, and count its occurrences from 0."
+        )
+    return start, start + len(target)
+
+
 def is_whole_words(text: str, start: int, end: int) -> bool:
     """Whether a span starts and ends where words do, as offsets that have slipped seldom will."""
     if text[start].isspace() or text[end - 1].isspace():
@@ -87,7 +106,7 @@ class _Locator:
         start, end = check_span(self._text, _number(annotation.start), _number(annotation.end))
         found, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
-        if target is not None and found != target and found.casefold().split() != target.casefold().split():
+        if target is not None and found != target and _words(found) != _words(target):
             check_span(self._text, start, end, target[:200])
         if found.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
@@ -122,6 +141,11 @@ def _is_typed(annotation: Annotation) -> bool:
     return annotation.start is None and annotation.end is None
 
 
+def _words(target: str) -> list[str]:
+    # Label Studio writes a line break in a span's words as a backslash and an n.
+    return target.casefold().replace("\\n", " ").split()
+
+
 def _number(value: Any) -> Any:
     """Give the integer that a cell spells, or else the cell, for `check_span` to judge."""
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
@@ -130,7 +154,12 @@ def _number(value: Any) -> Any:
 def _label(annotation: Annotation) -> str:
     label = annotation.label
     if is_blank(label):
-        raise ValueError("the target has no label. Add one, or name the column that holds it with --label_column.")
+        raise ValueError(NO_LABEL)
     if isinstance(label, list | dict):
         raise ValueError(f"the label is {quote(label)}, but a target takes exactly one. Choose one.")
+    if not isinstance(label, str | Number):  # A spreadsheet makes a date of the rating "4/5".
+        raise ValueError(
+            f"the label is {quote(label)}, which is neither text nor a number. In a spreadsheet, format the column as "
+            "text and retype it."
+        )
     return str(label)

@@ -15,7 +15,9 @@ class ReadOptions:
 
     text_column: str = _option("text", "The column that holds the text.")
     target_column: str | None = _option(
-        None, "The column that holds a row's target, or a list of labelled targets. By default `targets` or `target`."
+        None,
+        "The column that holds a row's target, or a list of labelled targets. By default `targets`, `target`, "
+        "`aspect` or `span`.",
     )
     label_column: str = _option("label", "The column that holds the label.")
     start_column: str = _option("start", "The column, if any, with the target's first character, counting from 0.")
@@ -26,7 +28,8 @@ class ReadOptions:
     labels: str | None = _option(
         None,
         "Your labels in order, as in 'bad,fine,good', or names for those in the file, as in "
-        "'0=negative,1=neutral,2=positive'. Not needed for negative/neutral/positive or -1/0/1.",
+        "'0=negative,1=neutral,2=positive'. Not needed for negative/neutral/positive or -1/0/1. A value that starts "
+        "with a minus needs the form --labels=-1=bad,1=good.",
     )
     encoding: str | None = _option(None, "The encoding of text files that are not UTF-8, such as cp1252 or utf-16.")
     sheet: str | None = _option(None, "The sheet to read, in an Excel workbook that has several with these columns.")

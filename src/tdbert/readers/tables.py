@@ -35,5 +35,5 @@ def read_rows(
         return read_parquet(path, needs, findings)
     raise ValueError(
         f"{findings.name}: {suffix} files cannot be read. Save it, uncompressed, as .csv, .tsv, .xlsx, .jsonl or "
-        ".parquet, or give it that ending if it already is one."
+        ".parquet, or give it that ending if it already is one (.raw for the three-line $T$ format)."
     )
