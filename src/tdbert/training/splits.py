@@ -31,8 +31,6 @@ def load_splits(
     for split, records in data.splits.items():
         if not any(record["targets"] for record in records):
             raise ValueError(f"The {split} split has no labelled target. Give it at least one.")
-    if len(data.labels) < 2:
-        raise ValueError(f"The only label is {data.labels[0]!r}. Training needs at least two.")
     return data
 
 
