@@ -91,3 +91,10 @@ def test_a_weights_file_that_was_cut_short_is_named_as_the_cause(checkpoint, tmp
     os.truncate(folder / "model.safetensors", 5000)
     with pytest.raises(SystemExit, match="weights cannot be read"):
         main(["evaluate", str(folder), "--dataset_name", "sample"])
+
+
+def test_a_flags_value_may_start_with_a_minus(checkpoint, tmp_path):
+    (tmp_path / "test.csv").write_text("text,target,label\nbad food,food,-1\n")
+    flags = ["--test_file", str(tmp_path / "test.csv"), "--output", str(tmp_path / "metrics.json")]
+    main(["evaluate", str(checkpoint), *flags, "--labels", "-1=neutral,1=positive"])
+    assert json.loads((tmp_path / "metrics.json").read_text())["per_class"]["neutral"]["support"] == 1

@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
@@ -19,6 +20,8 @@ class CommandParser(HfArgumentParser):
             conflict_handler="resolve",
             formatter_class=argparse.HelpFormatter,
         )
+        # Otherwise the value in `--labels -1=bad,1=good` is taken for a flag.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def add_fields(self, title: str, dataclass: Any) -> None:
         """Add a flag for each field of a dataclass that has no flag yet, under a heading."""

@@ -214,7 +214,6 @@ def _ways_to_name(keys: Iterable[str]) -> list[str]:
     numbers = sorted(int(key) for key in keys if _INTEGER.fullmatch(key))
     ways = ["--labels 0=negative,1=neutral,2=positive"]
     if set(numbers) <= {0, 1}:
-        # After a space, argparse would take a value that starts with a minus for another flag.
         ways += ["--labels=-1=negative,0=neutral,1=positive", "--labels 0=negative,1=positive"]
     elif 1 < len(numbers) <= MAX_UNDECLARED_LABELS:
         ways.append(f"--labels={','.join(map(str, numbers))} to keep the numbers")
