@@ -28,8 +28,7 @@ class ReadOptions:
     labels: str | None = _option(
         None,
         "Your labels in order, as in 'bad,fine,good', or names for those in the file, as in "
-        "'0=negative,1=neutral,2=positive'. Not needed for negative/neutral/positive or -1/0/1. A value that starts "
-        "with a minus needs the form --labels=-1=bad,1=good.",
+        "'0=negative,1=neutral,2=positive'. Not needed for negative/neutral/positive or -1/0/1.",
     )
     encoding: str | None = _option(None, "The encoding of text files that are not UTF-8, such as cp1252 or utf-16.")
     sheet: str | None = _option(None, "The sheet to read, in an Excel workbook that has several with these columns.")
