@@ -13,6 +13,7 @@ Needs = Mapping[str, Sequence[str]]
 
 # How far down a header is looked for, below titles and notes.
 HEADER_SEARCH_ROWS = 50
+LOW_HEADER = "this is taken for the header, so what is above it is left out."
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
@@ -38,7 +39,7 @@ def describe_missing_columns(candidates: Iterable[Sequence[Any]], needs: Needs) 
     named = [[cell for cell in cells if not is_blank(cell)] for cells in candidates]
     columns = max(named, key=lambda cells: (-len(unmet_needs(cells, needs)), min(len(cells), len(needs))), default=[])
     if not columns:
-        return "there is nothing in it. It needs a header and a row for each target."
+        return "there is nothing in it. It needs a header, and rows below it."
     flags = unmet_needs(columns, needs)
     return (
         f"no column is named {' or '.join(repr(needs[flag][0]) for flag in flags)}. Found: {quote_all(columns)}. "

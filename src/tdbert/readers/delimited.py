@@ -13,11 +13,22 @@ from typing import Any
 
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
 
-from .columns import HEADER_SEARCH_ROWS, Needs, Row, describe_missing_columns, find_column, name_columns, unmet_needs
+from .columns import (
+    HEADER_SEARCH_ROWS,
+    LOW_HEADER,
+    Needs,
+    Row,
+    describe_missing_columns,
+    find_column,
+    name_columns,
+    unmet_needs,
+)
 from .findings import Findings
 from .text_files import open_text
 
 _DELIMITERS = ",;\t|"
+# For a single column, whose commas belong to its texts: Excel leaves them unquoted where its delimiter is ";".
+_NO_DELIMITER = "\x1f"
 # A cell may hold a text of the greatest length, or its targets as JSON.
 _MAX_CELL_LENGTH = 4 * MAX_TEXT_LENGTH
 _MAX_HEADER_LENGTH = _MAX_CELL_LENGTH // HEADER_SEARCH_ROWS
@@ -28,7 +39,9 @@ _SWALLOWED_ROWS = (
 )
 
 
-def read_delimited(path: Path, needs: Needs, findings: Findings, encoding: str | None) -> Iterator[Row]:
+def read_delimited(
+    path: Path, needs: Needs, findings: Findings, encoding: str | None, every_row: bool
+) -> Iterator[Row]:
     """Give the rows below the header, whose own punctuation tells the delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
     with open_text(path, findings.name, encoding) as stream:
@@ -42,9 +55,21 @@ def read_delimited(path: Path, needs: Needs, findings: Findings, encoding: str |
         # People who type a file leave out empty cells at the end of a row.
         least = 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
         body = chain(top[header_line:], stream)
+        if len(header) == 1:
+            dialect["delimiter"] = _NO_DELIMITER
+        if every_row and header_line > 1 + sum(cell.count("\n") for cell in header):
+            findings.note(header_line, LOW_HEADER)
+        empty_lines = 0
         for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
-            if not "".join(cells).strip() or [cells[0].lstrip("\ufeff"), *cells[1:]] == header:
+            is_blank = not "".join(cells).strip()
+            if not every_row and (is_blank or [cells[0].lstrip("\ufeff"), *cells[1:]] == header):
                 continue  # The header repeats where files were joined.
+            if not cells or (is_blank and len(cells) == 1 < len(header)):
+                empty_lines += 1
+                continue
+            if len(header) == 1:  # There, an empty line is how a spreadsheet writes an empty cell.
+                yield from ((number, {columns[0]: ""}) for number in range(line - empty_lines, line))
+            empty_lines = 0
             # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
             is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
             if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
@@ -105,7 +130,8 @@ def _split(
             yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
         elif not fault:
             # Two stray quotes make valid CSV of the rows between them. A real text can look the same, so only say so.
-            if len(taken) > 1 and all(len(between_cells.findall(each)) >= width - 1 for each in (taken[0], taken[-1])):
+            ends = (taken[0], taken[-1])
+            if len(taken) > 1 and all(len(between_cells.findall(each)) >= width - 1 > 0 for each in ends):
                 findings.note(line, _SWALLOWED_ROWS)
             yield line, cells
         elif len(taken) > 1:

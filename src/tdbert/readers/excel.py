@@ -11,14 +11,23 @@ from zipfile import BadZipFile
 
 from defusedxml import DefusedXmlException
 
-from .columns import HEADER_SEARCH_ROWS, Needs, Row, describe_missing_columns, is_blank, name_columns, unmet_needs
+from .columns import (
+    HEADER_SEARCH_ROWS,
+    LOW_HEADER,
+    Needs,
+    Row,
+    describe_missing_columns,
+    is_blank,
+    name_columns,
+    unmet_needs,
+)
 from .findings import Findings, quote_all
 
 # What openpyxl lets through from a file that is damaged, locked or something else. XML errors are SyntaxErrors.
 _DAMAGE = (BadZipFile, zlib.error, KeyError, SyntaxError, DefusedXmlException)
 
 
-def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None) -> Iterator[Row]:
+def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, every_row: bool) -> Iterator[Row]:
     """Give the rows below the header, from `sheet` or else from the one visible sheet with the needed columns."""
     try:
         import openpyxl
@@ -41,8 +50,14 @@ def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None) 
                 columns = name_columns(header, needs)
             except ValueError as error:
                 raise ValueError(f"{findings.where(header_row)}: {error}") from None
+            if every_row and header_row > 1:
+                findings.note(header_row, LOW_HEADER)
+            last = header_row
             for number, cells in islice(_cells(worksheet), header_row, None):
-                if cells != header and not all(map(is_blank, cells)):
+                if (every_row or cells != header) and not all(map(is_blank, cells)):
+                    if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
+                        yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
+                    last = number
                     yield number, dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
         except _DAMAGE as error:
             raise _unreadable(findings, error) from None

@@ -78,7 +78,6 @@ class _RowParser:
         self._findings = findings
         # Nearly every row has the keys of the one before.
         self._row_columns = lru_cache(maxsize=64)(self._find_row_columns)
-        self._span_keys = lru_cache(maxsize=64)(self._find_span_keys)
 
     def parse(self, line: int, row: Mapping[str, Any]) -> Parsed | None:
         from_label_studio = is_label_studio_task(row)
@@ -86,7 +85,7 @@ class _RowParser:
         columns = self._row_columns(tuple(cells))
         if columns.text is None:
             raise ValueError(_missing(self._options.text_column, "text_column", cells))
-        text = _as_text(cells[columns.text], "text")
+        text = as_text(cells[columns.text], "text")
         domain = _as_name(_cell(cells, columns.domain))
 
         if from_label_studio:
@@ -102,17 +101,17 @@ class _RowParser:
 
         target, label, start, end = (_cell(row, column) for column in columns[1:5])
         # Beside a label column, "[sic]" is a target like any other.
-        spans = _as_list(target) if columns.label is None or not isinstance(target, str) else None
+        spans = as_list(target) if columns.label is None or not isinstance(target, str) else None
         if spans is not None:
             annotations = self._annotations(line, spans)
-            ignored = self._annotations(line, _as_list(_cell(row, columns.ignored)) or [])
+            ignored = self._annotations(line, as_list(_cell(row, columns.ignored)) or [])
             return Parsed(Entry(line, text, annotations + [each._replace(ignored=True) for each in ignored], domain))
 
         annotations = []
         if not (target is None and label is None and start is None and end is None):
             if columns.label is None:
                 raise ValueError(_missing(self._options.label_column, "label_column", row))
-            target = _as_text(target, "target")
+            target = as_text(target, "target")
             if text and target and (ordinal := _cell(row, columns.ordinal)) is not None:
                 start, end = find_occurrence(text, target, ordinal)
             annotations.append(Annotation(line, target, label, start, end))
@@ -141,42 +140,46 @@ class _RowParser:
             ordinal=find_column(keys, "ordinal") if is_setfit else None,
         )
 
-    def _find_span_keys(self, keys: tuple[str, ...]) -> tuple[str | None, ...]:
-        options = self._options
-        return (
-            find_column(keys, "target", "term", "text"),
-            find_column(keys, options.label_column, "labels"),
-            find_column(keys, options.start_column, "start_offset", "from"),
-            find_column(keys, options.end_column, "end_offset", "to"),
-            find_column(keys, "group"),
-        )
-
     def _tool_annotations(self, line: int, text: str | None, spans: list[Any]) -> list[Annotation]:
         check_text(text or "")
         return mend_browser_offsets(text or "", self._annotations(line, spans), self._findings)
 
     def _annotations(self, line: int, spans: list[Any]) -> list[Annotation]:
         check_target_count(len(spans))
-        return [self._annotation(line, span) for span in spans]
+        return [read_span(line, span, self._options) for span in spans]
 
-    def _annotation(self, line: int, span: Any) -> Annotation:
-        if isinstance(span, list) and len(span) == 3:
-            return Annotation(line, None, span[2], span[0], span[1])
-        if not isinstance(span, dict):
-            raise ValueError(
-                f'{quote(span)} is not a labelled target. Write each as {{"target": ..., "label": ...}} or '
-                '{"start": ..., "end": ..., "label": ...}.'
-            )
-        target, label, start, end, group = (_cell(span, key) for key in self._span_keys(tuple(span)))
-        if isinstance(label, list) and len(label) <= 1:  # Label Studio allows a span several labels.
-            label = label[0] if label else None
-        return Annotation(line, _as_text(target, "target"), label, start, end, _as_text(group, "group"))
+
+def read_span(line: int, span: Any, options: ReadOptions = _DEFAULTS) -> Annotation:
+    """Read one item of a list of targets, under any of the names that tools give its parts."""
+    if isinstance(span, list) and len(span) == 3:
+        return Annotation(line, None, span[2], span[0], span[1])
+    if not isinstance(span, dict):
+        raise ValueError(
+            f'{quote(span)} is not a labelled target. Write each as {{"target": ..., "label": ...}} or '
+            '{"start": ..., "end": ..., "label": ...}.'
+        )
+    keys = _span_keys(tuple(span), options.label_column, options.start_column, options.end_column)
+    target, label, start, end, group = (_cell(span, key) for key in keys)
+    if isinstance(label, list) and len(label) <= 1:  # Label Studio allows a span several labels.
+        label = label[0] if label else None
+    return Annotation(line, as_text(target, "target"), label, start, end, as_text(group, "group"))
+
+
+@lru_cache(maxsize=64)
+def _span_keys(keys: tuple[str, ...], label: str, start: str, end: str) -> tuple[str | None, ...]:
+    return (
+        find_column(keys, "target", "term", "text"),
+        find_column(keys, label, "labels"),
+        find_column(keys, start, "start_offset", "from"),
+        find_column(keys, end, "end_offset", "to"),
+        find_column(keys, "group"),
+    )
 
 
 def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
     """Give the spans of a row that has no target column."""
     value = _cell(row, columns.tool)
-    if (spans := _as_list(value)) is not None:
+    if (spans := as_list(value)) is not None:
         return spans
     # Exports leave the key out for a text with no spans. But spans under another name must not pass for none.
     nested = any(isinstance(cell, list) and cell and isinstance(cell[0], dict | list) for cell in row.values())
@@ -189,7 +192,8 @@ def _cell(row: Mapping[str, Any], column: str | None) -> Any:
     return None if column is None or is_blank(row[column]) else row[column]
 
 
-def _as_text(value: Any, what: str) -> str | None:
+def as_text(value: Any, what: str) -> str | None:
+    """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
     if is_blank(value):
         return None
     if isinstance(value, str):
@@ -205,10 +209,10 @@ def _as_name(value: Any) -> str | None:
     """Give an id or a domain, which only has to tell rows apart, so a date will do."""
     if is_blank(value):
         return None
-    return _as_text(value, "name") if isinstance(value, Number) else str(value)
+    return as_text(value, "name") if isinstance(value, Number) else str(value)
 
 
-def _as_list(value: Any) -> list[Any] | None:
+def as_list(value: Any) -> list[Any] | None:
     """Give the list that a cell holds, or `None` if it holds a single value."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         try:

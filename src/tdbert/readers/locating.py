@@ -72,7 +72,7 @@ def locate_targets(entry: Entry, findings: Findings) -> Text | None:
 
 def find_occurrence(text: str, target: str, ordinal: Any) -> Span:
     """Find a target by its `ordinal`, which SetFit counts from 0, in exact case, and inside other words too."""
-    number, start = _number(ordinal), -1
+    number, start = as_number(ordinal), -1
     if number in range(MAX_TARGETS):
         for _ in range(int(number) + 1):
             if (start := text.find(target, start + 1)) < 0:
@@ -103,7 +103,7 @@ class _Locator:
         self._turns: dict[Span, int] = {}
 
     def by_offsets(self, annotation: Annotation) -> Span:
-        start, end = check_span(self._text, _number(annotation.start), _number(annotation.end))
+        start, end = check_span(self._text, as_number(annotation.start), as_number(annotation.end))
         found, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
         if target is not None and found != target and _words(found) != _words(target):
@@ -146,7 +146,7 @@ def _words(target: str) -> list[str]:
     return target.casefold().replace("\\n", " ").split()
 
 
-def _number(value: Any) -> Any:
+def as_number(value: Any) -> Any:
     """Give the integer that a cell spells, or else the cell, for `check_span` to judge."""
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
 

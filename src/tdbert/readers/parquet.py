@@ -12,6 +12,7 @@ from .columns import Needs, Row, describe_missing_columns, unmet_needs
 from .findings import Findings
 
 _BATCH_ROWS = 1024
+_BUFFER_BYTES = 2**20
 
 
 def read_parquet(path: Path, needs: Needs, findings: Findings) -> Iterator[Row]:
@@ -19,7 +20,8 @@ def read_parquet(path: Path, needs: Needs, findings: Findings) -> Iterator[Row]:
     findings.unit = "row"
     with path.open("rb") as stream:
         try:
-            file = pyarrow.parquet.ParquetFile(stream)
+            # By default whole row groups are read at once, and one may be the whole file.
+            file = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             schema = file.schema_arrow
             if unmet_needs(schema.names, needs):
                 raise ValueError(f"{findings.name}: {describe_missing_columns([schema.names], needs)}")

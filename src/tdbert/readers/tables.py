@@ -12,9 +12,15 @@ from .parquet import read_parquet
 
 
 def read_rows(
-    path: Path, needs: Needs, findings: Findings, *, encoding: str | None = None, sheet: str | None = None
+    path: Path,
+    needs: Needs,
+    findings: Findings,
+    *,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    every_row: bool = False,
 ) -> Iterator[Row]:
-    """Stream a table's rows with their line numbers, leaving out blank ones.
+    """Stream a table's rows with their line numbers.
 
     Args:
         path: A CSV, TSV, Excel, JSON or Parquet file.
@@ -23,12 +29,13 @@ def read_rows(
         findings: Takes the rows that are too malformed to be given.
         encoding: For text files that are not UTF-8.
         sheet: For workbooks with several tables.
+        every_row: Whether to give blank rows and repeats of the header too, so that rows keep their positions.
     """
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv", ".tab", ".txt", ""):
-        return read_delimited(path, needs, findings, encoding)
+        return read_delimited(path, needs, findings, encoding, every_row)
     if suffix in (".xlsx", ".xlsm"):
-        return read_excel(path, needs, findings, sheet)
+        return read_excel(path, needs, findings, sheet, every_row)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return read_json(path, findings, encoding)
     if suffix in (".parquet", ".pq"):
