@@ -45,7 +45,7 @@ _UNSTATED_TERMS = (
     "No licence is known for the texts themselves; a licence on the authors' repository may cover only its code. "
     "Check with the authors before sharing the data or using it beyond research."
 )
-_PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
+PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
 
 CORPORA: dict[str, Corpus] = {
     "sample": Corpus(
@@ -128,7 +128,7 @@ CORPORA: dict[str, Corpus] = {
         terms=_UNSTATED_TERMS,
         builder=builders.Dmaste,
         files={
-            split: tuple(f"dmaste/{domain}/{stem}.txt" for domain in _PRODUCT_DOMAINS)
+            split: tuple(f"dmaste/{domain}/{stem}.txt" for domain in PRODUCT_DOMAINS)
             for split, stem in {"train": "train", "validation": "dev", "test": "test"}.items()
         },
         has_conflict=True,

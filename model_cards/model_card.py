@@ -6,11 +6,16 @@ from typing import Any, NamedTuple
 from huggingface_hub import EvalResult, ModelCardData
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.modeling.cards import LIMITS, METADATA, TITLES, Card, overview
+from tdbert.modeling.cards import METADATA, TITLES, Card, limits, overview
 
 from .rendering import render
 
-_METRICS = {"accuracy": ("accuracy", "Accuracy"), "macro_f1": ("f1", "Macro-F1")}
+_METRICS = {
+    "accuracy": ("accuracy", "Accuracy"),
+    "macro_f1": ("f1", "Macro-F1"),
+    "extraction_f1": ("extraction_f1", "Extraction F1"),
+    "end_to_end_f1": ("end_to_end_f1", "End-to-end F1"),
+}
 _RECIPE = (
     "preset",
     "learning_rate",
@@ -53,6 +58,8 @@ def model_card(
         continued: Whether the run started from a tdbert checkpoint, which had training data of its own.
     """
     sources = {split: _source(None if split in own_splits else run["dataset"]) for split in run["data"]}
+    if mixture := run.get("mixture"):
+        sources = _mixed_sources(sources, mixture["corpora"], mixture["left_out_domain"])
     if run["recipe"]["validation_fraction"]:
         sources["validation"] = sources["train"]
     results = [
@@ -69,6 +76,7 @@ def model_card(
         )
         for split, metrics in run["metrics"].items()
         for key, (kind, name) in _METRICS.items()
+        if key in metrics
     ]
     trained_on = sources["train"]
     metadata = ModelCardData(
@@ -91,9 +99,22 @@ def model_card(
         main_split="test" if "test" in run["metrics"] else next(iter(run["metrics"]), None),
         has_model_labels=any(sources[split].is_model_labelled for split in run["metrics"]),
         continued=continued,
-        limits=LIMITS.rstrip(),
+        extracts=config.extract,
+        limits=limits(config).rstrip(),
     )
     return Card.stamped(text, run["fingerprint"])
+
+
+def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str | None) -> dict[str, Source]:
+    credit = "Reviews and joined sentences from these corpora."
+    credit += "".join(f"\n  - **{name}**: {_source(name).credit}" for name in corpora)
+    if left_out:
+        sources = {
+            split: source if source == _OWN else source._replace(name=f"{source.name} ({left_out})")
+            for split, source in sources.items()
+        }
+    name = f"A mixture of review corpora{f', without {left_out}' if left_out else ''}"
+    return sources | {"train": Source("mixture", name, credit, "en")}
 
 
 def _source(name: str | None) -> Source:

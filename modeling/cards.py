@@ -33,7 +33,7 @@ _FIGURE = re.compile(
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 # The same weights score differently if one of these changes.
-_SCORED_SETTINGS = ("id2label", "variant", "question", "max_seq_length")
+_SCORED_SETTINGS = ("id2label", "variant", "question", "max_seq_length", "temperature")
 
 _OVERVIEW = """\
 # {title}
@@ -54,23 +54,24 @@ text = "The soup was cold but the staff were lovely."
 for found in classify({{"text": text, "targets": ["soup", "staff"]}}):
     print(found["target"], found["label"], round(found["score"], 2))
 ```
-
+{extraction}
 ## Model
 
 | Property | Value |
 |---|---|
 {rows}
 """
+_EXTRACTION = "\nGiven a text alone, as in `classify(text)`, it finds the targets itself.\n"
 _NO_RESULTS = """
 ## Data and results
 
 None are recorded for these weights. Measure them on labelled texts of your own, with `tdbert evaluate`, before you
 rely on the model.
 """
-LIMITS = """\
-- It judges only the targets that you name, and always picks a label, even where the text holds no opinion.
+_LIMITS = """\
+- It {scope}, and always picks a label, even where the text holds no opinion.
 - Expect more mistakes on other domains and languages than it was trained on, and on sarcasm, comparisons and
-  implied opinions. A score is not a calibrated probability.
+  implied opinions. {scores}
 - A text longer than the window is cut, and each target is judged from its own window alone.
 - It can repeat the biases of its base model and its data. Do not use it alone for decisions about people.
 """
@@ -137,7 +138,20 @@ def overview(config: Any) -> str:
     return _OVERVIEW.format(
         title=TITLES[config.variant],
         loading=_loading_line(".", None) + "  # This folder",
+        extraction=_EXTRACTION if config.extract else "",
         rows="\n".join(f"| {name} | {value} |" for name, value in rows.items()),
+    )
+
+
+def limits(config: Any) -> str:
+    """The end of every model card: where the model goes wrong."""
+    return _LIMITS.format(
+        scope="misses some targets and every opinion that names none"
+        if config.extract
+        else "judges only the targets that you name",
+        scores="A score is not a calibrated probability."
+        if config.temperature == 1
+        else "Scores are calibrated for texts like its own data, and may be too high on others.",
     )
 
 
@@ -145,7 +159,7 @@ def plain_card(config: Any) -> Card:
     """A card that is true of any weights with this config."""
     metadata = METADATA | ({"base_model": config.encoder_name} if config.encoder_name else {})
     header = "".join(f"{name}: {json.dumps(value)}\n" for name, value in metadata.items())  # JSON is YAML.
-    return Card.stamped(f"---\n{header}---\n\n{overview(config)}{_NO_RESULTS}\n## Limits\n\n{LIMITS}", None)
+    return Card.stamped(f"---\n{header}---\n\n{overview(config)}{_NO_RESULTS}\n## Limits\n\n{limits(config)}", None)
 
 
 def fingerprint(folder: Path) -> str:

@@ -8,16 +8,16 @@ import torch
 
 from .configuration_tdbert import TargetDependentConfig
 from .spans import LABELS, Span, check_span, check_target_count, check_text
-from .windows import Window, WindowEncoder
-
-NO_LABEL = -100
+from .tags import tags_of
+from .windows import NO_LABEL, Window, WindowEncoder
 
 
 class DataCollatorForTargetClassification:
     """Batches records of the form `{"text": ..., "targets": [{"start": ..., "end": ..., "label": ...}]}`.
 
     The encoder's inputs have a row per window or QA pair. `labels` and `target_index` have a row per record, shape
-    `[texts, targets]`. A label is a name or an id.
+    `[texts, targets]`. A label is a name or an id. For a model that extracts, every other word counts as no target,
+    except in the spans that a record lists under `ignored`.
 
     Args:
         tokenizer: The encoder's fast tokenizer.
@@ -54,14 +54,19 @@ class DataCollatorForTargetClassification:
         """Give each record's windows, and refuse a target that cannot be put in one."""
         spans = [_spans_of(record) for record in records]
         texts = [record["text"] for record in records]
-        encoded = self.encoder.encode(texts, spans)
-        for text, own, result in zip(texts, spans, encoded, strict=True):
+        encoded = self.encoder.encode(texts, spans, cover=self.config.extract)
+        for record, text, own, result in zip(records, texts, spans, encoded, strict=True):
             for target, reason in result.refused.items():
                 start, end = own[target]
                 raise ValueError(
                     f"{_name(text)}, characters {start} to {end}: {reason}. "
                     "Correct or remove the target or, if it is too long, raise max_seq_length."
                 )
+            if self.config.extract:
+                ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
+                tags = tags_of(text, result.offsets, own, ignored)
+                for window in result.windows:
+                    window.tags = tags[window.tagged.start : window.tagged.stop]
         return [result.windows for result in encoded]
 
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:

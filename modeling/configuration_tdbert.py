@@ -20,11 +20,15 @@ class TargetDependentConfig(PreTrainedConfig):
         question: What the QA variants ask about each target, with `{target}` in its place.
         classifier_dropout: Dropout on the features of the last linear layer.
         max_seq_length: Tokens in one window. The model fills in the encoder's limit where this is `None`.
+        extract: Whether the model also finds targets, with a tagging head on the same encoder pass.
+        temperature: What the logits are divided by, so that scores are probabilities. It changes no label.
         format_version: The version of the checkpoint's format.
     """
 
     model_type = "tdbert"
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+    # `Trainer` would otherwise gather them beside the logits.
+    keys_to_ignore_at_inference: ClassVar[list[str]] = ["tag_logits"]
 
     encoder_config: Any = None
     encoder_name: str | None = None
@@ -32,6 +36,8 @@ class TargetDependentConfig(PreTrainedConfig):
     question: str = "What do you think of the {target} of it?"
     classifier_dropout: float = 0.1
     max_seq_length: int | None = None
+    extract: bool = False
+    temperature: float = 1.0
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -44,6 +50,10 @@ class TargetDependentConfig(PreTrainedConfig):
             raise ValueError(f"Unknown variant {self.variant!r}. Choose one of: {', '.join(VARIANTS)}.")
         if "{target}" not in self.question:
             raise ValueError(f"The question {self.question!r} names no target. Put {{target}} where it belongs.")
+        if self.extract and self.asks_question:
+            raise ValueError(f"{self.variant} must be told its target, so it cannot extract. Use the variant td.")
+        if not self.temperature > 0:
+            raise ValueError(f"The temperature is {self.temperature}. Make it more than 0.")
 
         if not isinstance(self.encoder_config, PreTrainedConfig):
             self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))

@@ -11,22 +11,29 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from .cards import refresh_card
-from .collator import NO_LABEL
 from .configuration_tdbert import TargetDependentConfig
 from .encoders import HUB_OPTIONS, load_encoder, position_limit
 from .pipeline_tdbert import TASK, TargetSentimentPipeline
 from .publishing import Origin, is_first_process, push_model
 from .spans import LABELS
+from .tags import TAGS
+from .windows import NO_LABEL
 
 
 @dataclass
 class TargetClassifierOutput(ModelOutput):
-    """`logits` is `[texts, targets, classes]`. The encoder's `hidden_states` and `attentions` have a row per window."""
+    """`logits` is `[texts, targets, classes]`. The other tensors have a row per window.
+
+    A model that extracts gives `tag_logits`, `[rows, tokens, 3]`. Without a `target_mask`, `last_hidden_state` comes in
+    place of `logits`.
+    """
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
     hidden_states: tuple[torch.Tensor, ...] | None = None
     attentions: tuple[torch.Tensor, ...] | None = None
+    tag_logits: torch.Tensor | None = None
+    last_hidden_state: torch.Tensor | None = None
 
 
 def pool_targets(hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
@@ -51,11 +58,17 @@ def _check_defaults_suit(config: Any, input_ids: torch.Tensor, labels: torch.Ten
     names = tuple(config.label_names)
     if labels is not None and labels.max() >= len(names) and names == LABELS[:3]:
         raise ValueError("The batch has a conflict label, which this model lacks. Start it with num_labels=4.")
-    if config.asks_question or names not in (LABELS, LABELS[:3]) or input_ids.shape[1] > config.max_seq_length:
+    is_standard = not (config.asks_question or config.extract) and names in (LABELS, LABELS[:3])
+    if not is_standard or input_ids.shape[1] > config.max_seq_length:
         raise ValueError(
-            "This batch does not suit the model's variant, labels or window. Give the collator the model's config: "
-            "DataCollatorForTargetClassification(tokenizer, model.config)."
+            "This batch does not suit the model's variant, labels, window or extraction. Give the collator the "
+            "model's config: DataCollatorForTargetClassification(tokenizer, model.config)."
         )
+
+
+def _summed_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    flat = logits.flatten(0, 1).float()
+    return nn.functional.cross_entropy(flat, labels.flatten(), ignore_index=NO_LABEL, reduction="sum")
 
 
 class TargetDependentModel(PreTrainedModel):
@@ -88,6 +101,7 @@ class TargetDependentModel(PreTrainedModel):
         self.add_layers(hidden_size)
         self.dropout = nn.Dropout(config.classifier_dropout)
         self.classifier = nn.Linear(self.vectors_per_target * hidden_size, len(config.label_names))
+        self.tagger = nn.Linear(hidden_size, len(TAGS)) if config.extract else None
         self.post_init()
 
     def add_layers(self, hidden_size: int) -> None:
@@ -97,49 +111,63 @@ class TargetDependentModel(PreTrainedModel):
         """From `[rows, tokens, hidden]` and the targets' `[rows, targets, hidden]`, give the classifier's input."""
         return pooled
 
+    def classify(self, hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
+        """From the encoder's last layer, give each target's logits, shape `[rows, slots, classes]`."""
+        features = self.features(hidden_states, pool_targets(hidden_states, target_mask))
+        return self.classifier(self.dropout(features)).float() / self.config.temperature
+
     def forward(
         self,
         input_ids: torch.Tensor,
-        target_mask: torch.Tensor,
+        target_mask: torch.Tensor | None = None,
         attention_mask: torch.Tensor | None = None,
         token_type_ids: torch.Tensor | None = None,
         target_index: torch.Tensor | None = None,
         assumes_defaults: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
+        tags: torch.Tensor | None = None,
         **kwargs: Any,
     ) -> TargetClassifierOutput:
         """Classify every target.
 
         Args:
             input_ids: Shape `[rows, tokens]`, a row per window or QA pair; `attention_mask` and `token_type_ids` too.
-            target_mask: True on each target's tokens, shape `[rows, slots, tokens]`.
+            target_mask: True on each target's tokens, shape `[rows, slots, tokens]`. A model that extracts can do
+                without, and `classify` then scores the targets that its tags show, from the same pass.
             target_index: Shape `[texts, targets]`: each target's `row * slots + slot`, or -1 for padding. Without
                 it, each row counts as a text.
             assumes_defaults: Sent by a collator that has no config, so that a model it does not suit can refuse.
             labels: Shape `[texts, targets]`, padded with -100.
             num_items_in_batch: The labels in all accumulated batches and processes, which `Trainer` counts.
+            tags: For a model that extracts, each token's true tag, shape `[rows, tokens]`, padded with -100.
             **kwargs: For the encoder, such as `output_hidden_states`.
         """
+        if target_mask is None and (self.tagger is None or labels is not None):
+            raise ValueError("The batch has no `target_mask`. Make it with DataCollatorForTargetClassification.")
         if assumes_defaults is not None:
             _check_defaults_suit(self.config, input_ids, labels)
         if token_type_ids is not None:
             kwargs["token_type_ids"] = token_type_ids
         kwargs["return_dict"] = True
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **kwargs)
-        pooled = pool_targets(encoded.last_hidden_state, target_mask)
-        logits = self.classifier(self.dropout(self.features(encoded.last_hidden_state, pooled)))
+        states = encoded.last_hidden_state
+        tag_logits = None if self.tagger is None else self.tagger(self.dropout(states))
+        if target_mask is None:
+            return TargetClassifierOutput(None, None, encoded.hidden_states, encoded.attentions, tag_logits, states)
+        logits = self.classify(states, target_mask)
         if target_index is not None:
             logits = logits.flatten(0, 1)[target_index]
 
         loss = None
         if labels is not None:
-            total = nn.functional.cross_entropy(
-                logits.flatten(0, 1).float(), labels.flatten(), ignore_index=NO_LABEL, reduction="sum"
-            )
+            total = _summed_loss(logits, labels)
+            if tags is not None and tag_logits is not None:
+                # Over the same count, the only one that `Trainer` sums across accumulated batches and processes.
+                total = total + _summed_loss(tag_logits, tags)
             count = (labels != NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
             loss = total / torch.as_tensor(count).clamp(min=1)
-        return TargetClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions)
+        return TargetClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions, tag_logits)
 
     @classmethod
     def from_encoder(cls, name: str | os.PathLike[str], **options: Any) -> Self:

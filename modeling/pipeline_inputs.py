@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .spans import check_span, check_target_count, check_text, find_mentions
+from .spans import Span, check_span, check_target_count, check_text, find_mentions
 
 Prediction = dict[str, Any]
 
@@ -15,10 +15,11 @@ def is_batch(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
-def read_input(item: Any, default_targets: Any = None) -> tuple[str, list[Prediction]]:
+def read_input(item: Any, default_targets: Any = None, extract: bool = False) -> tuple[str, list[Prediction] | None]:
     """Give an input's text and its predictions, in the order of its targets, with no label yet.
 
-    A prediction that has a `reason` is finished; each of the others has a span to score.
+    A prediction that has a `reason` is finished; each of the others has a span to score. With `extract`, a text that
+    comes without targets has `None`.
     """
     text, targets = item, default_targets
     if isinstance(item, Mapping):
@@ -40,12 +41,22 @@ def read_input(item: Any, default_targets: Any = None) -> tuple[str, list[Predic
     check_text(text)
 
     if targets is None and text.strip():
-        raise ValueError(f"it has no targets, and this model cannot find them itself. Name them, as in {_EXAMPLE}.")
+        if extract:
+            return text, None
+        raise ValueError(
+            f"it has no targets, and this model cannot find them itself. Name them, as in {_EXAMPLE}, or train a "
+            "model with --extract."
+        )
     predictions: list[Prediction] = []
     for target in [] if targets is None else targets if is_batch(targets) else [targets]:
         predictions += _mentions(text, target)
         check_target_count(len(predictions))
     return text, predictions
+
+
+def unscored(text: str, spans: Iterable[Span]) -> list[Prediction]:
+    """Give a prediction without a label for each span."""
+    return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
 
 
 def _mentions(text: str, target: Any) -> list[Prediction]:
@@ -62,7 +73,7 @@ def _mentions(text: str, target: Any) -> list[Prediction]:
         return [
             {"target": typed, "start": None, "end": None, "label": None, "score": None, "reason": "not in the text"}
         ]
-    return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
+    return unscored(text, spans)
 
 
 def _is_missing(value: Any) -> bool:

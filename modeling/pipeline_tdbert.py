@@ -1,14 +1,16 @@
 """The `target-sentiment` pipeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import GeneratorType
 from typing import Any
 
 import torch
 from transformers import Pipeline
 
-from .pipeline_inputs import Prediction, is_batch, read_input
-from .windows import Window, WindowEncoder
+from .pipeline_inputs import Prediction, is_batch, read_input, unscored
+from .tags import OUTSIDE, best_tags, spans_of
+from .windows import Window, WindowEncoder, target_mask, tokens_of
 
 TASK = "target-sentiment"
 
@@ -20,11 +22,13 @@ _BLOCK_TEXTS = 1024
 _BLOCK_CHARACTERS = 1_000_000
 _BLOCK_TARGETS = 10_000
 
-Block = list[tuple[str, list[Prediction]]]
+Block = list[tuple[str, list[Prediction] | None]]
+# A window, and the number of its text in the block.
+Row = tuple[Window, int]
 
 
 class TargetSentimentPipeline(Pipeline):
-    """Labels each target of a text.
+    """Labels each target of a text and, if the model extracts, finds the targets of a text that comes without.
 
     Example:
         >>> classify({"text": "great food but the service was dreadful", "targets": ["food", "service"]})
@@ -43,6 +47,7 @@ class TargetSentimentPipeline(Pipeline):
         config: Any = self.model.config
         self.encoder = WindowEncoder(self.tokenizer, config)
         self.labels: list[str] = config.label_names
+        self.extracts: bool = config.extract
 
     def __call__(  # type: ignore[override]
         self, inputs: Any, *, batch_size: int | None = None, num_workers: int | None = None, **options: Any
@@ -50,12 +55,12 @@ class TargetSentimentPipeline(Pipeline):
         """Score one input or a batch of them.
 
         Args:
-            inputs: `{"text": ..., "targets": [...]}`, each target typed or a `{"start": ..., "end": ...}` span; or
-                any iterable of those.
+            inputs: `{"text": ..., "targets": [...]}`, each target typed or a `{"start": ..., "end": ...}` span; a
+                text alone, for a model that extracts; or any iterable of those.
             batch_size: The most rows that go through the encoder at once.
             num_workers: Accepted as in other pipelines, and unused: the tokenizer has its own threads.
             **options: `targets`, for inputs that have none of their own; `top_k=None` to add `scores` for every
-                label, or a number for that many of the best.
+                label, or a number for that many of the best; `min_score` to mark predictions below it as `doubtful`.
 
         Returns:
             A list of predictions for one input. For a batch, one such list per input, in order; a generator gives
@@ -72,7 +77,7 @@ class TargetSentimentPipeline(Pipeline):
             inputs = inputs.to_dict("records")
         results = (
             predictions
-            for block in _blocks(inputs if is_batch(inputs) else [inputs], targets)
+            for block in _blocks(inputs if is_batch(inputs) else [inputs], targets, self.extracts)
             for predictions in self._score(block, batch_size, writing)
         )
         if isinstance(inputs, GeneratorType):
@@ -92,74 +97,133 @@ class TargetSentimentPipeline(Pipeline):
         return self.model.push_to_hub(repo_id, **{"tokenizer": self.tokenizer, **options})
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        if unknown := options.keys() - {"targets", "top_k", "local_files_only"}:
-            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. There are batch_size, targets and top_k.")
+        if unknown := options.keys() - {"targets", "top_k", "min_score", "local_files_only"}:
+            raise TypeError(
+                f"Unknown option {', '.join(sorted(unknown))}. There are batch_size, targets, top_k and min_score."
+            )
         top_k = options.get("top_k")
         if top_k is not None and top_k < 1:
             raise ValueError(f"`top_k` is {top_k}. Make it 1 or more, or None for every label.")
+        if not 0 <= (options.get("min_score") or 0) <= 1:
+            raise ValueError(f"`min_score` is {options['min_score']}. Give a probability from 0 to 1, such as 0.8.")
         if is_batch(options.get("targets")):
             options["targets"] = list(options["targets"])  # Every input reads it, so an iterator would run dry.
         reading = {key: value for key, value in options.items() if key == "targets"}
-        writing = {key: value for key, value in options.items() if key == "top_k"}
+        writing = {key: value for key, value in options.items() if key in ("top_k", "min_score")}
         return reading, {}, writing
 
-    def _score(self, block: Block, batch_size: int, writing: dict[str, Any]) -> Iterator[list[Prediction]]:
-        pending = [[item for item in predictions if "reason" not in item] for _, predictions in block]
+    def _score(self, block: Block, batch_size: int, writing: dict[str, Any]) -> list[list[Prediction]]:
+        found = iter(self._extract([text for text, given in block if given is None], batch_size, writing))
+        results = [next(found) if given is None else given for _, given in block]
+        pending = [[item for item in own if item["label"] is None and "reason" not in item] for own in results]
         spans = [[(item["start"], item["end"]) for item in own] for own in pending]
-        rows: list[tuple[Window, list[Prediction]]] = []
-        for own, encoded in zip(pending, self.encoder.encode([text for text, _ in block], spans), strict=True):
+        rows: list[Row] = []
+        for number, encoded in enumerate(self.encoder.encode([text for text, _ in block], spans)):
             for target, reason in encoded.refused.items():
-                own[target]["reason"] = reason
-            rows += [(window, own) for window in encoded.windows]
+                pending[number][target]["reason"] = reason
+            rows += [(window, number) for window in encoded.windows]
+        for batch in _batches(rows, batch_size):
+            self._label(batch, pending, writing)
+        return results
 
-        rows.sort(key=lambda row: len(row[0]))
-        while rows:
-            size = max(1, min(batch_size, batch_size * _TOKENS_PER_ROW // len(rows[-1][0])))
-            batch = rows[-size:]
-            del rows[-size:]
-            outputs = self.forward(self.preprocess([window for window, _ in batch]))
-            for (window, own), results in zip(batch, self.postprocess(outputs, **writing), strict=True):
-                for target, result in zip(window.targets, results, strict=False):  # The rest is padding.
-                    own[target].update(result)
-                    if window.extent:
-                        own[target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
-        return (predictions for _, predictions in block)
+    def _extract(self, texts: list[str], batch_size: int, writing: dict[str, Any]) -> list[list[Prediction]]:
+        """Find each text's targets, and label them in the same pass if the text fits in one window.
+
+        A longer text's spans are known only once all its windows are tagged, since one may lie across a seam. They
+        come back without labels, because keeping every window's vectors until then would take too much memory.
+        """
+        encoded = self.encoder.encode(texts, [()] * len(texts), cover=True)
+        tags = [[OUTSIDE] * len(own.offsets) for own in encoded]
+        untagged = [len(own.windows) for own in encoded]
+        found: list[list[Prediction]] = [[] for _ in texts]
+
+        def locate(batch: list[Row], tag_logits: torch.Tensor) -> torch.Tensor:
+            for (window, number), row in zip(batch, best_tags(tag_logits).tolist(), strict=True):
+                first, stop, shift = window.tagged.start, window.tagged.stop, window.shift
+                tags[number][first:stop] = row[first + shift : stop + shift]
+                untagged[number] -= 1
+                if untagged[number]:
+                    continue
+                text, offsets = texts[number], encoded[number].offsets
+                spans = spans_of(text, offsets, tags[number])
+                found[number] = unscored(text, spans)
+                if window.extent is None:
+                    for target, span in enumerate(spans):
+                        window.targets[target] = [token + shift for token in tokens_of(span, text, offsets)]
+            return target_mask([window for window, _ in batch])
+
+        rows = [(window, number) for number, own in enumerate(encoded) for window in own.windows]
+        for batch in _batches(rows, batch_size):
+            self._label(batch, found, writing, locate=partial(locate, batch))
+        return found
+
+    def _label(self, batch: list[Row], predictions: list[list[Prediction]], writing: Any, **forward: Any) -> None:
+        outputs = self.forward(self.preprocess([window for window, _ in batch]), **forward)
+        for (window, number), results in zip(batch, self.postprocess(outputs, **writing), strict=True):
+            for target, result in zip(window.targets, results, strict=False):  # The rest is padding.
+                predictions[number][target].update(result)
+                if window.extent:
+                    predictions[number][target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
 
     def preprocess(self, input_: list[Window], **_: Any) -> dict[str, Any]:
         return self.encoder.pad(input_)
 
-    def _forward(self, input_tensors: dict[str, Any], **_: Any) -> Any:
-        return {"logits": self.model(**input_tensors).logits}
+    def _forward(
+        self, input_tensors: dict[str, Any], locate: Callable[[torch.Tensor], torch.Tensor] | None = None, **_: Any
+    ) -> Any:
+        model: Any = self.model
+        if locate is None:
+            return {"logits": model(**input_tensors).logits}
+        tagged = model(**{**input_tensors, "target_mask": None})
+        _check_finite(tagged.tag_logits)  # Or it would pass for a text without targets.
+        return {"logits": model.classify(tagged.last_hidden_state, locate(tagged.tag_logits).to(self.device))}
 
-    def postprocess(self, model_outputs: Any, top_k: Any = 1, **_: Any) -> list[list[Prediction]]:
+    def postprocess(
+        self, model_outputs: Any, top_k: Any = 1, min_score: float | None = None, **_: Any
+    ) -> list[list[Prediction]]:
         """Turn logits of shape `[rows, targets, classes]` into a label and score for each."""
-        if not model_outputs["logits"].isfinite().all():
-            raise ValueError(
-                "The model's output is not a number. If it runs in float16, use float32. "
-                "Otherwise its training diverged: train it again with a lower learning rate."
-            )
+        _check_finite(model_outputs["logits"])
         scores, ids = torch.sort(model_outputs["logits"].float().softmax(-1), descending=True, stable=True)
 
         def describe(ranking: list[int], values: list[float]) -> Prediction:
             result: Prediction = {"label": self.labels[ranking[0]], "score": values[0]}
             if top_k != 1:
                 result["scores"] = {self.labels[i]: value for i, value in zip(ranking, values[:top_k], strict=False)}
+            if min_score is not None:
+                result["doubtful"] = values[0] < min_score
             return result
 
         return [list(map(describe, *row)) for row in zip(ids.tolist(), scores.tolist(), strict=True)]
 
 
-def _blocks(inputs: Iterable[Any], targets: Any) -> Iterator[Block]:
+def _check_finite(logits: torch.Tensor) -> None:
+    if not logits.isfinite().all():
+        raise ValueError(
+            "The model's output is not a number. If it runs in float16, use float32. "
+            "Otherwise its training diverged: train it again with a lower learning rate."
+        )
+
+
+def _batches(rows: list[Row], batch_size: int) -> Iterator[list[Row]]:
+    """Group rows of like length, the longest first."""
+    rows = sorted(rows, key=lambda row: len(row[0]))
+    while rows:
+        size = max(1, min(batch_size, batch_size * _TOKENS_PER_ROW // len(rows[-1][0])))
+        yield rows[-size:]
+        del rows[-size:]
+
+
+def _blocks(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Block]:
     block: Block = []
     characters = mentions = 0
     for number, item in enumerate(inputs):
         try:
-            text, predictions = read_input(item, targets)
+            text, predictions = read_input(item, targets, extract)
         except ValueError as error:
             raise ValueError(f"Input {number} (counting from 0): {error}") from None
         block.append((text, predictions))
         characters += len(text)
-        mentions += len(predictions)
+        mentions += len(predictions or ())
         if len(block) >= _BLOCK_TEXTS or characters >= _BLOCK_CHARACTERS or mentions >= _BLOCK_TARGETS:
             yield block
             block, characters, mentions = [], 0, 0

@@ -75,12 +75,22 @@ def find_mentions(text: str, target: str) -> list[Span]:
         # Folding turns "ß" into "ss", and a match must not take half of it.
         whole_characters = (first == 0 or origin[first - 1] != origin[first]) and origin[last - 1] != origin[last]
         start, end = origin[first], origin[last]
-        if whole_characters and _is_word_edge(text, start) and _is_word_edge(text, end):
+        if whole_characters and is_word_edge(text, start) and is_word_edge(text, end):
             mentions.append((start, end))
             position = last
         else:
             position = first + 1
     return mentions
+
+
+def is_word_edge(text: str, offset: int) -> bool:
+    """Whether a target may start or end here without cutting through a word."""
+    if offset in (0, len(text)):
+        return True
+    before, after = text[offset - 1], text[offset]
+    if not (_is_in_word(before) and _is_in_word(after)):
+        return True
+    return not _is_mark(after) and bool(_UNSPACED.match(before) or _UNSPACED.match(after))
 
 
 def _is_whole(value: Any) -> bool:
@@ -102,15 +112,6 @@ def _fold_with_origin(text: str) -> tuple[str, Sequence[int]]:
     if len(folded) == len(text):
         return folded, range(len(text) + 1)
     return folded, [offset for offset, character in enumerate(text) for _ in _fold(character)] + [len(text)]
-
-
-def _is_word_edge(text: str, offset: int) -> bool:
-    if offset in (0, len(text)):
-        return True
-    before, after = text[offset - 1], text[offset]
-    if not (_is_in_word(before) and _is_in_word(after)):
-        return True
-    return not _is_mark(after) and bool(_UNSPACED.match(before) or _UNSPACED.match(after))
 
 
 def _is_in_word(character: str) -> bool:

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, groupby
 from operator import itemgetter
 from typing import Any
 
@@ -11,6 +11,8 @@ import torch
 
 from .configuration_tdbert import TargetDependentConfig
 from .spans import Span
+
+NO_LABEL = -100
 
 
 @dataclass(slots=True)
@@ -21,11 +23,17 @@ class Window:
         inputs: `input_ids`, and `token_type_ids` if the tokenizer gives them.
         targets: For each target scored in this row, by its number in the text, its tokens' positions in the row.
         extent: The characters that the row covers, or `None` if it holds the whole text.
+        shift: What to add to a token's number in the text, to get its position in the row.
+        tagged: In extraction, the numbers of the tokens whose tags come from this row.
+        tags: In training for extraction, the true tags of those tokens.
     """
 
     inputs: dict[str, list[int]]
     targets: dict[int, list[int]] = field(default_factory=dict)
     extent: Span | None = None
+    shift: int = 0
+    tagged: range = range(0)
+    tags: list[int] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs["input_ids"])
@@ -35,6 +43,7 @@ class Window:
 class EncodedText:
     """A text's rows. Each target is in exactly one of them, or in `refused` with the reason."""
 
+    offsets: list[Span] = field(default_factory=list)
     windows: list[Window] = field(default_factory=list)
     refused: dict[int, str] = field(default_factory=dict)
 
@@ -71,15 +80,15 @@ class WindowEncoder:
             if token != tokenizer.unk_token
         }
 
-    def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> list[EncodedText]:
-        """Give each text's windows. A text without targets has none, and is not tokenised."""
+    def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]], cover: bool = False) -> list[EncodedText]:
+        """Give each text's windows: those that its targets need and, with `cover`, one that tags each token."""
         encoded = [EncodedText() for _ in texts]
-        wanted = [number for number, own in enumerate(spans) if own]
+        wanted = [number for number, own in enumerate(spans) if own or cover]
         if not wanted:
             return encoded
         tokens = self._tokenize([texts[n] for n in wanted], add_special_tokens=False, return_offsets_mapping=True)
         for number, ids, offsets in zip(wanted, tokens["input_ids"], tokens["offset_mapping"], strict=True):
-            encoded[number] = self._cut(texts[number], spans[number], *self._spell_out(ids, offsets))
+            encoded[number] = self._cut(texts[number], spans[number], *self._spell_out(ids, offsets), cover)
         return encoded
 
     def pad(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
@@ -96,16 +105,12 @@ class WindowEncoder:
             for name in windows[0].inputs
         }
         batch["attention_mask"] = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
-
-        slots = max(1, *(len(window.targets) for window in windows))
-        marked = [
-            (row * slots + slot) * width + position
-            for row, window in enumerate(windows)
-            for slot, positions in enumerate(window.targets.values())
-            for position in positions
-        ]
-        batch["target_mask"] = torch.zeros(len(windows), slots, width, dtype=torch.bool)
-        batch["target_mask"].view(-1)[marked] = True
+        batch["target_mask"] = target_mask(windows)
+        if windows[0].tags is not None:
+            batch["tags"] = torch.full((len(windows), width), NO_LABEL)
+            for row, window in zip(batch["tags"], windows, strict=True):
+                first = window.tagged.start + window.shift if window.tagged else 0
+                row[first : first + len(window.tagged)] = torch.tensor(window.tags)
         return batch
 
     def _tokenize(self, *segments: list[str], **options: Any) -> Any:
@@ -141,8 +146,8 @@ class WindowEncoder:
             frames.append(_Frame(before, after, types[first]))
         return frames
 
-    def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span]) -> EncodedText:
-        tokens = [_tokens_of(span, text, offsets) for span in spans]
+    def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span], cover: bool) -> EncodedText:
+        tokens = [tokens_of(span, text, offsets) for span in spans]
         if self.question:
             # A target's copy in the question is cut to a quarter of the window, to leave room for the target itself.
             most = self.limit // 4
@@ -154,6 +159,18 @@ class WindowEncoder:
         else:
             frames = [self._plain_frame] * len(spans)
         windows: dict[int, Window] = {}
+
+        def window(key: int, first: int, frame: _Frame) -> Window:
+            if key not in windows:
+                room = self.limit - len(frame)
+                extent = (offsets[first][0], offsets[first + room - 1][1]) if len(ids) > room else None
+                shift = len(frame.before["input_ids"]) - first
+                windows[key] = Window(frame.around(ids[first : first + room]), extent=extent, shift=shift)
+            return windows[key]
+
+        if cover:
+            for first, tagged in _cover(len(ids), self.limit - len(self._plain_frame)):
+                window(first, first, self._plain_frame).tagged = tagged
         refused = {}
         for target, (own, frame) in enumerate(zip(tokens, frames, strict=True)):
             room = self.limit - len(frame)
@@ -163,16 +180,12 @@ class WindowEncoder:
                 refused[target] = f"the target does not fit in one window of {self.limit} tokens"
             else:
                 first = _window_start(own[0], own[-1] + 1, len(ids), room)
-                key = target if self.question else first
-                if key not in windows:
-                    extent = (offsets[first][0], offsets[first + room - 1][1]) if len(ids) > room else None
-                    windows[key] = Window(frame.around(ids[first : first + room]), extent=extent)
-                shift = len(frame.before["input_ids"]) - first
-                windows[key].targets[target] = [position + shift for position in own]
-        return EncodedText(list(windows.values()), refused)
+                row = window(target if self.question else first, first, frame)
+                row.targets[target] = [token + row.shift for token in own]
+        return EncodedText(offsets, list(windows.values()), refused)
 
 
-def _tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
+def tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
     """The tokens that share a visible character with the span.
 
     Equal starts would not do: ModernBERT's tokens include the space before them, and an emoji is several tokens
@@ -181,6 +194,29 @@ def _tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
     start, end = span
     overlapping = range(bisect_right(offsets, start, key=itemgetter(1)), bisect_left(offsets, end, key=itemgetter(0)))
     return [token for token in overlapping if text[max(start, offsets[token][0]) : min(end, offsets[token][1])].strip()]
+
+
+def target_mask(windows: Sequence[Window]) -> torch.Tensor:
+    """Mark each target's tokens, shape `[rows, targets, tokens]`, with room for one target at least."""
+    width = max(map(len, windows))
+    slots = max(1, *(len(window.targets) for window in windows))
+    marked = [
+        (row * slots + slot) * width + position
+        for row, window in enumerate(windows)
+        for slot, positions in enumerate(window.targets.values())
+        for position in positions
+    ]
+    mask = torch.zeros(len(windows), slots, width, dtype=torch.bool)
+    mask.view(-1)[marked] = True
+    return mask
+
+
+def _cover(length: int, room: int) -> list[tuple[int, range]]:
+    """Share a text's tokens out among windows, each to the one in which it is most central."""
+    if length <= room:
+        return [(0, range(length))] if length else []
+    groups = groupby(range(length), key=lambda token: _window_start(token, token + 1, length, room))
+    return [(first, range(own[0], own[-1] + 1)) for first, tokens in groups if (own := list(tokens))]
 
 
 def _window_start(first: int, stop: int, length: int, room: int) -> int:

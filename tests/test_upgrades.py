@@ -39,6 +39,14 @@ FORMAT_1_HEADS = {
 }
 
 
+def save_format_1(folder, encoder_dir, encoder, head, **settings):
+    weights = {**head, **{f"encoder.{name}": weight for name, weight in encoder.state_dict().items()}}
+    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    config = {**FORMAT_1_CONFIG, **settings, "encoder_config": encoder.config.to_diff_dict()}
+    (folder / "config.json").write_text(json.dumps(config))
+    transformers.AutoTokenizer.from_pretrained(encoder_dir).save_pretrained(folder)
+
+
 @pytest.mark.parametrize("variant", FORMAT_1_HEADS)
 def test_a_format_1_checkpoint_keeps_its_scores(encoder_dir, tmp_path, variant):
     encoder = transformers.BertModel.from_pretrained(encoder_dir, add_pooling_layer=False)
@@ -47,11 +55,7 @@ def test_a_format_1_checkpoint_keeps_its_scores(encoder_dir, tmp_path, variant):
     head = {
         name: torch.randn(shape) / 5 for name, shape in {**FORMAT_1_HEADS[variant], "classifier.bias": (2,)}.items()
     }
-    weights = {**head, **{f"encoder.{name}": weight for name, weight in encoder.state_dict().items()}}
-    save_file(weights, tmp_path / "model.safetensors", metadata={"format": "pt"})
-    config = {**FORMAT_1_CONFIG, "variant": variant, "encoder_config": encoder.config.to_diff_dict()}
-    (tmp_path / "config.json").write_text(json.dumps(config))
-    tokenizer.save_pretrained(tmp_path)
+    save_format_1(tmp_path, encoder_dir, encoder, head, variant=variant)
 
     question = [] if variant == "td" else ["and the food?"]
     states = encoder(**tokenizer(INPUT["text"], *question, return_tensors="pt")).last_hidden_state[0]
@@ -65,6 +69,21 @@ def test_a_format_1_checkpoint_keeps_its_scores(encoder_dir, tmp_path, variant):
 
     scores = tdbert.pipeline(tmp_path)(INPUT, top_k=None)[0]["scores"]
     assert scores == pytest.approx({"bad": bad, "good": good}, abs=1e-5)
+
+
+def test_a_format_1_checkpoint_keeps_its_tagger_and_temperature(encoder_dir, tmp_path):
+    encoder = transformers.BertModel.from_pretrained(encoder_dir, add_pooling_layer=False)
+    head = {
+        "classifier.weight": torch.zeros(2, 32),
+        "classifier.bias": torch.tensor([1.0, 9.0]).log(),
+        "tagger.weight": torch.zeros(3, 32),
+        "tagger.bias": torch.tensor([0.0, 9.0, 0.0]),  # Outside, begin, inside: every word begins a target.
+    }
+    save_format_1(tmp_path, encoder_dir, encoder, head, variant="td", extract=True, temperature=2.0)
+
+    found = [(item["target"], item["label"], item["score"]) for item in tdbert.pipeline(tmp_path)("great food")]
+    # A temperature of 2 turns odds of 9 to 1 into 3 to 1.
+    assert found == [("great", "good", pytest.approx(0.75)), ("food", "good", pytest.approx(0.75))]
 
 
 TRAIN_ON_OLDEST = """

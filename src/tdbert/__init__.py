@@ -15,7 +15,9 @@ from tdbert.modeling.modeling_tdbert import (
     BertForTargetDependentQAMul,
 )
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.prediction import predict
 from tdbert.readers import read_records
+from tdbert.reporting import report
 from tdbert.training import train
 
 __version__ = version("tdbert")
@@ -31,7 +33,9 @@ __all__ = [
     "load_corpus",
     "load_metric",
     "pipeline",
+    "predict",
     "read_records",
+    "report",
     "train",
 ]
 

@@ -2,18 +2,27 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
 from tdbert.loading import pipeline
-from tdbert.metrics import compute_metrics
+from tdbert.metrics import compute_metrics, extraction_metrics
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.readers import ReadOptions, load_data
 
-_HEADLINE = ("accuracy", "macro_f1", "neutral_accuracy", "hard_accuracy", "ars", "ece")
+_HEADLINE = (
+    "accuracy",
+    "macro_f1",
+    "neutral_accuracy",
+    "hard_accuracy",
+    "ars",
+    "ece",
+    "extraction_f1",
+    "end_to_end_f1",
+)
 
 
 def load_metric() -> Any:
@@ -78,26 +87,38 @@ def evaluate(
 
 def score_records(classify: TargetSentimentPipeline, records: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """Score every target once. Those whose label the model lacks are left out, and counted in `num_left_out`."""
-    ids = {label: index for index, label in enumerate(classify.labels)}
-    kept = [[target for target in record["targets"] if target["label"] in ids] for record in records]
-    inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
-    results = tqdm(classify(inputs), desc="Scoring", total=len(records), unit=" texts", leave=False, disable=None)
-    predictions = [prediction for own in results for prediction in own]
-    for prediction in predictions:
-        if prediction["label"] is None:
-            raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
-
-    targets = [target for own in kept for target in own]
+    targets, predictions = predict_targets(classify, records)
     metrics = compute_metrics(
-        [ids[target["label"]] for target in targets],
-        [ids[prediction["label"]] for prediction in predictions],
+        [classify.labels.index(target["label"]) for target in targets],
+        [classify.labels.index(prediction["label"]) for prediction in predictions],
         classify.labels,
         hard=[target["hard"] for target in targets],
         groups=[target["group"] for target in targets] if all(target.get("group") for target in targets) else None,
         scores=[prediction["score"] for prediction in predictions],
     )
+    if classify.extracts:
+        found = _with_progress(classify(record["text"] for record in records), "Extracting", len(records))
+        metrics |= extraction_metrics(records, found, classify.labels)
     spans = sum(len(record["targets"]) + len(record["ignored"]) for record in records)
     return {**metrics, "num_left_out": spans - len(targets)}
+
+
+def predict_targets(
+    classify: TargetSentimentPipeline, records: Sequence[Mapping[str, Any]], **options: Any
+) -> tuple[list[Any], list[Any]]:
+    """Give the targets whose label the model has, and its prediction for each."""
+    kept = [[target for target in record["targets"] if target["label"] in classify.labels] for record in records]
+    inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
+    results = _with_progress(classify(inputs, **options), "Scoring", len(records))
+    predictions = [prediction for own in results for prediction in own]
+    for prediction in predictions:
+        if prediction["label"] is None:
+            raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
+    return [target for own in kept for target in own], predictions
+
+
+def _with_progress(results: Iterable[Any], title: str, total: int) -> Iterable[Any]:
+    return tqdm(results, desc=title, total=total, unit=" texts", leave=False, disable=None)
 
 
 def format_metrics(metrics: Mapping[str, Any]) -> str:

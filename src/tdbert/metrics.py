@@ -1,6 +1,8 @@
 """The arithmetic of the metrics."""
 
-from collections.abc import Hashable, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -65,6 +67,31 @@ def compute_metrics(
     }
     metrics["confusion_matrix"] = {"labels": list(labels), "counts": matrix.tolist()}
     return metrics
+
+
+def extraction_metrics(
+    records: Iterable[Mapping[str, Any]], found: Iterable[Sequence[Mapping[str, Any]]], labels: Sequence[str]
+) -> dict[str, float]:
+    """Score the targets found in each record: micro precision, recall and F1 of exact spans, matched one to one.
+
+    `extraction_*` counts spans, and `end_to_end_*` spans with the right label. A record's ignored spans, and targets
+    whose label is not in `labels`, count neither way.
+    """
+    keys = {"extraction": ("start", "end"), "end_to_end": ("start", "end", "label")}
+    hits: Counter[str] = Counter()
+    true = predicted = 0
+    for record, predictions in zip(records, found, strict=True):
+        targets = [target for target in record["targets"] if target["label"] in labels]
+        unscored = {(span["start"], span["end"]) for span in (*record["targets"], *record["ignored"])}
+        unscored -= {(target["start"], target["end"]) for target in targets}
+        predictions = [item for item in predictions if (item["start"], item["end"]) not in unscored]
+        true += len(targets)
+        predicted += len(predictions)
+        for name, fields in keys.items():
+            wanted, given = (Counter(map(itemgetter(*fields), spans)) for spans in (targets, predictions))
+            hits[name] += (wanted & given).total()
+    divisors = {"f1": (true + predicted) / 2, "precision": predicted, "recall": true}
+    return {f"{name}_{kind}": hits[name] / (divisor or 1) for name in keys for kind, divisor in divisors.items()}
 
 
 def _mean(values: np.ndarray) -> float | None:

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 COMMANDS = {
     "train": "Fine-tune a model on a corpus or your own labelled file.",
     "evaluate": "Score a model on a corpus or a labelled file.",
+    "predict": "Label the targets of every text in a file.",
+    "report": "Turn predictions into a page on what people like and dislike.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
 }
 

@@ -1,11 +1,9 @@
 """Each command's flags, which are the keywords of the function that it calls."""
 
-import argparse
 import logging
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 import transformers
 from safetensors import SafetensorError
 from transformers import TrainingArguments
@@ -19,7 +17,11 @@ from tdbert.modeling.configuration_tdbert import VARIANTS
 from tdbert.readers import ReadOptions
 from tdbert.training.recipes import PRESETS
 
-from .parser import CommandParser
+from .parser import CommandParser, device
+from .predict_command import predict_command
+from .report_command import report_command
+
+_SWITCH: dict[str, Any] = {"nargs": "?", "const": True, "type": string_to_bool, "metavar": "true|false"}
 
 
 def run(command: str, summary: str, argv: Sequence[str]) -> None:
@@ -29,8 +31,15 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
     logging.getLogger("tdbert").setLevel(logging.INFO)
     # Bars for loading and writing weights would bury the one for training.
     transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    commands = {
+        "train": _train,
+        "evaluate": _evaluate,
+        "predict": predict_command,
+        "report": report_command,
+        "datasets": _datasets,
+    }
     try:
-        {"train": _train, "evaluate": _evaluate, "datasets": _datasets}[command](CommandParser(command, summary), argv)
+        commands[command](CommandParser(command, summary), argv)
     except SafetensorError as error:
         raise OSError(
             f"The model's weights cannot be read or written ({error}). Check the file and the disk."
@@ -40,7 +49,7 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
 
 
 def _train(parser: CommandParser, argv: Sequence[str]) -> None:
-    parser.usage = "%(prog)s --output_dir D (--dataset_name N | --train_file F) [options]"
+    parser.usage = "%(prog)s --output_dir D (--dataset_name N | --train_file F | --preset general) [options]"
     add = parser.add_argument
     add("--output_dir", required=True, help="The folder for the checkpoint and its results.")
     add("--model_name_or_path", help="An encoder (BERT-base by default), or a tdbert checkpoint to train further.")
@@ -48,10 +57,16 @@ def _train(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--train_file", help="A labelled file to train on.")
     add("--validation_file", help="A labelled file to score after each epoch.")
     add("--test_file", help="A labelled file to score once, at the end.")
-    add("--validation_fraction", type=float, help="The share of the training texts to hold out for validation.")
+    add(
+        "--validation_fraction",
+        type=float,
+        help="The share of the training texts to hold out, to validate and calibrate on.",
+    )
     add("--preset", choices=PRESETS, help="The recipe. Other flags override it.")
     add("--variant", choices=VARIANTS, help="The model, td by default.")
     add("--conflict", action="store_true", help="Make conflict a fourth class, instead of leaving such targets out.")
+    add("--extract", **_SWITCH, help="Also learn to find the targets, in the same encoder pass.")
+    add("--leave_out_domain", help="With --preset general: a domain of `products` to score on and not to train on.")
     add("--question", help="What the QA variants ask, with {target} in the target's place.")
     add("--max_seq_length", type=int, help="Tokens in one window. A longer text gets several.")
     add("--overwrite", "--overwrite_output_dir", action="store_true", help="Replace an earlier run in --output_dir.")
@@ -81,9 +96,7 @@ def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--output", help="A JSON file for the metrics.")
     add("--overwrite", action="store_true", help="Replace --output if it exists.")
     add("--batch_size", type=int, help="The most rows that go through the encoder at once, 32 by default.")
-    add(
-        "--device", type=_device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one."
-    )
+    add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
     parser.add_fields("reading files", ReadOptions)
     print(f"\n{format_metrics(tdbert.evaluate(**parser.parse_given(argv)))}")
 
@@ -105,10 +118,9 @@ def _add_hub_flags(parser: CommandParser, kind: str) -> None:
     def add(name: str, **options: Any) -> None:
         group.add_argument(f"--{name}", f"--{name.replace('_', '-')}", **options)  # Both, as `TrainingArguments` has.
 
-    switch = {"nargs": "?", "const": True, "type": string_to_bool, "metavar": "true|false"}
-    add("push_to_hub", **switch, help=f"Upload the finished {kind}. The login is checked first.")
+    add("push_to_hub", **_SWITCH, help=f"Upload the finished {kind}. The login is checked first.")
     add(f"hub_{kind}_id", metavar="ID", help="The repository, by default the name of --output_dir in your account.")
-    add("hub_private_repo", **switch, help="Whether the repository must be private. True by default.")
+    add("hub_private_repo", **_SWITCH, help="Whether the repository must be private. True by default.")
     add("hub_token", metavar="TOKEN", help="A write token, in place of `hf auth login` or HF_TOKEN.")
     add("hub_revision", metavar="BRANCH", help="A branch to upload to.")
 
@@ -117,14 +129,6 @@ def _add_dataset_flags(parser: CommandParser) -> None:
     corpora = ", ".join(CORPORA)
     parser.add_argument("--dataset_name", help=f"A corpus ({corpora}), a Hub dataset id or an exported folder.")
     parser.add_argument("--dataset_config_name", help="Which config of a Hub dataset or an exported folder.")
-
-
-def _device(name: str) -> str:
-    try:
-        torch.empty(0, device=name)
-    except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
-        raise argparse.ArgumentTypeError(f"there is no device {name!r} here. Try cpu.") from None
-    return name
 
 
 def _flag_or_path(value: str) -> Any:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
+import torch
 from transformers import HfArgumentParser
 
 
@@ -45,3 +46,12 @@ class CommandParser(HfArgumentParser):
     def error(self, message: str) -> NoReturn:
         # Without the usage, which runs to a hundred lines for `train`.
         self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+
+
+def device(name: str) -> str:
+    """The type of a --device flag."""
+    try:
+        torch.empty(0, device=name)
+    except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
+        raise argparse.ArgumentTypeError(f"there is no device {name!r} here. Try cpu.") from None
+    return name

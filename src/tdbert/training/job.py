@@ -12,7 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from transformers import TrainingArguments, set_seed
+from transformers.utils import CONFIG_NAME
 
+from tdbert.dataset_scripts.mixture import MIXED_CORPORA
 from tdbert.evaluation import format_metrics, score_records, write_json
 from tdbert.hardware import describe_hardware, describe_versions
 from tdbert.loading import load_config, load_tokenizer, pipeline
@@ -20,16 +22,17 @@ from tdbert.model_cards import model_card
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.readers import Data, ReadOptions
 
 from . import output_folder, recipes, upload
+from .calibration import MIN_TARGETS, calibrate
 from .rows import RowCollator, make_rows
-from .splits import hold_out_validation, load_splits
+from .splits import hold_out_validation, load_mixed_splits, load_splits
+from .starting import start_model
 from .trainer import RowTrainer, epoch_metrics
 
 RUN_FORMAT_VERSION = 1
-_MIN_SEQ_LENGTH = 8
 
 PathLike = str | os.PathLike[str]
 
@@ -47,6 +50,8 @@ def train(
     preset: str = "default",
     variant: str | None = None,
     conflict: bool = False,
+    extract: bool | None = None,
+    leave_out_domain: str | None = None,
     question: str | None = None,
     max_seq_length: int | None = None,
     overwrite: bool = False,
@@ -63,10 +68,12 @@ def train(
         train_file: A labelled file to train on.
         validation_file: A labelled file to score after each epoch.
         test_file: A labelled file to score once, at the end.
-        validation_fraction: The share of the training texts to hold out for validation.
-        preset: The recipe, "default" or "paper". Other arguments override it.
+        validation_fraction: The share of the training texts to hold out for validation, which calibrates the scores.
+        preset: The recipe, "default", "paper" or "general". Other arguments override it.
         variant: "td" (the default), "qa-mul" or "qa-con".
         conflict: Whether conflict is a fourth class. If not, such targets are left out.
+        extract: Whether the model also learns to find targets.
+        leave_out_domain: A domain of `products` that the general preset is not trained on, but scored on.
         question: What the QA variants ask, with `{target}` in the target's place.
         max_seq_length: Tokens in one window.
         overwrite: Whether an earlier run in `output_dir` may be replaced.
@@ -87,7 +94,12 @@ def train(
     output_folder.check_output_folder(folder, source=source, overwrite=overwrite, resume=resume)
 
     files = {"train": train_file, "validation": validation_file, "test": test_file}
-    data = load_splits(dataset_name, dataset_config_name, files, conflict, reading)
+    if is_mixture := recipe.mixes_corpora and not (dataset_name or dataset_config_name or train_file):
+        data = load_mixed_splits(files, conflict, reading, leave_out_domain)
+    elif leave_out_domain:
+        raise ValueError("--leave_out_domain is for --preset general, without --dataset_name or --train_file.")
+    else:
+        data = load_splits(dataset_name, dataset_config_name, files, conflict, reading)
     can_validate = "validation" in data.splits or bool(validation_fraction)
     flags = {**upload.withhold_flags(given), "output_dir": str(folder)}
     args = recipes.make_arguments(recipe, flags, can_validate=can_validate)
@@ -100,7 +112,10 @@ def train(
     set_seed(args.seed)
     window = recipe.max_seq_length if max_seq_length is None else max_seq_length
     earlier = load_config(source)
-    model = _start_model(source, earlier, data.labels, variant=variant, question=question, max_seq_length=window)
+    extract = recipe.extract if extract is None else extract
+    model = start_model(
+        source, earlier, data.labels, variant=variant, extract=extract, question=question, max_seq_length=window
+    )
     config: Any = model.config
     if question is not None and not config.asks_question:
         raise ValueError("TD-BERT asks no question. Add --variant qa-mul or qa-con, or leave out --question.")
@@ -113,6 +128,7 @@ def train(
     settings = {
         "preset": preset,
         "max_seq_length": config.max_seq_length,
+        "extract": config.extract,
         "validation_fraction": validation_fraction,
         **recipes.describe_arguments(args),
     }
@@ -153,20 +169,23 @@ def train(
     # Not `trainer.save_model`, which adds a pickle.
     model.save_pretrained(folder, state_dict=weights)
     collator.tokenizer.save_pretrained(folder)
+    classify = _calibrate(folder, data, args)
     run = {
         "format_version": RUN_FORMAT_VERSION,
         "variant": config.variant,
         "encoder": config.encoder_name,
         "fingerprint": fingerprint(folder),
         "dataset": data.name or None,
+        **({"mixture": {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}} if is_mixture else {}),
         "labels": data.labels,
+        "temperature": classify.model.config.temperature,
         "seed": args.seed,
         "recipe": settings,
         "data": {
             name: {"texts": len(records), "targets": sum(len(record["targets"]) for record in records)}
             for name, records in data.splits.items()
         },
-        "metrics": _score_splits(folder, data, args),
+        "metrics": _score_splits(classify, data, args),
         "history": trainer.state.log_history,
         "seconds": round(time.monotonic() - started, 1),
         "resumed": checkpoint is not None,
@@ -177,7 +196,7 @@ def train(
         write_json(folder / METRICS_FILE, run["metrics"]["test"])
     write_json(folder / RUN_FILE, run)
     continued = isinstance(earlier, TargetDependentConfig)
-    _write_card(folder, model_card(run, config, own_splits=data.own_splits, continued=continued))
+    _write_card(folder, model_card(run, classify.model.config, own_splits=data.own_splits, continued=continued))
     if not keep:
         output_folder.remove_checkpoints(folder)
     print(f"Saved the model and its results in {folder}")
@@ -197,24 +216,6 @@ def _sort_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]
         ReadOptions(**{name: value for name, value in options.items() if name in reading}),
         {name: value for name, value in options.items() if name not in reading},
     )
-
-
-def _start_model(source: str, earlier: Any, labels: list[str], **settings: Any) -> TargetDependentModel:
-    """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
-    settings = {name: value for name, value in settings.items() if value is not None}
-    if settings.get("max_seq_length", _MIN_SEQ_LENGTH) < _MIN_SEQ_LENGTH:
-        raise ValueError(f"--max_seq_length is {settings['max_seq_length']}. Make it {_MIN_SEQ_LENGTH} or more.")
-    is_checkpoint = isinstance(earlier, TargetDependentConfig)
-    if is_checkpoint:
-        inherited = ("variant", "question", "max_seq_length", "classifier_dropout")
-        settings = {name: getattr(earlier, name) for name in inherited} | settings
-    model_class = MODEL_CLASSES[TargetDependentConfig(**settings).variant]
-    model = model_class.from_encoder(source, id2label=dict(enumerate(labels)), **settings)
-    if is_checkpoint and (earlier.variant, earlier.label_names) == (model.variant, labels):
-        model.load_state_dict(model_class.from_pretrained(source).state_dict())
-    elif is_checkpoint:
-        print(f"{source} has another variant or other labels: keeping its encoder, and starting a new head")
-    return model
 
 
 def _identify(data: Data, model: Any, tokenizer: Any) -> dict[str, Any]:
@@ -247,10 +248,24 @@ def _write_card(folder: Path, card: Card) -> None:
         card.write(folder)
 
 
-def _score_splits(folder: Path, data: Data, args: TrainingArguments) -> dict[str, Any]:
-    """Score the saved checkpoint in float32, so that the figures are the ones that `evaluate` gives later."""
-    names = [name for name in data.splits if name == "validation" or (name != "train" and args.do_predict)]
+def _calibrate(folder: Path, data: Data, args: TrainingArguments) -> TargetSentimentPipeline:
+    """Store a temperature in the saved checkpoint, and give it loaded in float32, as `evaluate` will load it."""
     classify = pipeline(folder, device=args.device, batch_size=args.per_device_eval_batch_size)
+    if temperature := calibrate(classify, data.splits.get("validation", [])):
+        settings = json.loads((folder / CONFIG_NAME).read_text(encoding="utf-8"))
+        write_json(folder / CONFIG_NAME, settings | {"temperature": temperature})
+        classify.model.config.temperature = temperature
+        print(f"Calibrated the scores on the validation split, with a temperature of {temperature}")
+    else:
+        print(
+            f"Scores are not calibrated: that takes {MIN_TARGETS} validation targets or more, from "
+            "--validation_fraction or --validation_file."
+        )
+    return classify
+
+
+def _score_splits(classify: TargetSentimentPipeline, data: Data, args: TrainingArguments) -> dict[str, Any]:
+    names = [name for name in data.splits if name == "validation" or (name != "train" and args.do_predict)]
     metrics = {}
     for name in names:
         metrics[name] = score_records(classify, data.splits[name])

@@ -26,6 +26,8 @@ class Preset:
         max_seq_length: Tokens in one window, or `None` for the encoder's limit.
         row_per_target: Whether TD-BERT encodes a text again for each target, so that batches count targets.
         min_steps: A small corpus gets more epochs, up to `_MAX_EPOCHS`, until it has this many updates.
+        extract: Whether the model also learns to find targets.
+        mixes_corpora: Whether a run that names no data trains on the mixture of review corpora.
     """
 
     arguments: Mapping[str, Any]
@@ -33,6 +35,8 @@ class Preset:
     max_seq_length: int | None = None
     row_per_target: bool = False
     min_steps: int = 0
+    extract: bool | None = None
+    mixes_corpora: bool = False
 
 
 _MAX_EPOCHS = 20
@@ -59,6 +63,20 @@ PRESETS = {
         },
         max_seq_length=128,
         row_per_target=True,
+    ),
+    "general": Preset(
+        arguments={
+            "learning_rate": 1.5e-4,
+            "num_train_epochs": 2,
+            "per_device_train_batch_size": 8,
+            "warmup_steps": 0.1,
+            "weight_decay": 0.01,
+            "train_sampling_strategy": "group_by_length",
+        },
+        model_name_or_path="intfloat/e5-small-v2",
+        min_steps=250,
+        extract=True,
+        mixes_corpora=True,
     ),
 }
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 
 from tdbert.dataset_scripts.records import Record
-from tdbert.modeling.collator import NO_LABEL, DataCollatorForTargetClassification, pad_rows
-from tdbert.modeling.windows import Window, WindowEncoder
+from tdbert.modeling.collator import DataCollatorForTargetClassification, pad_rows
+from tdbert.modeling.windows import NO_LABEL, Window, WindowEncoder
 
 _RECORDS_PER_BLOCK = 1000
 _BATCHES_PER_POOL = 50
@@ -29,20 +29,24 @@ def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[lis
     if len(texts) < 2:
         raise ValueError("--validation_fraction needs at least two texts with targets. Leave it out, or add data.")
     count = min(max(1, round(fraction * len(texts))), len(texts) - 1)
-    held = set(random.Random(seed).sample(texts, count))
+    shuffler = random.Random(seed)
+    held = set(shuffler.sample(texts, count))
+    # Their share of the texts without targets too, on which extraction can only go wrong.
+    others = sorted({record["text"] for record in records} - set(texts))
+    held.update(shuffler.sample(others, round(fraction * len(others))))
     return [r for r in records if r["text"] not in held], [r for r in records if r["text"] in held]
 
 
 def make_rows(
     records: Sequence[Record], collator: DataCollatorForTargetClassification, row_per_target: bool = False
 ) -> list[Row]:
-    """Tokenise the records once. Every target lands in exactly one row, and a text without targets in none."""
+    """Tokenise the records once. Every target lands in exactly one row. Only extraction learns from the other texts."""
     rows = []
     for first in range(0, len(records), _RECORDS_PER_BLOCK):
         block = records[first : first + _RECORDS_PER_BLOCK]
         for record, windows in zip(block, collator.windows_of(block), strict=True):
             labels = collator.label_ids(record)
-            if row_per_target:
+            if row_per_target and not collator.config.extract:
                 windows = [Window(w.inputs, {target: own}) for w in windows for target, own in w.targets.items()]
             rows += [Row(window, [labels[target] for target in window.targets]) for window in windows]
     return rows

@@ -4,6 +4,8 @@ import os
 
 from transformers import TrainingArguments
 
+from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
+from tdbert.modeling.spans import LABELS
 from tdbert.readers import Data, ReadOptions, load_data
 
 from .rows import hold_out
@@ -31,6 +33,19 @@ def load_splits(
     for split, records in data.splits.items():
         if not any(record["targets"] for record in records):
             raise ValueError(f"The {split} split has no labelled target. Give it at least one.")
+    return data
+
+
+def load_mixed_splits(
+    files: dict[str, str | os.PathLike[str] | None], conflict: bool, options: ReadOptions, leave_out_domain: str | None
+) -> Data:
+    """Load the mixture of review corpora, with the user's files in place of its validation or test split."""
+    labels = list(LABELS if conflict else LABELS[:3])
+    data = Data(load_mixture(conflict=conflict, leave_out_domain=leave_out_domain), labels, MIXED_CORPORA[0])
+    if any(files.values()):
+        own = load_data(files=files, conflict=conflict, options=options, model_labels=labels)
+        data.splits |= own.splits
+        data.own_splits, data.notes = own.own_splits, own.notes
     return data
 
 

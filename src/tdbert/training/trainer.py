@@ -5,7 +5,7 @@ from typing import Any
 from transformers import EvalPrediction, Trainer, TrainingArguments
 
 from tdbert.metrics import compute_metrics
-from tdbert.modeling.collator import NO_LABEL
+from tdbert.modeling.windows import NO_LABEL
 
 from .rows import EpochSampler
 

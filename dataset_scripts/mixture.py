@@ -1,0 +1,94 @@
+"""The review corpora as one, shaped like what users bring: whole reviews, typed in the ordinary way."""
+
+import random
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+
+from tdbert.dataset_scripts.corpora import PRODUCT_DOMAINS, load_corpus
+from tdbert.dataset_scripts.records import Record
+
+# The first has whole reviews, and gives the validation and test splits. The others have single sentences.
+MIXED_CORPORA = ("products", "restaurant", "laptop", "restaurant16", "mams")
+# Restaurants would otherwise be most of the sentences, and of the training time.
+_MAX_MAMS_TEXTS = 1000
+_SENTENCES_PER_REVIEW = (1, 1, 2, 3, 4, 6)
+# The spaces that tokenising put in, as in "it 's small , light and cheap ( 50 % off ) for a car /usb adapter".
+_ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<=[(\[$]) ", re.IGNORECASE)
+
+
+def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None) -> dict[str, list[Record]]:
+    """Give the train, validation and test splits. No corpus's validation or test text is trained on.
+
+    Args:
+        conflict: Whether conflict is a class.
+        leave_out_domain: A domain of `products` that is not trained on, and is alone in validation and test.
+    """
+    if leave_out_domain not in (None, *PRODUCT_DOMAINS):
+        raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")
+    corpora = {
+        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict).items()} for name in MIXED_CORPORA
+    }
+    seen = {
+        _key(record) for splits in corpora.values() for split in splits.keys() - {"train"} for record in splits[split]
+    }
+    fresh = {name: list(_unseen(splits["train"], seen)) for name, splits in corpora.items()}
+    shuffler = random.Random(0)  # The same data whatever the run's seed.
+    fresh["mams"] = shuffler.sample(fresh["mams"], min(_MAX_MAMS_TEXTS, len(fresh["mams"])))
+
+    train = [detokenise(record) for record in fresh.pop("products") if record["domain"] != leave_out_domain]
+    for sentences in fresh.values():
+        train += _as_reviews(sentences, shuffler)
+    validation, test = (
+        [record for record in corpora["products"][split] if leave_out_domain in (None, record["domain"])]
+        for split in ("validation", "test")
+    )
+    # The test split stays as published, so that its figures can be compared.
+    return {"train": train, "validation": list(map(detokenise, validation)), "test": test}
+
+
+def detokenise(record: Record) -> Record:
+    """Close the gaps around punctuation, and move the spans along."""
+    gaps = [match.start() for match in _ADDED_SPACE.finditer(record["text"])]
+    spans = {
+        kind: [
+            span | {edge: span[edge] - bisect_left(gaps, span[edge]) for edge in ("start", "end")}
+            for span in record[kind]
+        ]
+        for kind in ("targets", "ignored")
+    }
+    return record | spans | {"text": _ADDED_SPACE.sub("", record["text"])}
+
+
+def join_records(records: Iterable[Record]) -> Record:
+    """Make one text of several, with a space between them."""
+    joined: Record = {"text": "", "targets": [], "ignored": []}
+    for record in records:
+        joined["text"] += " " * bool(joined["text"])
+        shift = len(joined["text"])
+        joined["text"] += record["text"]
+        for kind in ("targets", "ignored"):
+            joined[kind] += [
+                span | {"start": span["start"] + shift, "end": span["end"] + shift} for span in record[kind]
+            ]
+    return joined
+
+
+def _as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterator[Record]:
+    first = 0
+    while first < len(sentences):
+        count = shuffler.choice(_SENTENCES_PER_REVIEW)
+        yield join_records(sentences[first : first + count])
+        first += count
+
+
+def _unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
+    for record in records:
+        if (key := _key(record)) not in seen:
+            seen.add(key)
+            yield record
+
+
+def _key(record: Record) -> str:
+    """Corpora that share a text differ in its spacing and punctuation."""
+    return "".join(filter(str.isalnum, record["text"].casefold()))

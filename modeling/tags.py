@@ -1,0 +1,62 @@
+"""Extraction's tags, one for each token of a text: from spans for training, and back to spans for prediction."""
+
+from collections.abc import Sequence
+
+import torch
+
+from .spans import Span, is_word_edge
+from .windows import NO_LABEL, tokens_of
+
+TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
+
+
+def tags_of(text: str, offsets: list[Span], targets: Sequence[Span], ignored: Sequence[Span]) -> list[int]:
+    """Tag every token. Tags cannot nest, so of targets that overlap only the longest is tagged."""
+    tags = [OUTSIDE] * len(offsets)
+    for span in ignored:
+        for token in tokens_of(span, text, offsets):
+            tags[token] = NO_LABEL
+    for span in sorted(targets, key=lambda span: span[0] - span[1]):
+        tokens = tokens_of(span, text, offsets)
+        if not any(tags[token] in (BEGIN, INSIDE) for token in tokens):
+            for token in tokens:
+                tags[token] = BEGIN if token == tokens[0] else INSIDE
+    return tags
+
+
+def best_tags(tag_logits: torch.Tensor) -> torch.Tensor:
+    """From `[rows, tokens, 3]` to a tag for each token.
+
+    Not a plain argmax: a token that is probably in a target must not be lost because it may or may not be the first.
+    """
+    probabilities = tag_logits.float().softmax(-1)
+    within = torch.where(probabilities[..., BEGIN] >= probabilities[..., INSIDE], BEGIN, INSIDE)
+    return torch.where(probabilities[..., OUTSIDE] < 0.5, within, OUTSIDE)
+
+
+def spans_of(text: str, offsets: list[Span], tags: Sequence[int]) -> list[Span]:
+    """Give the tagged spans, in order. They hold whole words, each word going by its first token, on one line."""
+    spans: list[Span] = []
+    for (start, end), tag in zip(offsets, tags, strict=True):
+        if tag == OUTSIDE or not (piece := text[start:end].lstrip()):
+            continue
+        start = end - len(piece)
+        end = start + len(piece.rstrip())
+        if spans and start < spans[-1][1]:  # A later token of a word that is already in.
+            spans[-1] = spans[-1][0], _word_end(text, max(end, spans[-1][1]))
+        elif is_word_edge(text, start):
+            if tag == INSIDE and spans and _only_spaces(text, spans[-1][1], start):
+                start = spans.pop()[0]
+            spans.append((start, _word_end(text, end)))
+    # Stray punctuation is no target.
+    return [(start, end) for start, end in spans if any(map(str.isalnum, text[start:end]))]
+
+
+def _word_end(text: str, offset: int) -> int:
+    while not is_word_edge(text, offset):
+        offset += 1
+    return offset
+
+
+def _only_spaces(text: str, start: int, end: int) -> bool:
+    return all(text[offset].isspace() and text[offset] not in "\r\n" for offset in range(start, end))
