@@ -1,0 +1,5 @@
+"""Predictions in, a page on what people like and dislike out."""
+
+from .job import report
+
+__all__ = ["report"]

@@ -1,0 +1,42 @@
+"""The whole summary, uncapped, for a spreadsheet."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from tdbert.prediction.spreadsheet import guard
+
+from .counting import count
+from .summary import ALL, UNDATED, Summary
+
+
+def summary_table(summary: Summary) -> pd.DataFrame:
+    """Give a row for each target, commonest first."""
+    table = summary.by_target.drop(index=ALL).reset_index()
+    spellings = ["; ".join(own) for own in summary.targets.values()]
+    return _name(summary, table.assign(spellings=[spellings[target] for target in table.target]))
+
+
+def group_table(summary: Summary) -> pd.DataFrame:
+    """Give a row for each group, and below it one for each of its targets."""
+    table = summary.by_group.reset_index().sort_values(["group", "reviews", "target"], ascending=[True, False, True])
+    return _name(summary, table.assign(group=[summary.groups[group] for group in table.group]))
+
+
+def period_table(summary: Summary) -> pd.DataFrame:
+    """Give a row for each period, named by its first day, and below it one for each of its targets."""
+    starts = dict(enumerate(summary.timeline.starts if summary.timeline else [])) | {UNDATED: "(no date)"}
+    table = count(summary.opinions, ["period", "target"]).reset_index()
+    table = table.sort_values(["period", "reviews", "target"], ascending=[True, False, True])
+    return _name(summary, table.assign(period=table.period.map(starts)))
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Write a table in which no cell is a formula, with the byte-order mark by which Excel knows UTF-8."""
+    guarded = {name: table[name].map(guard) for name in ("target", "group", "spellings") if name in table}
+    table.assign(**guarded).round(4).to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+
+
+def _name(summary: Summary, table: pd.DataFrame) -> pd.DataFrame:
+    names = dict(enumerate(summary.targets)) | {ALL: "(all targets)"}
+    return table.assign(target=table.target.map(names))

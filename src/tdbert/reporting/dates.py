@@ -1,0 +1,132 @@
+"""Dates as people save them, and the periods that they fall into."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from functools import cache
+
+import pandas as pd
+from dateutil import parser
+
+from tdbert.readers.findings import quote
+
+ORDERS = ("dmy", "mdy", "ymd")
+PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+
+_THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]|[-/.] )(\d{1,2})\2(\d{1,4})(?![\d:])")
+_TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?")
+_CJK = str.maketrans("年月년월", "----", "日일")
+_YEARS = range(1900, 2200)
+_MAX_UNREADABLE_SHARE = 0.1
+_MAX_CHOSEN_PERIODS = 40
+_MIN_REVIEWS_PER_PERIOD = 30
+
+
+def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tuple[dict[str, date], list[str]]:
+    """Give the date of each value that has one, and notes on how they were read.
+
+    Args:
+        counts: How many rows have each value. One without a digit, such as "" or "n/a", is no date.
+        column: What to call the column.
+        order: One of `ORDERS`. Without it, the values themselves must rule out all readings but one.
+    """
+    dates: dict[str, date] = {}
+    numbers: dict[str, tuple[str, ...]] = {}
+    unreadable, notes = [], []
+    named = cache(_from_words)
+    for value in counts:
+        text = unicodedata.normalize("NFKC", value).translate(_CJK)
+        if not any(map(str.isdigit, text)):
+            continue
+        if match := _THREE_NUMBERS.search(text):
+            parts = match.group(1, 3, 4)
+            day = _from_parts(parts, "ymd") if len(parts[0]) == 4 else None
+            if len(parts[0]) < 4 and any(_from_parts(parts, each) for each in ORDERS):
+                numbers[value] = parts
+                continue
+        else:
+            day = _from_number(text) if re.fullmatch(r"\d+([.,]\d+)?", text) else named(_TIME.sub("1:00", text))
+        if day is not None and day.year in _YEARS:
+            dates[value] = day
+        else:
+            unreadable.append(value)
+    if numbers:
+        order = _settle_order(numbers, column, order)
+        dates |= {value: day for value, parts in numbers.items() if (day := _from_parts(parts, order))}
+        example = next(iter(numbers))
+        notes.append(f"Dates are read in the order {order}: {quote(example)} is {dates[example]:%d %B %Y}.")
+
+    lost = sum(counts[value] for value in unreadable)
+    if not dates or lost > _MAX_UNREADABLE_SHARE * (lost + sum(counts[value] for value in dates)):
+        example = next(iter(unreadable or counts))
+        raise ValueError(
+            f"The column {column!r} has values that are not dates, such as {quote(example)}. Name another with "
+            "--date_column, or save them as 2024-03-31."
+        )
+    if lost:
+        notes.append(f"Rows whose date cannot be read, such as {quote(unreadable[0])}, count as undated: {lost:,}.")
+    return dates, notes
+
+
+def choose_period(days: pd.Series) -> str:
+    """Give the shortest period that leaves few enough points, with enough reviews behind each."""
+    most = min(_MAX_CHOSEN_PERIODS, max(6, len(days) // _MIN_REVIEWS_PER_PERIOD))
+    # Dates that were saved as a month or a year all fall on its first day.
+    shortest = 4 if days.dt.is_year_start.all() else 2 if days.dt.is_month_start.all() else 0
+    fitting = (name for name in list(PERIODS)[shortest:] if days.dt.to_period(PERIODS[name]).nunique() <= most)
+    return next(fitting, "year")
+
+
+def _settle_order(numbers: Mapping[str, tuple[str, ...]], column: str, given: str | None) -> str:
+    distinct = {parts: value for value, parts in numbers.items()}
+    readings = {order: [_from_parts(parts, order) for parts in distinct] for order in ([given] if given else ORDERS)}
+    possible = [order for order, days in readings.items() if all(days)]
+    if not possible:
+        misfits = [
+            f"{quote(list(distinct.values())[days.index(None)])} is not {order}"
+            for order, days in readings.items()
+            if given or any(days)
+        ]
+        cure = "Correct --date_order, or save" if given else "Save"
+        raise ValueError(f"In the column {column!r}, {' and '.join(misfits)}. {cure} all its dates as 2024-03-31.")
+    for value, *days in zip(distinct.values(), *(readings[order] for order in possible), strict=True):
+        if len(set(days)) > 1:
+            ways = (f"--date_order {order} for {day:%d %B %Y}" for order, day in zip(possible, days, strict=True))
+            raise ValueError(f"In the column {column!r}, {quote(value)} is ambiguous. Pass {', or '.join(ways)}.")
+    return possible[0]
+
+
+def _from_parts(parts: tuple[str, ...], order: str) -> date | None:
+    year, month, day = (parts[order.index(letter)] for letter in "ymd")
+    with suppress(ValueError):
+        if len(year) == 2:  # The century is as `strptime` has it.
+            return date(int(year) + (2000 if int(year) < 69 else 1900), int(month), int(day))
+        if int(year) in _YEARS:
+            return date(int(year), int(month), int(day))
+    return None
+
+
+def _from_number(text: str) -> date | None:
+    """Each kind of number has its own count of digits."""
+    digits = re.split("[.,]", text)[0]
+    if len(digits) == 4 and digits == text:
+        return _from_parts((digits, "1", "1"), "ymd")
+    if len(digits) == 5 and int(digits) >= 20_000:  # Excel's count of days, from 1954 on.
+        return date(1899, 12, 30) + timedelta(days=int(digits))
+    if len(digits) in (8, 14):
+        return _from_parts((digits[:4], digits[4:6], digits[6:8]), "ymd")
+    if len(digits) in (10, 13):  # Unix time in seconds or milliseconds, from 2001 on.
+        return date(1970, 1, 1) + timedelta(seconds=int(digits[:10]))
+    return None
+
+
+def _from_words(text: str) -> date | None:
+    """Read "3 March 2024" or "2024-03". Read two ways, a missing year or month, or an open order, shows."""
+    with suppress(ValueError, OverflowError):
+        one = parser.parse(text, default=datetime(2000, 1, 1), ignoretz=True)
+        other = parser.parse(text, default=datetime(2004, 3, 1), ignoretz=True, dayfirst=not text[:8].isdigit())
+        if one.date() == other.date():
+            return one.date()
+    return None

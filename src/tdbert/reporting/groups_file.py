@@ -1,0 +1,77 @@
+"""The user's own file of targets that belong together."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tdbert.readers.columns import find_column, is_blank
+from tdbert.readers.findings import Findings, quote
+from tdbert.readers.tables import read_rows
+from tdbert.readers.text_files import open_text
+
+from .spellings import fold
+
+# Word turns a typed "-->" into U+F0E0, and "->" into a dash and ">".
+_ARROW = re.compile(r"[→⟶⇒➔➜➡\uf0e0]\ufe0f?|[-=–—]+>")
+_COMMAS = re.compile(r"[,;\t，、]")
+_PADDING = ' \ufeff\u200b\x1a"“”,;'
+_COLUMNS = {"target": ("target", "targets"), "group": ("group", "groups")}
+_FORM = "Write each line as `waiter, staff -> service`, or save a table with the columns `target` and `group`."
+
+
+def read_groups(path: Path, encoding: str | None = None, sheet: str | None = None) -> dict[str, str]:
+    """Give the group of each target that the file names. A group's name is one of its own targets."""
+    findings = Findings(str(path))
+    lines = []
+    if path.suffix.lower() not in (".xlsx", ".xlsm"):
+        with open_text(path, findings.name, encoding) as stream:
+            lines = list(stream)
+    is_typed = any(map(_ARROW.search, lines))
+    groups: dict[str, str] = {}
+    earlier: dict[str, tuple[str, int]] = {}
+    for line, members, name in _typed(lines, findings) if is_typed else _table(path, findings, encoding, sheet):
+        targets, name = [target for target in map(_trim, _COMMAS.split(members)) if target], _trim(name)
+        if not targets or not name:
+            raise ValueError(f"{findings.where(line)}: {'the group' if targets else 'a target'} is missing. {_FORM}")
+        if len(targets) == 1 and _COMMAS.search(name):
+            raise ValueError(f"{findings.where(line)}: {quote(name)} looks like targets, not a group's name. {_FORM}")
+        for target in (name, *targets):
+            group, first = earlier.setdefault(fold(target), (name, line))
+            if fold(group) != fold(name):
+                raise ValueError(
+                    f"{findings.where(first, line)}: {quote(target)} is in both {quote(group)} and {quote(name)}. "
+                    "Keep it in one. A group cannot be inside another: list its targets there instead."
+                )
+            groups[target] = earlier[fold(name)][0]
+    if findings.bad_rows:
+        raise ValueError("\n".join(findings.describe_bad_rows()))
+    if not groups:
+        raise ValueError(f"{path} has no groups. {_FORM}")
+    return groups
+
+
+def _typed(lines: list[str], findings: Findings) -> Iterator[tuple[int, str, str]]:
+    for number, line in enumerate(lines, 1):
+        sides, text = _ARROW.split(line), _trim(line)
+        if not text or text.startswith("#"):
+            continue
+        if len(sides) != 2:
+            raise ValueError(f"{findings.where(number)}: {quote(text)} needs exactly one arrow. {_FORM}")
+        yield number, sides[0], sides[1]
+
+
+def _table(path: Path, findings: Findings, encoding: str | None, sheet: str | None) -> Iterator[tuple[int, str, str]]:
+    try:
+        for line, row in read_rows(path, _COLUMNS, findings, encoding=encoding, sheet=sheet):
+            cells = (row.get(find_column(row, *names) or "") for names in _COLUMNS.values())
+            members, name = ("" if is_blank(cell) else str(cell) for cell in cells)
+            yield line, members, name
+    except ValueError as error:
+        # These advise flags and formats that only labelled files have.
+        if any(words in str(error) for words in ("no column is named", "nothing in it", "files cannot be read")):
+            raise ValueError(f"{path} has no arrows, and no header with `target` and `group`. {_FORM}") from None
+        raise
+
+
+def _trim(text: str) -> str:
+    return " ".join(text.split()).strip(_PADDING)

@@ -1,0 +1,89 @@
+"""Telling which spellings are one target."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+_GAPS = re.compile(r"[\s\-\u2010-\u2015]+")
+_EDGES = " .,;:!?'\"()[]*“”‘«»…¡¿。、"  # Not + or #, which tell C++ from C.
+_ENGLISH_EXTRAS = re.compile(r"^(?:the|my|our|their) |'s$")
+# Alone, these mean something other than their singular. "Wine glasses" is still "wine glass".
+_OWN_MEANING = {"glasses", "goods", "shorts", "windows", "graphics", "customs", "grounds", "spirits", "ups", "us"}
+# Plurals without an s, and two that the dictionary takes for other words.
+_IRREGULAR = {"lenses": "lens", "leaves": "leaf", "mice": "mouse", "feet": "foot", "children": "child"}
+
+
+def fold(spelling: str) -> str:
+    """Give a spelling without its letter case, hyphens and surrounding punctuation."""
+    text = unicodedata.normalize("NFKC", spelling).casefold().replace("’", "'")
+    return _GAPS.sub(" ", text).strip(_EDGES) or text
+
+
+def check_language(language: str) -> None:
+    """Refuse a language that has no dictionary."""
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+    if language != "none" and language not in SUPPORTED_LANGUAGES:
+        raise ValueError(
+            f"There is no dictionary for --language {language!r}. Give none, to merge only by letter case, or one of: "
+            f"{', '.join(sorted(SUPPORTED_LANGUAGES))}."
+        )
+
+
+def base_forms(spellings: Iterable[str], language: str) -> dict[str, str]:
+    """Give each spelling a form that it shares with the other spellings of its target."""
+    import simplemma  # Only this command needs it.
+
+    folded = {spelling: fold(spelling) for spelling in spellings}
+    if language == "none":
+        return folded
+    lemma = cache(lambda word: simplemma.lemmatize(word, lang=language).casefold() if word.isalpha() else word)
+    if language != "en":
+        # German tells the noun "Zimmer" from the verb by its capital, which people do not always type.
+        case = str.capitalize if language == "de" else str
+        return {spelling: " ".join(lemma(case(word)) for word in text.split()) for spelling, text in folded.items()}
+
+    folded = {spelling: _ENGLISH_EXTRAS.sub("", text) or text for spelling, text in folded.items()}
+    seen = set(folded.values())
+
+    def singular(text: str) -> str:
+        # Only plurals, and only the last word: the dictionary would also make "seating" "seat".
+        head, space, word = text.rpartition(" ")
+        if word in _IRREGULAR:
+            return head + space + _IRREGULAR[word]
+        if text in _OWN_MEANING or len(word) < 4 or not word.endswith(("s", "men")):
+            return text
+        if simplemma.is_known(word, lang="en"):
+            return head + space + lemma(word)
+        return text[:-1] if text[-1] == "s" and text[:-1] in seen else text  # "SSDs", if "SSD" is there too.
+
+    return {spelling: singular(text) for spelling, text in folded.items()}
+
+
+def merge_spellings(
+    counts: Mapping[str, int], groups: Mapping[str, str], language: str
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Sort spellings into targets.
+
+    Args:
+        counts: How often each spelling occurs.
+        groups: The user's name for some targets. It covers their other spellings, unless those have their own.
+        language: Whose dictionary to use.
+
+    Returns:
+        Each target's spellings, commonest first, and those in `groups` that no review has.
+    """
+    base = base_forms([*counts, *groups], language)
+    exact = {fold(member): name for member, name in groups.items()}
+    loose = {base[member]: name for member, name in groups.items()}
+    merged: defaultdict[tuple[str | None, str], list[str]] = defaultdict(list)
+    for spelling, _ in Counter(counts).most_common():
+        name = exact.get(fold(spelling)) or loose.get(base[spelling])
+        merged[name, "" if name else base[spelling]].append(spelling)
+    used = {base[spelling] for spelling in counts}
+    return (
+        {name or spellings[0]: spellings for (name, _), spellings in merged.items()},
+        [member for member, name in groups.items() if base[member] not in used and fold(member) != fold(name)],
+    )
