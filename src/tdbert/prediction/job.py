@@ -71,6 +71,8 @@ def predict(
     _check_files(file, output, overwrite)
     if (targets is not None) + extract + (target_column is not None) > 1:
         raise ValueError("Give only one of --targets, --target_column and --extract.")
+    if batch_size is not None and batch_size < 1:
+        raise ValueError(f"--batch_size is {batch_size}. Make it 1 or more.")
     listed = None if targets is None else _list_targets(targets)
     named = {"text_column": text_column, "target_column": target_column}
     source = Source(

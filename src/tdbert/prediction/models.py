@@ -31,9 +31,9 @@ def name_model(model: str | os.PathLike[str]) -> str:
 
 
 def digest_model(classify: TargetSentimentPipeline) -> str:
-    """Hash the weights, config and vocabulary, wherever they were loaded from."""
+    """Hash the weights, config and tokenizer, wherever they were loaded from."""
     tokenizer: Any = classify.tokenizer
-    described = [_without_origin(classify.model.config.to_dict()), tokenizer.get_vocab()]
+    described = [_without_origin(classify.model.config.to_dict()), tokenizer.backend_tokenizer.to_str()]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
     for _, weights in sorted(classify.model.state_dict().items()):
         digest.update(weights.cpu().reshape(-1).view(torch.uint8).numpy().data)

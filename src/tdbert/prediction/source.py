@@ -21,6 +21,7 @@ from tdbert.readers.text_files import open_text
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
 # block holds, so they are among the settings that a resumed run must share.
 BLOCK_LIMITS = {"rows": 512, "characters": 1_000_000}
+_PLAIN_TEXT = "this and every other line is read as one text. If the file is a table, pass --text_column."
 
 _column = lru_cache(maxsize=256)(find_column)  # Nearly every row has the keys of the one before.
 
@@ -103,6 +104,7 @@ class Source:
     def _rows(self, findings: Findings) -> Iterator[Row]:
         needs = {"text_column": [self.text_column], **self.required}
         if self.path.suffix.lower() in (".txt", "") and not self._is_table(findings):
+            findings.note(1, _PLAIN_TEXT)
             with open_text(self.path, findings.name, self.encoding) as stream:
                 yield from ((number, {self.text_column: line.rstrip("\r\n")}) for number, line in enumerate(stream, 1))
         else:

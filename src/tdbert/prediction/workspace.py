@@ -31,11 +31,18 @@ class Workspace:
         self.folder = output.with_name(f"{output.name}.partial")
         self._settings = self.folder / "settings.json"
         self._blocks = self.folder / "blocks"
-        self._lock = FileLock(self.folder / "lock")
+        self._lock_file = self.folder / "lock"
+        self._lock = FileLock(self._lock_file)
 
     def claim(self, settings: dict[str, Any], overwrite: bool) -> set[int]:
         """Start a run or take up an unfinished one, and give the numbers of the blocks that are done."""
         self.folder.mkdir(parents=True, exist_ok=True)
+        own = (self._settings, self._blocks, self._lock_file)
+        if any(path not in own and path.suffix != ".draft" for path in self.folder.glob("[!.]*")):
+            raise FileExistsError(
+                f"{self.folder} holds other files, and a run removes that folder when it ends. Move them, or choose "
+                "another --output."
+            )
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
@@ -46,10 +53,9 @@ class Workspace:
         earlier = _load(self._settings) or {}
         changed = [key for key, value in settings.items() if earlier.get(key) != value]
         if done and changed and not overwrite:
-            differences = ", ".join(_SETTING_NAMES.get(key, f"--{key} (it was {earlier.get(key)})") for key in changed)
             raise ValueError(
-                f"An unfinished run for {self.output} had another {differences}. Repeat its command to resume it, "
-                "or pass --overwrite to start again."
+                f"An unfinished run for {self.output} had another {_describe_changes(changed, earlier)}. Repeat its "
+                "command to resume it, or pass --overwrite to start again."
             )
         if changed:
             if self._blocks.exists():
@@ -104,6 +110,13 @@ class Workspace:
         with draft.open("r+b") as stream:
             os.fsync(stream.fileno())
         draft.replace(path)
+
+
+def _describe_changes(changed: list[str], earlier: dict[str, Any]) -> str:
+    if "precision" in changed:  # The weights are hashed as they are loaded, so that changes their hash too.
+        changed = [key for key in changed if key != "model_sha256"]
+    was = {key: "not given" if earlier.get(key) is None else earlier[key] for key in changed}
+    return ", ".join(dict.fromkeys(_SETTING_NAMES.get(key, f"--{key} (it was {was[key]})") for key in changed))
 
 
 def _load(path: Path) -> Any:

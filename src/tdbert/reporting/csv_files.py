@@ -13,7 +13,8 @@ from .summary import ALL, UNDATED, Summary
 def summary_table(summary: Summary) -> pd.DataFrame:
     """Give a row for each target, commonest first."""
     table = summary.by_target.drop(index=ALL).reset_index()
-    spellings = ["; ".join(own) for own in summary.targets.values()]
+    # Not with semicolons, at which Excel splits a line in much of Europe.
+    spellings = [" | ".join(own) for own in summary.targets.values()]
     return _name(summary, table.assign(spellings=[spellings[target] for target in table.target]))
 
 

@@ -91,8 +91,9 @@ def report(
     summary = summarise(
         found, targets=targets, verdicts=verdicts, is_grouped=bool(group_by), dates=dates, period=period
     )
-    if summary.timeline:
-        notes += [f"Reviews with no date, left out of trends only: {summary.timeline.undated:,}.", *date_notes]
+    if summary.timeline and summary.timeline.undated:
+        notes.append(f"Reviews with no date, left out of trends only: {summary.timeline.undated:,}.")
+    notes += date_notes
 
     page = build_page(
         summary,
@@ -109,6 +110,8 @@ def report(
     for csv_path, make_table in zip(csv_paths, tables.values(), strict=True):
         write_csv(make_table(summary), csv_path)
     page_path.write_bytes(page)
+    others = (page_path.with_suffix(f".{name}.csv") for name in ("by_group", "by_period") if name not in tables)
+    notes += [f"{each} is from an earlier report, and is left as it was." for each in others if each.exists()]
     written = f"Wrote {', '.join(map(str, csv_paths))}. Open {page_path} in a browser."
     print(format_summary(summary, [*faults, *notes, written]))
     return summary_table(summary)

@@ -25,6 +25,8 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
         f"Model: {model}." if model else "The model is unknown: the predictions have no file of facts beside them.",
         f"Rows: {len(found.rows):,}, of which {found.without_target:,} had no target.",
     ]
+    if facts.get("skipped_rows"):
+        notes.append(f"Further rows that `predict` could not read, and skipped: {facts['skipped_rows']:,}.")
     doubtful, min_score = int(found.table.doubtful.sum()), facts.get("min_score")
     scored = f"Scored predictions: {len(found.table):,}"
     if doubtful or min_score:
@@ -32,10 +34,11 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
         scored += (
             f", of which {doubtful:,} doubtful{below} and {'left out' if skip_doubtful else 'counted all the same'}"
         )
-    else:
-        scored += ", none marked doubtful"
-    reasons = f" ({quote_all(found.unscored, limit=3)})" if found.unscored else ""
-    notes.append(f"{scored}. Unscored: {found.unscored.total():,}{reasons}.")
+    elif skip_doubtful:
+        scored += ", of which none is left out, since only `predict --min_score` marks any as doubtful"
+    notes.append(f"{scored}.")
+    if found.unscored:
+        notes.append(f"Targets with no label: {found.unscored.total():,} ({quote_all(found.unscored, limit=3)}).")
     if found.absent:
         notes.append(f"Targets that were asked for but are not in their text: {found.absent:,}.")
     if found.repeated:

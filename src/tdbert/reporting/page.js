@@ -21,7 +21,7 @@ const chartLibrary = new Promise((resolve) => addEventListener("DOMContentLoaded
 async function drawChart(element, traces, layout) {
   element.ariaBusy = "true";
   await chartLibrary;
-  const axis = { gridcolor: cssColour("line"), zeroline: false, fixedrange: true, automargin: true };
+  const axis = { gridcolor: cssColour("line"), zeroline: false, fixedrange: true, automargin: true, ticklabelstandoff: 6 };
   const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: cssColour("soft") };
   const look = {
     font,

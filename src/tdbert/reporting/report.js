@@ -4,7 +4,7 @@
 const chosenGroup = () => +(byId("group")?.value ?? ALL);
 const chosenCounts = () => COUNTS.get(chosenGroup()) ?? new Map();
 const targetRows = () => [...chosenCounts().values()].filter((row) => row.target !== ALL);
-const targetLink = ({ target }) => link(DATA.targets[target].name, () => showTarget(target));
+const targetLink = ({ target }, verdict) => link(DATA.targets[target].name, () => showTarget(target, verdict));
 const scope = () => (chosenGroup() === ALL ? "" : ` · ${GROUP_NAMES.get(chosenGroup())}`);
 const groupRows = (target) => DATA.groups.map(([group]) => COUNTS.get(group)?.get(target)).filter(Boolean);
 const searchable = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").replace(/\s+/g, " ").toLowerCase();
@@ -17,7 +17,7 @@ function drawLeaders() {
     const rows = targetRows().filter((row) => row[verdict]);
     rows.sort((a, b) => key(b) - key(a) || a.reviews - b.reviews);
     const columns = [
-      { title: "Target", cell: targetLink },
+      { title: "Target", cell: (row) => targetLink(row, verdict) },
       { title: "Reviews", cell: (row) => [number(row[verdict]), " ", el("small", {}, `of ${number(row.reviews)}`)] },
       { title: "", cell: (row) => meter(row[verdict], row.reviews) },
       { title: "Share, interval", cell: (row) => share(row[verdict], row.reviews) },
@@ -33,8 +33,8 @@ function drawTrends() {
     const size = (row) => Math.abs(row.after - row.before) * row.reviews;
     const rows = targetRows().filter((row) => row.trend === trend).sort((a, b) => size(b) - size(a));
     const columns = [
-      { title: el("h3", {}, change({ trend })), cell: targetLink },
-      { title: "Before", cell: (row) => percent(row.before) },
+      { title: el("h3", {}, change({ trend })), cell: (row) => targetLink(row, trend === "worse" ? "criticism" : "all") },
+      { title: "Criticism before", cell: (row) => percent(row.before) },
       { title: "Since", cell: (row) => el("b", {}, percent(row.after)) },
     ];
     if (!rows.length) return note(`No target is clearly ${trend}.`);
@@ -62,11 +62,11 @@ function drawSearch() {
   const quotes = query ? DATA.quotes.filter((quote) => (group === ALL || quote.group === group) && has(quote, words)) : [];
   byId("found").textContent = query && `Found ${plural(rows.length, "target")} and ${plural(quotes.length, "quote")}.`;
   countsTable(byId("targets"), "Target", rows, targetLink, 15);
-  paged(byId("found-quotes"), quotes, (shown) => shown.map((quote) => quoteFigure(quote, targetLink(quote))), 8);
+  paged(byId("found-quotes"), quotes, (shown) => shown.map((quote) => quoteFigure(quote, byId("search").value.trim(), targetLink(quote))), 8);
 }
 
-/** A target's quotes, with a button for each verdict. */
-function quoteList(row) {
+/** A target's quotes, with a button for each verdict. Those of `first` show at first, if it has any. */
+function quoteList(row, first) {
   const inScope = (quote) => (row.group === ALL ? !quote.extra : quote.group === row.group);
   const quotes = DATA.quotes.filter((quote) => quote.target === row.target && inScope(quote));
   // In proportion, so that the first few of all give a fair picture.
@@ -75,7 +75,8 @@ function quoteList(row) {
   quotes.sort((a, b) => turns.get(a) - turns.get(b));
 
   const [list, count] = [el("div", { className: "stack" }), el("p", { className: "note", role: "status" })];
-  const tabs = ["all", ...SHOWN_VERDICTS.filter((verdict) => row[verdict])].map((verdict) => {
+  const choices = ["all", ...SHOWN_VERDICTS.filter((verdict) => row[verdict])];
+  const tabs = choices.map((verdict) => {
     const onclick = ({ currentTarget }) => {
       for (const tab of tabs) tab.ariaPressed = tab === currentTarget;
       const own = quotes.filter((quote) => verdict === "all" || VERDICTS[quote.verdict] === verdict);
@@ -85,22 +86,22 @@ function quoteList(row) {
     };
     return el("button", { className: "button", onclick }, capital(verdict));
   });
-  tabs[0].click();
+  (tabs[choices.indexOf(first)] ?? tabs[0]).click();
   return [el("h3", {}, "Quotes"), el("div", { className: "tabs" }, tabs), count, list];
 }
 
-function showTarget(target) {
+function showTarget(target, verdict) {
   const { name, spellings, more } = DATA.targets[target];
   const row = chosenCounts().get(target);
   const body = byId("detail-body");
-  const shares = (verdict) => `${percent(row[verdict] / row.reviews)} ${verdict} (${interval(row[verdict], row.reviews)})`;
+  const shares = (kind) => `${percent(row[kind] / row.reviews)} ${kind} (${interval(row[kind], row.reviews)})`;
   byId("detail-name").replaceChildren(el("bdi", {}, name), el("span", { className: "scope" }, scope()));
   body.replaceChildren(
     el("p", {}, el("b", {}, plural(row.reviews, "review")), `: ${shares("praise")}, ${shares("criticism")}.`),
     split(row),
-    legend((verdict) => `${number(row[verdict])} ${verdict}`),
+    legend((kind) => `${number(row[kind])} ${kind}`),
     note("Written as: ", spellings.join(", "), more > 0 && ` and ${number(more)} more`),
-    ...quoteList(row),
+    ...quoteList(row, verdict),
   );
   byId("detail").showModal();
   byId("detail").scrollTop = 0;

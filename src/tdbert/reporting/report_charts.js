@@ -49,7 +49,7 @@ function drawTrend(parent, row, points = []) {
 
 /** Plot how often each target is mentioned against how well it is liked. */
 async function drawMap(chart, rows, choose) {
-  rows = [...rows].sort((a, b) => b.reviews - a.reviews).slice(0, 40);
+  rows = [...rows].sort((a, b) => b.reviews - a.reviews).slice(0, chart.clientWidth < 500 ? 15 : 30);
   const names = rows.map((row) => DATA.targets[row.target].name);
   const net = rows.map((row) => (row.praise - row.criticism) / row.reviews);
   const logs = rows.map((row) => Math.log10(row.reviews));
@@ -57,8 +57,12 @@ async function drawMap(chart, rows, choose) {
   const padding = Math.max(most - least, 0.5) * (50 / chart.clientWidth);
   const range = [least - padding, most + 1.5 * padding];
 
+  // Reviews are often nearly all praise, which would leave half of a fixed scale empty.
+  const heights = [Math.min(...net, 0) - 0.12, Math.max(...net, 0) + 0.12];
+  const scale = (chart.clientHeight - 70) / (heights[1] - heights[0]);
+
   // Name a point only where its name will not cover another, or a point. Hovering names the rest.
-  const spots = rows.map((_, i) => ({ x: ((logs[i] - range[0]) / (range[1] - range[0])) * (chart.clientWidth - 90), y: net[i] * 125, half: 5 }));
+  const spots = rows.map((_, i) => ({ x: ((logs[i] - range[0]) / (range[1] - range[0])) * (chart.clientWidth - 90), y: net[i] * scale, half: 5 }));
   const taken = [...spots];
   const labels = names.map((name, i) => {
     const text = [...name].length > 18 ? `${[...name].slice(0, 17).join("")}…` : name;
@@ -86,7 +90,7 @@ async function drawMap(chart, rows, choose) {
   const tickvals = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
   await drawChart(chart, [points], {
     xaxis: { type: "log", range, tickvals, tickformat: "~s", title: { text: "Reviews that mention it (log scale)" } },
-    yaxis: { range: [-1.18, 1.18], tickformat: "+.0%", zeroline: true, zerolinecolor: cssColour("soft"), title: { text: "Praise minus criticism" } },
+    yaxis: { range: heights, tickformat: ".0%", zeroline: true, zerolinecolor: cssColour("soft"), title: { text: "Praise minus criticism", standoff: 10 } },
   });
   chart.on("plotly_click", (event) => choose(rows[event.points[0].pointIndex].target));
 }

@@ -92,17 +92,24 @@ function countsTable(parent, title, rows, name, first, order = "reviews") {
     { title: "", cell: split },
     sortable("praise", (row) => share(row.praise, row.reviews), true),
     sortable("criticism", (row) => share(row.criticism, row.reviews)),
-    ...(DATA.timeline ? [{ title: "Trend", cell: change, wide: true }] : []),
+    ...(DATA.timeline ? [{ title: "Trend", cell: (row) => change(row) ?? el("span", { className: "note" }, row.trend ? "No clear change" : "Too few"), wide: true }] : []),
   ];
   const sorted = [...rows].sort((a, b) => key(b) - key(a));
   return paged(parent, sorted, (shown) => (shown.length ? [legend(), table("counts", columns, shown)] : []), first);
 }
 
-function quoteFigure(quote, ...more) {
+/** Outline where a text has the words that were searched for. */
+function withHits(text, query) {
+  if (!query) return [text];
+  const pattern = new RegExp(`(${query.replace(/[^\p{L}\p{N}\s]/gu, (sign) => `\\u{${sign.codePointAt(0).toString(16)}}`)})`, "iu");
+  return text.split(pattern).map((piece, index) => (index % 2 ? el("span", { className: "hit" }, piece) : piece));
+}
+
+function quoteFigure(quote, query, ...more) {
   const mark = ([words, verdict]) => el("mark", { className: VERDICTS[verdict], title: VERDICTS[verdict] }, words);
-  const text = el("blockquote", { dir: "auto" }, quote.parts.map((part) => (Array.isArray(part) ? mark(part) : part)));
-  const verdict = el("span", { className: VERDICTS[quote.verdict] }, sign(), capital(VERDICTS[quote.verdict]));
+  const text = el("blockquote", { dir: "auto" }, quote.parts.flatMap((part) => (Array.isArray(part) ? mark(part) : withHits(part, query))));
+  const verdict = el("span", {}, sign(), capital(VERDICTS[quote.verdict]));
   const facts = [quote.doubtful && "doubtful", GROUP_NAMES.get(quote.group), quote.date, `row ${number(quote.row)}`];
   const caption = el("figcaption", { className: "note" }, more, verdict, facts.map((fact) => fact && el("bdi", {}, fact)));
-  return el("figure", {}, text, caption);
+  return el("figure", { className: VERDICTS[quote.verdict] }, text, caption);
 }
