@@ -42,6 +42,22 @@ def checkpoint(encoder_dir, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def extractor(encoder_dir, tmp_path_factory):
+    """A checkpoint that finds targets, and is calibrated."""
+    from tiny_models import without_dropout
+
+    import tdbert
+
+    folder = tmp_path_factory.mktemp("extractor") / "model"
+    encoder = without_dropout(encoder_dir, folder.with_name("encoder"))
+    options = {"max_steps": 150, "learning_rate": 1e-2, "bf16": False, "save_strategy": "no", "eval_strategy": "no"}
+    tdbert.train(
+        folder, model_name_or_path=encoder, dataset_name="sample", extract=True, validation_fraction=0.15, **options
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
 def make_venv(tmp_path_factory):
     """Gives the Python of a new venv that holds only the named distributions and what they require."""
     from venvs import linked_venv

@@ -4,7 +4,7 @@ import random
 import pytest
 import torch
 import transformers
-from tiny_models import FAMILIES, LIMIT, make_model, make_pipeline, without_dropout
+from tiny_models import FAMILIES, LIMIT, make_model, make_pipeline
 from venvs import run
 
 import tdbert
@@ -26,21 +26,6 @@ def offsets_of(pieces):
 
 def span(start, end, label="positive"):
     return {"start": start, "end": end, "label": label}
-
-
-@pytest.fixture(scope="module")
-def extractor(encoder_dir, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("extractor") / "model"
-    encoder = without_dropout(encoder_dir, folder.with_name("encoder"))
-    options = {
-        "max_steps": 150,
-        "learning_rate": 1e-2,
-        "bf16": False,
-        "validation_fraction": 0.15,
-        "save_strategy": "no",
-    }
-    tdbert.train(folder, model_name_or_path=encoder, eval_strategy="no", dataset_name="sample", extract=True, **options)
-    return folder
 
 
 @pytest.mark.parametrize(

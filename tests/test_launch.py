@@ -1,35 +1,20 @@
 """Training in real processes: two at once, and one that is killed."""
 
 import json
-import os
-import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-import pytest
 import torch
+from launching import flags, launch_two, linux_only
 from safetensors.torch import load_file
 from tiny_models import make_model, without_dropout
-from venvs import run
 
 import tdbert
 
 TRAIN = Path(__file__).parents[1] / "train.py"
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-
-
-def flags(**values):
-    return [f"--{name}={value}" for name, value in values.items()]
-
-
-def launch_two(**values):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    launcher = flags(num_processes=2, num_machines=1, main_process_ip="127.0.0.1", main_process_port=port)
-    command = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", *launcher, TRAIN, *flags(**values)]
-    return run(*command, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}, timeout=600)
+pytestmark = linux_only
 
 
 def weights(folder):
@@ -47,7 +32,7 @@ def test_two_processes_and_accumulation_train_as_one_large_batch_and_score_each_
     one = tdbert.train(tmp_path / "one", per_device_train_batch_size=24, **shared)
     tdbert.train(tmp_path / "summed", per_device_train_batch_size=6, gradient_accumulation_steps=4, **shared)
     printed = launch_two(
-        output_dir=tmp_path / "two", per_device_train_batch_size=6, gradient_accumulation_steps=2, **shared
+        TRAIN, output_dir=tmp_path / "two", per_device_train_batch_size=6, gradient_accumulation_steps=2, **shared
     )
 
     two = json.loads((tmp_path / "two" / "run.json").read_text())
@@ -82,8 +67,8 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(encoder_dir, tmp
 
 def test_two_processes_resume_in_the_middle_of_a_later_epoch(encoder_dir, tmp_path):
     shared = {"model_name_or_path": encoder_dir, "dataset_name": "sample", "num_train_epochs": 3, "save_steps": 17}
-    launch_two(output_dir=tmp_path / "unbroken", **shared)
+    launch_two(TRAIN, output_dir=tmp_path / "unbroken", **shared)
     launch_two(
-        output_dir=tmp_path / "resumed", resume_from_checkpoint=tmp_path / "unbroken" / "checkpoint-17", **shared
+        TRAIN, output_dir=tmp_path / "resumed", resume_from_checkpoint=tmp_path / "unbroken" / "checkpoint-17", **shared
     )
     torch.testing.assert_close(weights(tmp_path / "resumed"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
