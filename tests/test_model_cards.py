@@ -49,7 +49,7 @@ def test_the_card_holds_the_figures_that_evaluate_measures(checkpoint):
         ("test", "f1"): metrics["macro_f1"],
     }
     assert f"| {metrics['num_targets']} | {metrics['accuracy']:.1%} | {metrics['macro_f1']:.1%} |" in read(checkpoint)
-    for part in ("| Labels | negative, neutral, positive |", "| `learning_rate` | 0.003 |", "## Limits"):
+    for part in ("| Labels | negative, neutral, positive |", "| `learning_rate` | 0.005 |", "## Limits"):
         assert part in read(checkpoint)
 
 

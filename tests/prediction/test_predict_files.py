@@ -71,6 +71,19 @@ def test_a_file_as_excel_saves_it_gives_the_same_predictions(predict, tmp_path):
     assert [row["predictions"] for row in rows] == [row["predictions"] for row in clean]
 
 
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("id,text\n1,bed\n,\n\n3,lamp\n,\n", ["bed", "", "lamp"]),
+        ("text\nbed\n\nlamp\n\n", ["bed", "", "lamp"]),
+        ('text\nbed\n""\n', ["bed", ""]),
+        ("id,text\n1,bed\n2,\n", ["bed", ""]),
+    ],
+)
+def test_a_blank_row_keeps_its_place_unless_it_only_pads_the_end(predict, tmp_path, content, texts):
+    assert [row["text"] for row in predict(write(tmp_path / "in.csv", content), targets="bed")] == texts
+
+
 def test_plain_text_has_a_text_on_each_line(predict, tmp_path):
     rows = predict(write(tmp_path / "in.txt", "Pictures, text, and sound.\r\n\r\nGood sound.\r\n"), targets=["sound"])
     assert [row["text"] for row in rows] == ["Pictures, text, and sound.", "", "Good sound."]

@@ -59,17 +59,19 @@ def read_delimited(
             dialect["delimiter"] = _NO_DELIMITER
         if every_row and header_line > 1 + sum(cell.count("\n") for cell in header):
             findings.note(header_line, LOW_HEADER)
-        empty_lines = 0
+        blank_lines: list[int] = []
         for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
             is_blank = not "".join(cells).strip()
             if not every_row and (is_blank or [cells[0].lstrip("\ufeff"), *cells[1:]] == header):
                 continue  # The header repeats where files were joined.
-            if not cells or (is_blank and len(cells) == 1 < len(header)):
-                empty_lines += 1
+            # Blank rows count only above a filled one, since spreadsheets leave some at the end. An empty line is a
+            # row only in a single column, where it is how they write an empty cell.
+            if not cells or (is_blank and len(header) > 1):
+                if len(cells) > 1 or len(header) == 1:
+                    blank_lines.append(line)
                 continue
-            if len(header) == 1:  # There, an empty line is how a spreadsheet writes an empty cell.
-                yield from ((number, {columns[0]: ""}) for number in range(line - empty_lines, line))
-            empty_lines = 0
+            yield from ((number, dict.fromkeys(columns, "")) for number in blank_lines)
+            blank_lines.clear()
             # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
             is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
             if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
@@ -81,6 +83,8 @@ def read_delimited(
                 )
             else:
                 yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
+        if blank_lines:
+            findings.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
 
 
 def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[int, list[str], dict[str, Any]]:
