@@ -168,7 +168,7 @@ class TargetSentimentPipeline(Pipeline):
     def preprocess(self, input_: list[Window], **_: Any) -> dict[str, Any]:
         return self.encoder.pad(input_)
 
-    def _forward(
+    def _forward(  # type: ignore[override]
         self, input_tensors: dict[str, Any], locate: Callable[[torch.Tensor], torch.Tensor] | None = None, **_: Any
     ) -> Any:
         model: Any = self.model
@@ -178,7 +178,7 @@ class TargetSentimentPipeline(Pipeline):
         _check_finite(tagged.tag_logits)  # Or it would pass for a text without targets.
         return {"logits": model.classify(tagged.last_hidden_state, locate(tagged.tag_logits).to(self.device))}
 
-    def postprocess(
+    def postprocess(  # type: ignore[override]
         self, model_outputs: Any, top_k: Any = 1, min_score: float | None = None, **_: Any
     ) -> list[list[Prediction]]:
         """Turn logits of shape `[rows, targets, classes]` into a label and score for each."""

@@ -85,7 +85,9 @@ def test_a_blank_row_keeps_its_place_unless_it_only_pads_the_end(predict, tmp_pa
 
 
 def test_plain_text_has_a_text_on_each_line(predict, tmp_path):
-    rows = predict(write(tmp_path / "in.txt", "Pictures, text, and sound.\r\n\r\nGood sound.\r\n"), targets=["sound"])
+    rows = predict(
+        write(tmp_path / "in.txt", "Pictures, text, and sound.\r\n\r\nGood sound.\r\n \r\n"), targets=["sound"]
+    )
     assert [row["text"] for row in rows] == ["Pictures, text, and sound.", "", "Good sound."]
     assert spans(rows) == [[("sound", 20, 25)], [("sound", None, None)], [("sound", 5, 10)]]
 
@@ -154,6 +156,12 @@ def test_a_csv_has_a_row_per_target_and_no_formula(predict, tmp_path):
         ["2", "", "'+1", "ok", "bed", "", ""],
         ["2", "", "'+1", "ok", "lamp", "", ""],
     ]
+
+
+def test_a_csv_of_predictions_still_reads_after_a_spreadsheet_has_saved_it(tmp_path):
+    saved = "Row;text;Target ;START;end;label;score;doubtful\r\n1;Firm bed.;bed;5;8;positive;0,75;TRUE\r\n;;;;;;;\r\n"
+    bed = {"target": "bed", "start": 5, "end": 8, "label": "positive", "score": 0.75, "doubtful": True}
+    assert list(read_predictions(write(tmp_path / "out.csv", saved))) == [{"text": "Firm bed.", "predictions": [bed]}]
 
 
 def test_parquet_keeps_the_inputs_types_and_holds_a_column_whose_type_changes_late(predict, tmp_path, monkeypatch):

@@ -135,10 +135,6 @@ def test_only_a_change_beyond_chance_is_a_trend(report, tmp_path):
     periods = {(row["period"], row["target"]): row["criticism"] for row in read_csv(tmp_path / "report.by_period.csv")}
     assert (periods["2024-01-01", "fan"], periods["2024-02-01", "fan"]) == ("10", "30")
     assert periods["(no date)", "cup"] == "1"
-        "10",
-        "30",
-        "1",
-    ]
 
 
 def test_groups_are_counted_apart_and_no_cell_is_a_formula(report, tmp_path):

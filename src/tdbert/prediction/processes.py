@@ -34,7 +34,7 @@ class Processes:
             if self.device.index is not None:
                 raise ValueError(f"--device {device} would put every process on one device. Leave it out.")
             # Without `cpu`, processes launched on a CPU would each take itself for the only one.
-            self._state = PartialState(cpu=device == "cpu" or not has_accelerator(), timeout=_PATIENCE)
+            self._state: Any = PartialState(cpu=device == "cpu" or not has_accelerator(), timeout=_PATIENCE)
             self.index, self.count = self._state.process_index, self._state.num_processes
             self.device = self._state.device
 

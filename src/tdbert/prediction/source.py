@@ -106,7 +106,12 @@ class Source:
         if self.path.suffix.lower() in (".txt", "") and not self._is_table(findings):
             findings.note(1, _PLAIN_TEXT)
             with open_text(self.path, findings.name, self.encoding) as stream:
-                yield from ((number, {self.text_column: line.rstrip("\r\n")}) for number, line in enumerate(stream, 1))
+                held: list[Row] = []  # As in a table, blank lines at the end are not rows.
+                for number, line in enumerate(stream, 1):
+                    held.append((number, {self.text_column: line.rstrip("\r\n")}))
+                    if not line.isspace():
+                        yield from held
+                        held.clear()
         else:
             yield from read_rows(self.path, needs, findings, encoding=self.encoding, sheet=self.sheet, every_row=True)
 

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tdbert.readers.columns import Row
+from tdbert.readers.columns import Row, find_column
 from tdbert.readers.findings import Findings, quote, quote_all
 from tdbert.readers.json_files import parse_json
 from tdbert.readers.tables import read_rows
@@ -84,6 +85,7 @@ def _stop_at_bad_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
 def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
     """Join the rows that a CSV has for each target of a text."""
     last = 0
+    rows = ((line, {_own_name(name): cell for name, cell in cells.items()}) for line, cells in rows)
     for number, group in groupby(rows, lambda row: row[1].get("row", "")):
         predictions = []
         own = list(group)
@@ -103,11 +105,17 @@ def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
         yield line, {**columns, "predictions": predictions}
 
 
+@lru_cache(maxsize=1024)
+def _own_name(column: str) -> str:
+    """Undo a change of letter case or spacing in a column that `predict` added."""
+    return next((name for name in ("row", *CSV_COLUMNS) if find_column([column], name)), column)
+
+
 def _from_cells(cells: dict[str, str]) -> list[dict[str, Any]]:
     found: dict[str, Any] = {name: unguard(cells[name]) for name in CSV_COLUMNS if cells.get(name)}
     for name in found.keys() & {"start", "end", "score", "window_start", "window_end"}:
         try:
-            found[name] = float(found[name]) if name == "score" else int(found[name])
+            found[name] = float(found[name].replace(",", ".")) if name == "score" else int(found[name])
         except ValueError:
             raise ValueError(f"`{name}` is {quote(found[name])}, which is not a number such as 12 or 0.5.") from None
     if "doubtful" in found:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -85,7 +86,7 @@ def report(
     targets, unused = merge_spellings(_name_counts(found.table.spelling, found.spellings), groups, language)
     if unused:
         notes.append(f"Targets in the groups file that no review has: {quote_all(unused, limit=10)}.")
-    dates, date_notes = {}, list[str]()
+    dates, date_notes = dict[str, date](), list[str]()
     if date_column:
         dates, date_notes = read_dates(_name_counts(found.rows.date, found.dates), date_column, date_order)
     summary = summarise(
