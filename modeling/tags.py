@@ -8,6 +8,7 @@ from .spans import Span, is_word_edge
 from .windows import NO_LABEL, tokens_of
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
+_HYPHENS = "-\u2010\u2011"
 
 
 def tags_of(text: str, offsets: list[Span], targets: Sequence[Span], ignored: Sequence[Span]) -> list[int]:
@@ -49,7 +50,27 @@ def spans_of(text: str, offsets: list[Span], tags: Sequence[int]) -> list[Span]:
                 start = spans.pop()[0]
             spans.append((start, _word_end(text, end)))
     # Stray punctuation is no target.
-    return [(start, end) for start, end in spans if any(map(str.isalnum, text[start:end]))]
+    return _mend_hyphens(text, [(start, end) for start, end in spans if any(map(str.isalnum, text[start:end]))])
+
+
+def _mend_hyphens(text: str, spans: list[Span]) -> list[Span]:
+    """Make "check-in" of "check-", of "-in", and of "check" and "in". The "food" of "food-wise" stays as it is."""
+    mended: list[Span] = []
+    for start, end in spans:
+        if _joins_words(text, start):
+            start -= 1
+            while not is_word_edge(text, start):
+                start -= 1
+        if _joins_words(text, end - 1):
+            end = _word_end(text, end + 1)
+        if mended and (start < mended[-1][1] or (start == mended[-1][1] + 1 and _joins_words(text, start - 1))):
+            start = mended.pop()[0]
+        mended.append((start, end))
+    return mended
+
+
+def _joins_words(text: str, offset: int) -> bool:
+    return 0 < offset < len(text) - 1 and text[offset] in _HYPHENS and (text[offset - 1] + text[offset + 1]).isalnum()
 
 
 def _word_end(text: str, offset: int) -> int:
