@@ -5,6 +5,7 @@ import datetime
 import json
 import random
 
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -84,6 +85,30 @@ def test_a_blank_row_keeps_its_place_unless_it_only_pads_the_end(predict, tmp_pa
     assert [row["text"] for row in predict(write(tmp_path / "in.csv", content), targets="bed")] == texts
 
 
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+def test_a_row_that_holds_the_columns_name_is_not_taken_for_the_header(predict, tmp_path, kind):
+    rows = [["1", "Firm bed.", "video"], ["2", "", "photo"], ["3", "Soft bed.", "text"], ["4", "No bed.", "text"]]
+    with pytest.raises(ValueError, match=r"4: this looks like a row.*no column is named 'text'. Found: 'id', 'review'"):
+        predict(save(tmp_path / f"a.{kind}", ["id", "review", "format"], rows), targets="bed")
+
+    titled = [["", ""], ["id", "text"], ["1", "Firm bed."]]
+    assert spans(predict(save(tmp_path / f"b.{kind}", ["Shop", "North"], titled), targets="bed")) == [[("bed", 5, 8)]]
+
+
+@pytest.mark.parametrize(
+    ("content", "remark"),
+    [
+        ("id,text\n1,bed\nid,text\n2,lamp\n", "line 3: this repeats the header"),
+        ("text,stars,shop\nbed,5,\nFirm bed,dim lamp,3,\n", "line 3: this row has more cells"),
+        ("Reviews, May\nid,text\n1,bed\n", "line 2: this is taken for the header"),
+    ],
+)
+def test_a_row_that_may_be_misread_is_pointed_out(predict, tmp_path, caplog, content, remark):
+    with caplog.at_level("INFO", "tdbert"):
+        predict(write(tmp_path / "in.csv", content), targets="bed")
+    assert remark in caplog.text
+
+
 def test_plain_text_has_a_text_on_each_line(predict, tmp_path):
     rows = predict(
         write(tmp_path / "in.txt", "Pictures, text, and sound.\r\n\r\nGood sound.\r\n \r\n"), targets=["sound"]
@@ -156,6 +181,27 @@ def test_a_csv_has_a_row_per_target_and_no_formula(predict, tmp_path):
         ["2", "", "'+1", "ok", "bed", "", ""],
         ["2", "", "'+1", "ok", "lamp", "", ""],
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [
+        ("Firm bed;=1+1", "Firm bed;'=1+1"),
+        ("Firm bed\r\n-2+SUM(A1);'=1", "Firm bed\r\n'-2+SUM(A1);''=1"),
+        ("Pros:\n- bed (firm)\n+ lamp; a=b", "Pros:\n- bed (firm)\n+ lamp; a=b"),
+    ],
+)
+def test_a_formula_is_guarded_where_a_spreadsheet_that_splits_at_semicolons_would_start_a_cell(text, cell):
+    assert (guard(text), unguard(cell)) == (cell, text)
+
+
+def test_predictions_still_read_after_pandas_has_saved_them(predict, tmp_path):
+    file = write(tmp_path / "in.txt", "Firm bed.\nDim lamp.")
+    expected = spans(predict(file, "a.csv", targets="bed"))
+    predict(file, "a.parquet", targets="bed")
+    pd.read_csv(tmp_path / "a.csv").to_csv(tmp_path / "b.csv", index=False)
+    pd.read_parquet(tmp_path / "a.parquet").to_parquet(tmp_path / "b.parquet")
+    assert [spans(read_predictions(tmp_path / name)) for name in ("b.csv", "b.parquet")] == [expected, expected]
 
 
 def test_a_csv_of_predictions_still_reads_after_a_spreadsheet_has_saved_it(tmp_path):

@@ -4,17 +4,23 @@ import re
 
 # A text that looks guarded already is guarded again, so that `unguard` can tell the two apart.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@－＝＋＠])")
+# In much of Europe, Excel splits a line at semicolons and so misses the quotes: a cell can then start within a text.
+# A dash there is nearly always a list's, and is guarded only before something that could be called.
+_INNER_FORMULA = r"""(?='*[ \t"]*(?:[=＝]|[-+@－＋＠][^;\r\n]*(?:\w\(|\|)))"""
+_UNGUARDED = re.compile(rf"(?<=[;\r\n]){_INNER_FORMULA}")
+_GUARDED = re.compile(rf"(?<=[;\r\n])'{_INNER_FORMULA}")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
 def guard(text: str) -> str:
-    """Put an apostrophe before a cell that could be taken for a formula. A negative number stays a number."""
+    """Put an apostrophe before what could be taken for a formula. A negative number stays a number."""
+    text = _UNGUARDED.sub("'", text)
     return f"'{text}" if _needs_guard(text) else text
 
 
 def unguard(cell: str) -> str:
     """Give the text that `guard` made this cell from."""
-    return cell[1:] if cell.startswith("'") and _needs_guard(cell[1:]) else cell
+    return _GUARDED.sub("", cell[1:] if cell.startswith("'") and _needs_guard(cell[1:]) else cell)
 
 
 def _needs_guard(text: str) -> bool:

@@ -42,13 +42,18 @@ def read_facts(path: str | os.PathLike[str]) -> dict[str, Any] | None:
     return facts
 
 
+def check_exists(path: Path) -> None:
+    """Refuse a file that is not there, and say so if `predict` was stopped before it wrote it."""
+    if not path.is_file():
+        unfinished = path.name and (read_facts(path) or {}).get("complete") is False
+        resume = "Its run has not finished: repeat the `tdbert predict` command to resume it."
+        raise FileNotFoundError(f"There is no file {path}. {resume if unfinished else 'Check its name and folder.'}")
+
+
 def read_predictions(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     """Stream JSON Lines, Parquet or CSV predictions as one dict per input row: its columns, plus `predictions`."""
     path = Path(path).expanduser()
-    if not path.is_file():
-        unfinished = (read_facts(path) or {}).get("complete") is False
-        cure = "Its run has not finished: repeat the `tdbert predict` command to resume it." if unfinished else _CURE
-        raise FileNotFoundError(f"There is no file {path}. {cure}")
+    check_exists(path)
     findings = Findings(str(path))
     rows = _stop_at_bad_rows(_read_rows(path, findings), findings)
     for line, row in _regroup(rows, findings) if path.suffix.lower() == ".csv" else rows:
@@ -115,7 +120,7 @@ def _from_cells(cells: dict[str, str]) -> list[dict[str, Any]]:
     found: dict[str, Any] = {name: unguard(cells[name]) for name in CSV_COLUMNS if cells.get(name)}
     for name in found.keys() & {"start", "end", "score", "window_start", "window_end"}:
         try:
-            found[name] = float(found[name].replace(",", ".")) if name == "score" else int(found[name])
+            found[name] = _whole(float(found[name].replace(",", ".")))
         except ValueError:
             raise ValueError(f"`{name}` is {quote(found[name])}, which is not a number such as 12 or 0.5.") from None
     if "doubtful" in found:
@@ -125,9 +130,15 @@ def _from_cells(cells: dict[str, str]) -> list[dict[str, Any]]:
     return [found] if found else []
 
 
+def _whole(number: Any) -> Any:
+    """pandas saves a column of integers as floats as soon as one is missing."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
 def _checked(prediction: Any) -> dict[str, Any]:
     if not isinstance(prediction, dict):
         raise ValueError(f'{quote(prediction)} is not a prediction, such as {{"target": ..., "label": ...}}.')
+    prediction = prediction | {key: _whole(prediction.get(key)) for key in ("start", "end")}
     for key, kind in _KEYS.items():
         if not isinstance(prediction.get(key), kind | None):
             raise ValueError(f"a prediction's `{key}` cannot be {quote(prediction[key])}.")

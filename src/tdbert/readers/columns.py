@@ -1,6 +1,7 @@
 """Finding columns by name, and the header among a sheet's first rows."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 from .findings import quote_all
@@ -14,6 +15,7 @@ Needs = Mapping[str, Sequence[str]]
 # How far down a header is looked for, below titles and notes.
 HEADER_SEARCH_ROWS = 50
 LOW_HEADER = "this is taken for the header, so what is above it is left out."
+REPEATED_HEADER = "this repeats the header, as where files were joined. It is kept as a row."
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
@@ -45,6 +47,19 @@ def describe_missing_columns(candidates: Iterable[Sequence[Any]], needs: Needs) 
         f"no column is named {' or '.join(repr(needs[flag][0]) for flag in flags)}. Found: {quote_all(columns)}. "
         f"Say which to use with {' and '.join(f'--{flag}' for flag in flags)}, or add a header row if there is none."
     )
+
+
+def check_low_header(header: Sequence[Any], above: Sequence[Sequence[Any]], needs: Needs) -> None:
+    """Refuse what may be a row of data. Where one column is needed, any cell can happen to hold its name."""
+    adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
+    # A title is narrower than its table, and a space follows its commas.
+    width = max(2, sum(not is_blank(cell) for cell in header))
+    as_wide = [cells for cells in adjoining if sum(bool(str(cell or "")[:1].strip()) for cell in cells) >= width]
+    if len(needs) == 1 and as_wide:
+        raise ValueError(
+            "this looks like a row of the table above it. If it is the header, put an empty row before it. If not, "
+            + describe_missing_columns(as_wide, needs)
+        )
 
 
 def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:

@@ -16,8 +16,10 @@ from tdbert.modeling.spans import MAX_TEXT_LENGTH
 from .columns import (
     HEADER_SEARCH_ROWS,
     LOW_HEADER,
+    REPEATED_HEADER,
     Needs,
     Row,
+    check_low_header,
     describe_missing_columns,
     find_column,
     name_columns,
@@ -33,6 +35,10 @@ _NO_DELIMITER = "\x1f"
 _MAX_CELL_LENGTH = 4 * MAX_TEXT_LENGTH
 _MAX_HEADER_LENGTH = _MAX_CELL_LENGTH // HEADER_SEARCH_ROWS
 _QUOTING_CURE = 'Put the whole cell in double quotes, and write each quote inside it twice ("").'
+_LONGER_ROW = (
+    "this row has more cells than the header and other rows, and ends in an empty one. If a text in it holds the "
+    "delimiter, it has been cut there: put it in double quotes."
+)
 _SWALLOWED_ROWS = (
     "quoted cells that run over several lines which look like rows: {count}. If those are rows, a stray "
     f"quote has joined them. {_QUOTING_CURE}"
@@ -46,8 +52,9 @@ def read_delimited(
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
     with open_text(path, findings.name, encoding) as stream:
         top = list(islice(stream, HEADER_SEARCH_ROWS))
-        header_line, header, dialect = _find_header(top, needs, findings)
+        above, header_line, header, dialect = _find_header(top, needs, findings)
         try:
+            check_low_header(header, list(csv.reader(above, **dialect)), needs)
             columns = name_columns(header, needs)
         except ValueError as error:
             raise ValueError(f"{findings.where(header_line)}: {error}") from None
@@ -57,13 +64,18 @@ def read_delimited(
         body = chain(top[header_line:], stream)
         if len(header) == 1:
             dialect["delimiter"] = _NO_DELIMITER
-        if every_row and header_line > 1 + sum(cell.count("\n") for cell in header):
+        if every_row and above:
             findings.note(header_line, LOW_HEADER)
         blank_lines: list[int] = []
+        first_with: dict[int, int] = {}  # The first line with each number of cells.
         for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
             is_blank = not "".join(cells).strip()
-            if not every_row and (is_blank or [cells[0].lstrip("\ufeff"), *cells[1:]] == header):
-                continue  # The header repeats where files were joined.
+            # The header repeats where files were joined.
+            is_header = not is_blank and [cells[0].lstrip("\ufeff"), *cells[1:]] == header
+            if not every_row and (is_blank or is_header):
+                continue
+            if is_header:
+                findings.note(line, REPEATED_HEADER)
             # Blank rows count only above a filled one, since spreadsheets leave some at the end. An empty line is a
             # row only in a single column, where it is how they write an empty cell.
             if not cells or (is_blank and len(header) > 1):
@@ -82,13 +94,16 @@ def read_delimited(
                     "line break.",
                 )
             else:
+                first_with.setdefault(len(cells), line)
                 yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
+        if len(header) in first_with and max(first_with) > len(header):
+            findings.note(first_with[max(first_with)], _LONGER_ROW)
         if blank_lines:
             findings.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
 
 
-def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[int, list[str], dict[str, Any]]:
-    """Give the header's last line, its cells and the dialect. A wrapped heading makes it several lines long."""
+def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[list[str], int, list[str], dict[str, Any]]:
+    """Give the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
     candidates = []
     top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
     for above, line in enumerate(top):
@@ -100,7 +115,7 @@ def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[int,
             reader = csv.reader(top[above:], **dialect)
             cells = next(reader)
             if not unmet_needs(cells, needs):
-                return above + reader.line_num, cells, dialect
+                return top[:above], above + reader.line_num, cells, dialect
             candidates.append(cells)
     raise ValueError(f"{findings.name}: {describe_missing_columns(candidates, needs)}")
 

@@ -14,8 +14,10 @@ from defusedxml import DefusedXmlException
 from .columns import (
     HEADER_SEARCH_ROWS,
     LOW_HEADER,
+    REPEATED_HEADER,
     Needs,
     Row,
+    check_low_header,
     describe_missing_columns,
     is_blank,
     name_columns,
@@ -47,6 +49,7 @@ def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, 
         try:
             worksheet, header_row, header = _find_table(workbook.worksheets, needs, findings, sheet)
             try:
+                check_low_header(header, [cells for _, cells in islice(_cells(worksheet), header_row - 1)], needs)
                 columns = name_columns(header, needs)
             except ValueError as error:
                 raise ValueError(f"{findings.where(header_row)}: {error}") from None
@@ -57,6 +60,8 @@ def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, 
                 if (every_row or cells != header) and not all(map(is_blank, cells)):
                     if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
                         yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
+                    if cells == header:
+                        findings.note(number, REPEATED_HEADER)
                     last = number
                     yield number, dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
         except _DAMAGE as error:
