@@ -55,6 +55,11 @@ def test_the_output_of_predict_needs_no_flags_and_names_its_model(extractor, tmp
         (["wait staff", "Wait-staff", "wait  staff"], "en", 1),
         (["lens", "lenses"], "en", 1),
         (["SSD", "SSDs"], "en", 1),
+        (["shelf", "shelves"], "en", 1),
+        (["veggie", "veggies"], "en", 1),
+        (["TV", "TVs", "PC", "PCs", "ad", "ads", "CD", "CDs"], "en", 4),
+        (["wifi", "Wi-Fi", "email", "e-mails"], "en", 2),
+        (["new", "news", "GP", "GPS", "iO", "iOS"], "en", 6),
         (["seat", "seating"], "en", 2),
         (["glass", "glasses"], "en", 2),
         (["C", "C++", "C#"], "en", 3),
@@ -77,7 +82,7 @@ def test_a_users_groups_cover_other_spellings_and_count_a_review_once(report, tm
     ("name", "content"),
     [
         ("g.txt", "\ufeff# Ours\r\n\r\nwaiter,staff --> service\r\n"),
-        ("g.txt", "waiter => service\nstaff –> service"),
+        ("g.txt", "waiter => service  # front -> house\nstaff –> service"),
         ("g.csv", '"waiter, staff -> service",,\n,,\n'),
         ("g.csv", "Our groups;\nTarget ;GROUP\nwaiter;service\nstaff;service\n;\n"),
         ("g.xlsx", [["target", "group"], ["waiter, staff", "service"]]),
@@ -105,7 +110,18 @@ def test_an_unclear_file_of_groups_is_refused(tmp_path, content, message):
 
 @pytest.mark.parametrize(
     "value",
-    ["2024-03-31", "2024-03-31T23:30:00-05:00", "31/03/2024", "3/31/2024 9:05", "31 March 2024", "45382", "1711886400"],
+    [
+        "2024-03-31",
+        "2024-03-31T23:30:00-05:00",
+        "31/03/2024",
+        "3/31/2024 9:05",
+        "31 March 2024",
+        "45382",
+        "1711886400",
+        "03 31, 2024",
+        "March 31, 2024 at 10.30.15 PM",
+        "31.03.2024 10.30",
+    ],
 )
 def test_a_date_is_read_however_it_was_saved(value):
     assert read_dates({value: 1, "": 1}, "day", None)[0] == {value: date(2024, 3, 31)}
@@ -118,6 +134,15 @@ def test_the_order_of_a_date_is_never_guessed():
     assert read_dates({"01/02/2024": 1, "13/02/2024": 1}, "day", None)[0]["01/02/2024"] == date(2024, 2, 1)
     with pytest.raises(ValueError, match="is not dmy and"):
         read_dates({"02/13/2024": 1, "13/02/2024": 1}, "day", None)
+
+
+def test_a_mistyped_date_neither_stops_a_report_nor_settles_the_order():
+    counts = {"25/03/24": 99, "31/04/24": 1}
+    dates, notes = read_dates(counts, "day", "dmy")
+    assert dates == {"25/03/24": date(2024, 3, 25)}
+    assert "'31/04/24', count as undated: 1." in notes[-1]
+    with pytest.raises(ValueError, match="is ambiguous"):
+        read_dates(counts, "day", None)
 
 
 def test_only_a_change_beyond_chance_is_a_trend(report, tmp_path):
@@ -186,6 +211,12 @@ def test_an_earlier_summary_is_not_overwritten(report, tmp_path):
     with pytest.raises(FileExistsError, match="--overwrite"):
         report(["[+bed]"])
     assert (tmp_path / "report.summary.csv").read_text() == "mine"
+
+
+def test_a_run_that_was_stopped_is_named_as_the_cause(tmp_path):
+    write(tmp_path / "out.jsonl.run.json", json.dumps({"format_version": 1, "complete": False}))
+    with pytest.raises(FileNotFoundError, match="has not finished"):
+        tdbert.report(tmp_path / "out.jsonl", output=tmp_path / "report.html")
 
 
 def test_a_file_with_fewer_rows_than_its_run_wrote_says_so(report, tmp_path, capsys):

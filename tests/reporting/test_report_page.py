@@ -107,6 +107,13 @@ def test_a_phone_need_not_scroll_sideways_and_verdicts_are_not_told_by_colour_al
     assert praise.evaluate(fill) != criticism.evaluate(fill)
 
 
+def test_a_phone_does_not_break_an_ordinary_word(show):
+    page = show(["[+performance] [+fan]", "[-performance] [-fan]"] * 1000, width=360)
+    long, short = (page.get_by_role("button", name=name, exact=True).all() for name in ("performance", "fan"))
+    assert len(long) == 3
+    assert [each.bounding_box()["height"] for each in long] == [each.bounding_box()["height"] for each in short]
+
+
 def test_a_page_that_cannot_hold_everything_stays_in_its_size_and_says_so(show, tmp_path, monkeypatch):
     monkeypatch.setattr(report_page, "MAX_TARGETS", 40)
     tdbert.report(write_reviews(tmp_path, ["[+bed]"]), output=tmp_path / "least.html")

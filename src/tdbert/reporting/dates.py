@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
@@ -15,8 +16,9 @@ from tdbert.readers.findings import quote
 ORDERS = ("dmy", "mdy", "ymd")
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
 
-_THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]|[-/.] )(\d{1,2})\2(\d{1,4})(?![\d:])")
+_THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]|[-/.] )(\d{1,2}),?\2(\d{1,4})(?![\d:])")
 _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?")
+_DOTTED_TIME = re.compile(r"(?<=\d{4})(?: at|,)? \d{1,2}\.\d\d(?:\.\d\d)?(?![\d.])(?: ?[ap]m)?", re.IGNORECASE)
 _CJK = str.maketrans("年月년월", "----", "日일")
 _YEARS = range(1900, 2200)
 _MAX_UNREADABLE_SHARE = 0.1
@@ -37,7 +39,7 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
     unreadable, notes = [], []
     named = cache(_from_words)
     for value in counts:
-        text = unicodedata.normalize("NFKC", value).translate(_CJK)
+        text = _DOTTED_TIME.sub("", unicodedata.normalize("NFKC", value).translate(_CJK))
         if not any(map(str.isdigit, text)):
             continue
         if match := _THREE_NUMBERS.search(text):
@@ -53,9 +55,10 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
         else:
             unreadable.append(value)
     if numbers:
-        order = _settle_order(numbers, column, order)
+        order = _settle_order(numbers, counts, column, order)
         dates |= {value: day for value, parts in numbers.items() if (day := _from_parts(parts, order))}
-        example = next(iter(numbers))
+        unreadable += [value for value in numbers if value not in dates]
+        example = next(value for value in numbers if value in dates)
         notes.append(f"Dates are read in the order {order}: {quote(example)} is {dates[example]:%d %B %Y}.")
 
     lost = sum(counts[value] for value in unreadable)
@@ -79,10 +82,20 @@ def choose_period(days: pd.Series) -> str:
     return next(fitting, "year")
 
 
-def _settle_order(numbers: Mapping[str, tuple[str, ...]], column: str, given: str | None) -> str:
+def _settle_order(
+    numbers: Mapping[str, tuple[str, ...]], counts: Mapping[str, int], column: str, given: str | None
+) -> str:
     distinct = {parts: value for value, parts in numbers.items()}
     readings = {order: [_from_parts(parts, order) for parts in distinct] for order in ([given] if given else ORDERS)}
-    possible = [order for order, days in readings.items() if all(days)]
+    rows: Counter[tuple[str, ...]] = Counter()
+    for value, parts in numbers.items():
+        rows[parts] += counts[value]
+    lost = {
+        order: sum(rows[parts] for parts, day in zip(distinct, days, strict=True) if not day)
+        for order, days in readings.items()
+    }
+    # A few misfits may be typos, so they rule no order out.
+    possible = [order for order in readings if lost[order] <= _MAX_UNREADABLE_SHARE * rows.total()]
     if not possible:
         misfits = [
             f"{quote(list(distinct.values())[days.index(None)])} is not {order}"
@@ -92,10 +105,12 @@ def _settle_order(numbers: Mapping[str, tuple[str, ...]], column: str, given: st
         cure = "Correct --date_order, or save" if given else "Save"
         raise ValueError(f"In the column {column!r}, {' and '.join(misfits)}. {cure} all its dates as 2024-03-31.")
     for value, *days in zip(distinct.values(), *(readings[order] for order in possible), strict=True):
-        if len(set(days)) > 1:
-            ways = (f"--date_order {order} for {day:%d %B %Y}" for order, day in zip(possible, days, strict=True))
+        if len(set(days) - {None}) > 1:
+            ways = (
+                f"--date_order {order} for {day:%d %B %Y}" for order, day in zip(possible, days, strict=True) if day
+            )
             raise ValueError(f"In the column {column!r}, {quote(value)} is ambiguous. Pass {', or '.join(ways)}.")
-    return possible[0]
+    return min(possible, key=lost.__getitem__)
 
 
 def _from_parts(parts: tuple[str, ...], order: str) -> date | None:

@@ -14,6 +14,7 @@ from .spellings import fold
 # Word turns a typed "-->" into U+F0E0, and "->" into a dash and ">".
 _ARROW = re.compile(r"[→⟶⇒➔➜➡\uf0e0]\ufe0f?|[-=–—]+>")
 _COMMAS = re.compile(r"[,;\t，、]")
+_COMMENT = re.compile(r"\s#\s.*")  # Not the # of "C#" or of "room #2".
 _PADDING = ' \ufeff\u200b\x1a"“”,;'
 _COLUMNS = {"target": ("target", "targets"), "group": ("group", "groups")}
 _FORM = "Write each line as `waiter, staff -> service`, or save a table with the columns `target` and `group`."
@@ -52,7 +53,7 @@ def read_groups(path: Path, encoding: str | None = None, sheet: str | None = Non
 
 def _typed(lines: list[str], findings: Findings) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(lines, 1):
-        sides, text = _ARROW.split(line), _trim(line)
+        sides, text = _ARROW.split(_COMMENT.sub("", line)), _trim(line)
         if not text or text.startswith("#"):
             continue
         if len(sides) != 2:

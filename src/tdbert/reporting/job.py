@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tdbert.prediction.stored import read_facts
+from tdbert.prediction.stored import check_exists, read_facts
 from tdbert.readers.findings import quote_all
 
 from .csv_files import group_table, period_table, summary_table, write_csv
@@ -133,8 +133,7 @@ def _check_date_flags(date_column: str | None, flags: Mapping[str, tuple[str | N
 
 def _check_paths(inputs: Iterable[Path], outputs: list[Path], overwrite: bool) -> None:
     for path in inputs:
-        if not path.is_file():
-            raise FileNotFoundError(f"There is no file {path}. Check its name and folder.")
+        check_exists(path)
         if any(each.exists() and each.samefile(path) for each in outputs):
             raise ValueError(f"The report would replace its own input, {path}. Choose another --output.")
     for path in outputs:
