@@ -1,30 +1,29 @@
 """The `target-sentiment` pipeline."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from types import GeneratorType
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import Pipeline
 
-from .pipeline_inputs import Prediction, is_batch, read_input, unscored
+from .batches import Block, Budget, Row, batches_of, blocks_of, budget_for
+from .kernels import fast_linear_layers, probabilities_of
+from .pipeline_inputs import Prediction, is_batch, unscored
 from .tags import OUTSIDE, best_tags, spans_of
-from .windows import Window, WindowEncoder, target_mask, tokens_of
+from .windows import EncodedText, Window, WindowEncoder, target_mask, tokens_of
 
 TASK = "target-sentiment"
 
-_BATCH_SIZE = 32
-# Caps a batch of long rows, so that memory does not grow with the length of the texts.
-_TOKENS_PER_ROW = 128
-# How far to read ahead, to find rows of like length.
-_BLOCK_TEXTS = 1024
-_BLOCK_CHARACTERS = 1_000_000
-_BLOCK_TARGETS = 10_000
 
-Block = list[tuple[str, list[Prediction] | None]]
-# A window, and the number of its text in the block.
-Row = tuple[Window, int]
+class _Tokenised(NamedTuple):
+    """A block's rows: for the texts that come with targets, and for those whose targets are to be found."""
+
+    block: Block
+    given: list[EncodedText]
+    covered: list[EncodedText]
 
 
 class TargetSentimentPipeline(Pipeline):
@@ -57,7 +56,7 @@ class TargetSentimentPipeline(Pipeline):
         Args:
             inputs: `{"text": ..., "targets": [...]}`, each target typed or a `{"start": ..., "end": ...}` span; a
                 text alone, for a model that extracts; or any iterable of those.
-            batch_size: The most rows that go through the encoder at once.
+            batch_size: The most rows that go through the encoder at once. By default, as many as suit the device.
             num_workers: Accepted as in other pipelines, and unused: the tokenizer has its own threads.
             **options: `targets`, for inputs that have none of their own; `top_k=None` to add `scores` for every
                 label, or a number for that many of the best; `min_score` to mark predictions below it as `doubtful`.
@@ -66,23 +65,22 @@ class TargetSentimentPipeline(Pipeline):
             A list of predictions for one input. For a batch, one such list per input, in order; a generator gives
             a generator, so that memory stays flat.
         """
-        reading, _, writing = self._sanitize_parameters(**options)
-        targets = {**self._preprocess_params, **reading}.get("targets")
-        writing = {**self._postprocess_params, **writing}
-        batch_size = next(size for size in (batch_size, self._batch_size, _BATCH_SIZE) if size is not None)
-        if batch_size < 1:
-            raise ValueError(f"`batch_size` is {batch_size}. Make it 1 or more.")
-
         if hasattr(inputs, "iterrows"):  # Iterating over a DataFrame would give its column names.
             inputs = inputs.to_dict("records")
-        results = (
-            predictions
-            for block in _blocks(inputs if is_batch(inputs) else [inputs], targets, self.extracts)
-            for predictions in self._score(block, batch_size, writing)
-        )
+        results = self._stream([inputs if is_batch(inputs) else [inputs]], batch_size, **options)
         if isinstance(inputs, GeneratorType):
             return results
         return list(results) if is_batch(inputs) else next(results)
+
+    def _stream(
+        self, groups: Iterable[Iterable[Any]], batch_size: int | None = None, **options: Any
+    ) -> Iterator[list[Prediction]]:
+        """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
+        reading, _, writing = self._sanitize_parameters(**options)
+        targets = {**self._preprocess_params, **reading}.get("targets")
+        budget = budget_for(self.device, self._batch_size if batch_size is None else batch_size)
+        blocks = (block for inputs in groups for block in blocks_of(inputs, targets, self.extracts))
+        return self._score(blocks, budget, {**self._postprocess_params, **writing})
 
     def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **options: Any) -> None:
         """Save the model and the tokenizer as a checkpoint, and upload it if asked to."""
@@ -112,27 +110,50 @@ class TargetSentimentPipeline(Pipeline):
         writing = {key: value for key, value in options.items() if key in ("top_k", "min_score")}
         return reading, {}, writing
 
-    def _score(self, block: Block, batch_size: int, writing: dict[str, Any]) -> list[list[Prediction]]:
-        found = iter(self._extract([text for text, given in block if given is None], batch_size, writing))
-        results = [next(found) if given is None else given for _, given in block]
-        pending = [[item for item in own if item["label"] is None and "reason" not in item] for own in results]
-        spans = [[(item["start"], item["end"]) for item in own] for own in pending]
-        rows: list[Row] = []
-        for number, encoded in enumerate(self.encoder.encode([text for text, _ in block], spans)):
-            for target, reason in encoded.refused.items():
-                pending[number][target]["reason"] = reason
-            rows += [(window, number) for window in encoded.windows]
-        for batch in _batches(rows, batch_size):
-            self._label(batch, pending, writing)
-        return results
+    def _score(self, blocks: Iterator[Block], budget: Budget, writing: dict[str, Any]) -> Iterator[list[Prediction]]:
+        """Give each input's predictions. While the model runs on one block, another thread tokenises the next."""
+        current = self._tokenise(next(blocks, []))
+        while current.block:
+            following = next(blocks, [])  # In this thread: the caller's iterator may be tied to it, as SQLite's is.
+            # The thread ends within the `with`, because a tokenizer that is in use cannot have its settings changed.
+            with ThreadPoolExecutor(1) as pool:
+                upcoming = pool.submit(self._tokenise, following) if following else None
+                self._label_pending([given for _, given in current.block], current.given, budget, writing)
+                bare = [text for text, given in current.block if given is None]
+                found = self._extract(bare, current.covered, budget, writing)
+            self._label_pending(found, self._encode_pending(bare, found), budget, writing)
+            extracted = iter(found)
+            yield from (next(extracted) if given is None else given for _, given in current.block)
+            current = upcoming.result() if upcoming else _Tokenised([], [], [])
 
-    def _extract(self, texts: list[str], batch_size: int, writing: dict[str, Any]) -> list[list[Prediction]]:
+    def _tokenise(self, block: Block) -> _Tokenised:
+        bare = [text for text, given in block if given is None]
+        encoded = self._encode_pending([text for text, _ in block], [given for _, given in block])
+        return _Tokenised(block, encoded, self.encoder.encode(bare, [()] * len(bare), cover=True))
+
+    def _encode_pending(self, texts: list[str], results: Sequence[list[Prediction] | None]) -> list[EncodedText]:
+        return self.encoder.encode(texts, [[(item["start"], item["end"]) for item in _pending(own)] for own in results])
+
+    def _label_pending(
+        self, results: Sequence[list[Prediction] | None], encoded: list[EncodedText], budget: Budget, writing: Any
+    ) -> None:
+        pending = list(map(_pending, results))
+        rows: list[Row] = []
+        for number, own in enumerate(encoded):
+            for target, reason in own.refused.items():
+                pending[number][target]["reason"] = reason
+            rows += [(window, number) for window in own.windows]
+        for batch in batches_of(rows, budget):
+            self._label(batch, pending, writing)
+
+    def _extract(
+        self, texts: list[str], encoded: list[EncodedText], budget: Budget, writing: dict[str, Any]
+    ) -> list[list[Prediction]]:
         """Find each text's targets, and label them in the same pass if the text fits in one window.
 
         A longer text's spans are known only once all its windows are tagged, since one may lie across a seam. They
         come back without labels, because keeping every window's vectors until then would take too much memory.
         """
-        encoded = self.encoder.encode(texts, [()] * len(texts), cover=True)
         tags = [[OUTSIDE] * len(own.offsets) for own in encoded]
         untagged = [len(own.windows) for own in encoded]
         found: list[list[Prediction]] = [[] for _ in texts]
@@ -153,7 +174,7 @@ class TargetSentimentPipeline(Pipeline):
             return target_mask([window for window, _ in batch])
 
         rows = [(window, number) for number, own in enumerate(encoded) for window in own.windows]
-        for batch in _batches(rows, batch_size):
+        for batch in batches_of(rows, budget):
             self._label(batch, found, writing, locate=partial(locate, batch))
         return found
 
@@ -172,9 +193,10 @@ class TargetSentimentPipeline(Pipeline):
         self, input_tensors: dict[str, Any], locate: Callable[[torch.Tensor], torch.Tensor] | None = None, **_: Any
     ) -> Any:
         model: Any = self.model
-        if locate is None:
-            return {"logits": model(**input_tensors).logits}
-        tagged = model(**{**input_tensors, "target_mask": None})
+        with fast_linear_layers(model):
+            if locate is None:
+                return {"logits": model(**input_tensors).logits}
+            tagged = model(**{**input_tensors, "target_mask": None})
         _check_finite(tagged.tag_logits)  # Or it would pass for a text without targets.
         return {"logits": model.classify(tagged.last_hidden_state, locate(tagged.tag_logits).to(self.device))}
 
@@ -183,7 +205,7 @@ class TargetSentimentPipeline(Pipeline):
     ) -> list[list[Prediction]]:
         """Turn logits of shape `[rows, targets, classes]` into a label and score for each."""
         _check_finite(model_outputs["logits"])
-        scores, ids = torch.sort(model_outputs["logits"].float().softmax(-1), descending=True, stable=True)
+        scores, ids = torch.sort(probabilities_of(model_outputs["logits"]), descending=True, stable=True)
 
         def describe(ranking: list[int], values: list[float]) -> Prediction:
             result: Prediction = {"label": self.labels[ranking[0]], "score": values[0]}
@@ -204,28 +226,5 @@ def _check_finite(logits: torch.Tensor) -> None:
         )
 
 
-def _batches(rows: list[Row], batch_size: int) -> Iterator[list[Row]]:
-    """Group rows of like length, the longest first."""
-    rows = sorted(rows, key=lambda row: len(row[0]))
-    while rows:
-        size = max(1, min(batch_size, batch_size * _TOKENS_PER_ROW // len(rows[-1][0])))
-        yield rows[-size:]
-        del rows[-size:]
-
-
-def _blocks(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Block]:
-    block: Block = []
-    characters = mentions = 0
-    for number, item in enumerate(inputs):
-        try:
-            text, predictions = read_input(item, targets, extract)
-        except ValueError as error:
-            raise ValueError(f"Input {number} (counting from 0): {error}") from None
-        block.append((text, predictions))
-        characters += len(text)
-        mentions += len(predictions or ())
-        if len(block) >= _BLOCK_TEXTS or characters >= _BLOCK_CHARACTERS or mentions >= _BLOCK_TARGETS:
-            yield block
-            block, characters, mentions = [], 0, 0
-    if block:
-        yield block
+def _pending(predictions: list[Prediction] | None) -> list[Prediction]:
+    return [item for item in predictions or () if item["label"] is None and "reason" not in item]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from .kernels import probabilities_of
 from .spans import Span, is_word_edge
 from .windows import NO_LABEL, tokens_of
 
@@ -30,7 +31,7 @@ def best_tags(tag_logits: torch.Tensor) -> torch.Tensor:
 
     Not a plain argmax: a token that is probably in a target must not be lost because it may or may not be the first.
     """
-    probabilities = tag_logits.float().softmax(-1)
+    probabilities = probabilities_of(tag_logits)
     within = torch.where(probabilities[..., BEGIN] >= probabilities[..., INSIDE], BEGIN, INSIDE)
     return torch.where(probabilities[..., OUTSIDE] < 0.5, within, OUTSIDE)
 

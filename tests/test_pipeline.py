@@ -206,7 +206,7 @@ def test_a_generator_is_read_only_a_block_ahead(classify):
     read = itertools.count()
     results = classify(ROWS[1] for _ in zip(range(1_000_000), read, strict=False))
     assert [places(own) for own in itertools.islice(results, 1500)] == [[("lift", 5, 9)]] * 1500
-    assert next(read) <= 2048
+    assert next(read) <= 3 * 1024
 
 
 def test_a_rows_own_offsets_pick_one_mention(classify):

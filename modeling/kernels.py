@@ -1,0 +1,49 @@
+"""Stand-ins for torch operations that measure slow in prediction on a CPU."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+
+def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
+    """Softmax over the last axis, in float32.
+
+    torch's own wakes its threads however small the tensor, and they then spin on the cores that ONNX Runtime needs.
+    """
+    logits = logits.float()
+    weights = (logits - logits.amax(-1, keepdim=True)).exp()
+    return weights / weights.sum(-1, keepdim=True)
+
+
+def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:
+    """While this is entered, the model's linear layers run in oneDNN if that is faster. It gives no gradients.
+
+    PyTorch sends float32 products to Intel's MKL, which on an AMD EPYC runs at under half of oneDNN's speed. The model
+    is left as it is, so that it can still be trained and saved.
+    """
+    suits = model.device.type == "cpu" and model.dtype == torch.float32 and torch.backends.mkldnn.enabled
+    return _OneDnnLinear() if suits and _is_faster() else nullcontext()
+
+
+@cache
+def _is_faster() -> bool:
+    try:
+        _linear(torch.ones(1, 1), torch.ones(1, 1))
+        return "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+    except (AttributeError, KeyError, RuntimeError):  # Checkpoints carry this code to any build and release of torch.
+        return False
+
+
+def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(input, weight, bias, "none", [], "")
+
+
+class _OneDnnLinear(TorchFunctionMode):
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.linear and not types and not torch.is_autocast_enabled("cpu"):
+            func = _linear
+        return func(*args, **(kwargs or {}))

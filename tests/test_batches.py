@@ -1,0 +1,70 @@
+"""How the pipeline batches, reads ahead and picks its kernels."""
+
+import random
+import sqlite3
+import threading
+
+import pytest
+import torch
+from tiny_models import FAMILIES, make_pipeline
+
+import tdbert
+from tdbert.modeling import batches, kernels
+from tdbert.modeling.batches import Budget, batches_of, budget_for
+from tdbert.modeling.windows import Window
+
+
+def lengths_of(lengths, budget):
+    rows = [(Window({"input_ids": [0] * length}), number) for number, length in enumerate(lengths)]
+    return [[len(window) for window, _ in batch] for batch in batches_of(rows, budget)]
+
+
+def test_a_batch_ends_at_its_tokens_its_padding_or_its_rows():
+    expected = [[50], [20, 19], [18], [5, 5, 4], [4]]
+    assert lengths_of([4, 20, 5, 50, 19, 5, 18, 4], Budget(rows=3, tokens=40, padding=10)) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_row_is_in_one_batch_within_the_budget(seed):
+    rng = random.Random(seed)
+    lengths = [rng.randint(1, rng.choice([10, 200])) for _ in range(rng.randrange(300))]
+    budget = Budget(rng.randint(1, 40), rng.randint(50, 600), rng.randint(0, 100))
+    found = lengths_of(lengths, budget)
+    assert sorted(length for batch in found for length in batch) == sorted(lengths)
+    for batch in found:
+        assert len(batch) <= budget.rows
+        assert len(batch) == 1 or len(batch) * max(batch) <= budget.tokens
+        assert len(batch) * max(batch) - sum(batch) <= budget.padding
+
+
+def test_a_gpu_gets_large_batches():
+    assert list(map(len, lengths_of([32] * 1024, budget_for(torch.device("cuda"), None)))) == [512, 512]
+
+
+def test_later_blocks_are_tokenised_in_another_thread_but_read_in_the_callers(extractor, monkeypatch):
+    classify = tdbert.pipeline(extractor)
+    texts = list(tdbert.load_corpus("sample")["test"]["text"])[:20]
+    texts[7] = " ".join(texts)  # It needs a second pass.
+    expected = [classify(text) for text in texts]
+    monkeypatch.setattr(batches, "_BLOCK_TEXTS", 3)
+    threads, tokenise = [], classify._tokenise
+    monkeypatch.setattr(classify, "_tokenise", lambda block: threads.append(threading.get_ident()) or tokenise(block))
+
+    database = sqlite3.connect(":memory:")  # It refuses any other thread.
+    found = list(classify(database.execute("select ?", [text]).fetchone()[0] for text in texts))
+    assert found == [[item | {"score": pytest.approx(item["score"], abs=1e-4)} for item in own] for own in expected]
+    assert [thread == threading.get_ident() for thread in threads] == [True, *[False] * 6]
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_onednn_gives_the_scores_of_the_stock_kernels(encoders, monkeypatch, family):
+    classify = make_pipeline(encoders[family], "qa-con")
+    item = {"text": "great food but the service was dreadful", "targets": ["food", "service"]}
+    scores = {}
+    for chosen in (True, False):
+        monkeypatch.setattr(kernels, "_is_faster", lambda chosen=chosen: chosen)
+        with torch.profiler.profile() as profile:
+            scores[chosen] = [prediction["score"] for prediction in classify(item)]
+        assert any(event.name == "aten::linear" for event in profile.events()) != chosen
+    assert scores[True] == pytest.approx(scores[False], abs=1e-5)
