@@ -7,6 +7,7 @@ from tdbert.dataset_export import datasets
 from tdbert.dataset_scripts import load_corpus
 from tdbert.evaluation import evaluate, load_metric
 from tdbert.loading import pipeline
+from tdbert.model_export import export
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import (
@@ -30,6 +31,7 @@ __all__ = [
     "TargetSentimentPipeline",
     "datasets",
     "evaluate",
+    "export",
     "load_corpus",
     "load_metric",
     "pipeline",

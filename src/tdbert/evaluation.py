@@ -41,6 +41,7 @@ def evaluate(
     split: str = "test",
     output: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    precision: str = "fp32",
     batch_size: int | None = None,
     device: str | None = None,
     **read_options: Any,
@@ -48,13 +49,14 @@ def evaluate(
     """Score a checkpoint on a corpus or a labelled file, and give the metrics.
 
     Args:
-        model: A checkpoint's folder or Hub id.
+        model: The folder or Hub id of a checkpoint or an ONNX export.
         dataset_name: A built-in corpus, a Hub dataset id or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         test_file: A labelled file, in place of `dataset_name`.
         split: Which split of the dataset.
         output: A JSON file for the metrics.
         overwrite: Whether `output` may be replaced.
+        precision: As in `predict`, to see what bf16 or int8 costs in accuracy.
         batch_size: The most rows that go through the encoder at once.
         device: Where to run, such as "cpu" or "cuda:1". By default, the first GPU if there is one.
         **read_options: How to read the file, such as `text_column`.
@@ -68,7 +70,7 @@ def evaluate(
     if output is not None and output.exists() and not overwrite:
         raise FileExistsError(f"{output} already exists. Choose another --output, or pass --overwrite.")
 
-    classify = pipeline(model, batch_size=batch_size, device=device)
+    classify = pipeline(model, precision=precision, batch_size=batch_size, device=device)
     data = load_data(
         dataset_name=dataset_name,
         dataset_config_name=dataset_config_name,

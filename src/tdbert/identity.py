@@ -1,4 +1,4 @@
-"""The model of a run: its precision, its name, and a hash that tells it from any other."""
+"""A model's name, and a hash that tells it from any other."""
 
 import hashlib
 import json
@@ -8,20 +8,7 @@ from typing import Any
 
 import torch
 
-from tdbert.hardware import has_native_bf16
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
-PRECISIONS = ("auto", *DTYPES)
-
-
-def choose_precision(precision: str, device: torch.device) -> str:
-    """Settle what "auto" means on this device."""
-    if precision not in PRECISIONS:
-        raise ValueError(f"--precision cannot be {precision!r}. Choose from {', '.join(PRECISIONS)}.")
-    if precision != "auto":
-        return precision
-    return "bf16" if has_native_bf16(device.type == "cpu") else "fp32"
+from tdbert.onnx_models.runtime import OnnxModel
 
 
 def name_model(model: str | os.PathLike[str]) -> str:
@@ -30,13 +17,15 @@ def name_model(model: str | os.PathLike[str]) -> str:
     return Path(os.path.abspath(folder)).name if folder.exists() else str(model)
 
 
-def digest_model(classify: TargetSentimentPipeline) -> str:
+def digest_model(model: Any, tokenizer: Any) -> str:
     """Hash the weights, config and tokenizer, wherever they were loaded from."""
-    tokenizer: Any = classify.tokenizer
-    described = [_without_origin(classify.model.config.to_dict()), tokenizer.backend_tokenizer.to_str()]
+    described = [_without_origin(model.config.to_dict()), tokenizer.backend_tokenizer.to_str()]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
-    for _, weights in sorted(classify.model.state_dict().items()):
+    for _, weights in sorted(model.state_dict().items()):
         digest.update(weights.cpu().reshape(-1).view(torch.uint8).numpy().data)
+    for file in model.files if isinstance(model, OnnxModel) else ():
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()
 
 

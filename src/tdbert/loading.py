@@ -12,6 +12,10 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.encoders import HUB_OPTIONS
 from tdbert.modeling.modeling_tdbert import BertForTargetDependentClassification
 from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
+from tdbert.onnx_models.cache import cached_export
+from tdbert.onnx_models.layout import is_export
+from tdbert.onnx_models.runtime import OnnxModel, OnnxPipeline
+from tdbert.precision import DTYPES, choose_device, choose_precision
 
 
 def register() -> None:
@@ -42,29 +46,48 @@ def load_config(name: str, **options: Any) -> Any:
         ) from error
 
 
-def pipeline(model: str | os.PathLike[str], *, dtype: Any = None, **options: Any) -> TargetSentimentPipeline:
-    """Load the `target-sentiment` pipeline for a checkpoint. No code in the checkpoint is run.
-
-    Args:
-        model: A checkpoint's folder or Hub id.
-        dtype: The weights' type, float32 by default.
-        **options: `device`, `batch_size`, `top_k` and `targets` for the pipeline; `revision`, `token`, `cache_dir`,
-            `local_files_only` and `subfolder` for the Hub.
-    """
-    name = os.path.expanduser(model)
-    hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
-    config = load_config(name, **hub)
+def load_checkpoint_config(name: str, **options: Any) -> Any:
+    """Read the config of a checkpoint or an export, and refuse a plain encoder's."""
+    config = load_config(name, **options)
     if config.model_type != TargetDependentConfig.model_type:
         raise ValueError(
             f"{name} is a {config.model_type} model, not a tdbert checkpoint. "
             f"Train one from it: tdbert train --model_name_or_path {name} --dataset_name sample --output_dir my-model"
         )
-    return TargetSentimentPipeline(
-        model=AutoModel.from_pretrained(name, dtype=dtype, trust_remote_code=False, **hub),
-        tokenizer=load_tokenizer(name, **hub),
-        task=TASK,
-        **options,
-    )
+    return config
+
+
+def pipeline(
+    model: str | os.PathLike[str], *, precision: str = "fp32", dtype: Any = None, **options: Any
+) -> TargetSentimentPipeline:
+    """Load the `target-sentiment` pipeline for a checkpoint or an ONNX export. No code in a checkpoint is run.
+
+    Args:
+        model: A folder or Hub id.
+        precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively. For int8, a checkpoint
+            is exported once into a cache.
+        dtype: The weights' type, in place of `precision`.
+        **options: `device`, `batch_size`, `top_k`, `min_score` and `targets` for the pipeline; `revision`, `token`,
+            `cache_dir`, `local_files_only` and `subfolder` for the Hub.
+    """
+    name = os.path.expanduser(model)
+    hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
+    config = load_checkpoint_config(name, **hub)
+    exported = is_export(config)
+    if dtype is not None and (exported or precision != "fp32"):
+        raise ValueError("`dtype` is for a checkpoint, and in place of `precision`. Pass `precision` alone.")
+    device = choose_device(options.pop("device", None), precision, exported)
+    precision = choose_precision(precision, device, exported)
+    loaded: Any = None
+    if not exported:
+        loaded = AutoModel.from_pretrained(name, dtype=dtype or DTYPES.get(precision), trust_remote_code=False, **hub)
+    tokenizer = load_tokenizer(name, **hub)
+    if exported:
+        loaded = OnnxModel.load(name, config, precision, **hub)
+    elif precision == "int8":
+        loaded = OnnxModel.load(str(cached_export(loaded, tokenizer)), loaded.config, precision)
+    kind = OnnxPipeline if isinstance(loaded, OnnxModel) else TargetSentimentPipeline
+    return kind(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
 
 
 def load_tokenizer(name: str, **options: Any) -> Any:

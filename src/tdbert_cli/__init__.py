@@ -13,6 +13,7 @@ COMMANDS = {
     "evaluate": "Score a model on a corpus or a labelled file.",
     "predict": "Label the targets of every text in a file.",
     "report": "Turn predictions into a page on what people like and dislike.",
+    "export": "Write a model as ONNX, in fp32 and int8.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
 }
 

@@ -14,6 +14,7 @@ from tdbert.dataset_scripts import CORPORA
 from tdbert.evaluation import format_metrics
 from tdbert.hardware import keep_freed_memory
 from tdbert.modeling.configuration_tdbert import VARIANTS
+from tdbert.precision import PRECISIONS
 from tdbert.readers import ReadOptions
 from tdbert.training.recipes import PRESETS
 
@@ -36,6 +37,7 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
         "evaluate": _evaluate,
         "predict": predict_command,
         "report": report_command,
+        "export": _export,
         "datasets": _datasets,
     }
     try:
@@ -89,16 +91,30 @@ def _train(parser: CommandParser, argv: Sequence[str]) -> None:
 def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
     parser.usage = "%(prog)s MODEL (--dataset_name N | --test_file F) [options]"
     add = parser.add_argument
-    add("model", metavar="MODEL", help="A checkpoint's folder or Hub id.")
+    add("model", metavar="MODEL", help="The folder or Hub id of a checkpoint or an ONNX export.")
     _add_dataset_flags(parser)
     add("--split", help="Which split of the dataset, test by default.")
     add("--test_file", help="A labelled file to score.")
     add("--output", help="A JSON file for the metrics.")
     add("--overwrite", action="store_true", help="Replace --output if it exists.")
-    add("--batch_size", type=int, help="The most rows that go through the encoder at once, 32 by default.")
+    add("--precision", choices=PRECISIONS, help="fp32 by default. Try another to see what it costs in accuracy.")
+    add(
+        "--batch_size",
+        type=int,
+        help="The most rows that go through the encoder at once. By default it suits the device.",
+    )
     add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
     parser.add_fields("reading files", ReadOptions)
     print(f"\n{format_metrics(tdbert.evaluate(**parser.parse_given(argv)))}")
+
+
+def _export(parser: CommandParser, argv: Sequence[str]) -> None:
+    parser.usage = "%(prog)s MODEL --output_dir D [--overwrite]"
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="A checkpoint's folder or Hub id.")
+    add("--output_dir", required=True, help="The folder for the ONNX files, the tokenizer and the config.")
+    add("--overwrite", action="store_true", help="Replace an earlier export in --output_dir.")
+    tdbert.export(**parser.parse_given(argv))
 
 
 def _datasets(parser: CommandParser, argv: Sequence[str]) -> None:

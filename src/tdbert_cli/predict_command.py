@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import tdbert
-from tdbert.prediction.models import PRECISIONS
+from tdbert.precision import PRECISIONS
 
 from .parser import CommandParser, device
 
@@ -13,7 +13,7 @@ def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
     parser.usage = "%(prog)s MODEL FILE --output OUT [--targets A,B | --target_column C | --extract] [options]"
     parser.epilog = "If a run is killed, the same command resumes it."
     add = parser.add_argument
-    add("model", metavar="MODEL", help="A checkpoint's folder or Hub id.")
+    add("model", metavar="MODEL", help="The folder or Hub id of a checkpoint or an ONNX export.")
     add("file", metavar="FILE", help="A CSV, TSV, Excel, JSON or Parquet table, or a .txt with a text on each line.")
     add("--output", required=True, help="A .jsonl or .parquet file with a row per text, or a .csv with one per target.")
     add("--text_column", help="The column that holds the text, `text` by default.")
@@ -22,7 +22,11 @@ def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--extract", action="store_true", help="Have the model find the targets, as it does if none are given.")
     add("--min_score", type=float, help="Mark predictions that score less as `doubtful`. None is dropped.")
     add("--precision", choices=PRECISIONS, help="By default auto: bf16 where the device has it natively, else fp32.")
-    add("--batch_size", type=int, help="The most rows that go through the encoder at once, 32 by default.")
+    add(
+        "--batch_size",
+        type=int,
+        help="The most rows that go through the encoder at once. By default it suits the device.",
+    )
     add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
     add("--encoding", help="The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.")
     add("--sheet", help="The sheet to read, in an Excel workbook that has several with the text column.")

@@ -3,17 +3,21 @@
 import logging
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
 from tdbert.hardware import describe_hardware, describe_versions
-from tdbert.loading import pipeline
+from tdbert.identity import digest_model, name_model
+from tdbert.loading import load_checkpoint_config, pipeline
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.onnx_models.layout import is_export
+from tdbert.precision import choose_device, choose_precision
 
-from .models import DTYPES, choose_precision, digest_model, name_model
 from .processes import Processes
 from .source import BLOCK_LIMITS, Item, Source, split_targets
 from .stored import FORMAT_VERSION
@@ -50,7 +54,7 @@ def predict(
     If a run is killed, the same call resumes it.
 
     Args:
-        model: A checkpoint's folder or Hub id.
+        model: The folder or Hub id of a checkpoint or an ONNX export.
         file: A CSV, TSV, Excel, JSON or Parquet table, or plain text with a text on each line.
         output: A .jsonl, .parquet or .csv file.
         text_column: The column that holds the text, `text` by default.
@@ -58,7 +62,7 @@ def predict(
         target_column: The column that holds each row's targets. By default `targets` or `target`, if there is one.
         extract: Have the model find the targets even though the file has such a column.
         min_score: Mark predictions that score less as `doubtful`. None is dropped.
-        precision: "fp32", "bf16", or "auto" for bf16 where the device has it natively.
+        precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively.
         batch_size: The most rows that go through the encoder at once.
         device: Where to run, such as "cpu" or "cuda:1". By default, the first GPU if there is one.
         encoding: The encoding of a text file that is not UTF-8.
@@ -85,10 +89,11 @@ def predict(
         sheet,
     )
 
-    processes = Processes(device)
-    precision = choose_precision(precision, processes.device)
+    exported = is_export(load_checkpoint_config(os.path.expanduser(model)))
+    processes = Processes(choose_device(device, precision, exported))
+    precision = choose_precision(precision, processes.device, exported)
     options = {"batch_size": batch_size, "device": processes.device}
-    classify = pipeline(model, dtype=DTYPES[precision], min_score=min_score, **options)
+    classify = pipeline(model, precision=precision, min_score=min_score, **options)
     survey = survey_source(source, skip_bad_rows)
     targets_from = "targets" if listed else "extraction" if survey.target_column is None else "target_column"
     if targets_from == "extraction" and not classify.extracts:
@@ -100,7 +105,7 @@ def predict(
     settings = {
         "format_version": FORMAT_VERSION,
         "input_sha256": source.digest(),
-        "model_sha256": digest_model(classify),
+        "model_sha256": digest_model(classify.model, classify.tokenizer),
         "precision": precision,
         "text_column": layout.names[survey.text_column],
         "targets": listed,
@@ -187,6 +192,16 @@ def _score(
     if done and processes.index == 0:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
     pending = ((number, block) for number, block in enumerate(source.blocks()) if number not in done)
+    started: deque[tuple[int, int]] = deque()  # The number and size of each block that the pipeline has read ahead.
+
+    def own_blocks() -> Iterator[Iterable[dict[str, Any]]]:
+        for turn, (number, block) in enumerate(pending):
+            if turn % processes.count == processes.index:
+                started.append((number, len(block)))
+                yield map(as_input, block)
+            else:
+                progress.update(len(block))
+
     with tqdm(
         desc="Predicting",
         total=facts["rows"],
@@ -196,10 +211,12 @@ def _score(
         smoothing=0,
         disable=processes.index > 0,
     ) as progress:
-        for turn, (number, block) in enumerate(pending):
-            if turn % processes.count == processes.index:
-                workspace.save_block(number, classify(list(map(as_input, block))))
-            progress.update(len(block))
+        # Block by block, so that a row has the same neighbours however the run is resumed or split.
+        answers = classify._stream(own_blocks())
+        for first in answers:
+            number, size = started.popleft()
+            workspace.save_block(number, [first, *islice(answers, size - 1)])
+            progress.update(size)
 
 
 def _answered(source: Source, workspace: Workspace, counts: dict[str, int]) -> Blocks:

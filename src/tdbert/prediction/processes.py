@@ -9,8 +9,6 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
-from tdbert.hardware import has_accelerator
-
 # The processes meet only before and after the work, and a fast one may wait long for a slow one.
 _PATIENCE = timedelta(days=7)
 
@@ -26,15 +24,15 @@ class Processes:
         device: Where this one runs the model.
     """
 
-    def __init__(self, device: str | None) -> None:
+    def __init__(self, device: torch.device) -> None:
         self.index, self.count = 0, 1
-        self.device = torch.device(device or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        self.device = device
         # Alone, a run leaves accelerate's state unset: it is global, and would bind a later `Trainer`.
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             if self.device.index is not None:
                 raise ValueError(f"--device {device} would put every process on one device. Leave it out.")
             # Without `cpu`, processes launched on a CPU would each take itself for the only one.
-            self._state: Any = PartialState(cpu=device == "cpu" or not has_accelerator(), timeout=_PATIENCE)
+            self._state: Any = PartialState(cpu=device.type == "cpu", timeout=_PATIENCE)
             self.index, self.count = self._state.process_index, self._state.num_processes
             self.device = self._state.device
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
+from tdbert.onnx_models.layout import is_export
 
 _MIN_SEQ_LENGTH = 8
 # Not the temperature, which holds only for the weights that it was fitted to.
@@ -16,6 +17,8 @@ def start_model(source: str, earlier: Any, labels: list[str], **settings: Any) -
     if settings.get("max_seq_length", _MIN_SEQ_LENGTH) < _MIN_SEQ_LENGTH:
         raise ValueError(f"--max_seq_length is {settings['max_seq_length']}. Make it {_MIN_SEQ_LENGTH} or more.")
     is_checkpoint = isinstance(earlier, TargetDependentConfig)
+    if is_export(earlier):
+        raise ValueError(f"{source} is an ONNX export, which cannot be trained. Give the checkpoint it was made from.")
     if is_checkpoint:
         if settings.get("variant", "td") != "td":
             settings.setdefault("extract", False)

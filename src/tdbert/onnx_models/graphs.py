@@ -1,0 +1,80 @@
+"""Tracing a model into ONNX graphs."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
+
+# The first with an Attention operator. Spelt out in older ones, its transposes take an eighth of an int8 run.
+_OPSET = 23
+
+
+class _Whole(nn.Module):
+    def __init__(self, model: TargetDependentModel) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        target_mask: torch.Tensor,
+        token_type_ids: torch.Tensor | None = None,
+    ) -> tuple[torch.Tensor, ...]:
+        types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
+        states = self.model.encoder(input_ids=input_ids, attention_mask=attention_mask, **types).last_hidden_state
+        logits = self.model.classify(states, target_mask)
+        return (logits,) if self.model.tagger is None else (logits, self.model.tagger(states), states)
+
+
+class _Head(_Whole):
+    def forward(self, last_hidden_state: torch.Tensor, target_mask: torch.Tensor) -> Any:  # type: ignore[override]
+        return self.model.classify(last_hidden_state, target_mask)
+
+
+def write_model(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
+    """Write the graph from tokens to logits. `batch` is an example, with no axis of length one."""
+    _write(
+        _Whole(model), batch, ["logits", "tag_logits", "last_hidden_state"][: 3 if model.config.extract else 1], path
+    )
+
+
+def write_head(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
+    """Write the graph that labels the targets which the first graph's tags show, without another encoder pass."""
+    states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
+    _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, ["logits"], path)
+
+
+def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:
+    from onnxscript.optimizer import optimize
+
+    axes = {name: dict(enumerate(["rows", "tokens"])) for name in inputs}
+    axes["target_mask"] = dict(enumerate(["rows", "targets", "tokens"]))
+    options: dict[str, Any] = {"output_names": outputs, "dynamic_shapes": axes, "opset_version": _OPSET}
+    with _quietly():
+        # The exporter's own optimising also fuses rotary embeddings, into an operator that fails on a second row.
+        program: Any = torch.onnx.export(module.eval(), kwargs=inputs, optimize=False, verbose=False, **options)
+        optimize(program.model)
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with this machine's paths.
+    program.save(path, external_data=False)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hold back the exporter's remarks on torchvision and on axis names, about which a user can do nothing."""
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,27 @@
+"""What an export's folder holds."""
+
+from importlib.util import find_spec
+from typing import Any
+
+FORMAT_VERSION = 1
+# In an export's config.json, which it tells from a checkpoint's.
+VERSION_KEY = "onnx_format_version"
+MODEL_FILES = {"fp32": "model.onnx", "int8": "model_int8.onnx"}
+HEAD_FILE = "head.onnx"
+
+
+def is_export(config: Any) -> bool:
+    """Whether this is the config of an export that can be read."""
+    version = getattr(config, VERSION_KEY, None)
+    if version is not None and version > FORMAT_VERSION:
+        raise ValueError(
+            f"This export has format {version}, and the installed tdbert reads formats up to {FORMAT_VERSION}. "
+            "Upgrade tdbert."
+        )
+    return version is not None
+
+
+def require_extra(*modules: str) -> None:
+    """Refuse to go on without these modules."""
+    if not all(map(find_spec, modules)):
+        raise ImportError("ONNX exports and int8 need the `onnx` extra. Run `pip install 'tdbert[onnx]'`.")

@@ -1,0 +1,75 @@
+"""Writing an export's folder, and checking it against the model."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tdbert.dataset_scripts import load_corpus
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
+from tdbert.modeling.windows import WindowEncoder
+
+from .graphs import write_head, write_model
+from .layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY, require_extra
+from .quantising import to_int8
+from .runtime import OnnxModel
+
+# An ONNX file holds at most 2 GiB.
+MAX_PARAMETERS = 500_000_000
+_TOLERANCE = 1e-3
+
+
+def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> None:
+    """Write the graphs, config and tokenizer of a float32 model that is on the CPU."""
+    require_extra("onnx", "onnxruntime", "onnxscript")
+    if (size := model.num_parameters()) > MAX_PARAMETERS:
+        raise ValueError(
+            f"The model has {size:,} parameters, and the limit for ONNX and int8 is {MAX_PARAMETERS:,}. "
+            "Predict with the checkpoint, in fp32 or bf16."
+        )
+    config: Any = model.config
+    encoder = WindowEncoder(tokenizer, config)
+    files = [folder / MODEL_FILES["fp32"], *[folder / HEAD_FILE] * config.extract]
+    example = _example(encoder, [2, 3, 7], 2)
+    try:
+        for file, write in zip(files, (write_model, write_head), strict=False):
+            write(model, example, file)
+        # Tracing follows one example, and an encoder may branch on its input.
+        _compare(model, OnnxModel(config, files), [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)])
+    except (torch.onnx.OnnxExporterError, AssertionError) as error:
+        raise ValueError(
+            f"This {config.encoder_config.model_type} model cannot be exported to ONNX ({str(error).splitlines()[0]}). "
+            "Predict with the checkpoint, in fp32 or bf16."
+        ) from error
+    write_model(to_int8(model, _sample_batches(encoder)), example, folder / MODEL_FILES["int8"])
+
+    tokenizer.save_pretrained(folder)
+    settings = json.loads(config.to_json_string())
+    for key in ("auto_map", "custom_pipelines"):  # They name code that only a checkpoint has.
+        settings.pop(key, None)
+    settings |= {VERSION_KEY: FORMAT_VERSION, "max_seq_length": encoder.limit}
+    (folder / "config.json").write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
+
+
+def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str, torch.Tensor]:
+    """A batch of texts with these numbers of words, and `slots` targets each."""
+    encoded = encoder.encode(["a " * length for length in lengths], [[(0, 1)]] * len(lengths))
+    batch = encoder.pad([window for own in encoded for window in own.windows])
+    return batch | {"target_mask": torch.cat([batch["target_mask"].roll(slot, -1) for slot in range(slots)], dim=1)}
+
+
+def _sample_batches(encoder: WindowEncoder) -> Iterator[dict[str, torch.Tensor]]:
+    """Sentences of the built-in sample, alone and joined as in a long review. No label is used."""
+    sentences = list(load_corpus("sample")["train"]["text"])[::8]
+    for texts in (sentences, [" ".join(sentences[first::4]) for first in range(4)]):
+        encoded = encoder.encode(texts, [[(0, 1)]] * len(texts))
+        yield encoder.pad([window for own in encoded for window in own.windows])
+
+
+@torch.no_grad()
+def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dict[str, torch.Tensor]]) -> None:
+    for batch in batches:
+        expected, found = (each(**batch).logits.softmax(-1) for each in (model, exported))
+        torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
