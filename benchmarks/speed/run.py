@@ -1,0 +1,148 @@
+"""Run tdbert and its peers in turn, on the same encoder, texts and threads, and print the ratios.
+
+    python benchmarks/speed/run.py CHECKPOINT --output speed.json [--setfit_python VENV/bin/python]
+
+It needs Linux, the extra `onnx`, and a machine that is doing nothing else. See docs/speed.md for the method.
+"""
+
+import argparse
+import json
+import os
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from contenders import Records, spans_of
+from limits import operations_per_target, product_rate
+
+import tdbert
+from tdbert.hardware import describe_hardware, describe_versions, has_native_bf16
+
+# Test texts of each corpus: all of restaurant, and seeded samples of the others, since the peers are slow.
+WORKLOADS = {"restaurant": None, "mams": 100, "twitter": 200, "products": 100}
+
+
+def load_workloads(whole: bool) -> dict[str, Records]:
+    workloads = {}
+    for name, count in WORKLOADS.items():
+        records = [
+            {"text": record["text"], "targets": [{"start": t["start"], "end": t["end"]} for t in record["targets"]]}
+            for record in tdbert.load_corpus(name)["test"]
+            if record["targets"]
+        ]
+        workloads[name] = records if whole or count is None else random.Random(0).sample(records, count)
+    return workloads
+
+
+def take_turn(python: str, job: dict[str, Any], folder: Path) -> dict[str, Any]:
+    file = folder / "job.json"
+    file.write_text(json.dumps({**job, "started": time.time()}), encoding="utf-8")
+    environment = {**os.environ, "OMP_NUM_THREADS": str(torch.get_num_threads())}
+    done = subprocess.run([python, Path(__file__).with_name("turn.py"), file], env=environment, capture_output=True)
+    if done.returncode:
+        sys.exit(done.stderr.decode())
+    return json.loads(file.read_bytes())
+
+
+def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    on_cpu = args.device == "cpu"
+    floats = ["fp32", "bf16"] if has_native_bf16(on_cpu) else ["fp32"]
+    workloads = load_workloads(args.whole)
+    encoder = args.encoder or tdbert.TargetDependentConfig.from_pretrained(args.checkpoint).encoder_name
+    shared = {"encoder": encoder, "device": args.device, "workloads": workloads, "batch_sizes": {}}
+    jobs = {f"stock {precision}": {"tool": "stock", "precision": precision} for precision in floats}
+    trials = {name: take_turn(sys.executable, shared | job, folder) for name, job in jobs.items()}
+    for name, trial in trials.items():
+        jobs[name]["batch_sizes"] = {workload: int(max(rates, key=rates.get)) for workload, rates in trial.items()}
+    if args.setfit_python:
+        jobs["setfit fp32"] = {"tool": "setfit", "precision": "fp32"}
+    for precision in floats:
+        jobs[f"tdbert {precision}"] = {"tool": "tdbert", "precision": precision, "model": args.checkpoint}
+    if on_cpu:
+        export = str(tdbert.export(args.checkpoint, output_dir=folder / "export"))
+        for precision in ("fp32", "int8"):
+            jobs[f"tdbert export {precision}"] = {"tool": "tdbert", "precision": precision, "model": export}
+
+    operations, shapes = operations_per_target(args.checkpoint, workloads)
+    turns: dict[str, list[dict[str, Any]]] = {}
+    for repeat in range(args.repeats):
+        for name, job in jobs.items():
+            python = args.setfit_python if job["tool"] == "setfit" else sys.executable
+            turns.setdefault(name, []).append(take_turn(python, shared | job, folder))
+            print(f"{repeat + 1}/{args.repeats} {name}: {turns[name][-1]['restaurant']:.1f}", file=sys.stderr)
+        for precision in dict.fromkeys(job["precision"] for job in jobs.values()):
+            rate = product_rate(shapes, precision, args.device)
+            limits = {name: rate / each for name, each in operations.items()}
+            turns.setdefault(f"limit {precision}", []).append({"giga_operations": rate / 1e9, **limits})
+    return {
+        "encoder": encoder,
+        "workloads": {name: {"texts": len(own), "targets": len(spans_of(own))} for name, own in workloads.items()},
+        "batch_size_trials": trials,
+        "batch_sizes": {name: jobs[name]["batch_sizes"] for name in trials},
+        "turns": turns,
+        "hardware": describe_hardware(torch.device(args.device), 1),
+        "versions": describe_versions() | {"onnxruntime": version("onnxruntime")},
+    }
+
+
+def print_tables(result: dict[str, Any]) -> None:
+    """Print the medians of the repeats, as Markdown."""
+    medians = {
+        name: {key: statistics.median(turn[key] for turn in turns) for key in turns[0]}
+        for name, turns in result["turns"].items()
+    }
+
+    def table(header: list[str], rows: list[list[str]]) -> None:
+        print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
+
+    def speeds(own: dict[str, float]) -> list[str]:
+        return [f"{own[key]:.0f} ({own[key] / medians['stock fp32'][key]:.1f}×)" for key in result["workloads"]]
+
+    def details(name: str, own: dict[str, float]) -> list[str]:
+        precision = name.split()[-1]
+        rates = [turn["restaurant"] for turn in result["turns"][name]]
+        peer = medians.get(f"stock {precision}", medians["stock fp32"])
+        return [
+            f"{min(rates):.0f} to {max(rates):.0f}",
+            f"{own['restaurant'] / peer['restaurant']:.1f}×",
+            f"{own['restaurant'] / medians[f'limit {precision}']['restaurant']:.0%}",
+            f"{own['on_a_list']:.0f}" if "on_a_list" in own else "",
+            *(f"{own['start_up_seconds']:.1f} s", f"{own['latency_ms']:.0f} ms", f"{own['peak_mib']:.0f} MiB"),
+        ]
+
+    table(["Targets a second", *result["workloads"]], [[name, *speeds(own)] for name, own in medians.items()])
+    table(
+        ["On restaurant", "Range", "Against stock", "Of the limit", "On a list", "Start-up", "One text", "Peak memory"],
+        [[name, *details(name, own)] for name, own in medians.items() if not name.startswith("limit")],
+    )
+    print(f"\nStock batch sizes: {result['batch_sizes']}\n{result['hardware']}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("checkpoint", help="A trained TD-BERT.")
+    parser.add_argument("--encoder", help="What the peers load. By default the one that the checkpoint started from.")
+    parser.add_argument("--setfit_python", help="The Python of a venv with setfit[absa] and spaCy's en_core_web_sm.")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--whole", action="store_true", help="Use every test text of every corpus.")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--output", type=Path, help="A new JSON file for every figure.")
+    args = parser.parse_args()
+    if args.output and args.output.exists():
+        parser.error(f"{args.output} already exists.")
+    with tempfile.TemporaryDirectory() as folder:
+        result = measure(args, Path(folder))
+    if args.output:
+        args.output.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+    print_tables(result)
+
+
+if __name__ == "__main__":
+    main()
