@@ -10,6 +10,7 @@ import random
 import statistics
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
@@ -25,14 +26,14 @@ LABELS = ["negative", "neutral", "positive"]
 STOCK_BATCH_SIZE = 32
 
 
-def train_stock(encoder: str, records: list[Any], bf16: bool, folder: str) -> float:
+def train_stock(encoder: str, records: list[Any], bf16: bool, folder: str, **settings: Any) -> float:
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     pairs = [
         {**tokenizer(record["text"], record["text"][own["start"] : own["end"]]), "label": LABELS.index(own["label"])}
         for record in records
         for own in record["targets"]
     ]
-    settings = {"num_train_epochs": 1, "per_device_train_batch_size": STOCK_BATCH_SIZE, "save_strategy": "no"}
+    settings |= {"num_train_epochs": 1, "per_device_train_batch_size": STOCK_BATCH_SIZE, "save_strategy": "no"}
     trainer = Trainer(
         AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=len(LABELS), dtype=torch.float32),
         TrainingArguments(folder, bf16=bf16, use_cpu=not has_accelerator(), **settings),
@@ -45,7 +46,6 @@ def train_stock(encoder: str, records: list[Any], bf16: bool, folder: str) -> fl
 def train_tdbert(encoder: str, records: list[Any], bf16: bool, folder: str) -> float:
     file, output = Path(folder, "train.jsonl"), Path(folder, "model")
     file.write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
-    keep_freed_memory()  # As the command does.
     tdbert.train(output, model_name_or_path=encoder, train_file=file, num_train_epochs=1, bf16=bf16, save_strategy="no")
     return json.loads((output / "run.json").read_bytes())["history"][-1]["train_runtime"]
 
@@ -72,15 +72,19 @@ def main() -> None:
     precisions = ["fp32", "bf16"] if has_native_bf16(not has_accelerator()) else ["fp32"]
 
     rates: dict[str, list[float]] = {}
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+    grouped = partial(train_stock, train_sampling_strategy="group_by_length")
+    contenders = {"stock": train_stock, "stock grouped": grouped, "tdbert": train_tdbert}
+    # All get the allocator setting of `tdbert train`.
+    with ProcessPoolExecutor(1, get_context("spawn"), keep_freed_memory, max_tasks_per_child=1) as pool:
         for precision in precisions * args.repeats:
-            for name, train in {"stock": train_stock, "tdbert": train_tdbert}.items():
+            for name, train in contenders.items():
                 with tempfile.TemporaryDirectory() as folder:
                     seconds = pool.submit(train, args.encoder, records, precision == "bf16", folder).result()
                 rates.setdefault(f"{name} {precision}", []).append(targets / seconds)
     for precision in precisions:
-        stock, ours = (statistics.median(rates[f"{name} {precision}"]) for name in ("stock", "tdbert"))
-        print(f"{precision}: stock {stock:.1f}, tdbert {ours:.1f} targets a second ({ours / stock:.1f} times)")
+        medians = {name: statistics.median(rates[f"{name} {precision}"]) for name in contenders}
+        for name, rate in medians.items():
+            print(f"{name} {precision}: {rate:.1f} targets a second ({rate / medians['stock']:.1f} times stock)")
     if args.output:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         facts = {"hardware": describe_hardware(device, 1), "versions": describe_versions()}

@@ -114,7 +114,11 @@ class TargetSentimentPipeline(Pipeline):
         """Give each input's predictions. While the model runs on one block, another thread tokenises the next."""
         current = self._tokenise(next(blocks, []))
         while current.block:
-            following = next(blocks, [])  # In this thread: the caller's iterator may be tied to it, as SQLite's is.
+            try:
+                # In this thread: the caller's iterator may be tied to it, as SQLite's is.
+                following, failure = next(blocks, []), None
+            except Exception as error:  # It waits until the inputs before it have their answers.
+                following, failure = [], error
             # The thread ends within the `with`, because a tokenizer that is in use cannot have its settings changed.
             with ThreadPoolExecutor(1) as pool:
                 upcoming = pool.submit(self._tokenise, following) if following else None
@@ -124,6 +128,8 @@ class TargetSentimentPipeline(Pipeline):
             self._label_pending(found, self._encode_pending(bare, found), budget, writing)
             extracted = iter(found)
             yield from (next(extracted) if given is None else given for _, given in current.block)
+            if failure is not None:
+                raise failure
             current = upcoming.result() if upcoming else _Tokenised([], [], [])
 
     def _tokenise(self, block: Block) -> _Tokenised:

@@ -68,3 +68,11 @@ def test_onednn_gives_the_scores_of_the_stock_kernels(encoders, monkeypatch, fam
             scores[chosen] = [prediction["score"] for prediction in classify(item)]
         assert any(event.name == "aten::linear" for event in profile.events()) != chosen
     assert scores[True] == pytest.approx(scores[False], abs=1e-5)
+
+
+def test_a_bad_input_does_not_cost_the_answers_of_the_blocks_before_it(encoder_dir, monkeypatch):
+    monkeypatch.setattr(batches, "_BLOCK_TEXTS", 3)
+    answers = []
+    with pytest.raises(ValueError, match="Input 4"):
+        answers.extend(make_pipeline(encoder_dir)((text for text in [*["good food"] * 4, 7]), targets=["food"]))
+    assert len(answers) == 3

@@ -1,5 +1,6 @@
 """ONNX exports, and int8."""
 
+import copy
 import json
 import random
 import shutil
@@ -25,7 +26,10 @@ TEXT = "great food but the service was dreadful"
 @pytest.fixture(scope="module")
 def exported(extractor, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported") / "onnx"
+    (folder / "export.partial" / "draft").mkdir(parents=True)  # As a killed export leaves it.
+    (folder / "export.partial" / "draft" / "stale").touch()
     main(["export", str(extractor), "--output_dir", str(folder)])
+    assert {file.suffix for file in folder.iterdir()} == {".json", ".onnx"}
     return folder
 
 
@@ -78,7 +82,8 @@ def test_int8_is_in_integers_and_keeps_nearly_every_label(extractor, exported, r
     assert 0 < max(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.2
 
 
-def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_path):
+def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_path, caplog):
+    caplog.set_level("INFO", "tdbert")
     classify = tdbert.pipeline(extractor)
     for layer in classify.model.encoder.encoder.layer:  # One channel is always 300, and nothing reads it.
         layer.intermediate.dense.bias.data[0] = 300
@@ -86,6 +91,13 @@ def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_p
     classify.save_pretrained(tmp_path)
     exact, rounded = flat(classify(records)), flat(tdbert.pipeline(tmp_path, precision="int8")(records))
     assert sum(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.005 * len(exact)
+    same = sum(a["label"] == b["label"] for a, b in zip(exact, rounded, strict=True))
+    assert f"int8 keeps {same} of fp32's {len(exact)} labels" in caplog.text
+
+
+def test_an_exports_pipeline_can_be_copied(exported):
+    classify = tdbert.pipeline(exported)
+    assert copy.deepcopy(classify)(TEXT) == classify(TEXT) != []
 
 
 def test_only_outlying_channels_are_split():
@@ -121,11 +133,15 @@ def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
     assert others == [first, first]
     assert len(exports) == 1
 
+    (exports[0] / "model_int8.onnx").write_bytes(b"damaged")
+    assert tdbert.pipeline(model, precision="int8")(TEXT)
+    assert len(exports) == 2
+
     retrained = tdbert.pipeline(model)
     retrained.model.classifier.bias.data[0] += 1
     retrained.save_pretrained(model)
     tdbert.pipeline(model, precision="int8")
-    assert len(exports) == 2
+    assert len(exports) == 3
 
 
 def test_predict_and_evaluate_take_an_export(extractor, exported, tmp_path):
@@ -192,6 +208,9 @@ def test_a_damaged_or_later_export_is_refused(exported, tmp_path):
     folder = shutil.copytree(exported, tmp_path / "copy")
     (folder / "model.onnx").write_bytes((exported / "model.onnx").read_bytes()[:5000])
     with pytest.raises(OSError, match="Export the model again"):
+        tdbert.pipeline(folder)
+    (folder / "model.onnx").unlink()
+    with pytest.raises(OSError, match="another --precision"):
         tdbert.pipeline(folder)
     config = json.loads((folder / "config.json").read_bytes()) | {"onnx_format_version": 2}
     (folder / "config.json").write_text(json.dumps(config))

@@ -106,7 +106,9 @@ def test_a_repeated_text_is_held_out_whole(records):
     kept, held = hold_out(records * 2, 0.25, seed=3)
     assert len(kept) + len(held) == 2 * len(records)
     assert not {record["text"] for record in kept} & {record["text"] for record in held}
-    assert len(held) == 2 * round(0.25 * sum(bool(record["targets"]) for record in records))
+    for has_targets in (True, False):
+        count = sum(bool(record["targets"]) == has_targets for record in records)
+        assert sum(bool(record["targets"]) == has_targets for record in held) == 2 * round(0.25 * count)
 
 
 @pytest.mark.parametrize(

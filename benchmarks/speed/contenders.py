@@ -22,13 +22,15 @@ def load_stock(job: dict[str, Any]) -> Scorer:
 
     def score(records: Records, batch_size: int | None) -> list[Any]:
         pairs = [{"text": text, "text_pair": text[start:end]} for text, start, end in spans_of(records)]
+        if job.get("sorted"):
+            pairs.sort(key=lambda pair: len(pair["text"]) + len(pair["text_pair"]))
         return [result["label"] for result in classify(pairs, batch_size=batch_size, truncation=True)]
 
     return score
 
 
 def load_setfit(job: dict[str, Any]) -> Scorer:
-    """SetFit's aspect model, given the spans, so that only its polarity half runs. Its head is fitted to noise."""
+    """SetFit's aspect model, given the spans, so spaCy and its polarity half run. Its head is fitted to noise."""
     import numpy as np
     from datasets import Dataset
     from setfit import AbsaModel

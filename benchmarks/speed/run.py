@@ -61,6 +61,10 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     trials = {name: take_turn(sys.executable, shared | job, folder) for name, job in jobs.items()}
     for name, trial in trials.items():
         jobs[name]["batch_sizes"] = {workload: int(max(rates, key=rates.get)) for workload, rates in trial.items()}
+    # Sorted pairs have little padding, so they need no trial for a batch size that keeps it down.
+    sizes = {"restaurant": 16 if on_cpu else 256}
+    restaurant = {"restaurant": workloads["restaurant"]}
+    jobs["stock sorted fp32"] = {**jobs["stock fp32"], "sorted": True, "workloads": restaurant, "batch_sizes": sizes}
     if args.setfit_python:
         jobs["setfit fp32"] = {"tool": "setfit", "precision": "fp32"}
     for precision in floats:
@@ -103,7 +107,8 @@ def print_tables(result: dict[str, Any]) -> None:
         print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
 
     def speeds(own: dict[str, float]) -> list[str]:
-        return [f"{own[key]:.0f} ({own[key] / medians['stock fp32'][key]:.1f}×)" for key in result["workloads"]]
+        stock = medians["stock fp32"]
+        return [f"{own[key]:.0f} ({own[key] / stock[key]:.1f}×)" if key in own else "" for key in result["workloads"]]
 
     def details(name: str, own: dict[str, float]) -> list[str]:
         precision = name.split()[-1]

@@ -1,15 +1,16 @@
 """One contender's turn, in a process of its own: `python turn.py JOB.json` replaces the job by its figures."""
 
 import json
-import resource
+import re
 import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from contenders import LOADERS, Records, Scorer, spans_of
 
@@ -18,8 +19,6 @@ ONE_TEXT = [
 ]
 BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)
 GPU_BATCH_SIZES = (16, 32, 64, 128, 256)
-# Batch sizes are compared on this much of a workload, or on two of the largest batches on a GPU.
-TRIAL_TARGETS = 64
 
 
 def seconds_of(call: Callable[[], Any]) -> float:
@@ -28,23 +27,40 @@ def seconds_of(call: Callable[[], Any]) -> float:
     return time.perf_counter() - started
 
 
-def try_batch_sizes(score: Scorer, records: Records, on_cpu: bool) -> dict[int, float]:
-    """Give the targets a second at each batch size."""
-    sizes = BATCH_SIZES if on_cpu else GPU_BATCH_SIZES
+def peak_mib() -> float:
+    """Not `ru_maxrss`, which starts at the parent's."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def try_batch_sizes(score: Scorer, records: Records, sizes: Sequence[int]) -> dict[int, float]:
+    """Try every size on as many targets as the largest, then the best three on twice that. Give their rates."""
     single = [{"text": text, "targets": [{"start": start, "end": end}]} for text, start, end in spans_of(records)]
-    trial = single[: TRIAL_TARGETS if on_cpu else 2 * sizes[-1]]
-    return {size: len(trial) / seconds_of(partial(score, trial, size)) for size in sizes}
+    for trial in (single[: max(sizes)], single[: 2 * max(sizes)]):
+        rates = {size: len(trial) / seconds_of(partial(score, trial, size)) for size in sizes}
+        sizes = sorted(rates, key=rates.__getitem__)[-3:]
+    return rates
 
 
 def predict_seconds(job: dict[str, Any], records: Records) -> float:
-    """Time a whole `tdbert.predict`, from a file to a file, the loading of the model included."""
-    import tdbert
+    """Time a whole `tdbert.predict`, from a file to a file, less its loading and hashing of the model."""
+    from tdbert.prediction import job as command
 
-    with tempfile.TemporaryDirectory() as folder:
+    start_up = []
+
+    def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        started = time.perf_counter()
+        result = function(*args, **kwargs)
+        start_up.append(time.perf_counter() - started)
+        loaded.append(result)  # Or freeing the model would be timed.
+        return result
+
+    loaded: list[Any] = []
+    steps = {name: partial(timed, getattr(command, name)) for name in ("pipeline", "digest_model")}
+    with tempfile.TemporaryDirectory() as folder, patch.multiple(command, **steps):
         file = Path(folder, "in.jsonl")
         file.write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
         options = {"output": Path(folder, "out.jsonl"), "precision": job["precision"], "device": job["device"]}
-        return seconds_of(partial(tdbert.predict, job["model"], file, **options))
+        return seconds_of(partial(command.predict, job["model"], file, **options)) - sum(start_up)
 
 
 def take_turn(job: dict[str, Any]) -> dict[str, Any]:
@@ -56,19 +72,18 @@ def take_turn(job: dict[str, Any]) -> dict[str, Any]:
 
     workloads = job["workloads"]
     if job["tool"] == "stock" and not job["batch_sizes"]:
-        return {name: try_batch_sizes(score, records, job["device"] == "cpu") for name, records in workloads.items()}
+        sizes = BATCH_SIZES if job["device"] == "cpu" else GPU_BATCH_SIZES
+        return {name: try_batch_sizes(score, records, sizes) for name, records in workloads.items()}
     for name, records in workloads.items():
         figures[name] = len(spans_of(records)) / seconds_of(partial(score, records, job["batch_sizes"].get(name)))
-        figures.setdefault("peak_mib", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+        figures.setdefault("peak_mib", peak_mib())
         if job["tool"] == "tdbert":  # The list is there to compare with `predict`, for which one workload is enough.
             figures["on_a_list"] = figures[name]
             break
     if job["tool"] == "tdbert":
         del score
-        # The least of several, so that noise does not count in our favour.
-        start_up = min(predict_seconds(job, ONE_TEXT) for _ in range(3))
         for name, records in workloads.items():
-            figures[name] = len(spans_of(records)) / (predict_seconds(job, records) - start_up)
+            figures[name] = len(spans_of(records)) / predict_seconds(job, records)
     return figures
 
 

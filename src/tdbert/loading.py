@@ -12,7 +12,7 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.encoders import HUB_OPTIONS
 from tdbert.modeling.modeling_tdbert import BertForTargetDependentClassification
 from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
-from tdbert.onnx_models.cache import cached_export
+from tdbert.onnx_models.cache import cached_int8
 from tdbert.onnx_models.layout import is_export
 from tdbert.onnx_models.runtime import OnnxModel, OnnxPipeline
 from tdbert.precision import DTYPES, choose_device, choose_precision
@@ -85,7 +85,7 @@ def pipeline(
     if exported:
         loaded = OnnxModel.load(name, config, precision, **hub)
     elif precision == "int8":
-        loaded = OnnxModel.load(str(cached_export(loaded, tokenizer)), loaded.config, precision)
+        loaded = cached_int8(loaded, tokenizer)
     kind = OnnxPipeline if isinstance(loaded, OnnxModel) else TargetSentimentPipeline
     return kind(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
 

@@ -113,7 +113,7 @@ def _export(parser: CommandParser, argv: Sequence[str]) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="A checkpoint's folder or Hub id.")
     add("--output_dir", required=True, help="The folder for the ONNX files, the tokenizer and the config.")
-    add("--overwrite", action="store_true", help="Replace an earlier export in --output_dir.")
+    add("--overwrite", action="store_true", help="Replace the files in --output_dir that have the export's names.")
     tdbert.export(**parser.parse_given(argv))
 
 

@@ -2,8 +2,8 @@
 
 import logging
 import shutil
+from contextlib import suppress
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
@@ -13,22 +13,24 @@ from tdbert.identity import digest_model
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 
 from .layout import FORMAT_VERSION, MODEL_FILES
+from .runtime import OnnxModel
 from .writing import write_export
 
 logger = logging.getLogger(__name__)
 
 
-def cached_export(model: TargetDependentModel, tokenizer: Any) -> Path:
-    """Give the folder of this model's export. It goes by content, so a retrained model never gets an older one's."""
+def cached_int8(model: TargetDependentModel, tokenizer: Any) -> OnnxModel:
+    """Open this model's export. It goes by content, so a retrained model never gets an older one's."""
+    config: Any = model.config
     parent = cached_assets_path("tdbert", "int8", f"{version('tdbert')}-{FORMAT_VERSION}")
     folder = parent / digest_model(model, tokenizer)
     with FileLock(folder.with_suffix(".lock")):
-        if not folder.exists():
-            logger.info(f"Exporting the model to int8, once. It is kept in {folder}.")
-            draft = folder.with_suffix(".draft")
-            shutil.rmtree(draft, ignore_errors=True)  # From a run that was killed.
-            draft.mkdir()
-            write_export(model, tokenizer, draft)
-            (draft / MODEL_FILES["fp32"]).unlink()
-            draft.rename(folder)
-    return folder
+        if (folder / "config.json").exists():  # It is written last.
+            with suppress(OSError):
+                return OnnxModel.load(str(folder), config, "int8")
+        logger.info(f"Exporting the model to int8, once. It is kept in {folder}.")
+        shutil.rmtree(folder, ignore_errors=True)  # It is damaged, or from a run that was killed.
+        folder.mkdir()
+        write_export(model, tokenizer, folder)
+        (folder / MODEL_FILES["fp32"]).unlink()
+        return OnnxModel.load(str(folder), config, "int8")

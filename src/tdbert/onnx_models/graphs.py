@@ -1,9 +1,10 @@
 """Tracing a model into ONNX graphs."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -69,12 +70,12 @@ def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Hold back the exporter's remarks on torchvision and on axis names, about which a user can do nothing."""
+    """Hold back the exporter's remarks on torchvision and axis names, and the graph that it prints on a failure."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             yield
     finally:
         logger.setLevel(level)

@@ -35,7 +35,15 @@ class OnnxModel(nn.Module):
     def load(cls, name: str, config: TargetDependentConfig, precision: str, **hub: Any) -> Self:
         """Open the export in a folder or on the Hub."""
         wanted = [MODEL_FILES[precision], *[HEAD_FILE] * config.extract]
+        if Path(name).is_dir():
+            for file in wanted:
+                if not Path(name, hub.get("subfolder", ""), file).is_file():
+                    raise OSError(f"{name} has no {file}. Export the model again, or choose another --precision.")
         return cls(config, [Path(str(cached_file(name, file, **hub))) for file in wanted])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""
+        return type(self), (self.config, self.files)
 
     def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
         """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""

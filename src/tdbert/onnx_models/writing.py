@@ -1,6 +1,8 @@
 """Writing an export's folder, and checking it against the model."""
 
 import json
+import logging
+import operator
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,7 @@ import torch
 
 from tdbert.dataset_scripts import load_corpus
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.windows import WindowEncoder
 
 from .graphs import write_head, write_model
@@ -16,9 +19,12 @@ from .layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY, require
 from .quantising import to_int8
 from .runtime import OnnxModel
 
+logger = logging.getLogger(__name__)
+
 # An ONNX file holds at most 2 GiB.
 MAX_PARAMETERS = 500_000_000
 _TOLERANCE = 1e-3
+_LOW_AGREEMENT = 0.97
 
 
 def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> None:
@@ -38,12 +44,14 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
             write(model, example, file)
         # Tracing follows one example, and an encoder may branch on its input.
         _compare(model, OnnxModel(config, files), [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)])
+        write_model(to_int8(model, _sample_batches(encoder)), example, folder / MODEL_FILES["int8"])
     except (torch.onnx.OnnxExporterError, AssertionError) as error:
+        cause = str(error.__cause__ or error).partition("\n")[0][:200]
         raise ValueError(
-            f"This {config.encoder_config.model_type} model cannot be exported to ONNX ({str(error).splitlines()[0]}). "
+            f"This {config.encoder_config.model_type} model cannot be exported to ONNX ({cause}). "
             "Predict with the checkpoint, in fp32 or bf16."
         ) from error
-    write_model(to_int8(model, _sample_batches(encoder)), example, folder / MODEL_FILES["int8"])
+    _report_agreement(model, OnnxModel.load(str(folder), config, "int8"), tokenizer)
 
     tokenizer.save_pretrained(folder)
     settings = json.loads(config.to_json_string())
@@ -73,3 +81,16 @@ def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dic
     for batch in batches:
         expected, found = (each(**batch).logits.softmax(-1) for each in (model, exported))
         torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
+
+
+def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: Any) -> None:
+    """Say how well int8 suits this model, on other sentences than those that it was fitted to."""
+    records = load_corpus("sample")["test"]
+    pipelines = (TargetSentimentPipeline(model=each, tokenizer=tokenizer, device="cpu") for each in (model, int8))
+    exact, rounded = ([item["label"] for own in classify(records) for item in own] for classify in pipelines)
+    same = sum(map(operator.eq, exact, rounded))
+    message = f"int8 keeps {same} of fp32's {len(exact)} labels on the built-in sample."
+    if same < _LOW_AGREEMENT * len(exact):
+        logger.warning(f"{message} That is few: check it with `tdbert evaluate --precision int8` before you use it.")
+    else:
+        logger.info(message)

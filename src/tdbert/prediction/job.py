@@ -118,6 +118,7 @@ def predict(
         **settings,
         "model": name_model(model),
         "labels": classify.labels,
+        "batch_size": batch_size,
         "input": file.name,
         "targets_from": targets_from,
         "renamed_columns": {column: name for column, name in layout.names.items() if column != name},
