@@ -102,7 +102,7 @@ def test_an_exports_pipeline_can_be_copied(exported):
 
 def test_only_outlying_channels_are_split():
     assert count_parts(torch.tensor([3.9, *[1.0] * 20])).tolist() == [1] * 21
-    assert count_parts(torch.tensor([9.0, 2.5, 2.0, *[1.0] * 20])).tolist() == [5, 2, *[1] * 21]
+    assert count_parts(torch.tensor([9.0, 2.5, 2.0, *[1.0] * 20])).tolist() == [9, 3, 2, *[1] * 20]
     assert count_parts(torch.zeros(20)).tolist() == [1] * 20
 
 

@@ -68,7 +68,7 @@ def count_parts(peaks: torch.Tensor) -> torch.Tensor:
     ordinary = peaks.topk(min(_ORDINARY_RANK, len(peaks))).values[-1]
     if not 0 < _OUTLIER * ordinary < peaks.max():
         return torch.ones_like(peaks, dtype=torch.long)
-    return (peaks / (2 * ordinary)).ceil().clamp(1, _MOST_PARTS).long()
+    return (peaks / ordinary).ceil().clamp(1, _MOST_PARTS).long()
 
 
 def quantise(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
