@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Lock
 from types import GeneratorType
 from typing import Any, NamedTuple
 
@@ -78,9 +79,17 @@ class TargetSentimentPipeline(Pipeline):
         """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
         reading, _, writing = self._sanitize_parameters(**options)
         targets = {**self._preprocess_params, **reading}.get("targets")
-        budget = budget_for(self.device, self._batch_size if batch_size is None else batch_size)
+        budget = self._budget(self._batch_size if batch_size is None else batch_size)
         blocks = (block for inputs in groups for block in blocks_of(inputs, targets, self.extracts))
         return self._score(blocks, budget, {**self._postprocess_params, **writing})
+
+    def _budget(self, batch_size: int | None) -> Budget:
+        return budget_for(self.device, batch_size)
+
+    def _for_each(self, work: Callable[[list[Row]], None], batches: Iterable[list[Row]]) -> None:
+        """Do the work on each batch. A subclass may do several at once, in any order."""
+        for batch in batches:
+            work(batch)
 
     def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **options: Any) -> None:
         """Save the model and the tokenizer as a checkpoint, and upload it if asked to."""
@@ -149,8 +158,7 @@ class TargetSentimentPipeline(Pipeline):
             for target, reason in own.refused.items():
                 pending[number][target]["reason"] = reason
             rows += [(window, number) for window in own.windows]
-        for batch in batches_of(rows, budget):
-            self._label(batch, pending, writing)
+        self._for_each(lambda batch: self._label(batch, pending, writing), batches_of(rows, budget))
 
     def _extract(
         self, texts: list[str], encoded: list[EncodedText], budget: Budget, writing: dict[str, Any]
@@ -163,14 +171,16 @@ class TargetSentimentPipeline(Pipeline):
         tags = [[OUTSIDE] * len(own.offsets) for own in encoded]
         untagged = [len(own.windows) for own in encoded]
         found: list[list[Prediction]] = [[] for _ in texts]
+        counting = Lock()
 
         def locate(batch: list[Row], tag_logits: torch.Tensor) -> torch.Tensor:
             for (window, number), row in zip(batch, best_tags(tag_logits).tolist(), strict=True):
                 first, stop, shift = window.tagged.start, window.tagged.stop, window.shift
                 tags[number][first:stop] = row[first + shift : stop + shift]
-                untagged[number] -= 1
-                if untagged[number]:
-                    continue
+                with counting:
+                    untagged[number] -= 1
+                    if untagged[number]:
+                        continue
                 text, offsets = texts[number], encoded[number].offsets
                 spans = spans_of(text, offsets, tags[number])
                 found[number] = unscored(text, spans)
@@ -180,8 +190,9 @@ class TargetSentimentPipeline(Pipeline):
             return target_mask([window for window, _ in batch])
 
         rows = [(window, number) for number, own in enumerate(encoded) for window in own.windows]
-        for batch in batches_of(rows, budget):
-            self._label(batch, found, writing, locate=partial(locate, batch))
+        self._for_each(
+            lambda batch: self._label(batch, found, writing, locate=partial(locate, batch)), batches_of(rows, budget)
+        )
         return found
 
     def _label(self, batch: list[Row], predictions: list[list[Prediction]], writing: Any, **forward: Any) -> None:

@@ -82,6 +82,22 @@ def test_int8_is_in_integers_and_keeps_nearly_every_label(extractor, exported, r
     assert 0 < max(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.2
 
 
+def test_int8_on_several_cores_gives_what_one_core_does(exported, records, monkeypatch):
+    texts = [record["text"] for record in records]
+    inputs = [*records, *texts, *(" ".join(texts[first : first + 30]) for first in range(8))]
+    results = []
+    for threads in (1, 4):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        classify = tdbert.pipeline(exported, precision="int8")
+        results.append(classify(inputs))
+    assert "window" in results[0][-1][0]
+    assert_same(*results)
+
+    monkeypatch.setattr(classify.model, "classify", lambda *_: torch.tensor([[[torch.nan]]]))
+    with pytest.raises(ValueError, match="not a number"):  # It is raised in another thread.
+        classify(texts)
+
+
 def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_path, caplog):
     caplog.set_level("INFO", "tdbert")
     classify = tdbert.pipeline(extractor)

@@ -50,13 +50,14 @@ class Int8Linear(nn.Module):
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
         if len(self.repeated):
             inputs = inputs * self.shares
-            inputs = torch.cat([inputs, inputs.index_select(-1, self.repeated)], dim=-1)
         levels, step, zero = torch.onnx.ops.symbolic_multi_out(
             "DynamicQuantizeLinear",
             (inputs,),
             dtypes=(torch.uint8, torch.float32, torch.uint8),
             shapes=(inputs.shape, (), ()),
         )
+        if len(self.repeated):  # After quantising, when there is a quarter as much to copy.
+            levels = torch.cat([levels, levels.index_select(-1, self.repeated)], dim=-1)
         shape = (*inputs.shape[:-1], len(self.scale))
         sums = torch.onnx.ops.symbolic("MatMulInteger", (levels, self.weight, zero), dtype=torch.int32, shape=shape)
         outputs = sums.float() * (step * self.scale)

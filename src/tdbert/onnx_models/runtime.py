@@ -1,5 +1,8 @@
 """An export, run by ONNX Runtime behind the interface that the pipeline expects of a model."""
 
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NoReturn, Self
 
@@ -7,11 +10,15 @@ import torch
 from torch import nn
 from transformers.utils import cached_file
 
+from tdbert.modeling.batches import Budget, Row
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 
 from .layout import HEAD_FILE, MODEL_FILES, require_extra
+
+# So that a batch's activations fit in one core's cache.
+_INT8_TOKENS = 192
 
 
 class OnnxModel(nn.Module):
@@ -29,7 +36,13 @@ class OnnxModel(nn.Module):
         super().__init__()
         self.config = config
         self.files = files
-        self._sessions = [_open(file) for file in files]
+        self.is_int8 = files[0].name == MODEL_FILES["int8"]
+        self._threads = torch.get_num_threads()  # So that a launcher's share of the cores is kept to.
+        self._on_all_cores = [_open(file, self._threads) for file in files]
+        # int8 products are so quick that cores which share a batch mostly wait for each other, and for the steps that
+        # only one can do. A batch for each core is faster. It takes a second copy of the weights, not one for each.
+        self._on_one_core = [_open(file, 1) for file in files] if self.is_int8 and self._threads > 1 else None
+        self._this_thread = threading.local()
 
     @classmethod
     def load(cls, name: str, config: TargetDependentConfig, precision: str, **hub: Any) -> Self:
@@ -44,6 +57,20 @@ class OnnxModel(nn.Module):
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""
         return type(self), (self.config, self.files)
+
+    @property
+    def _sessions(self) -> list[Any]:
+        return getattr(self._this_thread, "sessions", self._on_all_cores)
+
+    def for_each(self, work: Callable[[list[Row]], None], batches: list[list[Row]]) -> None:
+        """Do work that calls this model on each batch, several at once where that is faster."""
+        if self._on_one_core is None or len(batches) < 2:
+            for batch in batches:
+                work(batch)
+            return
+        choice = (self._this_thread, "sessions", self._on_one_core)
+        with ThreadPoolExecutor(self._threads, initializer=setattr, initargs=choice) as pool:
+            list(pool.map(work, batches))
 
     def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
         """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
@@ -62,19 +89,28 @@ class OnnxModel(nn.Module):
 class OnnxPipeline(TargetSentimentPipeline):
     """The pipeline over an `OnnxModel`, which has no weights to save."""
 
+    model: Any
+
+    def _budget(self, batch_size: int | None) -> Budget:
+        budget = super()._budget(batch_size)
+        return budget._replace(tokens=_INT8_TOKENS) if self.model.is_int8 and batch_size is None else budget
+
+    def _for_each(self, work: Callable[[list[Row]], None], batches: Iterable[list[Row]]) -> None:
+        self.model.for_each(work, list(batches))
+
     def save_pretrained(self, *_: Any, **__: Any) -> NoReturn:
         raise ValueError("This pipeline runs an ONNX export. To save or push a model, load its checkpoint in fp32.")
 
     push_to_hub = save_pretrained
 
 
-def _open(file: Path) -> Any:
+def _open(file: Path, threads: int) -> Any:
     require_extra("onnxruntime")
     import onnxruntime
     from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()  # So that a launcher's share of the cores is kept to.
+    options.intra_op_num_threads = threads
     try:
         # On a CPU, that fused kernel takes three times as long as the two that it replaces.
         return onnxruntime.InferenceSession(
