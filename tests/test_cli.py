@@ -8,6 +8,7 @@ import sys
 
 import pytest
 from transformers import TrainingArguments
+from transformers import TrainingArguments
 from venvs import run
 
 import tdbert
@@ -16,7 +17,8 @@ from tdbert_cli import COMMANDS, main
 
 def test_train_takes_training_arguments_and_evaluate_writes_the_metrics(encoder_dir, tmp_path, capsys):
     source = ["--model_name_or_path", str(encoder_dir), "--dataset_name", "sample", "--output_dir", str(tmp_path / "m")]
-    flags = "--variant qa-con --max_steps 2 --lr_scheduler_type cosine --bf16 false --seed 5 --activation_checkpointing"
+    kind = "activation" if hasattr(TrainingArguments, "activation_checkpointing") else "gradient"  # It was renamed.
+    flags = f"--variant qa-con --max_steps 2 --lr_scheduler_type cosine --bf16 false --seed 5 --{kind}_checkpointing"
     main(["train", *source, *flags.split()])
     main(["evaluate", str(tmp_path / "m"), "--dataset_name", "sample", "--output", str(tmp_path / "metrics.json")])
 
