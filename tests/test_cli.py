@@ -8,7 +8,6 @@ import sys
 
 import pytest
 from transformers import TrainingArguments
-from transformers import TrainingArguments
 from venvs import run
 
 import tdbert
