@@ -72,3 +72,14 @@ def test_two_processes_resume_in_the_middle_of_a_later_epoch(encoder_dir, tmp_pa
         TRAIN, output_dir=tmp_path / "resumed", resume_from_checkpoint=tmp_path / "unbroken" / "checkpoint-17", **shared
     )
     torch.testing.assert_close(weights(tmp_path / "resumed"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+
+
+def test_no_thread_of_the_process_group_outlives_the_command(encoder_dir, tmp_path):
+    script = tmp_path / "train.py"
+    script.write_text(
+        f"{TRAIN.read_text()}\n"
+        "from pathlib import Path\n"
+        "print('gloo threads:', sum('gloo' in name.read_text() for name in Path('/proc/self/task').glob('*/comm')))"
+    )
+    shared = {"model_name_or_path": encoder_dir, "dataset_name": "sample", "max_steps": 2}
+    assert launch_two(script, output_dir=tmp_path / "model", **shared).count("gloo threads: 0") == 2

@@ -1,9 +1,11 @@
 """Each command's flags, which are the keywords of the function that it calls."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 import transformers
 from safetensors import SafetensorError
 from transformers import TrainingArguments
@@ -48,6 +50,14 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
         ) from error
     finally:
         logging.getLogger("tdbert").removeHandler(handler)
+    _leave_process_group()
+
+
+def _leave_process_group() -> None:
+    """Stop its threads. One that outlives Python can abort this process, and the launcher then kills the others."""
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        gc.collect()  # A finished trainer still holds the group.
+        torch.distributed.destroy_process_group()
 
 
 def _train(parser: CommandParser, argv: Sequence[str]) -> None:
