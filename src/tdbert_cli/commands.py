@@ -20,7 +20,7 @@ from tdbert.precision import PRECISIONS
 from tdbert.readers import ReadOptions
 from tdbert.training.recipes import PRESETS
 
-from .parser import CommandParser, device
+from .parser import CommandParser, add_device_flags
 from .predict_command import predict_command
 from .report_command import report_command
 
@@ -108,12 +108,7 @@ def _evaluate(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--output", help="A JSON file for the metrics.")
     add("--overwrite", action="store_true", help="Replace --output if it exists.")
     add("--precision", choices=PRECISIONS, help="fp32 by default. Try another to see what it costs in accuracy.")
-    add(
-        "--batch_size",
-        type=int,
-        help="The most rows that go through the encoder at once. By default it suits the device.",
-    )
-    add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
+    add_device_flags(parser)
     parser.add_fields("reading files", ReadOptions)
     print(f"\n{format_metrics(tdbert.evaluate(**parser.parse_given(argv)))}")
 

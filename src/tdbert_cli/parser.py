@@ -55,3 +55,14 @@ def device(name: str) -> str:
     except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
         raise argparse.ArgumentTypeError(f"there is no device {name!r} here. Try cpu.") from None
     return name
+
+
+def add_device_flags(parser: CommandParser) -> None:
+    """Add the flags for where a model predicts, and on how many rows at once."""
+    add = parser.add_argument
+    add(
+        "--batch_size",
+        type=int,
+        help="The most rows that go through the encoder at once. By default it suits the device.",
+    )
+    add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tdbert
 from tdbert.precision import PRECISIONS
 
-from .parser import CommandParser, device
+from .parser import CommandParser, add_device_flags
 
 
 def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
@@ -22,12 +22,7 @@ def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--extract", action="store_true", help="Have the model find the targets, as it does if none are given.")
     add("--min_score", type=float, help="Mark predictions that score less as `doubtful`. None is dropped.")
     add("--precision", choices=PRECISIONS, help="By default auto: bf16 where the device has it natively, else fp32.")
-    add(
-        "--batch_size",
-        type=int,
-        help="The most rows that go through the encoder at once. By default it suits the device.",
-    )
-    add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
+    add_device_flags(parser)
     add("--encoding", help="The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.")
     add("--sheet", help="The sheet to read, in an Excel workbook that has several with the text column.")
     add("--skip_bad_rows", action="store_true", help="Leave out and list the rows that cannot be read.")

@@ -37,13 +37,14 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
         )
     config: Any = model.config
     encoder = WindowEncoder(tokenizer, config)
-    files = [folder / MODEL_FILES["fp32"], *[folder / HEAD_FILE] * config.extract]
     example = _example(encoder, [2, 3, 7], 2)
     try:
-        for file, write in zip(files, (write_model, write_head), strict=False):
-            write(model, example, file)
+        write_model(model, example, folder / MODEL_FILES["fp32"])
+        if config.extract:
+            write_head(model, example, folder / HEAD_FILE)
         # Tracing follows one example, and an encoder may branch on its input.
-        _compare(model, OnnxModel(config, files), [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)])
+        others = [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)]
+        _compare(model, OnnxModel.load(str(folder), config, "fp32"), others)
         write_model(to_int8(model, _sample_batches(encoder)), example, folder / MODEL_FILES["int8"])
     except (torch.onnx.OnnxExporterError, AssertionError) as error:
         cause = str(error.__cause__ or error).partition("\n")[0][:200]
