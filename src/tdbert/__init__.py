@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from tdbert import loading
+from tdbert.adaptation import adapt
 from tdbert.dataset_export import datasets
 from tdbert.dataset_scripts import load_corpus
 from tdbert.evaluation import evaluate, load_metric
@@ -29,6 +30,7 @@ __all__ = [
     "DataCollatorForTargetClassification",
     "TargetDependentConfig",
     "TargetSentimentPipeline",
+    "adapt",
     "datasets",
     "evaluate",
     "export",

@@ -15,6 +15,7 @@ COMMANDS = {
     "report": "Turn predictions into a page on what people like and dislike.",
     "export": "Write a model as ONNX, in fp32 and int8.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
+    "adapt": "Train an encoder further on your own unlabelled texts.",
 }
 
 

@@ -20,7 +20,8 @@ from tdbert.precision import PRECISIONS
 from tdbert.readers import ReadOptions
 from tdbert.training.recipes import PRESETS
 
-from .parser import CommandParser, add_device_flags
+from .adapt_command import adapt_command
+from .parser import CommandParser, add_device_flags, add_run_flags
 from .predict_command import predict_command
 from .report_command import report_command
 
@@ -41,6 +42,7 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
         "report": report_command,
         "export": _export,
         "datasets": _datasets,
+        "adapt": adapt_command,
     }
     try:
         commands[command](CommandParser(command, summary), argv)
@@ -80,16 +82,7 @@ def _train(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--extract", **_SWITCH, help="Also learn to find the targets, in the same encoder pass.")
     add("--leave_out_domain", help="With --preset general: a domain of `products` to score on and not to train on.")
     add("--question", help="What the QA variants ask, with {target} in the target's place.")
-    add("--max_seq_length", type=int, help="Tokens in one window. A longer text gets several.")
-    add("--overwrite", "--overwrite_output_dir", action="store_true", help="Replace an earlier run in --output_dir.")
-    add(
-        "--resume_from_checkpoint",
-        nargs="?",
-        const=True,
-        type=_flag_or_path,
-        metavar="FOLDER",
-        help="Go on from this mid-training checkpoint or, with no value, from the last one in --output_dir.",
-    )
+    add_run_flags(parser)
     _add_hub_flags(parser, "model")
     parser.add_fields("reading files", ReadOptions)
     parser.add_fields("TrainingArguments (the preset sets some of these)", TrainingArguments)
@@ -150,7 +143,3 @@ def _add_dataset_flags(parser: CommandParser) -> None:
     corpora = ", ".join(CORPORA)
     parser.add_argument("--dataset_name", help=f"A corpus ({corpora}), a Hub dataset id or an exported folder.")
     parser.add_argument("--dataset_config_name", help="Which config of a Hub dataset or an exported folder.")
-
-
-def _flag_or_path(value: str) -> Any:
-    return {"true": True, "false": False}.get(value.lower(), value)

@@ -66,3 +66,32 @@ def add_device_flags(parser: CommandParser) -> None:
         help="The most rows that go through the encoder at once. By default it suits the device.",
     )
     add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
+
+
+def add_text_file_flags(parser: CommandParser) -> None:
+    """Add a file of unlabelled texts, and the flags for reading it."""
+    add = parser.add_argument
+    add("file", metavar="FILE", help="A CSV, TSV, Excel, JSON or Parquet table, or a .txt with a text on each line.")
+    add("--text_column", help="The column that holds the text, `text` by default.")
+    add("--encoding", help="The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.")
+    add("--sheet", help="The sheet to read, in an Excel workbook that has several with the text column.")
+    add("--skip_bad_rows", action="store_true", help="Leave out and list the rows that cannot be read.")
+
+
+def add_run_flags(parser: CommandParser) -> None:
+    """Add the flags that every command that trains has."""
+    add = parser.add_argument
+    add("--max_seq_length", type=int, help="Tokens in one window. A longer text gets several.")
+    add("--overwrite", "--overwrite_output_dir", action="store_true", help="Replace an earlier run in --output_dir.")
+    add(
+        "--resume_from_checkpoint",
+        nargs="?",
+        const=True,
+        type=_flag_or_path,
+        metavar="FOLDER",
+        help="Go on from this mid-training checkpoint or, with no value, from the last one in --output_dir.",
+    )
+
+
+def _flag_or_path(value: str) -> Any:
+    return {"true": True, "false": False}.get(value.lower(), value)

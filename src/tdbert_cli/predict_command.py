@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tdbert
 from tdbert.precision import PRECISIONS
 
-from .parser import CommandParser, add_device_flags
+from .parser import CommandParser, add_device_flags, add_text_file_flags
 
 
 def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
@@ -14,17 +14,13 @@ def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
     parser.epilog = "If a run is killed, the same command resumes it."
     add = parser.add_argument
     add("model", metavar="MODEL", help="The folder or Hub id of a checkpoint or an ONNX export.")
-    add("file", metavar="FILE", help="A CSV, TSV, Excel, JSON or Parquet table, or a .txt with a text on each line.")
+    add_text_file_flags(parser)
     add("--output", required=True, help="A .jsonl or .parquet file with a row per text, or a .csv with one per target.")
-    add("--text_column", help="The column that holds the text, `text` by default.")
     add("--targets", help="What to look for in every text, as in 'food,wait staff'.")
     add("--target_column", help="The column with each row's targets. By default `targets` or `target`, if present.")
     add("--extract", action="store_true", help="Have the model find the targets, as it does if none are given.")
     add("--min_score", type=float, help="Mark predictions that score less as `doubtful`. None is dropped.")
     add("--precision", choices=PRECISIONS, help="By default auto: bf16 where the device has it natively, else fp32.")
     add_device_flags(parser)
-    add("--encoding", help="The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.")
-    add("--sheet", help="The sheet to read, in an Excel workbook that has several with the text column.")
-    add("--skip_bad_rows", action="store_true", help="Leave out and list the rows that cannot be read.")
     add("--overwrite", action="store_true", help="Replace --output, or an unfinished run that had other settings.")
     tdbert.predict(**parser.parse_given(argv))

@@ -1,6 +1,5 @@
 """What an export's folder holds."""
 
-from importlib.util import find_spec
 from typing import Any
 
 FORMAT_VERSION = 1
@@ -19,9 +18,3 @@ def is_export(config: Any) -> bool:
             "Upgrade tdbert."
         )
     return version is not None
-
-
-def require_extra(*modules: str) -> None:
-    """Refuse to go on without these modules."""
-    if not all(map(find_spec, modules)):
-        raise ImportError("ONNX exports and int8 need the `onnx` extra. Run `pip install 'tdbert[onnx]'`.")

@@ -10,12 +10,13 @@ import torch
 from torch import nn
 from transformers.utils import cached_file
 
+from tdbert.extras import require_extra
 from tdbert.modeling.batches import Budget, Row
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 
-from .layout import HEAD_FILE, MODEL_FILES, require_extra
+from .layout import HEAD_FILE, MODEL_FILES
 
 # So that a batch's activations fit in one core's cache.
 _INT8_TOKENS = 192
@@ -105,7 +106,7 @@ class OnnxPipeline(TargetSentimentPipeline):
 
 
 def _open(file: Path, threads: int) -> Any:
-    require_extra("onnxruntime")
+    require_extra("onnx", "onnxruntime")
     import onnxruntime
     from onnxruntime.capi import onnxruntime_pybind11_state as errors
 

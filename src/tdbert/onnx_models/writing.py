@@ -10,12 +10,13 @@ from typing import Any
 import torch
 
 from tdbert.dataset_scripts import load_corpus
+from tdbert.extras import require_extra
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.windows import WindowEncoder
 
 from .graphs import write_head, write_model
-from .layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY, require_extra
+from .layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY
 from .quantising import to_int8
 from .runtime import OnnxModel
 
@@ -29,7 +30,7 @@ _LOW_AGREEMENT = 0.97
 
 def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> None:
     """Write the graphs, config and tokenizer of a float32 model that is on the CPU."""
-    require_extra("onnx", "onnxruntime", "onnxscript")
+    require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     if (size := model.num_parameters()) > MAX_PARAMETERS:
         raise ValueError(
             f"The model has {size:,} parameters, and the limit for ONNX and int8 is {MAX_PARAMETERS:,}. "

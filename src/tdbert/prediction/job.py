@@ -246,6 +246,8 @@ def _describe_plan(facts: dict[str, Any], survey: Survey) -> Iterable[str]:
         + (f", in {hardware['processes']} processes." if hardware["processes"] > 1 else ".")
     )
     yield from survey.remarks
+    if survey.empty_rows:
+        yield f"Rows with an empty text, which keep their place: {survey.empty_rows:,}."
     for column, name in facts["renamed_columns"].items():
         yield f"The input's column {column!r} is written as {name!r}, since the output has one of that name."
 

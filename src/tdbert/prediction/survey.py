@@ -15,6 +15,7 @@ class Survey:
 
     Attributes:
         rows: How many rows the output will answer.
+        empty_rows: How many of those have no text.
         skipped_rows: How many cannot be read.
         columns: Every column, in order of appearance, with the types of its values.
         text_column: As the input spells it.
@@ -23,6 +24,7 @@ class Survey:
     """
 
     rows: int
+    empty_rows: int
     skipped_rows: int
     columns: dict[str, Shape]
     text_column: str
@@ -58,8 +60,6 @@ def survey_source(source: Source, skip_bad_rows: bool) -> Survey:
         raise ValueError(f"{source.path}: {error}") from None
 
     remarks = findings.describe_notes()
-    if empty:
-        remarks.append(f"Rows with an empty text, which keep their place: {empty:,}.")
     if faults:
         remarks += [f"Rows left out because they cannot be read: {skipped:,}.", *faults]
-    return Survey(rows, skipped, columns, text_column, target_column, remarks)
+    return Survey(rows, empty, skipped, columns, text_column, target_column, remarks)

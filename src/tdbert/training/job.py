@@ -1,6 +1,5 @@
 """One training run, from its flags to a checkpoint with its results."""
 
-import difflib
 import hashlib
 import json
 import os
@@ -89,8 +88,7 @@ def train(
     recipe = recipes.get_preset(preset)
     reading, given = _sort_options(options)
     source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
-    named = resume_from_checkpoint
-    resume = Path(named).expanduser() if isinstance(named, str | os.PathLike) else bool(named)
+    resume = output_folder.read_resume_flag(resume_from_checkpoint)
     output_folder.check_output_folder(folder, source=source, overwrite=overwrite, resume=resume)
 
     files = {"train": train_file, "validation": validation_file, "test": test_file}
@@ -151,19 +149,9 @@ def train(
     )
     if destination:
         destination.open()  # A refusal must come before the training, and before anything is overwritten.
-    trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
-    if args.should_save:
-        if checkpoint is None or checkpoint.resolve().parent != folder.resolve():
-            output_folder.remove_checkpoints(folder)
-        if resume:
-            print(f"Resuming from {checkpoint}" if checkpoint else "No checkpoint to resume from: starting afresh")
-    trainer.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
-
-    weights = trainer.accelerator.get_state_dict(trainer.model_wrapped)
+    weights = trainer.train_from(checkpoint, folder, was_asked=bool(resume))
     if not args.should_save:
         return None
-    if not all(weight.isfinite().all() for weight in weights.values()):
-        raise ValueError("Training diverged: the weights are not numbers. Train again with a lower --learning_rate.")
     if overwrite:  # Only now, so that a run that fails costs nothing.
         output_folder.remove_results(folder)
     # Not `trainer.save_model`, which adds a pickle.
@@ -208,10 +196,7 @@ def train(
 def _sort_options(options: dict[str, Any]) -> tuple[ReadOptions, dict[str, Any]]:
     """Tell the options for reading files from those for `TrainingArguments`."""
     reading = {field.name for field in fields(ReadOptions)}
-    known = reading | recipes.ARGUMENT_NAMES
-    for name in options.keys() - known:
-        hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
-        raise TypeError(f"train() has no option {name}.{hint}")
+    recipes.check_names("train", options, reading | recipes.ARGUMENT_NAMES)
     return (
         ReadOptions(**{name: value for name, value in options.items() if name in reading}),
         {name: value for name, value in options.items() if name not in reading},

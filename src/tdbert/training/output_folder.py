@@ -1,6 +1,7 @@
 """The output folder: keeping earlier results safe, and finding the checkpoint to resume from."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -11,9 +12,15 @@ from transformers import TrainerCallback, TrainerState, TrainingArguments
 from tdbert.evaluation import write_json
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
 
+ADAPTATION_FILE = "adaptation.json"
 _RESUME_FILE = "resume.json"
 # What must not outlive an overwritten run, because it would pass for the new run's.
-_RESULTS = (RUN_FILE, METRICS_FILE, "config.json", "model.safetensors")
+_RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, "config.json", "model.safetensors")
+
+
+def read_resume_flag(value: bool | str | os.PathLike[str] | None) -> bool | Path:
+    """Give the checkpoint that `resume_from_checkpoint` names, or whether it asks for the last one."""
+    return Path(value).expanduser() if isinstance(value, str | os.PathLike) else bool(value)
 
 
 def check_output_folder(folder: Path, *, source: str, overwrite: bool, resume: bool | Path) -> None:
@@ -25,7 +32,7 @@ def check_output_folder(folder: Path, *, source: str, overwrite: bool, resume: b
         raise FileExistsError(f"{folder} is a file. Give --output_dir a folder.")
     if overwrite or not folder.exists():
         return
-    if (folder / RUN_FILE).exists():
+    if (folder / RUN_FILE).exists() or (folder / ADAPTATION_FILE).exists():
         raise FileExistsError(f"{folder} holds a finished run. Choose another --output_dir, or pass --overwrite.")
     if any((path / "trainer_state.json").exists() for path in checkpoints) and not _resumable(folder):
         raise FileExistsError(

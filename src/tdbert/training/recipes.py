@@ -1,9 +1,10 @@
 """The presets, and the `TrainingArguments` that a preset and a user's flags add up to."""
 
+import difflib
 import logging
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, fields
 from enum import Enum
 from typing import Any
@@ -118,6 +119,13 @@ def get_preset(name: str) -> Preset:
     if name not in PRESETS:
         raise ValueError(f"Unknown preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
     return PRESETS[name]
+
+
+def check_names(function: str, options: Mapping[str, Any], known: Set[str]) -> None:
+    """Refuse a misspelt keyword."""
+    for name in options.keys() - known:
+        hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
+        raise TypeError(f"{function}() has no option {name}.{hint}")
 
 
 def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bool) -> TrainingArguments:

@@ -21,10 +21,15 @@ class Row(NamedTuple):
     labels: list[int]
 
 
-def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
-    """Split records into training and validation. A text is never on both sides, even if it is repeated."""
+def check_fraction(fraction: float) -> None:
+    """Refuse a share that leaves nothing on one side."""
     if not 0 < fraction < 1:
         raise ValueError(f"--validation_fraction is {fraction}. Make it more than 0 and less than 1, such as 0.1.")
+
+
+def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
+    """Split records into training and validation. A text is never on both sides, even if it is repeated."""
+    check_fraction(fraction)
     texts = sorted({record["text"] for record in records if record["targets"]})
     if len(texts) < 2:
         raise ValueError("--validation_fraction needs at least two texts with targets. Leave it out, or add data.")

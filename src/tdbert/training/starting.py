@@ -11,11 +11,16 @@ _MIN_SEQ_LENGTH = 8
 _INHERITED = ("variant", "question", "max_seq_length", "classifier_dropout", "extract")
 
 
+def check_window(max_seq_length: int) -> None:
+    """Refuse a window with no room for a text."""
+    if max_seq_length < _MIN_SEQ_LENGTH:
+        raise ValueError(f"--max_seq_length is {max_seq_length}. Make it {_MIN_SEQ_LENGTH} or more.")
+
+
 def start_model(source: str, earlier: Any, labels: list[str], **settings: Any) -> TargetDependentModel:
     """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
     settings = {name: value for name, value in settings.items() if value is not None}
-    if settings.get("max_seq_length", _MIN_SEQ_LENGTH) < _MIN_SEQ_LENGTH:
-        raise ValueError(f"--max_seq_length is {settings['max_seq_length']}. Make it {_MIN_SEQ_LENGTH} or more.")
+    check_window(settings.get("max_seq_length", _MIN_SEQ_LENGTH))
     is_checkpoint = isinstance(earlier, TargetDependentConfig)
     if is_export(earlier):
         raise ValueError(f"{source} is an ONNX export, which cannot be trained. Give the checkpoint it was made from.")

@@ -1,5 +1,6 @@
 """`Trainer`, over rows."""
 
+from pathlib import Path
 from typing import Any
 
 from transformers import EvalPrediction, Trainer, TrainingArguments
@@ -7,6 +8,7 @@ from transformers import EvalPrediction, Trainer, TrainingArguments
 from tdbert.metrics import compute_metrics
 from tdbert.modeling.windows import NO_LABEL
 
+from .output_folder import remove_checkpoints
 from .rows import EpochSampler
 
 EPOCH_METRICS = ("accuracy", "macro_f1")
@@ -22,6 +24,22 @@ class RowTrainer(Trainer):
             if "installed" not in str(error):
                 raise
             raise ImportError(str(error)) from error  # A logger named in --report_to.
+
+    def train_from(self, checkpoint: Path | None, folder: Path, *, was_asked: bool) -> dict[str, Any]:
+        """Train afresh or from a checkpoint, clearing `folder` of another run's. The main process gets the weights."""
+        self.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
+        if self.args.should_save:
+            if checkpoint is None or checkpoint.resolve().parent != folder.resolve():
+                remove_checkpoints(folder)
+            if was_asked:
+                print(f"Resuming from {checkpoint}" if checkpoint else "No checkpoint to resume from: starting afresh")
+        self.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
+        weights = self.accelerator.get_state_dict(self.model_wrapped)
+        if self.args.should_save and not all(weight.isfinite().all() for weight in weights.values()):
+            raise ValueError(
+                "Training diverged: the weights are not numbers. Train again with a lower --learning_rate."
+            )
+        return weights
 
     def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -1,0 +1,104 @@
+"""What adapting trains: a masked language model and, if there are ratings, a layer that predicts them."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedModel
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from transformers.utils import logging
+
+from tdbert.modeling.windows import NO_LABEL
+
+
+def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
+    """Give an encoder with its language-model head, and whether that head had to be started afresh."""
+    if config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        raise ValueError(f"{name} is a {config.model_type} model, which predicts no masked words. Choose an encoder.")
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would list the unused pooler as a fault.
+    try:
+        model, info = AutoModelForMaskedLM.from_pretrained(
+            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+    return model, bool(info["missing_keys"])
+
+
+class Objective(PreTrainedModel):
+    """The loss of adapting.
+
+    Args:
+        language_model: A model for masked language modelling.
+        rating_scale: The mean and standard deviation of the training ratings, if there are any.
+    """
+
+    base_model_prefix = "language_model"
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+    accepts_loss_kwargs = True
+
+    def __init__(self, language_model: Any, rating_scale: tuple[float, float] | None) -> None:
+        super().__init__(language_model.config)
+        self.language_model = language_model
+        self.rating_scale = rating_scale or (0.0, 1.0)
+        self.rater = nn.Linear(language_model.config.hidden_size, 1) if rating_scale else None
+        if self.rater is not None:  # So that it starts by guessing the mean, and sends the encoder no noise.
+            nn.init.zeros_(self.rater.weight)
+            nn.init.zeros_(self.rater.bias)
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        labels: torch.Tensor,
+        ratings: torch.Tensor,
+        num_items_in_batch: torch.Tensor | int | None = None,
+        **_: Any,
+    ) -> dict[str, torch.Tensor]:
+        """Give the `loss`, and `sums` for `held_out_metrics`, shape `[rows, 4]`.
+
+        Args:
+            input_ids: Shape `[rows, tokens]`, as is `attention_mask`.
+            labels: The hidden tokens' ids, and -100 elsewhere.
+            ratings: Shape `[rows]`, with NaN for a text that has none.
+            num_items_in_batch: The hidden tokens in all accumulated batches and processes, which `Trainer` counts.
+        """
+        hidden = labels != NO_LABEL
+        states, logits = self._encode(input_ids, attention_mask, hidden)
+        losses = nn.functional.cross_entropy(logits.float(), labels[hidden], reduction="none")
+        per_row, counts = losses.new_zeros(hidden.shape).masked_scatter(hidden, losses).sum(1), hidden.sum(1)
+
+        rated, errors = ~ratings.isnan(), torch.zeros_like(per_row)
+        mean, deviation = self.rating_scale
+        if self.rater is not None:
+            # From the mean of all tokens and not from [CLS]: targets are pooled from their own tokens later.
+            pooled = (states * attention_mask[..., None]).sum(1) / attention_mask.sum(1, keepdim=True)
+            errors = (self.rater(pooled)[:, 0].float() - (ratings.nan_to_num() - mean) / deviation) * rated
+        # A rating weighs as much as its row's hidden tokens, the only count that `Trainer` sums across batches.
+        total = (per_row + counts * errors**2).sum()
+        return {
+            "loss": total / (counts.sum() if num_items_in_batch is None else num_items_in_batch),
+            "sums": torch.stack([per_row, counts, errors.abs() * deviation, rated], dim=1).detach(),
+        }
+
+    def _encode(self, input_ids: Any, attention_mask: Any, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Give every token's vector, and the hidden tokens' logits alone: the head is as large as a small encoder."""
+        encoder, states = self.language_model.base_model, []
+
+        def keep_hidden(module: Any, inputs: Any, output: Any) -> None:
+            if module is encoder:  # Copies on several GPUs share their hooks.
+                states.append(output.last_hidden_state)
+                output.last_hidden_state = output.last_hidden_state[hidden][None]
+
+        with encoder.register_forward_hook(keep_hidden):
+            logits = self.language_model(input_ids=input_ids, attention_mask=attention_mask).logits
+        return states[0], logits[0]
+
+
+def held_out_metrics(prediction: EvalPrediction) -> dict[str, float]:
+    """The mean loss of a hidden token and, if there are ratings, the mean distance from the true one."""
+    sums: Any = prediction.predictions
+    loss, tokens, error, rated = sums.sum(0, dtype=float).tolist()
+    return {"masked_loss": loss / tokens, **({"rating_error": error / rated} if rated else {})}
