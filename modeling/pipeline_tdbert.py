@@ -11,6 +11,7 @@ import torch
 from transformers import Pipeline
 
 from .batches import Block, Budget, Row, batches_of, blocks_of, budget_for
+from .explanations import explain
 from .kernels import fast_linear_layers, probabilities_of
 from .pipeline_inputs import Prediction, is_batch, unscored
 from .tags import OUTSIDE, best_tags, spans_of
@@ -60,7 +61,8 @@ class TargetSentimentPipeline(Pipeline):
             batch_size: The most rows that go through the encoder at once. By default, as many as suit the device.
             num_workers: Accepted as in other pipelines, and unused: the tokenizer has its own threads.
             **options: `targets`, for inputs that have none of their own; `top_k=None` to add `scores` for every
-                label, or a number for that many of the best; `min_score` to mark predictions below it as `doubtful`.
+                label, or a number for that many of the best; `min_score` to mark predictions below it as `doubtful`;
+                `explain=True` to add the words that drove each label, at the cost of a pass for each word.
 
         Returns:
             A list of predictions for one input. For a batch, one such list per input, in order; a generator gives
@@ -104,9 +106,10 @@ class TargetSentimentPipeline(Pipeline):
         return self.model.push_to_hub(repo_id, **{"tokenizer": self.tokenizer, **options})
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        if unknown := options.keys() - {"targets", "top_k", "min_score", "local_files_only"}:
+        if unknown := options.keys() - {"targets", "top_k", "min_score", "explain", "local_files_only"}:
             raise TypeError(
-                f"Unknown option {', '.join(sorted(unknown))}. There are batch_size, targets, top_k and min_score."
+                f"Unknown option {', '.join(sorted(unknown))}. "
+                "There are batch_size, targets, top_k, min_score and explain."
             )
         top_k = options.get("top_k")
         if top_k is not None and top_k < 1:
@@ -116,7 +119,7 @@ class TargetSentimentPipeline(Pipeline):
         if is_batch(options.get("targets")):
             options["targets"] = list(options["targets"])  # Every input reads it, so an iterator would run dry.
         reading = {key: value for key, value in options.items() if key == "targets"}
-        writing = {key: value for key, value in options.items() if key in ("top_k", "min_score")}
+        writing = {key: value for key, value in options.items() if key in ("top_k", "min_score", "explain")}
         return reading, {}, writing
 
     def _score(self, blocks: Iterator[Block], budget: Budget, writing: dict[str, Any]) -> Iterator[list[Prediction]]:
@@ -136,7 +139,10 @@ class TargetSentimentPipeline(Pipeline):
                 found = self._extract(bare, current.covered, budget, writing)
             self._label_pending(found, self._encode_pending(bare, found), budget, writing)
             extracted = iter(found)
-            yield from (next(extracted) if given is None else given for _, given in current.block)
+            results = [next(extracted) if given is None else given for _, given in current.block]
+            if writing.get("explain"):
+                self._explain([text for text, _ in current.block], results, budget)
+            yield from results
             if failure is not None:
                 raise failure
             current = upcoming.result() if upcoming else _Tokenised([], [], [])
@@ -194,6 +200,21 @@ class TargetSentimentPipeline(Pipeline):
             lambda batch: self._label(batch, found, writing, locate=partial(locate, batch)), batches_of(rows, budget)
         )
         return found
+
+    def _explain(self, texts: list[str], results: list[list[Prediction]], budget: Budget) -> None:
+        def score(rows: list[Row]) -> dict[int, list[list[float]]]:
+            scores: dict[int, list[list[float]]] = {}
+
+            def run(batch: list[Row]) -> None:
+                logits = self.forward(self.preprocess([window for window, _ in batch]))["logits"]
+                scores.update(zip((number for _, number in batch), probabilities_of(logits).tolist(), strict=True))
+
+            self._for_each(run, batches_of(rows, budget))
+            return scores
+
+        scored = [[item for item in own if item["label"] is not None] for own in results]
+        encoded = self.encoder.encode(texts, [[(item["start"], item["end"]) for item in own] for own in scored])
+        explain(texts, encoded, scored, self.labels, score)
 
     def _label(self, batch: list[Row], predictions: list[list[Prediction]], writing: Any, **forward: Any) -> None:
         outputs = self.forward(self.preprocess([window for window, _ in batch]), **forward)

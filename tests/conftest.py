@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -68,3 +69,33 @@ def make_venv(tmp_path_factory):
 @pytest.fixture(scope="session")
 def bare_python(make_venv):
     return make_venv("torch", "transformers")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("TDBERT_REQUIRE_BROWSER") else pytest.skip)("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a file in headless Chromium. The test fails if the page asks for anything else, or logs an error."""
+    page, opened, requests, errors = browser.new_page(), [], [], []
+    page.on("request", lambda request: request.url.startswith(("data:", "blob:")) or requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+
+    def call(path, width=1200):
+        opened.append(path.as_uri())
+        page.set_viewport_size({"width": width, "height": 800})
+        page.goto(path.as_uri())
+        page.wait_for_selector("[aria-busy]", state="detached")
+        return page
+
+    yield call
+    page.close()
+    assert (requests, errors) == (opened, [])

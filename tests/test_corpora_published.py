@@ -7,6 +7,7 @@ from functools import cache
 import pytest
 
 from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.opinions import add_opinions
 from tdbert.dataset_scripts.sources import SOURCES
 
 pytestmark = pytest.mark.usefixtures("data_dir")
@@ -122,3 +123,16 @@ def test_the_table_says_rightly_whether_a_corpus_has_conflict(name):
 def test_the_pinned_hashes_are_those_of_the_files(data_dir):
     for name, source in SOURCES.items():
         assert hashlib.sha256((data_dir / name).read_bytes()).hexdigest() == source["sha256"], name
+
+
+@pytest.mark.parametrize(("name", "count"), [("laptop", 476), ("restaurant", 855)])
+def test_opinion_words_land_on_the_original_texts(name, count):
+    records = add_opinions(corpus(name, conflict=True)["test"], name, "test")
+    pairs = [
+        (record["text"][target["start"] : target["end"]], [record["text"][s["start"] : s["end"]] for s in opinions])
+        for record in records
+        for target in record["targets"]
+        if (opinions := target.get("opinions"))
+    ]
+    assert len(pairs) == count  # Of 482 and 864. The others' texts are spelt differently in TOWE.
+    assert {"laptop": ("tech support", ["not fix"]), "restaurant": ("bread", ["top notch"])}[name] in pairs

@@ -67,8 +67,8 @@ def pipeline(
         precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively. For int8, a checkpoint
             is exported once into a cache.
         dtype: The weights' type, in place of `precision`.
-        **options: `device`, `batch_size`, `top_k`, `min_score` and `targets` for the pipeline; `revision`, `token`,
-            `cache_dir`, `local_files_only` and `subfolder` for the Hub.
+        **options: `device`, `batch_size`, `top_k`, `min_score`, `explain` and `targets` for the pipeline; `revision`,
+            `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub.
     """
     name = os.path.expanduser(model)
     hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}

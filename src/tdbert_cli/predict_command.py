@@ -20,6 +20,7 @@ def predict_command(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--target_column", help="The column with each row's targets. By default `targets` or `target`, if present.")
     add("--extract", action="store_true", help="Have the model find the targets, as it does if none are given.")
     add("--min_score", type=float, help="Mark predictions that score less as `doubtful`. None is dropped.")
+    add("--explain", action="store_true", help="Add the words that drove each label. It takes a pass for each word.")
     add("--precision", choices=PRECISIONS, help="By default auto: bf16 where the device has it natively, else fp32.")
     add_device_flags(parser)
     add("--overwrite", action="store_true", help="Replace --output, or an unfinished run that had other settings.")

@@ -1,10 +1,7 @@
 """The page, in headless Chromium."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from predicted import review, write_reviews
 
 import tdbert
@@ -13,33 +10,13 @@ from tdbert.reporting import report_page
 ATTACK = "</script><img src=x onerror=window.hit=1><!-- {{7*7}} &amp;"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        (pytest.fail if os.environ.get("TDBERT_REQUIRE_BROWSER") else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
 @pytest.fixture
-def show(browser, tmp_path):
-    """Opens a report. The test fails if the page asks for anything but itself, or logs an error."""
-    page, requests, errors = browser.new_page(), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    path = tmp_path / "report.html"
-
+def show(open_page, tmp_path):
     def call(rows, width=1200, **options):
-        tdbert.report(write_reviews(tmp_path, rows), output=path, **options)
-        page.set_viewport_size({"width": width, "height": 800})
-        page.goto(path.as_uri())
-        page.wait_for_selector("[aria-busy]", state="detached")
-        return page
+        tdbert.report(write_reviews(tmp_path, rows), output=tmp_path / "report.html", **options)
+        return open_page(tmp_path / "report.html", width)
 
-    yield call
-    page.close()
-    assert (requests, errors) == ([path.as_uri()], [])
+    return call
 
 
 def shop_reviews():
@@ -124,3 +101,17 @@ def test_a_page_that_cannot_hold_everything_stays_in_its_size_and_says_so(show, 
     assert limit - 2000 < (tmp_path / "report.html").stat().st_size <= limit
     expect(page.locator("#about")).to_contain_text("It lists 40 of the 100 targets")
     assert page.evaluate("new Set(DATA.quotes.map((quote) => quote.target)).size") == 40
+
+
+def test_quotes_highlight_the_strong_words_of_an_explanation(show):
+    row = review("🎉 The [-soup] was not very good, sadly.")
+    effects = {"not": 0.9, "good": 0.4, "sadly": 0.1}
+    row["predictions"][0]["explanation"] = [
+        {"word": word, "start": (start := row["text"].index(word)), "end": start + len(word), "effect": effect}
+        for word, effect in effects.items()
+    ]
+    page = show([row])
+    expect(page.locator("#reasons-note")).to_be_visible()
+    page.locator("#criticised tbody button").click()
+    assert page.locator("#detail .reason").all_text_contents() == ["not", "good"]
+    assert page.locator("#detail blockquote").all_text_contents() == [row["text"]]

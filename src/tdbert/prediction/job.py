@@ -41,6 +41,7 @@ def predict(
     target_column: str | None = None,
     extract: bool = False,
     min_score: float | None = None,
+    explain: bool = False,
     precision: str = "auto",
     batch_size: int | None = None,
     device: str | None = None,
@@ -62,6 +63,7 @@ def predict(
         target_column: The column that holds each row's targets. By default `targets` or `target`, if there is one.
         extract: Have the model find the targets even though the file has such a column.
         min_score: Mark predictions that score less as `doubtful`. None is dropped.
+        explain: Add the words that drove each label. It takes an encoder pass for each word.
         precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively.
         batch_size: The most rows that go through the encoder at once.
         device: Where to run, such as "cpu" or "cuda:1". By default, the first GPU if there is one.
@@ -93,7 +95,7 @@ def predict(
     processes = Processes(choose_device(device, precision, exported))
     precision = choose_precision(precision, processes.device, exported)
     options = {"batch_size": batch_size, "device": processes.device}
-    classify = pipeline(model, precision=precision, min_score=min_score, **options)
+    classify = pipeline(model, precision=precision, min_score=min_score, explain=explain, **options)
     survey = survey_source(source, skip_bad_rows)
     targets_from = "targets" if listed else "extraction" if survey.target_column is None else "target_column"
     if targets_from == "extraction" and not classify.extracts:
@@ -101,7 +103,8 @@ def predict(
             f"{model} cannot find targets itself. Name them, as in --targets food,service, or name their column with "
             "--target_column, or use a model that was trained with --extract."
         )
-    layout = plan_layout(survey.columns, survey.text_column, file, output, min_score is not None)
+    left_out = {"doubtful": min_score is None, "explanation": not explain}
+    layout = plan_layout(survey.columns, survey.text_column, file, output, {key for key in left_out if left_out[key]})
     settings = {
         "format_version": FORMAT_VERSION,
         "input_sha256": source.digest(),
@@ -111,6 +114,7 @@ def predict(
         "targets": listed,
         "target_column": survey.target_column and layout.names[survey.target_column],
         "min_score": min_score,
+        "explain": explain or None,  # As an unfinished run from before there was such a setting has it.
         "encoding": encoding,
         "sheet": sheet,
     }

@@ -1,6 +1,7 @@
 """Reading back what `predict` wrote: the predictions, and the facts beside them."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -20,7 +21,15 @@ CSV_COLUMNS = ("target", "start", "end", "label", "score", "doubtful", "reason",
 
 # The keys that every prediction has. The others are left out where they do not apply.
 _KEYS: dict[str, Any] = {"target": str, "start": int, "end": int, "label": str, "score": int | float}
+_WORD_KEYS: dict[str, Any] = {"word": str, "start": int, "end": int, "effect": int | float}
 _CURE = "Give a file that `tdbert predict` wrote."
+# A word of an explanation in a CSV, as in "dreadful (31-39: 0.42)".
+_WORD = re.compile(r"(\S+) \((\d+)-(\d+): (\d[.\d]*(?:e-\d+)?)\)")
+
+
+def format_explanation(words: Iterable[dict[str, Any]]) -> str:
+    """Give an explanation as one cell."""
+    return ", ".join("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in words)
 
 
 def facts_path(output: Path) -> Path:
@@ -106,6 +115,8 @@ def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
                 "Sort the file by that column."
             )
         last = int(number)
+        if any("explanation" in prediction for prediction in predictions):
+            cells.pop("explanation")
         columns = {unguard(name): unguard(cell) for name, cell in cells.items() if name not in ("row", *CSV_COLUMNS)}
         yield line, {**columns, "predictions": predictions}
 
@@ -127,6 +138,13 @@ def _from_cells(cells: dict[str, str]) -> list[dict[str, Any]]:
         found["doubtful"] = found["doubtful"].lower() == "true"
     if "window_start" in found:
         found["window"] = {"start": found.pop("window_start"), "end": found.pop("window_end", None)}
+    # Without --explain, a column of this name is the user's own, and is not in this form.
+    words = [_WORD.fullmatch(part) for part in unguard(cells.get("explanation") or "").split(", ")]
+    if all(words):
+        found["explanation"] = [
+            {"word": word[1], "start": int(word[2]), "end": int(word[3]), "effect": float(word[4])}
+            for word in filter(None, words)
+        ]
     return [found] if found else []
 
 
@@ -142,4 +160,11 @@ def _checked(prediction: Any) -> dict[str, Any]:
     for key, kind in _KEYS.items():
         if not isinstance(prediction.get(key), kind | None):
             raise ValueError(f"a prediction's `{key}` cannot be {quote(prediction[key])}.")
+    words = prediction.get("explanation") or []
+    if not (isinstance(words, list) and all(map(_is_word, words))):
+        raise ValueError(f"a prediction's `explanation` cannot be {quote(words)}.")
     return dict.fromkeys(_KEYS) | {key: value for key, value in prediction.items() if value is not None}
+
+
+def _is_word(word: Any) -> bool:
+    return isinstance(word, dict) and all(isinstance(word.get(key), kind) for key, kind in _WORD_KEYS.items())

@@ -15,7 +15,7 @@ from tdbert.modeling.pipeline_inputs import Prediction
 from tdbert.readers.columns import unmet_needs
 
 from .spreadsheet import guard
-from .stored import CSV_COLUMNS
+from .stored import CSV_COLUMNS, format_explanation
 from .values import Shape, for_json, for_text
 
 # Blocks of rows, each row being its cells and its predictions.
@@ -30,6 +30,7 @@ _PREDICTION = {
     "doubtful": pyarrow.bool_(),
     "reason": pyarrow.string(),
     "window": pyarrow.struct(_OFFSETS),
+    "explanation": pyarrow.list_(pyarrow.struct({"word": pyarrow.string(), **_OFFSETS, "effect": pyarrow.float64()})),
 }
 
 
@@ -40,21 +41,23 @@ class Layout:
     Attributes:
         names: Each input column's name in the output.
         types: Each input column's Arrow type, or `None` for one that Parquet can hold only as text.
-        has_doubtful: Whether predictions have that key.
+        left_out: The optional keys that this run's predictions lack.
     """
 
     names: dict[str, str]
     types: dict[str, Any]
-    has_doubtful: bool
+    left_out: set[str]
 
     def keys(self, names: Iterable[str]) -> list[str]:
         """Give those of a prediction's keys that this run writes."""
-        return [name for name in names if name != "doubtful" or self.has_doubtful]
+        return [name for name in names if name not in self.left_out]
 
 
-def plan_layout(columns: dict[str, Shape], text_column: str, file: Path, output: Path, has_doubtful: bool) -> Layout:
+def plan_layout(columns: dict[str, Shape], text_column: str, file: Path, output: Path, left_out: set[str]) -> Layout:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
-    reserved = ["predictions", *(("row", *CSV_COLUMNS) if output.suffix.lower() == ".csv" else ())]
+    reserved = ["predictions"]
+    if output.suffix.lower() == ".csv":
+        reserved += ["row", *CSV_COLUMNS, *{"explanation"} - left_out]
     names: dict[str, str] = {}
     for column in columns:
         name, taken = column, reserved
@@ -64,7 +67,7 @@ def plan_layout(columns: dict[str, Shape], text_column: str, file: Path, output:
     types = {column: shape.arrow_type() for column, shape in columns.items()}
     if file.suffix.lower() in (".parquet", ".pq"):
         types |= {column: kind for column, kind in _parquet_types(file).items() if column != text_column}
-    return Layout(names, types, has_doubtful)
+    return Layout(names, types, left_out)
 
 
 def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
@@ -110,7 +113,7 @@ def _write_parquet(path: Path, blocks: Blocks, layout: Layout) -> None:
 
 
 def _write_csv(path: Path, blocks: Blocks, layout: Layout) -> None:
-    keys = layout.keys(CSV_COLUMNS)
+    keys = layout.keys([*CSV_COLUMNS, "explanation"])
     # Without the byte-order mark, Excel reads UTF-8 as the local code page.
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream)
@@ -119,6 +122,7 @@ def _write_csv(path: Path, blocks: Blocks, layout: Layout) -> None:
             own = [_cell(cells.get(column)) for column in layout.names]
             for prediction in predictions or [{}]:
                 flat = prediction | {f"window_{key}": value for key, value in prediction.get("window", {}).items()}
+                flat["explanation"] = format_explanation(prediction.get("explanation", ()))
                 writer.writerow([number, *own, *(_cell(flat.get(key)) for key in keys)])
 
 

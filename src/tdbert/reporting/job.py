@@ -98,7 +98,7 @@ def report(
 
     page = build_page(
         summary,
-        (cells["text_column"] for cells, _ in read_cells(path, text)),
+        ((cells["text_column"], own) for cells, own in read_cells(path, text)),
         source=path.name,
         model=facts.get("model"),
         without_target=found.without_target,

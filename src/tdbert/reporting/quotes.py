@@ -15,10 +15,12 @@ MAX_PER_VERDICT = 20
 MAX_PER_GROUP = 3
 _MAX_QUOTES = 15_000
 _CONTEXT = 120
+_MAX_REASONS = 3
+_LEAST_SHARE_OF_TOP_EFFECT = 1 / 3
 
 
 def choose_quotes(
-    summary: Summary, targets: list[int], groups: list[int], texts: Iterable[Any], budget: int
+    summary: Summary, targets: list[int], groups: list[int], texts: Iterable[tuple[Any, list[Any]]], budget: int
 ) -> list[dict[str, Any]]:
     """Draw reviews of each target and verdict, whatever their score or place in the file, up to `budget` bytes.
 
@@ -41,9 +43,10 @@ def choose_quotes(
     for row, review, target, *span in mentions[["row", "review", "target", "start", "end", "verdict"]].values.tolist():
         spans[row][review, target].append(span)
     parts: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
-    for row, text in enumerate(texts):
+    for row, (text, predictions) in enumerate(texts):
         for key, own in spans.get(row, {}).items():
-            parts[key] += [" "] * bool(parts[key]) + excerpt(str(text), own)
+            marked = sorted([*own, *_reasons(str(text), own, predictions)])
+            parts[key] += [" "] * bool(parts[key]) + excerpt(str(text), marked)
 
     days = summary.reviews.date[drawn.review].dt.strftime("%Y-%m-%d").fillna("")
     quotes, reached = [], 0.0
@@ -63,21 +66,35 @@ def choose_quotes(
     return quotes
 
 
+def _reasons(text: str, spans: list[list[int]], predictions: list[Any]) -> list[list[int]]:
+    """Give the strongest words of each span's explanation, as `[start, end, verdict, 1]`."""
+    explained = {(each["start"], each["end"]): each.get("explanation") for each in predictions}
+    reasons = []
+    for start, end, verdict in spans:
+        words = explained[start, end] or []
+        for word in words[:_MAX_REASONS]:
+            is_apart = all(word["end"] <= first or last <= word["start"] for first, last, _ in spans)
+            is_strong = word["effect"] >= _LEAST_SHARE_OF_TOP_EFFECT * words[0]["effect"]
+            if is_apart and is_strong and text[word["start"] : word["end"]] == word["word"]:
+                reasons.append([word["start"], word["end"], verdict, 1])
+    return reasons
+
+
 def excerpt(text: str, spans: list[list[int]]) -> list[Any]:
-    """Cut out some spans, each `[start, end, verdict]`, with their context: as strings, and `[words, verdict]` pairs.
+    """Cut out some spans, each `[start, end, *kind]`, with their context: as strings, and `[words, *kind]` lists.
 
     The page gets pieces, not offsets, because JavaScript counts an emoji as two characters.
     """
     parts: list[Any] = []
     position = 0
-    for start, end, verdict in spans:
+    for start, end, *kind in spans:
         if start < position:
             continue
         gap = text[position:start]
         if len(gap) > _CONTEXT * (2 if parts else 1):
             gap = f"{_head(gap) if parts else ''} … {_head(gap[::-1])[::-1]}"
         words = text[start:end]
-        parts += [gap, [words if len(words) <= _CONTEXT else f"{_head(words)} …", verdict]]
+        parts += [gap, [words if len(words) <= _CONTEXT else f"{_head(words)} …", *kind]]
         position = end
     rest = text[position:]
     return [*parts, rest if len(rest) <= _CONTEXT else f"{_head(rest)} …"]

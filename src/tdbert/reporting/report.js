@@ -130,6 +130,7 @@ if (byId("group")) {
   byId("group").onchange = drawPage;
   drawGroups();
 }
+byId("reasons-note").hidden = !DATA.quotes.some((quote) => quote.parts.some((part) => Array.isArray(part) && part[2]));
 byId("rank").onchange = drawLeaders;
 byId("search").oninput = drawSearch;
 byId("close").onclick = () => byId("detail").close();

@@ -22,8 +22,8 @@ _LEADERS = 8
 _HALVES = ["earlier_critical", "earlier_reviews", "later_critical", "later_reviews", "trend"]
 
 
-def build_page(summary: Summary, texts: Iterable[Any], **context: Any) -> bytes:
-    """Give the page. `texts` has each row's text, and `context` fills `report.html`."""
+def build_page(summary: Summary, texts: Iterable[tuple[Any, list[Any]]], **context: Any) -> bytes:
+    """Give the page. `texts` has each row's text and predictions, and `context` fills `report.html`."""
     sizes = summary.reviews.group.value_counts()
     groups = sizes.index[:MAX_GROUPS].tolist() if summary.groups else []
     by_group = summary.by_group[summary.by_group.index.isin(groups, level="group")] if groups else None

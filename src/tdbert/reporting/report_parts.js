@@ -106,7 +106,10 @@ function withHits(text, query) {
 }
 
 function quoteFigure(quote, query, ...more) {
-  const mark = ([words, verdict]) => el("mark", { className: VERDICTS[verdict], title: VERDICTS[verdict] }, words);
+  const mark = ([words, verdict, isReason]) =>
+    isReason
+      ? el("em", { className: `reason ${VERDICTS[verdict]}`, title: "A word that drove the label" }, withHits(words, query))
+      : el("mark", { className: VERDICTS[verdict], title: VERDICTS[verdict] }, words);
   const text = el("blockquote", { dir: "auto" }, quote.parts.flatMap((part) => (Array.isArray(part) ? mark(part) : withHits(part, query))));
   const verdict = el("span", {}, sign(), capital(VERDICTS[quote.verdict]));
   const facts = [quote.doubtful && "doubtful", GROUP_NAMES.get(quote.group), quote.date, `row ${number(quote.row)}`];

@@ -1,0 +1,62 @@
+"""The opinion words of `laptop` and `restaurant` targets, as labelled by Fan et al. (2019, TOWE)."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tdbert.dataset_scripts.records import Record
+from tdbert.dataset_scripts.sources import locate
+
+OPINION_FOLDERS = {"laptop": "towe/14lap", "restaurant": "towe/14res"}
+
+
+def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Record]:
+    """Copy a split's records, with `opinions`, a list of spans, in each target that has labelled opinion words.
+
+    TOWE has split the texts into words and changed some punctuation, so a place is matched by the number of letters
+    and digits before it.
+    """
+    known: defaultdict[tuple[str, int, int], set[tuple[int, int]]] = defaultdict(set)
+    for letters, target, opinions in _read(locate(f"{OPINION_FOLDERS[corpus]}/{split}.tsv")):
+        known[letters, *target].update(opinions)
+    copies = []
+    for record in records:
+        text = record["text"]
+        places = [offset for offset, character in enumerate(text) if character.isalnum()]
+        targets = []
+        for target in record["targets"]:
+            opinions = known.get((_letters(text), *(bisect_left(places, target[edge]) for edge in ("start", "end"))))
+            spans = [{"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(opinions or ())]
+            targets.append(target | {"opinions": spans} if spans else target)
+        copies.append(record | {"targets": targets})
+    return copies
+
+
+def _read(path: Path) -> Iterator[tuple[str, tuple[int, int], list[tuple[int, int]]]]:
+    """Give each row's letters, with its target and opinions as spans of those."""
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines()[1:], 2):
+        if not line.strip():
+            continue
+        cells = line.split("\t")
+        if len(cells) != 4 or not all("\\" in word for cell in cells[2:] for word in cell.split()):
+            raise ValueError(
+                f"{path}, line {number}: expected TOWE's four columns, with tagged words. Restore the file."
+            )
+        for target in _spans(cells[2]):
+            yield _letters(cells[1]), target, _spans(cells[3])
+
+
+def _spans(tagged: str) -> list[tuple[int, int]]:
+    spans: list[tuple[int, int]] = []
+    position = 0
+    for item in tagged.split():
+        word, _, tag = item.rpartition("\\")
+        start, position = position, position + len(_letters(word))
+        if tag != "O":
+            spans.append((spans.pop()[0] if tag == "I" and spans else start, position))
+    return [(start, end) for start, end in spans if start < end]
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text))

@@ -1,0 +1,114 @@
+"""The words that drove a label, found by occlusion: each is taken out in turn, and the text is scored again."""
+
+import heapq
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from .batches import Row
+from .pipeline_inputs import Prediction
+from .spans import Span, is_word_edge
+from .windows import EncodedText, Window
+
+MAX_WORDS = 5
+# Words tried on each side of a target. Without a limit, the work would grow with the square of a window's length.
+REACH = 30
+_ROWS_AT_ONCE = 1024
+_APOSTROPHES = ("'", "’")
+
+# For each row, by its number: the probability of every label, for each of its targets.
+Scorer = Callable[[list[Row]], dict[int, list[list[float]]]]
+
+
+class Word(NamedTuple):
+    """A word's characters, and its tokens' numbers in the text."""
+
+    start: int
+    end: int
+    tokens: range
+
+
+class _Trial(NamedTuple):
+    window: Window
+    word: Prediction
+    predictions: list[Prediction]
+
+
+def words_of(text: str, offsets: Sequence[Span]) -> list[Word]:
+    """Group a text's tokens into words. "didn't" is one, and so is an emoji. Punctuation is none."""
+    words: list[Word] = []
+    unused = 0  # A token that is only a space, as XLM-R has before a rare word, goes with that word.
+    for token, (start, end) in enumerate(offsets):
+        if not (piece := text[start:end].strip()):
+            continue
+        start = text.index(piece, start)
+        if words and (start < words[-1].end or not is_word_edge(text, start) or _is_contraction(text, start)):
+            first, _, tokens = words.pop()
+            words.append(Word(first, start + len(piece), range(tokens.start, token + 1)))
+        else:
+            words.append(Word(start, start + len(piece), range(unused, token + 1)))
+        unused = token + 1
+    return [word for word in words if any(map(_has_meaning, text[word.start : word.end]))]
+
+
+def explain(
+    texts: Sequence[str],
+    encoded: Sequence[EncodedText],
+    predictions: Sequence[list[Prediction]],
+    labels: list[str],
+    score: Scorer,
+) -> None:
+    """Give each scored prediction an `explanation`: the words without which its score falls most, strongest first."""
+    for own in predictions:
+        for prediction in own:
+            prediction["explanation"] = []
+    trials = (trial for each in zip(texts, encoded, predictions, strict=True) for trial in _trials(*each))
+    while some := list(islice(trials, _ROWS_AT_ONCE)):
+        results = score([(trial.window, number) for number, trial in enumerate(some)])
+        for number, trial in enumerate(some):
+            for prediction, probabilities in zip(trial.predictions, results[number], strict=False):  # Then padding.
+                if (effect := prediction["score"] - probabilities[labels.index(prediction["label"])]) > 0:
+                    found = [*prediction["explanation"], {**trial.word, "effect": effect}]
+                    prediction["explanation"] = heapq.nlargest(MAX_WORDS, found, key=lambda word: word["effect"])
+
+
+def _trials(text: str, encoded: EncodedText, predictions: list[Prediction]) -> Iterator[_Trial]:
+    """Give a row for each word near a target. The targets of one window share it."""
+    words = words_of(text, encoded.offsets)
+    starts, stops = [word.tokens.start for word in words], [word.tokens.stop for word in words]
+    for window in encoded.windows:
+        first, stop = window.extent or (0, len(text))
+        near: dict[int, list[int]] = {}
+        for target, positions in window.targets.items():
+            before = bisect_left(stops, positions[0] - window.shift + 1)
+            after = bisect_left(starts, positions[-1] - window.shift + 1)
+            for number in (*range(max(before - REACH, 0), before), *range(after, min(after + REACH, len(words)))):
+                if first <= words[number].start and words[number].end <= stop:
+                    near.setdefault(number, []).append(target)
+        for number, targets in sorted(near.items()):
+            start, end, tokens = words[number]
+            without = _without(window, tokens.start + window.shift, tokens.stop + window.shift, targets)
+            word = {"word": text[start:end], "start": start, "end": end}
+            yield _Trial(without, word, [predictions[target] for target in targets])
+
+
+def _without(window: Window, first: int, stop: int, targets: list[int]) -> Window:
+    """Delete some tokens. A mask token in their place works less well: the encoder guesses the word back."""
+    return Window(
+        {name: values[:first] + values[stop:] for name, values in window.inputs.items()},
+        {target: [at if at < first else at - (stop - first) for at in window.targets[target]] for target in targets},
+    )
+
+
+def _is_contraction(text: str, offset: int) -> bool:
+    """Whether this offset is just before or after an apostrophe that stands between two letters."""
+    return any(
+        at > 0 and text[at] in _APOSTROPHES and text[at - 1].isalpha() and text[at + 1 : at + 2].isalpha()
+        for at in (offset - 1, offset)
+    )
+
+
+def _has_meaning(character: str) -> bool:
+    return character.isalnum() or unicodedata.category(character) == "So"
