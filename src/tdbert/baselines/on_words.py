@@ -40,12 +40,13 @@ class OnWords(Method):
     head: Callable[[int], Head] = field(kw_only=True)
 
     def settings(self, setup: Setup) -> Settings:
-        return setup.with_recipe(setup.of_vectors(), RECIPE)
+        values, label = setup.with_recipe(setup.of_vectors(), RECIPE)
+        return Settings({**values, "dropout": DROPOUT}, label)
 
     def cost(self, task: Task, setup: Setup) -> Cost:
         weights = sum(weight.numel() for weight in self.head(TABLE_SIZE).parameters())
-        # Such narrow layers reach about a third of an encoder's speed.
-        return cost_of(RECIPE, task, setup.epochs, False, 3 * weights)
+        # Such narrow layers reach about two thirds of an encoder's speed.
+        return cost_of(RECIPE, task, setup.epochs, False, 1.5 * weights)
 
     def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
         collator, words = word_collator([*task.records("train"), *task.records("test")], task.labels)

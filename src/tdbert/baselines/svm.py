@@ -1,4 +1,4 @@
-"""A linear SVM on hand-made features, in the manner of DCU (Wagner et al. 2014) and NRC-Canada (Kiritchenko et al.)."""
+"""A linear SVM on n-gram, window and lexicon features, in the manner of DCU and NRC-Canada at SemEval-2014."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from .task import Task
 from .word_vectors import load_vectors
 from .words import word_collator
 
-_PENALTIES = (0.003, 0.01, 0.03, 0.1)
+_PENALTIES = [0.003, 0.01, 0.03, 0.1, 0.3]
 _FOLDS = 5
 
 
@@ -24,7 +24,8 @@ class FeatureSVM(Method):
     """Its penalty is chosen by cross-validation on the training texts."""
 
     def settings(self, setup: Setup) -> Settings:
-        return setup.of_vectors()
+        values, label = setup.of_vectors()
+        return Settings({**values, "penalties": _PENALTIES}, label)
 
     def cost(self, task: Task, setup: Setup) -> Cost:
         return Cost(0, len(task.targets("train")) / 4)

@@ -27,7 +27,7 @@ class Bootstrap:
         self.draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES).astype(np.float32)
 
     def interval(self, ours: Sequence[str], theirs: Sequence[str], metric: str) -> tuple[float, float]:
-        """Give the 95% interval of our mean less theirs, from a string of label ids for each seed.
+        """Give the 95% interval of our mean minus theirs, from a string of label ids for each seed.
 
         Both sides see the same texts in each resample, and each side's seeds are resampled too.
         """

@@ -13,7 +13,7 @@ _INTRODUCTION = """\
 
 - **Ours** is the mean ± standard deviation over seeds, from the last epoch. Nothing is chosen on test data.
 - **Paper** is as printed, whatever our settings are. Its authors' code reports the best epoch on the test split.
-- **Less TD-BERT** is our mean less that of TD-BERT with the same settings, with a 95% paired bootstrap interval over
+- **Minus TD-BERT** is our mean minus that of TD-BERT with the same settings, with a 95% paired bootstrap interval over
   test texts and seeds. With one seed, the interval leaves out the variation between seeds, and is too narrow.
 - **Groups**: I is an SVM, II is on word vectors, III has heads on the encoder, IV is earlier work on BERT, and V is
   the paper's own."""
@@ -37,7 +37,7 @@ def render_markdown(sections: Sequence[Section], plot_file: str | None) -> str:
 def _lines(section: Section) -> Iterator[str]:
     header = ["Group", "Method", "Settings", "Seeds"]
     for metric in section.table.metrics:
-        header += ["Our macro-F1" if metric == "macro_f1" else "Our accuracy", "Paper", "Less TD-BERT"]
+        header += ["Our macro-F1" if metric == "macro_f1" else "Our accuracy", "Paper", "Minus TD-BERT"]
     yield _line([*header, "Notes"])
     yield "|---" * (len(header) + 1) + "|"
     for row in section.rows:

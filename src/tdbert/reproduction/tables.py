@@ -41,7 +41,7 @@ TABLES = (
 
 
 class Difference(NamedTuple):
-    """Our mean less TD-BERT's, with its 95% interval, in points."""
+    """Our mean minus TD-BERT's, with its 95% interval, in points."""
 
     points: float
     low: float
