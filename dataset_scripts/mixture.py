@@ -30,7 +30,10 @@ def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None)
         name: {split: rows.to_list() for split, rows in load_corpus(name, conflict).items()} for name in MIXED_CORPORA
     }
     seen = {
-        _key(record) for splits in corpora.values() for split in splits.keys() - {"train"} for record in splits[split]
+        text_key(record)
+        for splits in corpora.values()
+        for split in splits.keys() - {"train"}
+        for record in splits[split]
     }
     fresh = {name: list(_unseen(splits["train"], seen)) for name, splits in corpora.items()}
     shuffler = random.Random(0)  # The same data whatever the run's seed.
@@ -84,11 +87,11 @@ def _as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterato
 
 def _unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
     for record in records:
-        if (key := _key(record)) not in seen:
+        if (key := text_key(record)) not in seen:
             seen.add(key)
             yield record
 
 
-def _key(record: Record) -> str:
-    """Corpora that share a text differ in its spacing and punctuation."""
+def text_key(record: Record) -> str:
+    """Give what two copies of a text have in common: corpora that share one differ in its spacing and punctuation."""
     return "".join(filter(str.isalnum, record["text"].casefold()))

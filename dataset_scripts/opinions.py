@@ -26,8 +26,8 @@ def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Rec
         places = [offset for offset, character in enumerate(text) if character.isalnum()]
         targets = []
         for target in record["targets"]:
-            opinions = known.get((_letters(text), *(bisect_left(places, target[edge]) for edge in ("start", "end"))))
-            spans = [{"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(opinions or ())]
+            found = known[_letters(text), bisect_left(places, target["start"]), bisect_left(places, target["end"])]
+            spans = [{"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(found)]
             targets.append(target | {"opinions": spans} if spans else target)
         copies.append(record | {"targets": targets})
     return copies

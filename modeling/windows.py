@@ -113,6 +113,11 @@ class WindowEncoder:
                 row[first : first + len(window.tagged)] = torch.tensor(window.tags)
         return batch
 
+    def is_text(self, window: Window) -> torch.Tensor:
+        """Mark the text's own tokens among the special ones, in a row that has no question."""
+        frame, positions = self._plain_frame, torch.arange(len(window))
+        return (positions >= len(frame.before["input_ids"])) & (positions < len(window) - len(frame.after["input_ids"]))
+
     def _tokenize(self, *segments: list[str], **options: Any) -> Any:
         # A "[SEP]" that somebody typed is text, not the separator.
         return self.tokenizer(

@@ -72,7 +72,8 @@ def test_in_a_long_text_words_are_exact_near_their_target_and_free_of_other_targ
 
 def test_explaining_changes_no_prediction_and_skips_what_was_not_scored(extractor):
     classify = tdbert.pipeline(extractor)
-    inputs = [" ".join(tdbert.load_corpus("sample")["train"]["text"][:3]), "", {"text": "food", "targets": ["food", "wine"]}]
+    review = " ".join(tdbert.load_corpus("sample")["train"]["text"][:3])
+    inputs = [review, "", {"text": "food", "targets": ["food", "wine"]}]
     explained = classify(inputs, explain=True)
     assert [word for each in explained[0] for word in each.pop("explanation")]
     assert explained[2][0].pop("explanation") == []

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from tdbert import loading
 from tdbert.adaptation import adapt
+from tdbert.analysis import analyze
 from tdbert.dataset_export import datasets
 from tdbert.dataset_scripts import load_corpus
 from tdbert.evaluation import evaluate, load_metric
@@ -20,6 +21,7 @@ from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.prediction import predict
 from tdbert.readers import read_records
 from tdbert.reporting import report
+from tdbert.reproduction import reproduce
 from tdbert.training import train
 
 __version__ = version("tdbert")
@@ -31,6 +33,7 @@ __all__ = [
     "TargetDependentConfig",
     "TargetSentimentPipeline",
     "adapt",
+    "analyze",
     "datasets",
     "evaluate",
     "export",
@@ -40,6 +43,7 @@ __all__ = [
     "predict",
     "read_records",
     "report",
+    "reproduce",
     "train",
 ]
 

@@ -47,6 +47,6 @@ def describe_hardware(device: torch.device, processes: int) -> dict[str, Any]:
     }
 
 
-def describe_versions() -> dict[str, str]:
+def describe_versions(*extra: str) -> dict[str, str]:
     """Give the versions that bear on a result."""
-    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES}}
+    return {"python": platform.python_version(), **{name: version(name) for name in (*_PACKAGES, *extra)}}

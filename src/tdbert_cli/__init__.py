@@ -16,6 +16,8 @@ COMMANDS = {
     "export": "Write a model as ONNX, in fp32 and int8.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
     "adapt": "Train an encoder further on your own unlabelled texts.",
+    "analyze": "Look inside an encoder: its heads, its vectors, and what probes can read from them.",
+    "reproduce": "Run the methods of the TD-BERT paper, and set the results beside its tables.",
 }
 
 

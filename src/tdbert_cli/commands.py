@@ -21,9 +21,11 @@ from tdbert.readers import ReadOptions
 from tdbert.training.recipes import PRESETS
 
 from .adapt_command import adapt_command
+from .analyze_command import analyze_command
 from .parser import CommandParser, add_device_flags, add_run_flags
 from .predict_command import predict_command
 from .report_command import report_command
+from .reproduce_command import reproduce_command
 
 _SWITCH: dict[str, Any] = {"nargs": "?", "const": True, "type": string_to_bool, "metavar": "true|false"}
 
@@ -43,6 +45,8 @@ def run(command: str, summary: str, argv: Sequence[str]) -> None:
         "export": _export,
         "datasets": _datasets,
         "adapt": adapt_command,
+        "analyze": analyze_command,
+        "reproduce": reproduce_command,
     }
     try:
         commands[command](CommandParser(command, summary), argv)

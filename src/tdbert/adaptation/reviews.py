@@ -60,7 +60,7 @@ def open_reviews(
         raise FileNotFoundError(f"There is no file {file}. Check the path, which is read from {Path.cwd()}.")
     required = {"text_column": [text_column]} if text_column not in (None, "text") else {}
     required |= {"rating_column": [rating_column]} if rating_column else {}
-    reviews = Reviews(file, text_column or "text", None, (), required, encoding, sheet, rating_column)  # type: ignore[arg-type]
+    reviews = Reviews(file, text_column or "text", None, (), required, encoding, sheet, rating_column)
     survey = survey_source(reviews, skip_bad_rows)
     reviews.remarks = survey.remarks + [f"Rows with an empty text: {survey.empty_rows:,}."] * bool(survey.empty_rows)
     return reviews

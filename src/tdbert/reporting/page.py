@@ -7,23 +7,33 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
-def render_page(template: str, *, styles: Sequence[str], scripts: Sequence[str], data: Any, **context: Any) -> bytes:
+def render_page(
+    template: str,
+    *,
+    styles: Sequence[str],
+    scripts: Sequence[str],
+    data: Any,
+    package: str = __package__,
+    **context: Any,
+) -> bytes:
     """Fill a template that extends `page.html`.
 
     Args:
-        template: Its name in this package.
+        template: Its name in `package`.
         styles: CSS to follow `page.css`.
         scripts: JavaScript to follow `page.js`, which gives it `DATA`, `el` and `drawChart`.
         data: What becomes `DATA`.
+        package: Where the template is.
         **context: The template's own variables, which are escaped.
     """
     # The library comes last, so that the page can be read while the browser is still parsing it.
     scripts = [asset("page.js"), *scripts, (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")]
     digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
-    environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True, undefined=StrictUndefined)
+    loader = ChoiceLoader([PackageLoader(package, ""), PackageLoader(__package__, "")])
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     page = environment.get_template(template).render(
         styles=[asset("page.css"), *styles],
         scripts=scripts,
@@ -34,9 +44,9 @@ def render_page(template: str, *, styles: Sequence[str], scripts: Sequence[str],
     return page.encode(errors="replace")
 
 
-def asset(name: str) -> str:
-    """Give one of this package's files."""
-    return (files(__package__) / name).read_text("utf-8")
+def asset(name: str, package: str = __package__) -> str:
+    """Give one of a package's files."""
+    return (files(package) / name).read_text("utf-8")
 
 
 def to_json(value: Any) -> str:

@@ -1,0 +1,121 @@
+"""The labelled texts that are analysed."""
+
+import os
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+from tdbert.dataset_scripts.mixture import text_key
+from tdbert.dataset_scripts.opinions import OPINION_FOLDERS, add_opinions
+from tdbert.dataset_scripts.records import Record
+from tdbert.identity import name_model
+from tdbert.readers import ReadOptions, load_data
+from tdbert.training.rows import hold_out
+
+DEFAULT_CORPORA = ("laptop", "restaurant")
+TEST_SHARE = 0.3
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass
+class Sample:
+    """Texts with targets, in random order, each with a `domain`. None is in both splits, or twice in one.
+
+    Attributes:
+        splits: The records of `train`, on which things are fitted and chosen, and of `test`.
+        available: How many such texts each split had, before some were drawn.
+        notes: What the user should know about how the data was read.
+    """
+
+    splits: dict[str, list[Record]]
+    available: dict[str, int]
+    notes: list[str]
+
+    def describe(self) -> dict[str, Any]:
+        """Count the texts and targets."""
+        return {
+            split: {
+                "texts": len(records),
+                "of": self.available[split],
+                "targets": sum(len(record["targets"]) for record in records),
+                "targets_with_opinion_words": sum("opinions" in each for r in records for each in r["targets"]),
+                "domains": sorted({record["domain"] for record in records}),
+            }
+            for split, records in self.splits.items()
+        }
+
+
+def load_sample(
+    names: Sequence[str],
+    config_name: str | None,
+    train_files: Sequence[PathLike],
+    test_files: Sequence[PathLike],
+    options: ReadOptions,
+    *,
+    max_characters: int,
+    seed: int,
+) -> Sample:
+    """Load each dataset and training file as a domain, unless its records name their own, and draw from them evenly."""
+    if test_files and len(test_files) != len(train_files):
+        raise ValueError("Give a --test_file for each --train_file, or none: a single file goes in --train_file.")
+    if config_name is not None and len(names) != 1:
+        raise ValueError("--dataset_config_name chooses within one dataset. Name one with --dataset_name.")
+    sources: list[tuple[str, dict[str, Any]]] = [
+        (name_model(name), {"dataset_name": name, "dataset_config_name": config_name})
+        for name in names or (() if train_files else DEFAULT_CORPORA)
+    ]
+    for train, test in zip_longest(train_files, test_files):
+        domain = Path(train).stem
+        is_taken = any(domain == name for name, _ in sources)
+        sources.append(
+            (f"{domain} {len(sources) + 1}" if is_taken else domain, {"files": {"train": train, "test": test}})
+        )
+
+    pooled: dict[str, list[Record]] = {"test": [], "train": []}
+    notes = []
+    for domain, source in sources:
+        data = load_data(**source, options=options)
+        notes += data.notes
+        splits = data.splits
+        if data.name in OPINION_FOLDERS:
+            splits = {split: add_opinions(records, data.name, split) for split, records in splits.items()}
+        if not splits.keys() >= set(pooled):
+            whole = splits.get("train") or next(iter(splits.values()))
+            if len({record["text"] for record in whole if record["targets"]}) < 2:
+                raise ValueError(f"{domain} has fewer than two texts with labelled targets. Give it more.")
+            splits = dict(zip(("train", "test"), hold_out(whole, TEST_SHARE, seed), strict=True))
+            notes.append(f"{domain} has no pair of train and test splits, so {TEST_SHARE:.0%} of it is the test.")
+        for split, records in pooled.items():
+            records += [{**record, "domain": record.get("domain") or domain} for record in splits[split]]
+
+    seen: set[str] = set()
+    distinct = {split: list(_unseen(records, seen)) for split, records in pooled.items()}  # The test split first.
+    if not all(distinct.values()):
+        raise ValueError("Every training text is also a test text. Leave out --test_file, and a share is held out.")
+    drawn = {split: _draw(distinct[split], max_characters, random.Random(seed)) for split in ("train", "test")}
+    return Sample(drawn, {split: len(records) for split, records in distinct.items()}, notes)
+
+
+def _unseen(records: Sequence[Record], seen: set[str]) -> Iterator[Record]:
+    for record in records:
+        if record["targets"] and (key := text_key(record) or record["text"]) not in seen:
+            seen.add(key)
+            yield record
+
+
+def _draw(records: Sequence[Record], max_characters: int, shuffler: random.Random) -> list[Record]:
+    """Take a text from each domain in turn, until there are enough."""
+    domains = defaultdict(list)
+    for record in shuffler.sample(records, len(records)):
+        domains[record["domain"]].append(record)
+    drawn = []
+    for record in (record for turn in zip_longest(*domains.values()) for record in turn if record):
+        drawn.append(record)
+        if (max_characters := max_characters - len(record["text"])) <= 0:
+            break
+    return drawn
