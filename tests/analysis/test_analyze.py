@@ -22,7 +22,8 @@ def test_two_models_side_by_side_in_a_browser(encoder_dir, checkpoint, tmp_path,
         for n in range(20)
         for target, word, label in ((ATTACK, "good", "positive"), ("bed", "bad", "negative"))
     ]
-    options = {"train_file": write_jsonl(tmp_path / "<b>mine.jsonl", rows)}
+    options = {"train_file": write_jsonl(tmp_path / "<b>mine.jsonl", rows[10:])}
+    options["test_file"] = write_jsonl(tmp_path / "test.jsonl", rows[:10])
     result = tdbert.analyze(encoder_dir, output_dir=tmp_path / "a", compare=checkpoint, **options)
     assert result == json.loads((tmp_path / "a" / "analysis.json").read_text())
     assert all(0 < result[key] <= 1 for key in ("aspect_probe_f1", "single_neuron_f1", "polarity_probe_f1"))
