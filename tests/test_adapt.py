@@ -45,7 +45,7 @@ def unrated(texts):
 def test_the_loss_is_the_stock_models_though_only_hidden_tokens_reach_the_head(encoders, texts, family):
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoders[family])
     stock = transformers.AutoModelForMaskedLM.from_pretrained(encoders[family])
-    batch = MaskingCollator(tokenizer, 0)(make_rows(unrated(texts[:6]), tokenizer, 64))
+    batch = MaskingCollator(tokenizer, 0)(make_rows(unrated(texts[:6]), tokenizer, 64)[0])
     ours = Objective(stock, None).eval()(**batch)["loss"]
     del batch["ratings"]
     torch.testing.assert_close(ours, stock(**batch).loss)
@@ -102,6 +102,7 @@ def test_a_planted_rating_is_learnt(encoder_dir, tmp_path):
         ("4,5", 4.5),
         ("5 Stars", 5),
         ("-1", -1),
+        ("2.5E+00", 2.5),
         ("4/5", None),
         ("1,000", None),
         ("good", None),
@@ -114,12 +115,12 @@ def test_a_rating_is_read_or_refused(tmp_path, cell, rating):
         with pytest.raises(ValueError, match=f"line 2: the rating is '{cell}'"):
             open_reviews(tmp_path / "r.tsv", **options)
     else:
-        assert list(open_reviews(tmp_path / "r.tsv", **options)) == [("fine", rating)]
+        assert list(open_reviews(tmp_path / "r.tsv", **options)[0]) == [("fine", rating)]
 
 
 def test_every_token_of_a_long_text_is_in_one_row_and_no_text_is_on_both_sides(tokenizer, texts):
     given = [" ".join(texts[:30]), *texts[:40], *(f" {text.upper()}" for text in texts[:40])]
-    rows = make_rows(unrated(given), tokenizer, 16)
+    rows = make_rows(unrated(given), tokenizer, 16)[0]
     expected = tokenizer(given, add_special_tokens=False)["input_ids"]
     assert [token for row in rows for token in row.window[1:-1]] == [token for ids in expected for token in ids]
     for seed in range(5):
@@ -128,7 +129,7 @@ def test_every_token_of_a_long_text_is_in_one_row_and_no_text_is_on_both_sides(t
 
 
 def test_masks_follow_berts_shares_and_change_by_epoch_only_in_training(tokenizer, texts):
-    rows = make_rows(unrated([" ".join(texts)] * 4), tokenizer, 42)
+    rows = make_rows(unrated([" ".join(texts)] * 4), tokenizer, 42)[0]
     collator = MaskingCollator(tokenizer, 0)
     batch = collator(rows)
     hidden = batch["labels"] != -100
@@ -194,3 +195,21 @@ def test_bad_input_is_refused_with_its_cause(encoder_dir, checkpoint, tmp_path, 
     command = f"adapt {tmp_path}/r.csv --output_dir {tmp_path}/a --model_name_or_path {encoder_dir} {flags}"
     with pytest.raises(SystemExit, match=message):
         main(command.format(checkpoint=checkpoint).split())
+
+
+def test_what_is_left_out_is_counted_and_every_held_out_text_is_measured(encoder_dir, texts, tmp_path, capsys):
+    (file := tmp_path / "r.txt").write_text("\n".join(["", "вкусно", "👍", *texts[:60]]), encoding="utf-8")
+    options = {"model_name_or_path": encoder_dir, "max_steps": 1, "validation_fraction": 0.6}
+    plain = tdbert.adapt(file, output_dir=tmp_path / "a", **options)
+    assert plain["data"]["left_out"] == {"bad_rows": 0, "empty_rows": 1, "windows_with_no_known_word": 2}
+    assert "Left out, windows with no known word: 2." in capsys.readouterr().out
+    flagged = tdbert.adapt(
+        file, output_dir=tmp_path / "b", dataloader_drop_last=True, prediction_loss_only=True, **options
+    )
+    assert flagged["before"] == plain["before"]
+
+
+def test_a_run_that_diverges_saves_nothing(encoder_dir, reviews, tmp_path):
+    with pytest.raises(ValueError, match="diverged"):
+        tdbert.adapt(reviews, output_dir=tmp_path, model_name_or_path=encoder_dir, learning_rate=1e6, max_steps=2)
+    assert not (tmp_path / "model.safetensors").exists()

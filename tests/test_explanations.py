@@ -93,15 +93,16 @@ def test_a_checkpoint_explains_without_the_package(checkpoint, bare_python):
 
 @pytest.mark.parametrize("ending", ["jsonl", "parquet", "csv"])
 def test_predict_stores_explanations_and_leaves_a_users_column_of_that_name(checkpoint, tmp_path, ending):
-    file = write_jsonl(tmp_path / "in.jsonl", [{"text": TEXT, "explanation": "mine"}])
+    file = write_jsonl(tmp_path / "in.jsonl", [{"text": text, "explanation": "mine"} for text in (TEXT, "food")])
     expected = tdbert.pipeline(checkpoint)(INPUT, explain=True)
     options = {"targets": "food,service", "precision": "fp32"}
     tdbert.predict(checkpoint, file, output=tmp_path / f"with.{ending}", explain=True, **options)
-    (row,) = read_predictions(tmp_path / f"with.{ending}")
+    row, lone = read_predictions(tmp_path / f"with.{ending}")
+    assert (lone.keys(), [each.get("explanation") for each in lone["predictions"]]) == (row.keys(), [[], None])
     for stored, prediction in zip(row.pop("predictions"), expected, strict=True):
-        assert stored.get("explanation", []) == [pytest.approx(word, abs=1e-4) for word in prediction["explanation"]]
+        assert stored["explanation"] == [pytest.approx(word, abs=1e-4) for word in prediction["explanation"]]
     assert row == {"text": TEXT, "input_explanation" if ending == "csv" else "explanation": "mine"}
 
     tdbert.predict(checkpoint, file, output=tmp_path / f"without.{ending}", **options)
-    (row,) = read_predictions(tmp_path / f"without.{ending}")
+    row, _ = read_predictions(tmp_path / f"without.{ending}")
     assert (row["explanation"], "explanation" in row["predictions"][0]) == ("mine", False)

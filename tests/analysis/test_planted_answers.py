@@ -116,9 +116,10 @@ def test_a_planted_neuron_is_found_and_shuffled_labels_score_at_chance(average):
     assert result["best_neuron"]["neuron"] == result["heaviest_neuron"]["neuron"] == 17
     assert min(result["f1"], result["best_neuron"]["f1"]) > 0.98
     assert result["weights"][17] < 0
-    assert result["f1_by_layer"][0] < 0.55
+    chance = {"binary": 2 * 0.4 / 1.4, "macro": 0.5}[average]  # Always guessing True, and tossing a coin.
+    assert result["f1_by_layer"][0] < chance + 0.05
     assert result["shuffled_labels"]["auc"] == pytest.approx(0.5, abs=0.1)
-    assert result["shuffled_labels"]["f1"] < 0.55
+    assert result["shuffled_labels"]["f1"] < chance + 0.05
 
 
 def test_nothing_is_chosen_on_the_test_examples():
@@ -135,7 +136,7 @@ def test_a_neurons_threshold_is_the_best_of_all(average, seed):
     values, classes = generator.integers(6, size=30).astype(float), generator.random(30) < 0.4
     best = max(f1_score(classes, sign * values >= sign * at, average=average) for sign in (1, -1) for at in range(6))
     f1, sign, threshold = _best_rule(values, classes, average)
-    assert (f1, f1_score(classes, sign * values >= threshold, average=average)) == pytest.approx((best, best))
+    assert (f1, f1_score(classes, sign * values > threshold, average=average)) == pytest.approx((best, best))
 
 
 def test_separation_is_one_for_clusters_and_zero_for_noise_even_if_a_texts_points_are_alike():
@@ -163,3 +164,18 @@ def test_no_text_is_in_both_training_and_test(tmp_path, seed, has_test_files):
     numbers = [int("".join(filter(str.isdigit, each["text"]))) for split in sample.splits.values() for each in split]
     assert len(numbers) == len(set(numbers)) > 50
     assert [sample.describe()[split]["domains"] for split in ("train", "test")] == [["a", "b"]] * 2
+
+
+def test_records_of_one_text_are_merged_and_dropped_copies_are_counted(tmp_path):
+    def write(folder, texts):
+        (tmp_path / folder).mkdir()
+        pairs = [(text, *pair) for text in texts for pair in (("soup", "positive"), ("bed", "negative"))]
+        rows = [{"text": text, "targets": [span(text, target, label=label)]} for text, target, label in pairs]
+        return write_jsonl(tmp_path / folder / "train.jsonl", rows)
+
+    train = [write("hotels", ["soup bed 1", "soup bed 2"]), write("inns", ["soup bed 3", "soup, bed 4!"])]
+    test = [write("a", ["soup bed 4"]), write("b", ["soup bed 5"])]
+    sample = load_sample([], None, train, test, ReadOptions(), max_characters=1000, seed=0)
+    counts = sample.describe()["train"]
+    assert (counts["texts"], counts["targets"], counts["domains"]) == (3, 6, ["hotels/train.jsonl", "inns/train.jsonl"])
+    assert sample.notes == ["Left out of the train split, as copies of a test text or of each other: 1."]

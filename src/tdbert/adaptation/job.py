@@ -83,19 +83,24 @@ def adapt(
     _check_options(options, validation_fraction, max_seq_length)
     resume = output_folder.read_resume_flag(resume_from_checkpoint)
     output_folder.check_output_folder(folder, source=source, overwrite=overwrite, resume=resume)
-    args = recipes.make_arguments(_RECIPE, {**options, "output_dir": str(folder)}, can_validate=True)
+    flags = {**options, "output_dir": str(folder), "prediction_loss_only": False}
+    args = recipes.make_arguments(_RECIPE, flags, can_validate=True)
     reading: dict[str, Any] = {"encoding": encoding, "sheet": sheet, "skip_bad_rows": skip_bad_rows}
-    reviews = open_reviews(Path(file).expanduser(), text_column=text_column, rating_column=rating_column, **reading)
+    reviews, survey = open_reviews(
+        Path(file).expanduser(), text_column=text_column, rating_column=rating_column, **reading
+    )
 
     set_seed(args.seed)
     language_model, has_new_head, pooler, tokenizer = _load(source)
     limit = int(min(max_seq_length, tokenizer.model_max_length, position_limit(language_model.base_model) or np.inf))
     data_seed = args.seed if args.data_seed is None else args.data_seed
-    rows, held = hold_out(make_rows(reviews, tokenizer, limit), validation_fraction, data_seed)
+    rows, unknown = make_rows(reviews, tokenizer, limit)
+    rows, held = hold_out(rows, validation_fraction, data_seed)
     rating_scale = _rating_scale(rows, rating_column) if rating_column else None
-    sizes = {"train": _count(rows), "held_out": _count(held)}
+    left_out = {"bad_rows": survey.skipped_rows, "empty_rows": survey.empty_rows, "windows_with_no_known_word": unknown}
+    sizes = {"train": _count(rows), "held_out": _count(held), "left_out": left_out}
     if args.should_save:
-        print(*reviews.remarks, *_describe_data(sizes, rows), sep="\n", flush=True)
+        print(*survey.remarks, *_describe_data(sizes, rows), sep="\n", flush=True)
         if has_new_head:
             logger.warning(
                 "%s comes without the head that predicts masked words, so a new one is trained. Much of the fall in "
@@ -131,6 +136,8 @@ def adapt(
     after = _measure(trainer)
     if not args.should_save:
         return None
+    if not np.isfinite(after["loss"]):
+        raise ValueError("Training diverged: the loss is not a number. Adapt again with a lower --learning_rate.")
 
     if overwrite:  # Only now, so that a run that fails costs nothing.
         output_folder.remove_results(folder)
@@ -189,7 +196,8 @@ def _save(folder: Path, language_model: Any, weights: dict[str, Any], pooler: nn
     prefix = f"{Objective.base_model_prefix}."
     own = {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
     if pooler is not None:  # A masked language model drops it, but the QA variants start from it.
-        own |= pooler.state_dict(prefix=f"{language_model.base_model_prefix}.pooler.dense.")
+        name = "pooler" if language_model.config.model_type == "albert" else "pooler.dense"
+        own |= pooler.state_dict(prefix=f"{language_model.base_model_prefix}.{name}.")
     language_model.config.architectures = None
     language_model.save_pretrained(folder, state_dict=own)
 
@@ -224,9 +232,8 @@ def _measure(trainer: RowTrainer) -> dict[str, float]:
 
 def _describe_data(sizes: dict[str, dict[str, int]], rows: Sequence[Row]) -> list[str]:
     train, held = sizes["train"], sizes["held_out"]
-    lines = [
-        f"Adapting on {train['texts']:,} texts ({train['tokens']:,} tokens); {held['texts']:,} held out."
-    ]
+    lines = [f"Adapting on {train['texts']:,} texts ({train['tokens']:,} tokens); {held['texts']:,} held out."]
+    lines += [f"Left out, {name.replace('_', ' ')}: {count:,}." for name, count in sizes["left_out"].items() if count]
     if ratings := _ratings(rows):
         unrated = len({row.text_hash for row in rows if np.isnan(row.rating)})
         lines.append(f"Ratings run from {min(ratings):g} to {max(ratings):g}. Texts without one: {unrated:,}.")
@@ -235,6 +242,8 @@ def _describe_data(sizes: dict[str, dict[str, int]], rows: Sequence[Row]) -> lis
 
 def _describe_result(before: dict[str, float], after: dict[str, float], folder: Path) -> list[str]:
     lines = [f"\nHeld-out loss: {before['loss']:.3f} before, {after['loss']:.3f} after."]
+    if after["loss"] > before["loss"]:
+        lines.append("The loss has risen, so this encoder is probably worse. Try a lower --learning_rate.")
     if "rating_error" in after:
         lines.append(
             f"Held-out ratings are missed by {after['rating_error']:.2f} on average, "

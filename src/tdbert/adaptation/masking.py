@@ -30,9 +30,10 @@ class Row(NamedTuple):
     held_out: bool = False
 
 
-def make_rows(reviews: Iterable[Review], tokenizer: Any, limit: int) -> list[Row]:
-    """Cut each text into windows that follow one another. A window with no known word has nothing to predict."""
+def make_rows(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[Row], int]:
+    """Cut each text into windows that follow one another, and count those left out for having no known word."""
     rows: list[Row] = []
+    unknown = 0
     special, stream = set(tokenizer.all_special_ids), iter(reviews)
     while block := list(islice(stream, _TEXTS_PER_BLOCK)):
         texts = [review.text for review in block]
@@ -42,9 +43,11 @@ def make_rows(reviews: Iterable[Review], tokenizer: Any, limit: int) -> list[Row
         # Copies that differ only in letter case or spacing count as one text.
         hashes = [hashlib.sha256("".join(text.casefold().split()).encode()).digest()[:8] for text in texts]
         for ids, own in zip(tokens["input_ids"], tokens["overflow_to_sample_mapping"], strict=True):
-            if not special.issuperset(ids):
+            if special.issuperset(ids):
+                unknown += 1
+            else:
                 rows.append(Row(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows)))
-    return rows
+    return rows, unknown
 
 
 def hold_out(rows: Sequence[Row], fraction: float | None, seed: int) -> tuple[list[Row], list[Row]]:

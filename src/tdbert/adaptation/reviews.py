@@ -3,17 +3,17 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdbert.prediction.source import Item, Source
-from tdbert.prediction.survey import survey_source
+from tdbert.prediction.survey import Survey, survey_source
 from tdbert.readers.columns import find_column, is_blank
 from tdbert.readers.findings import quote
 
 # "1,000" is not taken for 1. Nor is "4/5" for 4, since the next row may say "8/10".
-_RATING = re.compile(r"\s*([-+]?\d+(?:\.\d+|,\d\d?)?)\s*(?:stars?)?\s*", re.IGNORECASE)
+_RATING = re.compile(r"\s*([-+]?\d+(?:\.\d+|,\d\d?)?(?:e[-+]?0?\d)?)\s*(?:stars?)?\s*", re.IGNORECASE)
 
 
 class Review(NamedTuple):
@@ -28,7 +28,6 @@ class Reviews(Source):
     """A file that is read as `predict` reads it, except that a row with an unreadable rating is bad."""
 
     rating_column: str | None = None
-    remarks: list[str] = field(default_factory=list)
 
     def __iter__(self) -> Iterator[Review]:
         return (Review(item.text, self._rating(item.cells)) for item in self.items() if item.text.strip())
@@ -54,13 +53,11 @@ def open_reviews(
     encoding: str | None,
     sheet: str | None,
     skip_bad_rows: bool,
-) -> Reviews:
-    """Check every row of a file, and give a stream of its reviews."""
+) -> tuple[Reviews, Survey]:
+    """Check every row of a file, and give a stream of its reviews, and what the check found."""
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {file}. Check the path, which is read from {Path.cwd()}.")
     required = {"text_column": [text_column]} if text_column not in (None, "text") else {}
     required |= {"rating_column": [rating_column]} if rating_column else {}
     reviews = Reviews(file, text_column or "text", None, (), required, encoding, sheet, rating_column)
-    survey = survey_source(reviews, skip_bad_rows)
-    reviews.remarks = survey.remarks + [f"Rows with an empty text: {survey.empty_rows:,}."] * bool(survey.empty_rows)
-    return reviews
+    return reviews, survey_source(reviews, skip_bad_rows)

@@ -9,12 +9,12 @@ from .probes import MIN_TEXTS, Examples, probe
 from .sample import Sample
 from .views import POLARITIES, make_views
 
-_OPINIONS = "only `laptop` and `restaurant` have labelled opinion words"
+_OPINIONS = "only the laptop and restaurant corpora have labelled opinion words"
 _POLARITY = "targets labelled positive and negative. Name your own with --labels, as in good=positive,bad=negative"
 _GAPS = {
     ("links", "opinion"): f"No ranking of heads by opinion words: {_OPINIONS}.",
-    ("links", "context"): "No ranking of heads by context words: no target has one of them near it.",
-    ("views", "targets_by_domain"): "No view by domain: it needs two corpora or files.",
+    ("links", "context"): "No ranking of heads by context words: it needs training and test targets with one nearby.",
+    ("views", "targets_by_domain"): "No view by domain: it needs test texts from two corpora or files.",
     ("views", "targets_and_other_words"): "No view of target words: the test texts have too few words.",
     ("views", "targets_by_polarity"): f"No view by polarity: it needs more test {_POLARITY}.",
     ("views", "opinions_by_polarity"): f"No view of opinion words: {_OPINIONS}.",

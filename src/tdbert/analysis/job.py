@@ -9,7 +9,7 @@ from typing import Any
 from tdbert.extras import require_extra
 from tdbert.hardware import describe_hardware, describe_versions
 from tdbert.identity import name_model
-from tdbert.loading import load_config
+from tdbert.loading import load_config, load_tokenizer
 from tdbert.onnx_models.layout import is_export
 from tdbert.precision import choose_device
 from tdbert.readers import ReadOptions
@@ -70,6 +70,7 @@ def analyze(
             raise ValueError(
                 f"{source} is an ONNX export, which shows no attention. Give the checkpoint it was made from."
             )
+        load_tokenizer(source)  # So that the second model does not fail after the first is done.
     names = list(
         dict.fromkeys(filter(None, (name.strip() for each in _listed(dataset_name) for name in each.split(","))))
     )
@@ -78,6 +79,7 @@ def analyze(
     for note in sample.notes:
         logger.warning("Note: %s", note)
 
+    folder.mkdir(parents=True, exist_ok=True)
     chosen_device = choose_device(device, "fp32", is_export=False)
     results = []
     for source, name in zip(sources, _distinct_names(sources), strict=True):
@@ -89,6 +91,7 @@ def analyze(
         "compared": results[1] if compare is not None else None,
         "seed": seed,
         "data": sample.describe(),
+        "notes": sample.notes,
         "versions": describe_versions("scikit-learn"),
         "hardware": describe_hardware(chosen_device, 1),
     }

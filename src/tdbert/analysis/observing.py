@@ -102,6 +102,8 @@ class Observer:
                 vectors[:, slot] = states[:, positions].mean(1).numpy()
             kinds = kinds + measure_kinds(attention, self.encoder.is_text(window)) / len(rows)
             _add_links(links, attention, window, number, records[number], encoded[number], words[number])
+        if not kinds.isfinite().all():
+            raise ValueError("The encoder's output is not a number. Its training diverged: use a lower learning rate.")
         table = pd.DataFrame(items).drop(columns=["window", "positions"])
         return Observations(table, vectors, kinds, links, sum(len(own.refused) for own in encoded))
 

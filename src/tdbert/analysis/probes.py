@@ -56,7 +56,10 @@ def probe(train: Examples, test: Examples, *, average: str, seed: int) -> dict[s
     def fit(vectors: np.ndarray, classes: np.ndarray, strength: float) -> Any:
         # Scaled, so that the weights of different neurons can be compared.
         regression = LogisticRegression(C=strength, l1_ratio=1, solver="liblinear", tol=1e-3, random_state=seed)
-        return make_pipeline(StandardScaler(), regression).fit(vectors, classes)
+        model = make_pipeline(StandardScaler(), regression).fit(vectors, classes)
+        # The threshold is chosen as a single neuron's is, or the two could not be compared.
+        regression.intercept_ -= _best_rule(model.decision_function(vectors), classes, average, signs=(1,))[2]
+        return model
 
     def score(model: Any, layer: int = -1) -> dict[str, float]:
         margins = model.decision_function(test.at(layer))
@@ -76,7 +79,7 @@ def probe(train: Examples, test: Examples, *, average: str, seed: int) -> dict[s
 
     def alone(neuron: int) -> dict[str, Any]:
         _, sign, threshold = rules[neuron]
-        return {"neuron": neuron, "f1": f1(test.classes, sign * test.vectors[-1, test.rows, neuron] >= threshold)}
+        return {"neuron": neuron, "f1": f1(test.classes, sign * test.vectors[-1, test.rows, neuron] > threshold)}
 
     return {
         **score(models[-1]),
@@ -92,15 +95,19 @@ def probe(train: Examples, test: Examples, *, average: str, seed: int) -> dict[s
     }
 
 
-def _best_rule(values: np.ndarray, classes: np.ndarray, average: str) -> tuple[float, int, float]:
-    """Give the best F1 of a rule `sign * value >= threshold`, with its sign and threshold."""
+def _best_rule(
+    values: np.ndarray, classes: np.ndarray, average: str, signs: tuple[int, ...] = (1, -1)
+) -> tuple[float, int, float]:
+    """Give the best F1 of a rule `sign * value > threshold`, its sign, and its threshold, midway between values."""
     rules = []
     true, total = classes.sum(), len(classes)
-    for sign in (1, -1):
-        _, recall, thresholds = precision_recall_curve(classes, sign * values)
-        hits, guessed = recall[:-1] * true, total - np.searchsorted(np.sort(sign * values), thresholds)
+    for sign in signs:
+        _, recall, lowest = precision_recall_curve(classes, sign * values)
+        hits, guessed = recall[:-1] * true, total - np.searchsorted(np.sort(sign * values), lowest)
         f1 = 2 * hits / (true + guessed)
         if average == "macro":
             f1 = (f1 + 2 * (total - true - guessed + hits) / (2 * total - true - guessed)) / 2
-        rules.append((float(f1.max()), sign, float(thresholds[f1.argmax()])))
+        best = f1.argmax()
+        below = float(lowest[best - 1] if best else lowest[0] - 2)
+        rules.append((float(f1[best]), sign, (float(lowest[best]) + below) / 2))
     return max(rules)

@@ -1,5 +1,6 @@
 """The labelled texts that are analysed."""
 
+import logging
 import os
 import random
 from collections import defaultdict
@@ -16,6 +17,8 @@ from tdbert.identity import name_model
 from tdbert.readers import ReadOptions, load_data
 from tdbert.training.rows import hold_out
 
+logger = logging.getLogger(__name__)
+
 DEFAULT_CORPORA = ("laptop", "restaurant")
 TEST_SHARE = 0.3
 
@@ -29,7 +32,7 @@ class Sample:
     Attributes:
         splits: The records of `train`, on which things are fitted and chosen, and of `test`.
         available: How many such texts each split had, before some were drawn.
-        notes: What the user should know about how the data was read.
+        notes: What was held out or left out. These name no path.
     """
 
     splits: dict[str, list[Record]]
@@ -69,18 +72,17 @@ def load_sample(
         (name_model(name), {"dataset_name": name, "dataset_config_name": config_name})
         for name in names or (() if train_files else DEFAULT_CORPORA)
     ]
-    for train, test in zip_longest(train_files, test_files):
-        domain = Path(train).stem
-        is_taken = any(domain == name for name, _ in sources)
-        sources.append(
-            (f"{domain} {len(sources) + 1}" if is_taken else domain, {"files": {"train": train, "test": test}})
-        )
+    stems = [Path(train).stem for train in train_files]
+    for train, test, stem in zip_longest(train_files, test_files, stems):
+        domain = stem if stems.count(stem) == 1 else f"{Path(train).resolve().parent.name}/{Path(train).name}"
+        sources.append((domain, {"files": {"train": train, "test": test}}))
 
     pooled: dict[str, list[Record]] = {"test": [], "train": []}
     notes = []
     for domain, source in sources:
         data = load_data(**source, options=options)
-        notes += data.notes
+        for note in data.notes:
+            logger.warning("Note: %s", note)
         splits = data.splits
         if data.name in OPINION_FOLDERS:
             splits = {split: add_opinions(records, data.name, split) for split, records in splits.items()}
@@ -94,16 +96,32 @@ def load_sample(
             records += [{**record, "domain": record.get("domain") or domain} for record in splits[split]]
 
     seen: set[str] = set()
-    distinct = {split: list(_unseen(records, seen)) for split, records in pooled.items()}  # The test split first.
+    distinct = {}
+    for split, records in pooled.items():  # The test split first.
+        merged = _merge(records)
+        distinct[split] = list(_unseen(merged, seen))
+        if repeats := len(merged) - len(distinct[split]):
+            notes.append(f"Left out of the {split} split, as copies of a test text or of each other: {repeats:,}.")
     if not all(distinct.values()):
         raise ValueError("Every training text is also a test text. Leave out --test_file, and a share is held out.")
     drawn = {split: _draw(distinct[split], max_characters, random.Random(seed)) for split in ("train", "test")}
     return Sample(drawn, {split: len(records) for split, records in distinct.items()}, notes)
 
 
+def _merge(records: Sequence[Record]) -> list[Record]:
+    """Give one record for each text that has targets. A file may have a record for each target."""
+    merged: dict[str, Record] = {}
+    for record in records:
+        own = merged.setdefault(record["text"], {**record, "targets": [], "ignored": []})
+        for kind in ("targets", "ignored"):
+            known = {(span["start"], span["end"]) for span in own[kind]}
+            own[kind] += [span for span in record[kind] if (span["start"], span["end"]) not in known]
+    return [record for record in merged.values() if record["targets"]]
+
+
 def _unseen(records: Sequence[Record], seen: set[str]) -> Iterator[Record]:
     for record in records:
-        if record["targets"] and (key := text_key(record) or record["text"]) not in seen:
+        if (key := text_key(record) or record["text"]) not in seen:
             seen.add(key)
             yield record
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -105,7 +105,7 @@ def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
         own = list(group)
         for line, cells in own:
             try:
-                predictions += _from_cells(cells)
+                predictions += _from_cells(cells, _pop_explanation(cells))
             except ValueError as error:
                 raise ValueError(f"{findings.where(line)}: {error} {_CURE}") from None
         line, cells = own[0]
@@ -115,8 +115,6 @@ def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
                 "Sort the file by that column."
             )
         last = int(number)
-        if any("explanation" in prediction for prediction in predictions):
-            cells.pop("explanation")
         columns = {unguard(name): unguard(cell) for name, cell in cells.items() if name not in ("row", *CSV_COLUMNS)}
         yield line, {**columns, "predictions": predictions}
 
@@ -127,7 +125,18 @@ def _own_name(column: str) -> str:
     return next((name for name in ("row", *CSV_COLUMNS) if find_column([column], name)), column)
 
 
-def _from_cells(cells: dict[str, str]) -> list[dict[str, Any]]:
+def _pop_explanation(cells: dict[str, str]) -> list[dict[str, Any]] | None:
+    """Take out what --explain wrote. A user's own column of that name stands elsewhere, or has another form."""
+    if ("window_end", "explanation") not in pairwise(cells):
+        return None
+    words = [_WORD.fullmatch(part) for part in unguard(cells["explanation"]).split(", ") if part]
+    if not all(words):
+        return None
+    del cells["explanation"]
+    return [{"word": w[1], "start": int(w[2]), "end": int(w[3]), "effect": float(w[4])} for w in words if w]
+
+
+def _from_cells(cells: dict[str, str], explanation: list[Any] | None) -> list[dict[str, Any]]:
     found: dict[str, Any] = {name: unguard(cells[name]) for name in CSV_COLUMNS if cells.get(name)}
     for name in found.keys() & {"start", "end", "score", "window_start", "window_end"}:
         try:
@@ -138,13 +147,8 @@ def _from_cells(cells: dict[str, str]) -> list[dict[str, Any]]:
         found["doubtful"] = found["doubtful"].lower() == "true"
     if "window_start" in found:
         found["window"] = {"start": found.pop("window_start"), "end": found.pop("window_end", None)}
-    # Without --explain, a column of this name is the user's own, and is not in this form.
-    words = [_WORD.fullmatch(part) for part in unguard(cells.get("explanation") or "").split(", ")]
-    if all(words):
-        found["explanation"] = [
-            {"word": word[1], "start": int(word[2]), "end": int(word[3]), "effect": float(word[4])}
-            for word in filter(None, words)
-        ]
+    if explanation is not None and "label" in found:
+        found["explanation"] = explanation
     return [found] if found else []
 
 

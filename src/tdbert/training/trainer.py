@@ -1,5 +1,7 @@
 """`Trainer`, over rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +50,18 @@ class RowTrainer(Trainer):
             raise ValueError(f"--lr_scheduler_kwargs does not suit --lr_scheduler_type: {error}") from error
 
     def get_eval_dataloader(self, *args: Any, **kwargs: Any) -> Any:
+        with self._keeping_the_last_batch():
+            return super().get_eval_dataloader(*args, **kwargs)
+
+    def get_test_dataloader(self, *args: Any, **kwargs: Any) -> Any:
+        with self._keeping_the_last_batch():
+            return super().get_test_dataloader(*args, **kwargs)
+
+    @contextmanager
+    def _keeping_the_last_batch(self) -> Iterator[None]:
         drop_last, self.args.dataloader_drop_last = self.args.dataloader_drop_last, False
         try:
-            return super().get_eval_dataloader(*args, **kwargs)
+            yield
         finally:
             self.args.dataloader_drop_last = drop_last
 
