@@ -167,7 +167,15 @@ def test_a_finished_checkpoint_in_the_work_folder_is_only_scored(trained, tmp_pa
     (run,) = reproduce(tmp_path, **from_the_hub)
     earlier = json.loads((trained / "run.json").read_text())
     assert (run["metrics"]["accuracy"], run["seconds"]) == (earlier["metrics"]["test"]["accuracy"], earlier["seconds"])
-    assert not scratch_folders(tmp_path)
+    assert scratch_folders(tmp_path) == ["mine"]
+
+
+def test_a_checkpoint_that_had_earlier_training_is_not_taken_for_a_plain_run(trained, tmp_path, from_the_hub, capsys):
+    options = {"dataset_name": "sample", "seed": 1, **BRIEFLY}
+    tdbert.train(tmp_path / "work" / "mine", model_name_or_path=trained, **options)
+    with pytest.raises(RuntimeError, match="1 of 1 runs failed"):
+        reproduce(tmp_path, **from_the_hub)
+    assert "differs in: earlier training\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
@@ -182,12 +190,14 @@ def test_a_checkpoint_with_other_settings_is_neither_scored_nor_removed(trained,
     assert scratch_folders(tmp_path) == ["mine"]
 
 
-def test_a_checkpoint_that_could_not_be_scored_is_kept_for_the_next_try(trained, tmp_path, from_the_hub, monkeypatch):
-    shutil.copytree(trained, tmp_path / "work" / "mine")
+def test_a_checkpoint_that_could_not_be_scored_is_kept_for_the_next_try(encoder_dir, tmp_path, monkeypatch):
+    options = {"methods": "td-bert", "model_name_or_path": encoder_dir, **ONE_RUN, **BRIEFLY}
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
         patch.setattr(td_bert, "pipeline", None)
-        reproduce(tmp_path, **from_the_hub)
-    assert "error" not in reproduce(tmp_path, **from_the_hub)[0]
+        reproduce(tmp_path, **options)
+    monkeypatch.setattr(td_bert, "train", None)
+    assert "error" not in reproduce(tmp_path, **options)[0]
+    assert not scratch_folders(tmp_path)
 
 
 def test_without_the_extra_the_svm_fails_and_the_tables_are_still_written(encoder_dir, tmp_path, monkeypatch, caplog):

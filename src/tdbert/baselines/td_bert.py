@@ -35,7 +35,9 @@ class TDBert(Method):
 
     def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
         args = plan(recipes.get_preset(setup.preset), task, setup.epochs, self.variant != "td", seed=seed)
-        if not self._take_finished(folder, task, setup, recipes.describe_arguments(args)):
+        if finished := self._find_finished(folder, task, setup, recipes.describe_arguments(args)):
+            folder = finished
+        else:
             train(
                 folder,
                 model_name_or_path=setup.encoder,
@@ -53,8 +55,8 @@ class TDBert(Method):
         origin = {name: run[name] for name in ("seconds", "hardware", "versions")}
         return Outcome([task.labels.index(prediction["label"]) for prediction in predictions], run["recipe"], origin)
 
-    def _take_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, Any]) -> bool:
-        """Move a checkpoint of this very run to `folder`, if there is one."""
+    def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, Any]) -> Path | None:
+        """Give a checkpoint of this very run, if there is one."""
         identity = {"variant": self.variant, "dataset": task.corpus, "labels": task.labels, "seed": arguments["seed"]}
         for other in [folder] if (folder / RUN_FILE).exists() else sorted(folder.parent.glob("*/")):
             run = _read_run(other)
@@ -66,11 +68,10 @@ class TDBert(Method):
                 print(f"Not using {other}, which differs in: {', '.join(differences)}")
                 continue
             print(f"Scoring the finished checkpoint in {other}")
-            other.rename(folder)
-            return True
+            return other
         if (folder / RUN_FILE).exists():
             raise FileExistsError(f"{folder} holds the checkpoint of another run. Move it away.")
-        return False
+        return None
 
 
 def _read_run(folder: Path) -> dict[str, Any]:
@@ -83,9 +84,9 @@ def _read_run(folder: Path) -> dict[str, Any]:
 def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, arguments: dict[str, Any]) -> list[str]:
     config = load_checkpoint_config(str(folder))
     found = {**run["recipe"], "encoder": run["encoder"], "question": config.question}
-    found["training targets"] = run["data"]["train"]["targets"]
+    found |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
     wanted = {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
-    wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None}
+    wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)
     window = recipes.get_preset(setup.preset).max_seq_length or positions

@@ -58,12 +58,10 @@ def claim(folder: Path, name: str) -> Iterator[Path | None]:
 
 
 def remove_scratch(scratch: Path, *, keep_checkpoint: bool) -> None:
-    """Remove a run's scratch folder. Of a link to a checkpoint, only the link goes."""
+    """Remove a run's scratch folder."""
     if keep_checkpoint and (scratch / RUN_FILE).exists():
         return
-    if scratch.is_symlink():
-        scratch.unlink()
-    elif scratch.exists():
+    if scratch.exists():
         shutil.rmtree(scratch)
 
 

@@ -158,10 +158,12 @@ def train(
     model.save_pretrained(folder, state_dict=weights)
     collator.tokenizer.save_pretrained(folder)
     classify = _calibrate(folder, data, args)
+    continued = isinstance(earlier, TargetDependentConfig)
     run = {
         "format_version": RUN_FORMAT_VERSION,
         "variant": config.variant,
         "encoder": config.encoder_name,
+        "continued": continued,
         "fingerprint": fingerprint(folder),
         "dataset": data.name or None,
         **({"mixture": {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}} if is_mixture else {}),
@@ -183,7 +185,6 @@ def train(
     if "test" in run["metrics"]:
         write_json(folder / METRICS_FILE, run["metrics"]["test"])
     write_json(folder / RUN_FILE, run)
-    continued = isinstance(earlier, TargetDependentConfig)
     _write_card(folder, model_card(run, classify.model.config, own_splits=data.own_splits, continued=continued))
     if not keep:
         output_folder.remove_checkpoints(folder)
