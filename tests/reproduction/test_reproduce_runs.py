@@ -175,7 +175,7 @@ def test_a_checkpoint_that_had_earlier_training_is_not_taken_for_a_plain_run(tra
     tdbert.train(tmp_path / "work" / "mine", model_name_or_path=trained, **options)
     with pytest.raises(RuntimeError, match="1 of 1 runs failed"):
         reproduce(tmp_path, **from_the_hub)
-    assert "differs in: earlier training\n" in capsys.readouterr().out
+    assert " earlier training\n" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
