@@ -9,6 +9,7 @@ import datasets
 import pytest
 
 from tdbert.dataset_scripts import CORPORA, load_corpus, sources
+from tdbert.dataset_scripts.opinions import OPINION_FOLDERS
 
 PINNED = sources.SOURCES
 TWEET = b"$T$ rocks\nAda\n1\n"
@@ -88,6 +89,7 @@ def test_every_corpus_file_is_pinned_to_a_commit_and_a_hash():
     named = {
         file for name, each in CORPORA.items() if name != "sample" for part in each.files.values() for file in part
     }
+    named |= {f"{folder}/{split}.tsv" for folder in OPINION_FOLDERS.values() for split in ("train", "test")}
     assert named == set(PINNED)
     for source in PINNED.values():
         assert re.fullmatch(r"https://.+/[0-9a-f]{40}/.+", source["url"])
