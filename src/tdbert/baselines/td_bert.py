@@ -83,9 +83,10 @@ def _read_run(folder: Path) -> dict[str, Any]:
 
 def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, arguments: dict[str, Any]) -> list[str]:
     config = load_checkpoint_config(str(folder))
-    found = {**run["recipe"], "encoder": run["encoder"], "question": config.question}
+    plain = {"layer_decay": 1, "join_fraction": 0, "train_first_on": []}  # A run that does not name them had none.
+    found = {**plain, **run["recipe"], "encoder": run["encoder"], "question": config.question}
     found |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
-    wanted = {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
+    wanted = plain | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
     wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)

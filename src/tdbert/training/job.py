@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -24,8 +24,9 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.readers import Data, ReadOptions
 
-from . import output_folder, recipes, upload
+from . import first_stage, output_folder, recipes, upload
 from .calibration import MIN_TARGETS, calibrate
+from .joining import DRAWS, joined_draws
 from .rows import RowCollator, make_rows
 from .splits import hold_out_validation, load_mixed_splits, load_splits
 from .starting import start_model
@@ -53,6 +54,9 @@ def train(
     leave_out_domain: str | None = None,
     question: str | None = None,
     max_seq_length: int | None = None,
+    layer_decay: float | None = None,
+    join_fraction: float | None = None,
+    train_first_on: str | Sequence[str] | None = None,
     overwrite: bool = False,
     resume_from_checkpoint: bool | PathLike | None = None,
     **options: Any,
@@ -68,13 +72,16 @@ def train(
         validation_file: A labelled file to score after each epoch.
         test_file: A labelled file to score once, at the end.
         validation_fraction: The share of the training texts to hold out for validation, which calibrates the scores.
-        preset: The recipe, "default", "paper" or "general". Other arguments override it.
+        preset: The recipe, "default", "paper", "general" or "best". Other arguments override it.
         variant: "td" (the default), "qa-mul" or "qa-con".
         conflict: Whether conflict is a fourth class. If not, such targets are left out.
         extract: Whether the model also learns to find targets.
         leave_out_domain: A domain of `products` that the general preset is not trained on, but scored on.
         question: What the QA variants ask, with `{target}` in the target's place.
         max_seq_length: Tokens in one window.
+        layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
+        join_fraction: The share of the training texts to join in pairs with different labels, anew in each epoch.
+        train_first_on: Built-in corpora to train on first, for one epoch, or "none".
         overwrite: Whether an earlier run in `output_dir` may be replaced.
         resume_from_checkpoint: A mid-training checkpoint to go on from, or `True` for the last one.
         **options: Any field of `TrainingArguments`, and how to read files, such as `text_column`. With
@@ -85,7 +92,7 @@ def train(
     """
     started = time.monotonic()
     folder = Path(output_dir).expanduser()
-    recipe = recipes.get_preset(preset)
+    recipe = recipes.get_preset(preset, layer_decay=layer_decay, join_fraction=join_fraction)
     reading, given = _sort_options(options)
     source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
     resume = output_folder.read_resume_flag(resume_from_checkpoint)
@@ -120,14 +127,24 @@ def train(
     collator = DataCollatorForTargetClassification(load_tokenizer(source), config)
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     rows = {name: make_rows(records, collator, recipe.row_per_target) for name, records in data.splits.items()}
+    draws = DRAWS if recipe.join_fraction else 1
+    if recipe.join_fraction:
+        seed = args.seed if args.data_seed is None else args.data_seed
+        rows["train"] = joined_draws(data.splits["train"], collator, recipe, seed)
     if not given.keys() & {"num_train_epochs", "max_steps"}:
-        args.num_train_epochs = recipes.epochs_for(recipe, args, len(rows["train"]))
+        args.num_train_epochs = recipes.epochs_for(recipe, args, len(rows["train"]) // draws)
+    continued = isinstance(earlier, TargetDependentConfig)
+    first_corpora = first_stage.choose_corpora(train_first_on, () if continued else recipe.related_corpora, data.name)
+    first_texts = first_stage.load_first_texts(first_corpora, data) if first_corpora else []
 
     settings = {
         "preset": preset,
         "max_seq_length": config.max_seq_length,
         "extract": config.extract,
         "validation_fraction": validation_fraction,
+        "layer_decay": recipe.layer_decay,
+        "join_fraction": recipe.join_fraction,
+        "train_first_on": first_corpora,
         **recipes.describe_arguments(args),
     }
     keep = recipes.keeps_checkpoints(given)
@@ -146,9 +163,13 @@ def train(
         data_collator=RowCollator(collator.encoder),
         compute_metrics=partial(epoch_metrics, data.labels),
         callbacks=[output_folder.MarkResumable(identity)],
+        draws=draws,
+        layer_decay=recipe.layer_decay,
     )
     if destination:
         destination.open()  # A refusal must come before the training, and before anything is overwritten.
+    if first_texts and checkpoint is None:
+        first_stage.train_first(model, source, collator.tokenizer, first_texts, args)
     weights = trainer.train_from(checkpoint, folder, was_asked=bool(resume))
     if not args.should_save:
         return None
@@ -158,7 +179,6 @@ def train(
     model.save_pretrained(folder, state_dict=weights)
     collator.tokenizer.save_pretrained(folder)
     classify = _calibrate(folder, data, args)
-    continued = isinstance(earlier, TargetDependentConfig)
     run = {
         "format_version": RUN_FORMAT_VERSION,
         "variant": config.variant,

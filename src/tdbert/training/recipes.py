@@ -5,7 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from typing import Any
 
@@ -29,6 +29,9 @@ class Preset:
         min_steps: A small corpus gets more epochs, up to `_MAX_EPOCHS`, until it has this many updates.
         extract: Whether the model also learns to find targets.
         mixes_corpora: Whether a run that names no data trains on the mixture of review corpora.
+        layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
+        join_fraction: The share of the training texts that are joined in pairs, anew in each epoch.
+        related_corpora: A run on one of these trains first on the others.
     """
 
     arguments: Mapping[str, Any]
@@ -38,6 +41,9 @@ class Preset:
     min_steps: int = 0
     extract: bool | None = None
     mixes_corpora: bool = False
+    layer_decay: float = 1.0
+    join_fraction: float = 0.0
+    related_corpora: tuple[str, ...] = ()
 
 
 _MAX_EPOCHS = 20
@@ -79,6 +85,18 @@ PRESETS = {
         extract=True,
         mixes_corpora=True,
     ),
+    "best": Preset(
+        arguments={
+            "learning_rate": 3e-5,
+            "num_train_epochs": 4,
+            "per_device_train_batch_size": 16,
+            "warmup_steps": 0.1,
+            "weight_decay": 0.01,
+            "train_sampling_strategy": "group_by_length",
+        },
+        model_name_or_path="FacebookAI/roberta-base",
+        min_steps=250,
+    ),
 }
 
 ARGUMENT_NAMES = frozenset(field.name for field in fields(TrainingArguments) if field.init)
@@ -114,11 +132,16 @@ _RECIPE_ARGUMENTS = (
 )
 
 
-def get_preset(name: str) -> Preset:
-    """Look a preset up by name."""
+def get_preset(name: str, **overrides: Any) -> Preset:
+    """Look a preset up by name. Overrides that are not `None` replace its fields."""
     if name not in PRESETS:
         raise ValueError(f"Unknown preset {name!r}. Choose one of: {', '.join(PRESETS)}.")
-    return PRESETS[name]
+    preset = replace(PRESETS[name], **{field: value for field, value in overrides.items() if value is not None})
+    if not 0 < preset.layer_decay <= 1:
+        raise ValueError(f"--layer_decay is {preset.layer_decay}. Make it more than 0 and at most 1, such as 0.9.")
+    if not 0 <= preset.join_fraction <= 1:
+        raise ValueError(f"--join_fraction is {preset.join_fraction}. Make it from 0 to 1, such as 0.5.")
+    return preset
 
 
 def check_names(function: str, options: Mapping[str, Any], known: Set[str]) -> None:

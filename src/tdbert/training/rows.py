@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle, islice
 from typing import NamedTuple
 
 import torch
@@ -57,6 +58,12 @@ def make_rows(
     return rows
 
 
+def even_out(draws: Sequence[list[Row]]) -> list[Row]:
+    """Chain the draws, repeating rows until all are of one size: a joined text may have needed a second window."""
+    size = max(map(len, draws))
+    return [row for rows in draws for row in islice(cycle(rows), size)]
+
+
 class RowCollator:
     """Makes a batch in which every tensor, `labels` too, has a row per window."""
 
@@ -73,20 +80,25 @@ class EpochSampler(torch.utils.data.Sampler[int]):
     """Shuffles rows, optionally into batches of like length, as a function of the seed and the epoch alone.
 
     The stock length-grouped sampler draws on the global generator, so a resumed run would see another order.
+    The rows come in `draws` equal parts, and each epoch takes the next.
     """
 
-    def __init__(self, lengths: Sequence[int], group_size: int | None, seed: int, epoch: Callable[[], int]) -> None:
+    def __init__(
+        self, lengths: Sequence[int], group_size: int | None, seed: int, epoch: Callable[[], int], draws: int = 1
+    ) -> None:
+        self.draws = draws
         self.lengths = lengths
         self.group_size = group_size
         self.seed = seed
         self.epoch = epoch
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self.lengths) // self.draws
 
     def __iter__(self) -> Iterator[int]:
         shuffler = random.Random(f"{self.seed} {self.epoch()}")
-        order = shuffler.sample(range(len(self)), len(self))
+        offset = self.epoch() % self.draws * len(self)
+        order = shuffler.sample(range(offset, offset + len(self)), len(self))
         if not (size := self.group_size):
             return iter(order)
         # The short batch stays last, or every batch after it would straddle two groups.

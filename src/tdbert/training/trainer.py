@@ -10,6 +10,7 @@ from transformers import EvalPrediction, Trainer, TrainingArguments
 from tdbert.metrics import compute_metrics
 from tdbert.modeling.windows import NO_LABEL
 
+from .layer_rates import layers_above, split_by_layer
 from .output_folder import remove_checkpoints
 from .rows import EpochSampler
 
@@ -17,9 +18,17 @@ EPOCH_METRICS = ("accuracy", "macro_f1")
 
 
 class RowTrainer(Trainer):
-    """A `Trainer` whose order of rows survives a resume, and which evaluates every row."""
+    """A `Trainer` whose order of rows survives a resume, and which evaluates every row.
 
-    def __init__(self, *, args: TrainingArguments, **parts: Any) -> None:
+    Args:
+        draws: How many equal parts `train_dataset` has. Each epoch takes the next.
+        layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
+    """
+
+    def __init__(self, *, args: TrainingArguments, draws: int = 1, layer_decay: float = 1.0, **parts: Any) -> None:
+        self.draws = draws
+        self.layer_decay = layer_decay
+        self.layers_above = None if layer_decay == 1 else layers_above(parts["model"])
         try:
             super().__init__(args=args, **parts)
         except RuntimeError as error:
@@ -42,6 +51,17 @@ class RowTrainer(Trainer):
                 "Training diverged: the weights are not numbers. Train again with a lower --learning_rate."
             )
         return weights
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
+        is_new = self.optimizer is None
+        optimizer = super().create_optimizer(*args, **kwargs)
+        if is_new and self.layers_above:
+            optimizer.param_groups[:] = split_by_layer(optimizer.param_groups, self.layers_above, self.layer_decay)
+        return optimizer
+
+    def num_examples(self, dataloader: Any) -> int:
+        count = super().num_examples(dataloader)
+        return count // self.draws if dataloader.dataset is self.train_dataset else count
 
     def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -67,19 +87,20 @@ class RowTrainer(Trainer):
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         args = self.args
-        if args.train_sampling_strategy == "sequential":
+        if args.train_sampling_strategy == "sequential" and self.draws == 1:
             return super()._get_train_sampler(train_dataset)
         rows: Any = self.train_dataset if train_dataset is None else train_dataset
         # One update's rows, however they are split over accumulation steps and processes.
         per_update = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-        if args.dataloader_drop_last and len(rows) < args.train_batch_size * args.world_size:
-            raise ValueError(f"--dataloader_drop_last leaves nothing of {len(rows)} rows. Use a smaller batch.")
+        if args.dataloader_drop_last and (count := len(rows) // self.draws) < args.train_batch_size * args.world_size:
+            raise ValueError(f"--dataloader_drop_last leaves nothing of {count} rows. Use a smaller batch.")
         return EpochSampler(
             [len(row.window) for row in rows],
-            group_size=None if args.train_sampling_strategy == "random" else per_update,
+            group_size=None if args.train_sampling_strategy in ("random", "sequential") else per_update,
             seed=args.seed if args.data_seed is None else args.data_seed,
             # `set_epoch` does not reach a sampler through the wrappers of a resumed, distributed run.
             epoch=lambda: int(self.state.epoch or 0),
+            draws=self.draws,
         )
 
     def _get_eval_sampler(self, eval_dataset: Any) -> Any:
