@@ -46,7 +46,6 @@ def measure(folder: Path, average: int | None) -> dict[str, Any]:
     recipe = run["recipe"]
     seed = run["seed"] if recipe["data_seed"] is None else recipe["data_seed"]
     _, held = hold_out(tdbert.load_corpus(run["dataset"])["train"].to_list(), recipe["validation_fraction"], seed)
-    held = [r | {"targets": [t | {"label": run["labels"][t["label"]]} for t in r["targets"]]} for r in held]
     classify = tdbert.pipeline(folder)
     if average:
         classify.model.load_state_dict(average_weights(folder, average))

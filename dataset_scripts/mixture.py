@@ -28,7 +28,7 @@ def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None)
         raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")
     corpora = _load_corpora(MIXED_CORPORA, conflict)
     seen = _scored_texts(corpora)
-    fresh = {name: list(_unseen(splits["train"], seen)) for name, splits in corpora.items()}
+    fresh = {name: list(unseen(splits["train"], seen)) for name, splits in corpora.items()}
     shuffler = random.Random(0)  # The same data whatever the run's seed.
     fresh["mams"] = shuffler.sample(fresh["mams"], min(_MAX_MAMS_TEXTS, len(fresh["mams"])))
 
@@ -47,7 +47,7 @@ def load_other_texts(names: Sequence[str], own: Iterable[Record]) -> list[Record
     """Give the corpora's 3-way training texts, less repeats, their validation and test texts, and those in `own`."""
     corpora = _load_corpora(names, conflict=False)
     seen = _scored_texts(corpora) | set(map(text_key, own))
-    return [record for splits in corpora.values() for record in _unseen(splits["train"], seen)]
+    return [record for splits in corpora.values() for record in unseen(splits["train"], seen)]
 
 
 def _load_corpora(names: Sequence[str], conflict: bool) -> dict[str, dict[str, list[Record]]]:
@@ -98,7 +98,8 @@ def _as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterato
         first += count
 
 
-def _unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
+def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
+    """Give the records whose `text_key` is not in `seen`, and add it there."""
     for record in records:
         if (key := text_key(record)) not in seen:
             seen.add(key)
@@ -107,4 +108,4 @@ def _unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
 
 def text_key(record: Record) -> str:
     """Give what two copies of a text have in common: corpora that share one differ in its spacing and punctuation."""
-    return "".join(filter(str.isalnum, record["text"].casefold()))
+    return "".join(filter(str.isalnum, record["text"].casefold())) or record["text"]

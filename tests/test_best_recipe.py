@@ -15,7 +15,7 @@ from tiny_models import FAMILIES, make_model
 
 import tdbert
 from tdbert.dataset_scripts import mixture
-from tdbert.training import first_stage, recipes
+from tdbert.training import first_stage, recipes, splits
 from tdbert.training.joining import join_unlike
 from tdbert.training.layer_rates import layers_above
 from tdbert.training.rows import EpochSampler, RowCollator, even_out
@@ -153,6 +153,7 @@ def test_a_preset_adds_other_corpora_only_to_its_related_ones(train, own_file, t
         ({"train_first_on": "laptop-arts"}, "has no train split"),
         ({"train_first_on": "lapto"}, "Did you mean 'laptop'"),
         ({"train_first_on": "sample"}, "in this run's own data"),
+        ({"join_fraction": 0.5, "train_sampling_strategy": "sequential"}, "add --join_fraction 0"),
         ({"layer_decay": 0}, "--layer_decay is 0"),
         ({"join_fraction": 50}, "--join_fraction is 50"),
     ],
@@ -160,6 +161,14 @@ def test_a_preset_adds_other_corpora_only_to_its_related_ones(train, own_file, t
 def test_bad_settings_are_refused(train, tmp_path, options, message):
     with pytest.raises(ValueError, match=message):
         train(tmp_path / "out", **options)
+
+
+def test_a_first_stage_is_refused_before_a_checkpoint_or_the_mixture(train, checkpoint, tmp_path, monkeypatch):
+    with pytest.raises(ValueError, match="this checkpoint's head"):
+        train(tmp_path / "out", model_name_or_path=checkpoint, train_first_on="mams")
+    monkeypatch.setattr(splits, "load_mixture", lambda **_: {"train": [record("food", "positive")]})
+    with pytest.raises(ValueError, match="already mixes"):
+        train(tmp_path / "out", dataset_name=None, preset="general", train_first_on="products")
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path):

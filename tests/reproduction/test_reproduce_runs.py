@@ -179,6 +179,18 @@ def test_a_checkpoint_that_had_earlier_training_is_not_taken_for_a_plain_run(tra
 
 
 @pytest.mark.parametrize(
+    "part",
+    [{"layer_decay": 0.9}, {"join_fraction": 0.5}, {"train_first_on": ["mams"]}, {"optim": "sgd"}, {"processes": 8}],
+)
+def test_a_checkpoint_with_more_than_the_preset_is_not_taken_for_a_plain_run(trained, tmp_path, from_the_hub, part):
+    file = shutil.copytree(trained, tmp_path / "work" / "mine") / "run.json"
+    run = json.loads(file.read_text())
+    file.write_text(json.dumps(run | {"recipe": run["recipe"] | part, "hardware": run["hardware"] | part}))
+    with pytest.raises(RuntimeError, match="1 of 1 runs failed"):
+        reproduce(tmp_path, **from_the_hub)
+
+
+@pytest.mark.parametrize(
     "change",
     [{"preset": "paper"}, {"num_train_epochs": 1}, {"model_name_or_path": "other/tiny"}, {"methods": "td-bert-qa-con"}],
     ids=lambda change: next(iter(change)),

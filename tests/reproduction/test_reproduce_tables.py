@@ -11,11 +11,12 @@ from tdbert.baselines.method import Outcome
 from tdbert.baselines.settings import Setup
 from tdbert.baselines.task import PAPER_TASKS, TASKS, Task
 from tdbert.readers import Data
-from tdbert.reproduction import output_folder
+from tdbert.reproduction import choices, output_folder
 from tdbert.reproduction.bootstrap import Bootstrap
 from tdbert.reproduction.paper import paper_figures
 from tdbert.reproduction.run_files import Run, read_runs
 from tdbert.reproduction.tables import make_sections
+from tdbert.training.recipes import get_preset
 
 LABELS = ["negative", "neutral", "positive"]
 TRUTH = "0011122222"
@@ -106,6 +107,32 @@ def test_predictions_are_not_paired_with_a_test_split_that_has_changed(folder, c
     assert "no intervals for laptop" in caplog.text
 
 
+def test_runs_on_two_versions_of_a_test_split_are_not_averaged(tmp_path):
+    method = METHODS["td-bert"]
+    for seed, truth in ((1, TRUTH), (2, TRUTH[::-1])):
+        run = Run(method, make_task(truth), seed, method.settings(Setup("org/bert")))
+        run.save(tmp_path, Outcome(list(map(int, TRUTH)), {}, {}), 0)
+    rows = make_sections(read_runs(tmp_path), {name: Task(name) for name in TASKS})[0].rows
+    found = [(row.cells["accuracy"].ours.mean, row.seeds) for row in rows if "test split" in row.settings]
+    assert sorted(found) == [(0, 1), (100, 1)]
+
+
+def test_the_presets_of_reproduce_have_no_part_that_the_baselines_would_ignore():
+    parts = {(p.layer_decay, p.join_fraction, p.related_corpora) for p in map(get_preset, choices.PRESETS)}
+    assert parts == {(1, 0, ())}
+
+
+def test_naming_the_papers_epochs_gives_the_papers_settings():
+    assert Setup("org/bert", epochs=6).of_encoder() == Setup("org/bert").of_encoder()
+
+
+def test_git_is_not_told_to_ignore_a_users_own_work_folder(tmp_path):
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "mine.py").touch()
+    output_folder.prepare(tmp_path)
+    assert [path.name for path in (tmp_path / "work").iterdir()] == ["mine.py"]
+
+
 def test_every_figure_of_the_paper_has_a_row():
     sections = make_sections([], {name: Task(name) for name in PAPER_TASKS})
     shown = [cell for section in sections for row in section.rows for cell in row.cells.values() if cell.paper]
@@ -122,7 +149,9 @@ def test_the_interval_is_the_normal_one_on_many_targets_and_wider_when_they_shar
 
 
 def test_the_interval_covers_the_variation_between_seeds():
-    assert bootstrap("000").interval(["000", "111"], ["000"], "accuracy") == (-1, 0)
+    # One text, on which the seeds get 3/4 and 1/4. Their mean is drawn up to 1/4 from 1/2, which is widened by √2.
+    interval = bootstrap("0000", per_text=4).interval(["0001", "0111"], ["0011"], "accuracy")
+    assert interval == pytest.approx((-(2**0.5) / 4, 2**0.5 / 4))
 
 
 def test_each_resample_is_scored_as_scikit_learn_scores_it():

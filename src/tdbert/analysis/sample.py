@@ -4,13 +4,13 @@ import logging
 import os
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from tdbert.dataset_scripts.mixture import text_key
+from tdbert.dataset_scripts.mixture import unseen
 from tdbert.dataset_scripts.opinions import OPINION_FOLDERS, add_opinions
 from tdbert.dataset_scripts.records import Record
 from tdbert.identity import name_model
@@ -99,7 +99,7 @@ def load_sample(
     distinct = {}
     for split, records in pooled.items():  # The test split first.
         merged = _merge(records)
-        distinct[split] = list(_unseen(merged, seen))
+        distinct[split] = list(unseen(merged, seen))
         if repeats := len(merged) - len(distinct[split]):
             notes.append(f"Left out of the {split} split, as copies of a test text or of each other: {repeats:,}.")
     if not all(distinct.values()):
@@ -117,13 +117,6 @@ def _merge(records: Sequence[Record]) -> list[Record]:
             known = {(span["start"], span["end"]) for span in own[kind]}
             own[kind] += [span for span in record[kind] if (span["start"], span["end"]) not in known]
     return [record for record in merged.values() if record["targets"]]
-
-
-def _unseen(records: Sequence[Record], seen: set[str]) -> Iterator[Record]:
-    for record in records:
-        if (key := text_key(record) or record["text"]) not in seen:
-            seen.add(key)
-            yield record
 
 
 def _draw(records: Sequence[Record], max_characters: int, shuffler: random.Random) -> list[Record]:

@@ -44,7 +44,7 @@ class Setup:
         """Add a recipe's values, and not only its name, which a later release may give to other values."""
         values = {**settings.values, **recipe.arguments, "max_seq_length": recipe.max_seq_length}
         values |= {"row_per_target": recipe.row_per_target, "min_steps": recipe.min_steps}
-        if self.epochs is None:
+        if self.epochs is None or (self.epochs == values["num_train_epochs"] and not recipe.min_steps):
             return Settings(values, settings.label)
         label = f"{settings.label}, {self.epochs:g} epoch{'s' * (self.epochs != 1)}"
         return Settings(values | {"num_train_epochs": float(self.epochs), "min_steps": 0}, label)

@@ -18,7 +18,7 @@ from .settings import Settings, Setup
 from .task import Task
 
 # They follow the machine, and runs on different machines are repeats of each other.
-_MACHINE_ARGUMENTS = ("bf16", "fp16", "optim")
+_MACHINE_ARGUMENTS = ("bf16", "fp16")
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, ar
     wanted = plain | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
     wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
+    found |= {"optim": found["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
+    wanted |= {"optim": wanted["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)
     window = recipes.get_preset(setup.preset).max_seq_length or positions
     # The encoder's limit caps the window, and RoBERTa's is two less than its positions.

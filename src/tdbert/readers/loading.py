@@ -16,7 +16,7 @@ from .files import LabelledFile, read_file
 from .findings import Findings
 from .labelling import make_records
 from .labels import decide_labels
-from .locating import NO_LABEL, Located, Text
+from .locating import UNLABELLED, Located, Text
 from .options import ReadOptions
 from .repositories import find_dataset_files
 from .summary import summarise
@@ -155,7 +155,7 @@ def _read_dataset(
 
 
 def _is_unlabelled(file: LabelledFile) -> bool:
-    return file.findings.bad_rows.keys() <= {NO_LABEL} and not any(text.spans for text, _ in file.texts)
+    return file.findings.bad_rows.keys() <= {UNLABELLED} and not any(text.spans for text, _ in file.texts)
 
 
 def _as_file(records: list[Record], name: str) -> LabelledFile:

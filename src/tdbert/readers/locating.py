@@ -10,7 +10,7 @@ from tdbert.modeling.spans import MAX_TARGETS, Span, check_span, check_target_co
 from .columns import is_blank
 from .findings import Findings, quote
 
-NO_LABEL = "the target has no label. Add one, or name the column that holds it with --label_column."
+UNLABELLED = "the target has no label. Add one, or name the column that holds it with --label_column."
 
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
 _AMBIGUOUS = (
@@ -154,7 +154,7 @@ def as_number(value: Any) -> Any:
 def _label(annotation: Annotation) -> str:
     label = annotation.label
     if is_blank(label):
-        raise ValueError(NO_LABEL)
+        raise ValueError(UNLABELLED)
     if isinstance(label, list | dict):
         raise ValueError(f"the label is {quote(label)}, but a target takes exactly one. Choose one.")
     if not isinstance(label, str | Number):  # A spreadsheet makes a date of the rating "4/5".

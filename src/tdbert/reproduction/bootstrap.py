@@ -35,8 +35,11 @@ class Bootstrap:
         means = []
         for runs in (ours, theirs):
             scores = np.stack([self.scores(predictions, metric) for predictions in runs], axis=1)
-            means.append(np.take_along_axis(scores, seeds.integers(len(runs), size=scores.shape), 1).mean(1))
-        low, high = np.nanpercentile(means[0] - means[1], [2.5, 97.5])
+            drawn = np.take_along_axis(scores, seeds.integers(len(runs), size=scores.shape), 1).mean(1)
+            # Drawing from n seeds gives only (n - 1) / n of their mean's variance.
+            widening = np.sqrt(len(runs) / max(1, len(runs) - 1))
+            means.append(scores.mean(1) + widening * (drawn - scores.mean(1)))
+        low, high = np.nanpercentile(means[0] - means[1], [2.5, 97.5]).clip(-1, 1)
         return float(low), float(high)
 
     def scores(self, predictions: str, metric: str) -> np.ndarray:

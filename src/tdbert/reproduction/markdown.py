@@ -14,7 +14,7 @@ _INTRODUCTION = """\
 - **Ours** is the mean ± standard deviation over seeds, from the last epoch. Nothing is chosen on test data.
 - **Paper** is as printed, whatever our settings are. Its authors' code reports the best epoch on the test split.
 - **Minus TD-BERT** is our mean minus that of TD-BERT with the same settings, with a 95% paired bootstrap interval over
-  test texts and seeds. With one seed, the interval leaves out the variation between seeds, and is too narrow.
+  test texts and seeds. With few seeds it is too narrow, and with one it leaves out the variation between them.
 - **Groups**: I is an SVM, II is on word vectors, III has heads on the encoder, IV is earlier work on BERT, and V is
   the paper's own."""
 _NOTES = {

@@ -38,8 +38,8 @@ def prepare(folder: Path) -> None:
                 )
     read_runs(folder)
     (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
-    if not (ignore := folder / WORK_FOLDER / ".gitignore").exists():
-        ignore.write_text("*\n", encoding="utf-8")
+    if not any((folder / WORK_FOLDER).iterdir()):  # Otherwise it may be the user's, with files that git should see.
+        (folder / WORK_FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
 
 
 @contextmanager

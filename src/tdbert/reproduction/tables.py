@@ -96,14 +96,15 @@ def make_sections(runs: Sequence[RunFile], tasks: Mapping[str, Task]) -> list[Se
 
 
 class _Results:
-    """One task's runs, kept apart by method and settings."""
+    """One task's runs, kept apart by method, settings and the version of the test split."""
 
     def __init__(self, task: Task, runs: Sequence[RunFile]) -> None:
         self.task = task
         self.repeats: dict[str, dict[str, list[RunFile]]] = defaultdict(lambda: defaultdict(list))
-        for run in sorted(runs, key=lambda run: (run["settings_label"], run["settings_id"], run["seed"])):
-            self.repeats[run["method"]][run["settings_id"]].append(run)
         finished = _finished(runs)
+        self.has_versions = len({run["test_id"] for run in finished}) > 1
+        for run in sorted(runs, key=lambda run: (run["settings_label"], run["settings_id"], run["seed"])):
+            self.repeats[run["method"]][run["settings_id"] + self._version(run)].append(run)
         compared = {run["method"] for run in finished}
         self.bootstrap = self._bootstrap(finished) if REFERENCE in compared and len(compared) > 1 else None
 
@@ -143,8 +144,12 @@ class _Results:
 
     def _label(self, run: RunFile) -> str:
         """Add the id where two settings read alike, as two folders of one name do."""
-        labels = [runs[0]["settings_label"] for runs in self.repeats[run["method"]].values()]
-        return run["settings_label"] + f" ({run['settings_id']})" * (labels.count(run["settings_label"]) > 1)
+        labels = {runs[0]["settings_id"]: runs[0]["settings_label"] for runs in self.repeats[run["method"]].values()}
+        is_shared = list(labels.values()).count(run["settings_label"]) > 1
+        return run["settings_label"] + f" ({run['settings_id']})" * is_shared + self._version(run)
+
+    def _version(self, run: RunFile) -> str:
+        return f", test split {run['test_id']}" if self.has_versions and "test_id" in run else ""
 
     def _bootstrap(self, runs: Sequence[RunFile]) -> Bootstrap | None:
         try:

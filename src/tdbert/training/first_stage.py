@@ -27,7 +27,7 @@ from .rows import RowCollator, make_rows
 from .trainer import RowTrainer
 
 # The same whatever the run's seed and flags, so that one first stage serves every run on a corpus.
-_RECIPE = {
+_RECIPE: dict[str, Any] = {
     "learning_rate": 3e-5,
     "num_train_epochs": 1,
     "per_device_train_batch_size": 16,
@@ -36,7 +36,7 @@ _RECIPE = {
     "train_sampling_strategy": "group_by_length",
     "seed": 0,
 }
-_FROM_THE_RUN = ("use_cpu", "bf16", "fp16", "disable_tqdm", "ddp_backend", "ddp_find_unused_parameters")
+_FROM_THE_RUN = ("use_cpu", "bf16", "fp16", "activation_checkpointing", "disable_tqdm", "ddp_backend")
 
 
 def choose_corpora(given: str | Sequence[str] | None, related: Sequence[str], dataset: str | None) -> list[str]:
@@ -54,8 +54,14 @@ def choose_corpora(given: str | Sequence[str] | None, related: Sequence[str], da
     return sorted(set(names))
 
 
-def load_first_texts(corpora: Sequence[str], data: Data) -> list[Record]:
+def load_first_texts(corpora: Sequence[str], data: Data, *, is_mixture: bool, continued: bool) -> list[Record]:
     """Give the corpora's training texts, less any that the run has in a split of its own."""
+    if not corpora:
+        return []
+    if is_mixture:  # It would bring back a left-out domain, and the test texts of the mixture's corpora.
+        raise ValueError("The general preset already mixes the review corpora. Leave out --train_first_on.")
+    if continued:
+        raise ValueError("--train_first_on would undo this checkpoint's head. Leave it out, or give a plain encoder.")
     records = [r for r in load_other_texts(corpora, chain.from_iterable(data.splits.values())) if r["targets"]]
     if not records:
         raise ValueError(f"Every text of {', '.join(corpora)} is in this run's own data. Use --train_first_on none.")
@@ -89,9 +95,12 @@ def _fit(model: Any, tokenizer: Any, records: Sequence[Record], run: TrainingArg
     if run.should_save:
         print(f"First, an epoch on {len(records):,} texts of other corpora", flush=True)
     with tempfile.TemporaryDirectory() as scratch:
-        values = _RECIPE | {name: getattr(run, name) for name in _FROM_THE_RUN}
+        values = _RECIPE | {name: getattr(run, name) for name in _FROM_THE_RUN if hasattr(run, name)}
+        values["per_device_train_batch_size"] = max(1, values["per_device_train_batch_size"] // run.world_size)
         args = TrainingArguments(scratch, save_strategy="no", remove_unused_columns=False, **values)
         rows = make_rows(records, collator)
         trainer = RowTrainer(model=model, args=args, train_dataset=rows, data_collator=RowCollator(collator.encoder))
         trainer.train()
+    if not all(weight.isfinite().all() for weight in model.parameters()):  # Before it can be cached.
+        raise ValueError("The first stage diverged: the weights are not numbers. Use --train_first_on none.")
     return {name: weight.cpu() for name, weight in model.state_dict().items()}

@@ -135,7 +135,7 @@ def train(
         args.num_train_epochs = recipes.epochs_for(recipe, args, len(rows["train"]) // draws)
     continued = isinstance(earlier, TargetDependentConfig)
     first_corpora = first_stage.choose_corpora(train_first_on, () if continued else recipe.related_corpora, data.name)
-    first_texts = first_stage.load_first_texts(first_corpora, data) if first_corpora else []
+    first_texts = first_stage.load_first_texts(first_corpora, data, is_mixture=is_mixture, continued=continued)
 
     settings = {
         "preset": preset,

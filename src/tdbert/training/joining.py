@@ -26,7 +26,7 @@ def joined_draws(
 def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[Record]:
     """Join up to this share of the texts with targets, in pairs. Every text is kept, once, alone or in a pair."""
     pairs_left = round(fraction * sum(bool(record["targets"]) for record in records)) // 2
-    waiting: dict[frozenset[int], list[Record]] = {}
+    waiting: dict[frozenset[str], list[Record]] = {}
     done = []
     for record in random.Random(seed).sample(records, len(records)):
         labels = frozenset(target["label"] for target in record["targets"])

@@ -26,6 +26,8 @@ class RowTrainer(Trainer):
     """
 
     def __init__(self, *, args: TrainingArguments, draws: int = 1, layer_decay: float = 1.0, **parts: Any) -> None:
+        if draws > 1 and args.train_sampling_strategy == "sequential":
+            raise ValueError("Joining texts shuffles them. For a sequential order, add --join_fraction 0.")
         self.draws = draws
         self.layer_decay = layer_decay
         self.layers_above = None if layer_decay == 1 else layers_above(parts["model"])
@@ -87,7 +89,7 @@ class RowTrainer(Trainer):
 
     def _get_train_sampler(self, train_dataset: Any = None) -> Any:
         args = self.args
-        if args.train_sampling_strategy == "sequential" and self.draws == 1:
+        if args.train_sampling_strategy == "sequential":
             return super()._get_train_sampler(train_dataset)
         rows: Any = self.train_dataset if train_dataset is None else train_dataset
         # One update's rows, however they are split over accumulation steps and processes.
@@ -96,7 +98,7 @@ class RowTrainer(Trainer):
             raise ValueError(f"--dataloader_drop_last leaves nothing of {count} rows. Use a smaller batch.")
         return EpochSampler(
             [len(row.window) for row in rows],
-            group_size=None if args.train_sampling_strategy in ("random", "sequential") else per_update,
+            group_size=None if args.train_sampling_strategy == "random" else per_update,
             seed=args.seed if args.data_seed is None else args.data_seed,
             # `set_epoch` does not reach a sampler through the wrappers of a resumed, distributed run.
             epoch=lambda: int(self.state.epoch or 0),
