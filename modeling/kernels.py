@@ -1,12 +1,16 @@
 """Stand-ins for torch operations that measure slow in prediction on a CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+
+# With fewer, cores would stand idle for too much of the time, waiting for the last batch.
+_BATCHES_PER_CORE = 3
 
 
 def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
@@ -17,6 +21,21 @@ def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
     logits = logits.float()
     weights = (logits - logits.amax(-1, keepdim=True)).exp()
     return weights / weights.sum(-1, keepdim=True)
+
+
+def run_batches(model: Any, work: Callable[[Any], None], batches: Sequence[Any]) -> None:
+    """Do the work on each batch. In bf16 on a CPU, a batch for each core is faster than all cores on one."""
+    threads = torch.get_num_threads()
+    suits = model.device.type == "cpu" and model.dtype == torch.bfloat16
+    if not suits or threads == 1 or len(batches) < _BATCHES_PER_CORE * threads:
+        for batch in batches:
+            work(batch)
+        return
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            list(pool.map(work, batches))
+    finally:
+        torch.set_num_threads(threads)  # The workers also changed what later threads start with.
 
 
 def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:

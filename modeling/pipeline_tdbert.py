@@ -12,7 +12,7 @@ from transformers import Pipeline
 
 from .batches import Block, Budget, Row, batches_of, blocks_of, budget_for
 from .explanations import explain
-from .kernels import fast_linear_layers, probabilities_of
+from .kernels import fast_linear_layers, probabilities_of, run_batches
 from .pipeline_inputs import Prediction, is_batch, unscored
 from .tags import OUTSIDE, best_tags, spans_of
 from .windows import EncodedText, Window, WindowEncoder, target_mask, tokens_of
@@ -89,9 +89,8 @@ class TargetSentimentPipeline(Pipeline):
         return budget_for(self.device, batch_size)
 
     def _for_each(self, work: Callable[[list[Row]], None], batches: Iterable[list[Row]]) -> None:
-        """Do the work on each batch. A subclass may do several at once, in any order."""
-        for batch in batches:
-            work(batch)
+        """Do the work on each batch. Several may be done at once, in any order."""
+        run_batches(self.model, work, list(batches))
 
     def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **options: Any) -> None:
         """Save the model and the tokenizer as a checkpoint, and upload it if asked to."""

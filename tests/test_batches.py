@@ -3,6 +3,7 @@
 import random
 import sqlite3
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -68,6 +69,24 @@ def test_onednn_gives_the_scores_of_the_stock_kernels(encoders, monkeypatch, fam
             scores[chosen] = [prediction["score"] for prediction in classify(item)]
         assert any(event.name == "aten::linear" for event in profile.events()) != chosen
     assert scores[True] == pytest.approx(scores[False], abs=1e-5)
+
+
+def test_bf16_gives_each_core_a_batch_and_the_same_scores_and_leaves_the_threads_as_they_were(checkpoint):
+    classify = tdbert.pipeline(checkpoint, precision="bf16", device="cpu", batch_size=2)
+    items = [{"text": "very " * count + "good food", "targets": ["food"]} for count in range(20)]
+    seen, before = set(), torch.get_num_threads()
+    classify.model.register_forward_hook(lambda *_: seen.add((threading.get_ident(), torch.get_num_threads())))
+    try:
+        torch.set_num_threads(1)
+        expected = classify(items)
+        torch.set_num_threads(2)
+        seen.clear()
+        assert classify(items) == expected
+        assert all(thread != threading.get_ident() and cores == 1 for thread, cores in seen) and seen
+        with ThreadPoolExecutor(1) as later:
+            assert (torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == (2, 2)
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_bad_input_does_not_cost_the_answers_of_the_blocks_before_it(encoder_dir, monkeypatch):

@@ -29,9 +29,10 @@ from tdbert.hardware import describe_hardware, describe_versions, has_native_bf1
 WORKLOADS = {"restaurant": None, "mams": 100, "twitter": 200, "products": 100}
 
 
-def load_workloads(whole: bool) -> dict[str, Records]:
+def load_workloads(others: list[str], whole: bool) -> dict[str, Records]:
     workloads = {}
-    for name, count in WORKLOADS.items():
+    for name in dict.fromkeys(["restaurant", *others]):
+        count = WORKLOADS[name]
         records = [
             {"text": record["text"], "targets": [{"start": t["start"], "end": t["end"]} for t in record["targets"]]}
             for record in tdbert.load_corpus(name)["test"]
@@ -53,8 +54,8 @@ def take_turn(python: str, job: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     on_cpu = args.device == "cpu"
-    floats = ["fp32", "bf16"] if has_native_bf16(on_cpu) else ["fp32"]
-    workloads = load_workloads(args.whole)
+    floats = ["bf16"] if args.only_bf16 else ["fp32", "bf16"] if has_native_bf16(on_cpu) else ["fp32"]
+    workloads = load_workloads(args.workloads, args.whole)
     encoder = args.encoder or tdbert.TargetDependentConfig.from_pretrained(args.checkpoint).encoder_name
     shared = {"encoder": encoder, "device": args.device, "workloads": workloads, "batch_sizes": {}}
     jobs = {f"stock {precision}": {"tool": "stock", "precision": precision} for precision in floats}
@@ -64,12 +65,14 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     # Sorted pairs have little padding, so they need no trial for a batch size that keeps it down.
     sizes = {"restaurant": 16 if on_cpu else 256}
     restaurant = {"restaurant": workloads["restaurant"]}
-    jobs["stock sorted fp32"] = {**jobs["stock fp32"], "sorted": True, "workloads": restaurant, "batch_sizes": sizes}
+    sorting = {"sorted": True, "workloads": restaurant, "batch_sizes": sizes}
+    if not args.only_bf16:
+        jobs["stock sorted fp32"] = jobs["stock fp32"] | sorting
     if args.setfit_python:
         jobs["setfit fp32"] = {"tool": "setfit", "precision": "fp32"}
     for precision in floats:
         jobs[f"tdbert {precision}"] = {"tool": "tdbert", "precision": precision, "model": args.checkpoint}
-    if on_cpu:
+    if on_cpu and not args.only_bf16:
         export = str(tdbert.export(args.checkpoint, output_dir=folder / "export"))
         for precision in ("fp32", "int8"):
             jobs[f"tdbert export {precision}"] = {"tool": "tdbert", "precision": precision, "model": export}
@@ -102,18 +105,18 @@ def print_tables(result: dict[str, Any]) -> None:
         name: {key: statistics.median(turn[key] for turn in turns) for key in turns[0]}
         for name, turns in result["turns"].items()
     }
+    stock = medians.get("stock fp32") or medians["stock bf16"]
 
     def table(header: list[str], rows: list[list[str]]) -> None:
         print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
 
     def speeds(own: dict[str, float]) -> list[str]:
-        stock = medians["stock fp32"]
         return [f"{own[key]:.0f} ({own[key] / stock[key]:.1f}×)" if key in own else "" for key in result["workloads"]]
 
     def details(name: str, own: dict[str, float]) -> list[str]:
         precision = name.split()[-1]
         rates = [turn["restaurant"] for turn in result["turns"][name]]
-        peer = medians.get(f"stock {precision}", medians["stock fp32"])
+        peer = medians.get(f"stock {precision}", stock)
         return [
             f"{min(rates):.0f} to {max(rates):.0f}",
             f"{own['restaurant'] / peer['restaurant']:.1f}×",
@@ -136,7 +139,9 @@ def main() -> None:
     parser.add_argument("--encoder", help="What the peers load. By default the one that the checkpoint started from.")
     parser.add_argument("--setfit_python", help="The Python of a venv with setfit[absa] and spaCy's en_core_web_sm.")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="Always with restaurant.")
     parser.add_argument("--whole", action="store_true", help="Use every test text of every corpus.")
+    parser.add_argument("--only_bf16", action="store_true", help="Leave out fp32 and int8, which take the most time.")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--output", type=Path, help="A new JSON file for every figure.")
     args = parser.parse_args()
