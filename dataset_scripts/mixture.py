@@ -26,8 +26,15 @@ def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None)
     """
     if leave_out_domain not in (None, *PRODUCT_DOMAINS):
         raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")
-    corpora = _load_corpora(MIXED_CORPORA, conflict)
-    seen = _scored_texts(corpora)
+    corpora = {
+        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict).items()} for name in MIXED_CORPORA
+    }
+    seen = {
+        text_key(record)
+        for splits in corpora.values()
+        for split in splits.keys() - {"train"}
+        for record in splits[split]
+    }
     fresh = {name: list(unseen(splits["train"], seen)) for name, splits in corpora.items()}
     shuffler = random.Random(0)  # The same data whatever the run's seed.
     fresh["mams"] = shuffler.sample(fresh["mams"], min(_MAX_MAMS_TEXTS, len(fresh["mams"])))
@@ -41,26 +48,6 @@ def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None)
     )
     # The test split stays as published, so that its figures can be compared.
     return {"train": train, "validation": list(map(detokenise, validation)), "test": test}
-
-
-def load_other_texts(names: Sequence[str], own: Iterable[Record]) -> list[Record]:
-    """Give the corpora's 3-way training texts, less repeats, their validation and test texts, and those in `own`."""
-    corpora = _load_corpora(names, conflict=False)
-    seen = _scored_texts(corpora) | set(map(text_key, own))
-    return [record for splits in corpora.values() for record in unseen(splits["train"], seen)]
-
-
-def _load_corpora(names: Sequence[str], conflict: bool) -> dict[str, dict[str, list[Record]]]:
-    return {name: {split: rows.to_list() for split, rows in load_corpus(name, conflict).items()} for name in names}
-
-
-def _scored_texts(corpora: dict[str, dict[str, list[Record]]]) -> set[str]:
-    return {
-        text_key(record)
-        for splits in corpora.values()
-        for split in splits.keys() - {"train"}
-        for record in splits[split]
-    }
 
 
 def detokenise(record: Record) -> Record:

@@ -1,9 +1,7 @@
-"""The parts of `--preset best`: joined texts, layer-wise rates, and a first stage on other corpora."""
+"""The parts of `--preset best`: joined texts, layer-wise rates and averaged weights."""
 
-import json
 import random
 from collections import Counter
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,11 +9,9 @@ import pytest
 import torch
 from launching import launch_two, linux_only
 from safetensors.torch import load_file
-from tiny_models import FAMILIES, make_model
+from tiny_models import FAMILIES, make_model, without_dropout
 
 import tdbert
-from tdbert.dataset_scripts import mixture
-from tdbert.training import first_stage, recipes, splits
 from tdbert.training.joining import join_unlike
 from tdbert.training.layer_rates import layers_above
 from tdbert.training.rows import EpochSampler, RowCollator, even_out
@@ -33,20 +29,6 @@ def weights(folder):
 @pytest.fixture
 def train(encoder_dir):
     return partial(tdbert.train, model_name_or_path=encoder_dir, dataset_name="sample", max_steps=2, do_predict=False)
-
-
-@pytest.fixture
-def own_file(tmp_path):
-    file = tmp_path / "own.csv"
-    file.write_text("text,target,label\ngood food,food,positive\nbad food,food,negative\nthe food,food,neutral\n")
-    return {"dataset_name": None, "train_file": file}
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    (folder := tmp_path / "cache").mkdir()
-    monkeypatch.setattr(first_stage, "cached_assets_path", lambda *names: folder)
-    return folder
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -100,6 +82,16 @@ def test_a_step_shrinks_by_the_decay_with_each_layer(train, checkpoint, tmp_path
     assert moved == pytest.approx(shares, rel=1e-3)
 
 
+@pytest.mark.parametrize(("steps", "ends"), [(12, [6, 9, 12]), (11, [6, 9, 11]), (4, [3, 4])])
+def test_the_model_is_the_mean_of_the_last_epochs(train, tmp_path, steps, ends):
+    # 532 texts in batches of 200 take three steps an epoch.
+    recipe = {"per_device_train_batch_size": 200, "learning_rate": 1e-2, "max_steps": steps}
+    train(tmp_path / "out", average_epochs=3, save_steps=1, **recipe)
+    each = [weights(tmp_path / "out" / f"checkpoint-{step}") for step in ends]
+    mean = {name: sum(own[name] for own in each) / len(ends) for name in each[0]}
+    torch.testing.assert_close(weights(tmp_path / "out"), mean)
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_layers_of_each_family_are_found(encoders, family):
     model, _ = make_model(encoders[family])
@@ -108,52 +100,12 @@ def test_the_layers_of_each_family_are_found(encoders, family):
     assert set(above.values()) == {0, 1, 2}
 
 
-def test_no_text_of_the_run_or_of_a_test_split_is_in_the_first_stage(monkeypatch):
-    corpora = {
-        "a": {"train": [record(word, 0) for word in ("kept", "own", "tested", "kept")], "test": []},
-        "b": {"train": [record("also", 2)], "validation": [record("TESTED,", 0)]},
-    }
-    monkeypatch.setattr(mixture, "_load_corpora", lambda names, conflict: corpora)
-    texts = [r["text"] for r in mixture.load_other_texts(["a", "b"], [record("Own", 1)])]
-    assert texts == ["kept here", "also here"]
-
-
-def test_the_first_stage_is_trained_once_and_the_cache_changes_nothing(train, own_file, tmp_path, capsys):
-    for name in ("fresh", "cached"):
-        run = train(tmp_path / name, train_first_on="Sample", **own_file)
-    assert capsys.readouterr().out.count("First, an epoch on") == 1
-    torch.testing.assert_close(weights(tmp_path / "cached"), weights(tmp_path / "fresh"), atol=0, rtol=0)
-    assert run["recipe"]["train_first_on"] == ["sample"]
-    assert "Written and labelled by a language model" in (tmp_path / "cached" / "README.md").read_text()
-
-
-def test_a_run_starts_from_the_first_stage_and_keeps_its_head_only_if_that_fits(train, own_file, tmp_path, cache):
-    train(tmp_path / "same", train_first_on="sample", learning_rate=0.0, **own_file)
-    train(tmp_path / "other", train_first_on="sample", learning_rate=0.0, variant="qa-con", seed=2, **own_file)
-    train(tmp_path / "without", learning_rate=0.0, **own_file)
-    (first,) = map(load_file, cache.glob("*.safetensors"))
-    torch.testing.assert_close(weights(tmp_path / "same"), first)
-    name = "encoder.encoder.layer.0.output.dense.weight"
-    assert torch.equal(weights(tmp_path / "other")[name], first[name])
-    assert not torch.equal(weights(tmp_path / "without")[name], first[name])
-
-
-def test_a_preset_adds_other_corpora_only_to_its_related_ones(train, own_file, tmp_path, monkeypatch):
-    choose = partial(first_stage.choose_corpora, related=("laptop", "mams", "restaurant"))
-    assert choose(None, dataset="mams") == ["laptop", "restaurant"]
-    assert choose(None, dataset="twitter") == choose("None", dataset="mams") == []
-    assert choose(["news, mams", "news"], dataset="twitter") == ["mams", "news"]
-    monkeypatch.setitem(recipes.PRESETS, "best", replace(recipes.PRESETS["best"], related_corpora=("sample", "mams")))
-    assert train(tmp_path / "own", preset="best", **own_file)["recipe"]["train_first_on"] == []
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"train_first_on": "laptop-arts"}, "has no train split"),
-        ({"train_first_on": "lapto"}, "Did you mean 'laptop'"),
-        ({"train_first_on": "sample"}, "in this run's own data"),
         ({"join_fraction": 0.5, "train_sampling_strategy": "sequential"}, "add --join_fraction 0"),
+        ({"average_epochs": 0}, "--average_epochs is 0"),
+        ({"preset": "best", "validation_fraction": 0.1, "load_best_model_at_end": True}, "add --average_epochs 1"),
         ({"layer_decay": 0}, "--layer_decay is 0"),
         ({"join_fraction": 50}, "--join_fraction is 50"),
     ],
@@ -163,30 +115,22 @@ def test_bad_settings_are_refused(train, tmp_path, options, message):
         train(tmp_path / "out", **options)
 
 
-def test_a_first_stage_is_refused_before_a_checkpoint_or_the_mixture(train, checkpoint, tmp_path, monkeypatch):
-    with pytest.raises(ValueError, match="this checkpoint's head"):
-        train(tmp_path / "out", model_name_or_path=checkpoint, train_first_on="mams")
-    monkeypatch.setattr(splits, "load_mixture", lambda **_: {"train": [record("food", "positive")]})
-    with pytest.raises(ValueError, match="already mixes"):
-        train(tmp_path / "out", dataset_name=None, preset="general", train_first_on="products")
-
-
-def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path):
-    shared = {"preset": "best", "layer_decay": 0.5, "join_fraction": 0.5, "max_steps": 50, "save_steps": 35}
+def test_a_run_resumed_at_any_step_ends_as_an_unbroken_one(train, tmp_path):
+    shared = {"preset": "best", "per_device_train_batch_size": 150, "max_steps": 12, "save_steps": 1}
     train(tmp_path / "unbroken", **shared)
-    train(tmp_path / "resumed", resume_from_checkpoint=tmp_path / "unbroken" / "checkpoint-35", **shared)
-    torch.testing.assert_close(weights(tmp_path / "resumed"), weights(tmp_path / "unbroken"), atol=0, rtol=0)
+    for step in (2, 6, 7, 12):
+        train(tmp_path / str(step), resume_from_checkpoint=tmp_path / "unbroken" / f"checkpoint-{step}", **shared)
+        torch.testing.assert_close(weights(tmp_path / str(step)), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 
 
 @linux_only
-def test_all_the_parts_run_in_two_processes(encoder_dir, own_file, tmp_path):
-    parts = {"train_first_on": "sample", "layer_decay": 0.5, "join_fraction": 1, "max_steps": 2}
-    printed = launch_two(
-        Path(__file__).parents[1] / "train.py",
-        output_dir=tmp_path / "out",
-        model_name_or_path=encoder_dir,
-        train_file=own_file["train_file"],
-        **parts,
-    )
-    assert printed.count("First, an epoch on") == 1
-    assert json.loads((tmp_path / "out" / "run.json").read_text())["hardware"]["processes"] == 2
+def test_two_processes_train_as_one_with_twice_the_batch(encoder_dir, tmp_path):
+    model, tokenizer = make_model(without_dropout(encoder_dir, tmp_path / "encoder"), classifier_dropout=0.0)
+    model.save_pretrained(tmp_path / "start")
+    tokenizer.save_pretrained(tmp_path / "start")
+    shared = {"model_name_or_path": tmp_path / "start", "dataset_name": "sample", "preset": "best", "bf16": False}
+    shared |= {"optim": "sgd", "learning_rate": 0.1, "max_steps": 3, "do_predict": False}
+    tdbert.train(tmp_path / "one", per_device_train_batch_size=16, **shared)
+    script = Path(__file__).parents[1] / "train.py"
+    launch_two(script, output_dir=tmp_path / "two", per_device_train_batch_size=8, **shared)
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-5, rtol=1e-4)

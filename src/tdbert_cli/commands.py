@@ -88,7 +88,7 @@ def _train(parser: CommandParser, argv: Sequence[str]) -> None:
     add("--question", help="What the QA variants ask, with {target} in the target's place.")
     add("--layer_decay", type=float, help="Each encoder layer's learning rate, as a share of that of the one above.")
     add("--join_fraction", type=float, help="The share of the training texts to join in pairs with different labels.")
-    add("--train_first_on", nargs="+", metavar="NAME", help="Built-in corpora to train on for an epoch first, or none.")
+    add("--average_epochs", type=int, help="End with the mean of the weights after this many last epochs.")
     add_run_flags(parser)
     _add_hub_flags(parser, "model")
     parser.add_fields("reading files", ReadOptions)

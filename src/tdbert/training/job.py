@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,8 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.readers import Data, ReadOptions
 
-from . import first_stage, output_folder, recipes, upload
+from . import output_folder, recipes, upload
+from .averaging import AverageEpochs
 from .calibration import MIN_TARGETS, calibrate
 from .joining import DRAWS, joined_draws
 from .rows import RowCollator, make_rows
@@ -56,7 +57,7 @@ def train(
     max_seq_length: int | None = None,
     layer_decay: float | None = None,
     join_fraction: float | None = None,
-    train_first_on: str | Sequence[str] | None = None,
+    average_epochs: int | None = None,
     overwrite: bool = False,
     resume_from_checkpoint: bool | PathLike | None = None,
     **options: Any,
@@ -81,7 +82,7 @@ def train(
         max_seq_length: Tokens in one window.
         layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
         join_fraction: The share of the training texts to join in pairs with different labels, anew in each epoch.
-        train_first_on: Built-in corpora to train on first, for one epoch, or "none".
+        average_epochs: The model is the mean of the weights at the end of this many last epochs.
         overwrite: Whether an earlier run in `output_dir` may be replaced.
         resume_from_checkpoint: A mid-training checkpoint to go on from, or `True` for the last one.
         **options: Any field of `TrainingArguments`, and how to read files, such as `text_column`. With
@@ -92,7 +93,9 @@ def train(
     """
     started = time.monotonic()
     folder = Path(output_dir).expanduser()
-    recipe = recipes.get_preset(preset, layer_decay=layer_decay, join_fraction=join_fraction)
+    recipe = recipes.get_preset(
+        preset, layer_decay=layer_decay, join_fraction=join_fraction, average_epochs=average_epochs
+    )
     reading, given = _sort_options(options)
     source = os.path.expanduser(model_name_or_path or recipe.model_name_or_path)
     resume = output_folder.read_resume_flag(resume_from_checkpoint)
@@ -134,8 +137,6 @@ def train(
     if not given.keys() & {"num_train_epochs", "max_steps"}:
         args.num_train_epochs = recipes.epochs_for(recipe, args, len(rows["train"]) // draws)
     continued = isinstance(earlier, TargetDependentConfig)
-    first_corpora = first_stage.choose_corpora(train_first_on, () if continued else recipe.related_corpora, data.name)
-    first_texts = first_stage.load_first_texts(first_corpora, data, is_mixture=is_mixture, continued=continued)
 
     settings = {
         "preset": preset,
@@ -144,7 +145,7 @@ def train(
         "validation_fraction": validation_fraction,
         "layer_decay": recipe.layer_decay,
         "join_fraction": recipe.join_fraction,
-        "train_first_on": first_corpora,
+        "average_epochs": recipe.average_epochs,
         **recipes.describe_arguments(args),
     }
     keep = recipes.keeps_checkpoints(given)
@@ -155,6 +156,7 @@ def train(
         "keeping checkpoints (any --save flag)": keep,
     }
     checkpoint = output_folder.find_checkpoint(folder, resume, identity)
+    averaging = [AverageEpochs(recipe.average_epochs, checkpoint)] if recipe.average_epochs > 1 else []
     trainer = RowTrainer(
         model=model,
         args=args,
@@ -162,14 +164,12 @@ def train(
         eval_dataset=rows.get("validation"),
         data_collator=RowCollator(collator.encoder),
         compute_metrics=partial(epoch_metrics, data.labels),
-        callbacks=[output_folder.MarkResumable(identity)],
+        callbacks=[*averaging, output_folder.MarkResumable(identity)],
         draws=draws,
         layer_decay=recipe.layer_decay,
     )
     if destination:
         destination.open()  # A refusal must come before the training, and before anything is overwritten.
-    if first_texts and checkpoint is None:
-        first_stage.train_first(model, source, collator.tokenizer, first_texts, args)
     weights = trainer.train_from(checkpoint, folder, was_asked=bool(resume))
     if not args.should_save:
         return None

@@ -31,7 +31,7 @@ class Preset:
         mixes_corpora: Whether a run that names no data trains on the mixture of review corpora.
         layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
         join_fraction: The share of the training texts that are joined in pairs, anew in each epoch.
-        related_corpora: A run on one of these trains first on the others.
+        average_epochs: The model is the mean of the weights at the end of this many last epochs.
     """
 
     arguments: Mapping[str, Any]
@@ -43,7 +43,7 @@ class Preset:
     mixes_corpora: bool = False
     layer_decay: float = 1.0
     join_fraction: float = 0.0
-    related_corpora: tuple[str, ...] = ()
+    average_epochs: int = 1
 
 
 _MAX_EPOCHS = 20
@@ -87,7 +87,7 @@ PRESETS = {
     ),
     "best": Preset(
         arguments={
-            "learning_rate": 3e-5,
+            "learning_rate": 6e-5,
             "num_train_epochs": 4,
             "per_device_train_batch_size": 16,
             "warmup_steps": 0.1,
@@ -96,6 +96,9 @@ PRESETS = {
         },
         model_name_or_path="FacebookAI/roberta-base",
         min_steps=250,
+        layer_decay=0.85,
+        join_fraction=0.5,
+        average_epochs=3,
     ),
 }
 
@@ -141,6 +144,8 @@ def get_preset(name: str, **overrides: Any) -> Preset:
         raise ValueError(f"--layer_decay is {preset.layer_decay}. Make it more than 0 and at most 1, such as 0.9.")
     if not 0 <= preset.join_fraction <= 1:
         raise ValueError(f"--join_fraction is {preset.join_fraction}. Make it from 0 to 1, such as 0.5.")
+    if preset.average_epochs < 1:
+        raise ValueError(f"--average_epochs is {preset.average_epochs}. Make it 1 or more.")
     return preset
 
 
@@ -175,6 +180,8 @@ def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bo
         **_FIXED_ARGUMENTS,
     }
     _check(values, can_validate)
+    if preset.average_epochs > 1 and values.get("load_best_model_at_end"):
+        raise ValueError("A run either averages its last epochs or picks the best. To pick, add --average_epochs 1.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         values.setdefault("ddp_find_unused_parameters", False)
     return TrainingArguments(**values)
