@@ -41,8 +41,8 @@ def run_batches(model: Any, work: Callable[[Any], None], batches: Sequence[Any])
 def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:
     """While this is entered, the model's linear layers run in oneDNN if that is faster. It gives no gradients.
 
-    PyTorch sends float32 products to Intel's MKL, which on an AMD EPYC runs at under half of oneDNN's speed. The model
-    is left as it is, so that it can still be trained and saved.
+    PyTorch sends float32 products to Intel's MKL, which does not use an AMD processor's AVX-512 as oneDNN does.
+    Without AVX-512, MKL is the faster. The model is left as it is, so that it can still be trained and saved.
     """
     suits = model.device.type == "cpu" and model.dtype == torch.float32 and torch.backends.mkldnn.enabled
     return _OneDnnLinear() if suits and _is_faster() else nullcontext()
@@ -52,7 +52,8 @@ def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:
 def _is_faster() -> bool:
     try:
         _linear(torch.ones(1, 1), torch.ones(1, 1))
-        return "AMD" in torch.cpu.get_capabilities()["cpu_name"]
+        processor = torch.cpu.get_capabilities()
+        return "AMD" in processor["cpu_name"] and processor["avx512_f"]
     except (AttributeError, KeyError, RuntimeError):  # Checkpoints carry this code to any build and release of torch.
         return False
 

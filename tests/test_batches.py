@@ -71,6 +71,15 @@ def test_onednn_gives_the_scores_of_the_stock_kernels(encoders, monkeypatch, fam
     assert scores[True] == pytest.approx(scores[False], abs=1e-5)
 
 
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize(
+    "name, avx512, chosen", [("AMD EPYC", True, True), ("AMD EPYC", False, False), ("Intel Xeon", True, False)]
+)
+def test_onednn_is_chosen_only_on_amd_with_avx512(monkeypatch, name, avx512, chosen):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name, "avx512_f": avx512})
+    assert kernels._is_faster.__wrapped__() is chosen
+
+
 def test_bf16_gives_each_core_a_batch_and_the_same_scores_and_leaves_the_threads_as_they_were(checkpoint):
     classify = tdbert.pipeline(checkpoint, precision="bf16", device="cpu", batch_size=2)
     items = [{"text": "very " * count + "good food", "targets": ["food"]} for count in range(20)]
