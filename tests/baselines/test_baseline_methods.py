@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 import transformers
+from sklearn.model_selection import GroupKFold
 from torch.testing import assert_close
 
 import tdbert
@@ -130,6 +131,21 @@ def test_a_method_on_word_vectors_learns(key, encoder_dir, tmp_path):
     predictions = METHODS[key].run(task, setup, 1, tmp_path).predictions
     right = [guess == target["id"] for guess, target in zip(predictions, task.targets("test"), strict=True)]
     assert sum(right) / len(right) > 0.8  # Chance is a third.
+
+
+def test_the_svm_chooses_its_penalty_on_folds_that_keep_each_training_text_whole(encoder_dir, tmp_path, monkeypatch):
+    folds, split = [], GroupKFold.split
+
+    def recorded(*args, **kwargs):
+        folds.extend(split(*args, **kwargs))
+        return folds
+
+    monkeypatch.setattr(GroupKFold, "split", recorded)
+    task = opinion_task(pairs=True)
+    METHODS["svm"].run(task, Setup(str(encoder_dir)), 1, tmp_path)
+    assert sorted(row for _, held in folds for row in held) == list(range(2 * len(task.records("train"))))
+    for fitted, held in folds:
+        assert set(fitted // 2).isdisjoint(held // 2)  # Each text has two targets.
 
 
 def test_svm_features_mark_the_window_negation_and_the_lexicon():
