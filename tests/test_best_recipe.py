@@ -115,10 +115,15 @@ def test_bad_settings_are_refused(train, tmp_path, options, message):
         train(tmp_path / "out", **options)
 
 
-def test_a_run_resumed_at_any_step_ends_as_an_unbroken_one(train, tmp_path):
-    shared = {"preset": "best", "per_device_train_batch_size": 150, "max_steps": 12, "save_steps": 1}
+@pytest.mark.parametrize(
+    ("options", "steps"),
+    [({"max_steps": 12}, (2, 6, 7, 12)), ({"max_steps": 7, "validation_fraction": 0.1}, (3, 4, 7))],
+    ids=["whole epochs", "validation, and a last epoch cut short"],
+)
+def test_a_run_resumed_at_any_step_ends_as_an_unbroken_one(train, tmp_path, options, steps):
+    shared = {"preset": "best", "per_device_train_batch_size": 150, "save_steps": 1, **options}
     train(tmp_path / "unbroken", **shared)
-    for step in (2, 6, 7, 12):
+    for step in steps:
         train(tmp_path / str(step), resume_from_checkpoint=tmp_path / "unbroken" / f"checkpoint-{step}", **shared)
         torch.testing.assert_close(weights(tmp_path / str(step)), weights(tmp_path / "unbroken"), atol=0, rtol=0)
 

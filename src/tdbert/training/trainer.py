@@ -54,6 +54,19 @@ class RowTrainer(Trainer):
             )
         return weights
 
+    def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
+        # Resumed from its last step, in the middle of an epoch, `Trainer` would take one more.
+        if self.state.global_step < self.state.max_steps:
+            super()._run_epoch(*args, **kwargs)
+
+    def _load_rng_state(self, checkpoint: str | None) -> None:
+        super()._load_rng_state(checkpoint)
+        # A checkpoint by steps comes before the evaluation that ends its epoch, which draws a random number.
+        state, epoch = self.state, float(self.state.epoch or 0)
+        is_due = self.args.eval_strategy == "epoch" and epoch.is_integer() and epoch >= self.args.eval_delay
+        if is_due and not any("eval_loss" in log and log["step"] == state.global_step for log in state.log_history):
+            self._evaluate(None, None)
+
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         is_new = self.optimizer is None
         optimizer = super().create_optimizer(*args, **kwargs)
