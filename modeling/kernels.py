@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from threading import Event, Semaphore
 from typing import Any
 
 import torch
@@ -31,11 +32,23 @@ def run_batches(model: Any, work: Callable[[Any], None], batches: Sequence[Any])
         for batch in batches:
             work(batch)
         return
-    try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            list(pool.map(work, batches))
-    finally:
-        torch.set_num_threads(threads)  # The workers also changed what later threads start with.
+    ready, restored = Semaphore(0), Event()
+
+    def take_one_core() -> None:
+        torch.get_num_threads()  # A thread's first call reads the process's setting, which would undo its own.
+        torch.set_num_threads(1)
+        ready.release()
+        restored.wait()
+
+    with ThreadPoolExecutor(threads, initializer=take_one_core) as pool:
+        try:
+            results = pool.map(work, batches)
+            for _ in range(threads):
+                ready.acquire()
+        finally:
+            torch.set_num_threads(threads)  # The workers also changed what any new thread starts with.
+            restored.set()
+        list(results)
 
 
 def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:

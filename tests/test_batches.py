@@ -4,6 +4,7 @@ import random
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -96,6 +97,20 @@ def test_bf16_gives_each_core_a_batch_and_the_same_scores_and_leaves_the_threads
             assert (torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == (2, 2)
     finally:
         torch.set_num_threads(before)
+
+
+def test_a_thread_that_starts_while_bf16_batches_run_has_every_core():
+    def work(batch):
+        with ThreadPoolExecutor(1) as other:
+            seen.append((torch.get_num_threads(), other.submit(torch.get_num_threads).result()))
+
+    seen, before = [], torch.get_num_threads()
+    try:
+        torch.set_num_threads(2)
+        kernels.run_batches(SimpleNamespace(device=torch.device("cpu"), dtype=torch.bfloat16), work, range(6))
+    finally:
+        torch.set_num_threads(before)
+    assert seen == [(1, 2)] * 6
 
 
 def test_a_bad_input_does_not_cost_the_answers_of_the_blocks_before_it(encoder_dir, monkeypatch):
