@@ -59,6 +59,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.output and args.output.exists():
         parser.error(f"{args.output} already exists.")
+    if args.output:
+        args.output.parent.mkdir(parents=True, exist_ok=True)
     records = [
         {
             "text": record["text"],

@@ -57,6 +57,8 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     floats = ["bf16"] if args.only_bf16 else ["fp32", "bf16"] if has_native_bf16(on_cpu) else ["fp32"]
     workloads = load_workloads(args.workloads, args.whole)
     encoder = args.encoder or tdbert.TargetDependentConfig.from_pretrained(args.checkpoint).encoder_name
+    if not encoder:
+        sys.exit(f"{args.checkpoint} does not say which encoder it started from. Name it with --encoder.")
     shared = {"encoder": encoder, "device": args.device, "workloads": workloads, "batch_sizes": {}}
     jobs = {f"stock {precision}": {"tool": "stock", "precision": precision} for precision in floats}
     trials = {name: take_turn(sys.executable, shared | job, folder) for name, job in jobs.items()}
@@ -147,6 +149,8 @@ def main() -> None:
     args = parser.parse_args()
     if args.output and args.output.exists():
         parser.error(f"{args.output} already exists.")
+    if args.output:
+        args.output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         result = measure(args, Path(folder))
     if args.output:
