@@ -10,6 +10,7 @@ from transformers import EvalPrediction, Trainer, TrainingArguments
 from tdbert.metrics import compute_metrics
 from tdbert.modeling.windows import NO_LABEL
 
+from .large_batches import recomputing_if_large
 from .layer_rates import layers_above, split_by_layer
 from .output_folder import remove_checkpoints
 from .rows import EpochSampler
@@ -53,6 +54,10 @@ class RowTrainer(Trainer):
                 "Training diverged: the weights are not numbers. Train again with a lower --learning_rate."
             )
         return weights
+
+    def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        with recomputing_if_large(model, inputs["input_ids"]):
+            return super().training_step(model, inputs, *args, **kwargs)
 
     def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
         # Resumed from its last step, in the middle of an epoch, `Trainer` would take one more.
