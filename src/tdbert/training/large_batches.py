@@ -18,12 +18,9 @@ def recomputing_if_large(model: torch.nn.Module, input_ids: torch.Tensor) -> Ite
     One long text pads its whole batch, and 16 rows of 512 tokens would take BERT-base over 18 GB. A GPU raises an
     error when it is full, but a process on a CPU is killed without a word.
     """
-    encoder: Any = [module for module in model.modules() if isinstance(module, PreTrainedModel)][-1]  # The innermost.
-    config = encoder.config
-    size = input_ids.numel() * config.hidden_size * getattr(config, "num_hidden_layers", 1)
-    is_on = any(getattr(module, "gradient_checkpointing", False) for module in encoder.modules())
-    is_large = size > MAX_ACTIVATIONS and input_ids.device.type == "cpu"
-    if not is_large or is_on or not encoder.supports_gradient_checkpointing:
+    # The innermost one is the encoder. A baseline on word vectors has none.
+    encoder = next((module for module in reversed([*model.modules()]) if isinstance(module, PreTrainedModel)), None)
+    if encoder is None or not _needs_recomputing(encoder, input_ids):
         yield
         return
     # Later versions of transformers have the first name, and warn about the second.
@@ -34,3 +31,10 @@ def recomputing_if_large(model: torch.nn.Module, input_ids: torch.Tensor) -> Ite
     finally:
         getattr(encoder, f"{name}_checkpointing_disable")()
         encoder.disable_input_require_grads()
+
+
+def _needs_recomputing(encoder: Any, input_ids: torch.Tensor) -> bool:
+    size = input_ids.numel() * encoder.config.hidden_size * getattr(encoder.config, "num_hidden_layers", 1)
+    if size <= MAX_ACTIVATIONS or input_ids.device.type != "cpu" or not encoder.supports_gradient_checkpointing:
+        return False
+    return not any(getattr(module, "gradient_checkpointing", False) for module in encoder.modules())  # Already on.
