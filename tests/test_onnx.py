@@ -111,6 +111,19 @@ def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_p
     assert f"int8 keeps {same} of fp32's {len(exact)} labels" in caplog.text
 
 
+def test_agreement_is_reported_on_the_batches_that_int8_predicts_with(extractor, exported, records):
+    exact, rounded = tdbert.pipeline(extractor), tdbert.pipeline(exported, precision="int8")
+    shapes = []
+    rounded.model.register_forward_pre_hook(
+        lambda _, __, given: shapes.append(given["input_ids"].shape), with_kwargs=True
+    )
+    rounded(records)
+    predicted_with = sorted(shapes)
+    shapes.clear()
+    writing._report_agreement(exact.model, rounded.model, exact.tokenizer)
+    assert sorted(shapes) == predicted_with != []
+
+
 def test_an_exports_pipeline_can_be_copied(exported):
     classify = tdbert.pipeline(exported)
     assert copy.deepcopy(classify)(TEXT) == classify(TEXT) != []

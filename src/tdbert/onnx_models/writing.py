@@ -18,7 +18,7 @@ from tdbert.modeling.windows import WindowEncoder
 from .graphs import write_head, write_model
 from .layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY
 from .quantising import to_int8
-from .runtime import OnnxModel
+from .runtime import OnnxModel, OnnxPipeline
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +88,10 @@ def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dic
 def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: Any) -> None:
     """Say how well int8 suits this model, on other sentences than those that it was fitted to."""
     records = load_corpus("sample")["test"]
-    pipelines = (TargetSentimentPipeline(model=each, tokenizer=tokenizer, device="cpu") for each in (model, int8))
+    pipelines = (
+        TargetSentimentPipeline(model=model, tokenizer=tokenizer, device="cpu"),
+        OnnxPipeline(model=int8, tokenizer=tokenizer, device="cpu"),  # An int8 score depends on how texts are batched.
+    )
     exact, rounded = ([item["label"] for own in classify(records) for item in own] for classify in pipelines)
     same = sum(map(operator.eq, exact, rounded))
     message = f"int8 keeps {same} of fp32's {len(exact)} labels on the built-in sample."
