@@ -1,0 +1,105 @@
+"""What each release stored still opens, and what it accepted is still accepted. `make.py` writes the files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import transformers
+from released.make import describe_interface
+from venvs import run
+
+import tdbert
+from tdbert.prediction.stored import read_predictions
+
+HERE = Path(__file__).parent
+RELEASES = [path.stem for path in HERE.glob("*.zip")]
+OPTIONS = {"targets": "food,screen,staff", "min_score": 0.8, "explain": True, "precision": "fp32"}
+pytestmark = pytest.mark.parametrize("release", RELEASES)
+
+
+@pytest.fixture
+def stored(release, tmp_path, monkeypatch):
+    """Works in a copy of the release's files, and gives the answers that it got from its models."""
+    shutil.unpack_archive(HERE / f"{release}.zip", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return json.loads(Path("expected.json").read_bytes())
+
+
+def about(value):
+    if isinstance(value, dict):
+        return {key: about(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(about, value))
+    return pytest.approx(value, abs=2e-4) if isinstance(value, float) else value
+
+
+def test_python_names_keep_their_parameters_and_defaults(release):
+    now = describe_interface()
+    for name, before in json.loads((HERE / f"{release}.python.json").read_bytes()).items():
+        assert [each for each in before if each not in now[name]] == [], name
+        if not isinstance(getattr(tdbert, name), type):
+            by_position = [each for each in before if each[1] == "POSITIONAL_OR_KEYWORD"]
+            assert now[name][: len(by_position)] == by_position
+            assert all(each in before for each in now[name] if each[2] == "required"), name
+
+
+def test_checkpoints_and_exports_give_the_same_answers(stored):
+    for name in ("extractor", "qa", "export"):
+        assert tdbert.pipeline(name)(stored["given"]) == about(stored[name])
+    for name in ("extractor", "export"):
+        assert tdbert.pipeline(name)(stored["texts"]) == about(stored["found"])
+    assert tdbert.pipeline("export", precision="int8")(stored["texts"][0])[0]["target"] == "food"
+    assert tdbert.evaluate("extractor", dataset_name="sample") == about(
+        json.loads(Path("extractor/metrics.json").read_bytes())
+    )
+
+
+def test_a_checkpoints_own_pipeline_runs_the_installed_model(stored):
+    classify = transformers.pipeline("target-sentiment", model="extractor", trust_remote_code=True)
+    assert type(classify.model) is tdbert.BertForTargetDependentClassification
+    assert classify([*stored["given"], *stored["texts"]]) == about(stored["extractor"] + stored["found"])
+
+
+@pytest.mark.parametrize("order", [("extractor", "new"), ("new", "qa")], ids="-".join)
+def test_without_the_package_old_and_new_checkpoints_share_a_process(stored, bare_python, order):
+    # transformers keeps the first model class that it meets, and pairs it with each later checkpoint's pipeline.
+    tdbert.pipeline("extractor").save_pretrained("new")
+    script = """
+import json, sys, transformers
+given = json.load(open("expected.json"))["given"]
+print(json.dumps([transformers.pipeline(model=name, trust_remote_code=True)(given) for name in sys.argv[1:]]))
+"""
+    printed = run(bare_python, "-c", script, *order)
+    assert json.loads(printed.splitlines()[-1]) == about([stored.get(name, stored["extractor"]) for name in order])
+
+
+def test_a_checkpoint_keeps_its_results_when_saved_again_and_can_be_trained_further(stored):
+    card = Path("extractor/README.md").read_bytes()
+    tdbert.pipeline("extractor").save_pretrained("extractor")
+    assert (Path("extractor/README.md").read_bytes(), Path("extractor/run.json").exists()) == (card, True)
+    tdbert.train("further", model_name_or_path="qa", dataset_name="sample", max_steps=1, learning_rate=0.0)
+    assert tdbert.pipeline("further")(stored["given"]) == about(stored["qa"])
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet"])
+def test_predictions_open_whole_and_give_the_same_report(stored, ending):
+    written = [json.loads(line) for line in Path("predictions.jsonl").read_bytes().splitlines()]
+    assert list(read_predictions(Path(f"predictions.{ending}"))) == about(written)
+    tdbert.report(f"predictions.{ending}", output="new.html", group_by="shop", date_column="day")
+    for table in ("summary", "by_group", "by_period"):
+        assert Path(f"new.{table}.csv").read_bytes() == Path(f"report.{table}.csv").read_bytes()
+
+
+def test_an_unfinished_prediction_run_resumes_to_the_same_file(stored):
+    tdbert.predict("extractor", "reviews.jsonl", output="unfinished.csv", **OPTIONS)
+    assert Path("unfinished.csv").read_bytes() == Path("predictions.csv").read_bytes()
+
+
+def test_a_finished_run_of_reproduce_is_skipped_and_gives_the_same_tables(stored):
+    (before,) = (json.loads(path.read_bytes()) for path in Path("tables/by_run").iterdir())
+    table = Path("tables/table4.csv").read_bytes()
+    assert tdbert.reproduce("tables", methods="svm", corpora="sample", seeds=1, model_name_or_path="encoder") == [
+        before
+    ]
+    assert Path("tables/table4.csv").read_bytes() == table
