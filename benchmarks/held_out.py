@@ -17,7 +17,7 @@ import torch
 from safetensors.torch import load_file
 
 import tdbert
-from tdbert.evaluation import predict_targets, write_json
+from tdbert.commands.evaluate import predict_targets, write_json
 from tdbert.training.joining import join_unlike
 from tdbert.training.rows import hold_out
 

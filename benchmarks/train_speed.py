@@ -19,7 +19,13 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
 
 import tdbert
-from tdbert.hardware import describe_hardware, describe_versions, has_accelerator, has_native_bf16, keep_freed_memory
+from tdbert.runtime.hardware import (
+    describe_hardware,
+    describe_versions,
+    has_accelerator,
+    has_native_bf16,
+    keep_freed_memory,
+)
 
 LABELS = ["negative", "neutral", "positive"]
 # The paper's, and about the targets in one of our batches of 20 texts.

@@ -43,7 +43,7 @@ def try_batch_sizes(score: Scorer, records: Records, sizes: Sequence[int]) -> di
 
 def predict_seconds(job: dict[str, Any], records: Records) -> float:
     """Time a whole `tdbert.predict`, from a file to a file, less its loading and hashing of the model."""
-    from tdbert.prediction import job as command
+    from tdbert.commands import predict as command
 
     start_up = []
 

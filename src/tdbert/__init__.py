@@ -2,14 +2,17 @@
 
 from importlib.metadata import version
 
-from tdbert import loading
-from tdbert.adaptation import adapt
-from tdbert.analysis import analyze
-from tdbert.dataset_export import datasets
+from tdbert.commands.adapt import adapt
+from tdbert.commands.analyze import analyze
+from tdbert.commands.datasets import datasets
+from tdbert.commands.evaluate import evaluate, load_metric
+from tdbert.commands.export import export
+from tdbert.commands.predict import predict
+from tdbert.commands.report import report
+from tdbert.commands.reproduce import reproduce
+from tdbert.commands.train import train
+from tdbert.data.loading import read_records
 from tdbert.dataset_scripts import load_corpus
-from tdbert.evaluation import evaluate, load_metric
-from tdbert.loading import pipeline
-from tdbert.model_export import export
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import (
@@ -18,11 +21,8 @@ from tdbert.modeling.modeling_tdbert import (
     BertForTargetDependentQAMul,
 )
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.prediction import predict
-from tdbert.readers import read_records
-from tdbert.reporting import report
-from tdbert.reproduction import reproduce
-from tdbert.training import train
+from tdbert.runtime import loading
+from tdbert.runtime.loading import pipeline
 
 __version__ = version("tdbert")
 __all__ = [

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from transformers import TrainingArguments
 
 import tdbert
-from tdbert.hardware import keep_freed_memory
+from tdbert.runtime.hardware import keep_freed_memory
 
 from .parser import CommandParser, add_run_flags, add_text_file_flags
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import tdbert
-from tdbert.readers import ReadOptions
+from tdbert.data.options import ReadOptions
 
 from .parser import CommandParser, add_device_flags
 

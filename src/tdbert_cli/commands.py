@@ -12,12 +12,12 @@ from transformers import TrainingArguments
 from transformers.hf_argparser import string_to_bool
 
 import tdbert
+from tdbert.commands.evaluate import format_metrics
+from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts import CORPORA
-from tdbert.evaluation import format_metrics
-from tdbert.hardware import keep_freed_memory
 from tdbert.modeling.configuration_tdbert import VARIANTS
-from tdbert.precision import PRECISIONS
-from tdbert.readers import ReadOptions
+from tdbert.runtime.devices import PRECISIONS
+from tdbert.runtime.hardware import keep_freed_memory
 from tdbert.training.recipes import PRESETS
 
 from .adapt_command import adapt_command

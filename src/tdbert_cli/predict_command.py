@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import tdbert
-from tdbert.precision import PRECISIONS
+from tdbert.runtime.devices import PRECISIONS
 
 from .parser import CommandParser, add_device_flags, add_text_file_flags
 

@@ -3,12 +3,11 @@
 import sys
 from collections.abc import Sequence
 
-from tdbert.baselines.catalogue import METHODS
-from tdbert.baselines.task import PAPER_TASKS
-from tdbert.hardware import keep_freed_memory
-from tdbert.reproduction import reproduce
-from tdbert.reproduction.choices import PRESETS
-from tdbert.reproduction.job import FailedRunsError
+from tdbert.commands.reproduce import FailedRunsError, reproduce
+from tdbert.research.baselines.catalogue import METHODS
+from tdbert.research.baselines.task import PAPER_TASKS
+from tdbert.research.reproduction.choices import PRESETS
+from tdbert.runtime.hardware import keep_freed_memory
 
 from .parser import CommandParser
 

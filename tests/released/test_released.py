@@ -10,7 +10,7 @@ from released.make import describe_interface
 from venvs import run
 
 import tdbert
-from tdbert.prediction.stored import read_predictions
+from tdbert.data.reading_predictions import read_predictions
 
 HERE = Path(__file__).parent
 RELEASES = [path.stem for path in HERE.glob("*.zip")]

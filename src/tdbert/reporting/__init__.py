@@ -1,5 +1,1 @@
-"""Predictions in, a page on what people like and dislike out."""
-
-from .job import report
-
-__all__ = ["report"]
+"""From predictions to counts, trends and a page on what people like and dislike."""

@@ -5,7 +5,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from .verdicts import CRITICISM, PRAISE, VERDICTS
+from tdbert.reporting.verdicts import CRITICISM, PRAISE, VERDICTS
 
 _Z = NormalDist().inv_cdf(0.975)
 # With fewer reviews on either side, the normal approximation behind the test is poor.

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from tdbert.prediction.spreadsheet import guard
-
-from .counting import count
-from .summary import ALL, UNDATED, Summary
+from tdbert.files.spreadsheet import guard
+from tdbert.reporting.counting import count
+from tdbert.reporting.summary import ALL, UNDATED, Summary
 
 
 def summary_table(summary: Summary) -> pd.DataFrame:

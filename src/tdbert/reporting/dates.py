@@ -11,7 +11,7 @@ from functools import cache
 import pandas as pd
 from dateutil import parser
 
-from tdbert.readers.findings import quote
+from tdbert.files.findings import quote
 
 ORDERS = ("dmy", "mdy", "ymd")
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}

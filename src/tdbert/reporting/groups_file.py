@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from tdbert.readers.columns import find_column, is_blank
-from tdbert.readers.findings import Findings, quote
-from tdbert.readers.tables import read_rows
-from tdbert.readers.text_files import open_text
-
-from .spellings import fold
+from tdbert.files.columns import find_column, is_blank
+from tdbert.files.findings import Findings, quote
+from tdbert.files.tables import read_rows
+from tdbert.files.text_files import open_text
+from tdbert.reporting.spellings import fold
 
 # Word turns a typed "-->" into U+F0E0, and "->" into a dash and ">".
 _ARROW = re.compile(r"[→⟶⇒➔➜➡\uf0e0]\ufe0f?|[-=–—]+>")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tdbert.prediction.stored import read_predictions
-from tdbert.readers.columns import find_column, is_blank
-from tdbert.readers.findings import quote, quote_all
+from tdbert.data.reading_predictions import read_predictions
+from tdbert.files.columns import find_column, is_blank
+from tdbert.files.findings import quote, quote_all
 
 _ABSENT = "not in the text"
 _ROW = ["review", "group", "date"]

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tdbert.readers.findings import quote_all
-
-from .mentions import Mentions
-from .verdicts import VERDICTS
+from tdbert.files.findings import quote_all
+from tdbert.reporting.mentions import Mentions
+from tdbert.reporting.verdicts import VERDICTS
 
 
 def describe_faults(found: Mentions, facts: Mapping[str, Any]) -> list[str]:

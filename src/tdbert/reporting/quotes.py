@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .page import to_json
-from .summary import Summary
-from .verdicts import NEUTRAL
+from tdbert.html.page import to_json
+from tdbert.reporting.summary import Summary
+from tdbert.reporting.verdicts import NEUTRAL
 
 MAX_PER_VERDICT = 20
 MAX_PER_GROUP = 3

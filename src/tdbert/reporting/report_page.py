@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from .counting import MIN_REVIEWS_TO_COMPARE, TOO_FEW, count
-from .page import asset, render_page
-from .quotes import MAX_PER_GROUP, MAX_PER_VERDICT, choose_quotes
-from .summary import ALL, Summary
-from .verdicts import VERDICTS
+from tdbert.html.page import render_page
+from tdbert.reporting.counting import MIN_REVIEWS_TO_COMPARE, TOO_FEW, count
+from tdbert.reporting.quotes import MAX_PER_GROUP, MAX_PER_VERDICT, choose_quotes
+from tdbert.reporting.summary import ALL, Summary
+from tdbert.reporting.verdicts import VERDICTS
 
 MAX_TARGETS = 1500
 MAX_GROUPS = 50
@@ -73,8 +73,9 @@ def build_page(summary: Summary, texts: Iterable[tuple[Any, list[Any]]], **conte
     def render() -> bytes:
         return render_page(
             "report.html",
-            styles=[asset("report.css")],
-            scripts=[asset(name) for name in ("report_parts.js", "report_charts.js", "report.js")],
+            package=__package__,
+            styles=["report.css"],
+            scripts=["report_parts.js", "report_charts.js", "report.js"],
             data=data,
             limits=limits,
             timeline=summary.timeline,

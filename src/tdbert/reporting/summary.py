@@ -7,9 +7,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from .counting import combine, compare_halves, count
-from .dates import PERIODS, choose_period
-from .mentions import Mentions
+from tdbert.reporting.counting import combine, compare_halves, count
+from tdbert.reporting.dates import PERIODS, choose_period
+from tdbert.reporting.mentions import Mentions
 
 # As a target: the review as a whole. As a group: all groups. As a period or a half: no date.
 ALL = UNDATED = -1

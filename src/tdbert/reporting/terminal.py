@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from .counting import TOO_FEW
-from .summary import ALL, Summary, Timeline
+from tdbert.reporting.counting import TOO_FEW
+from tdbert.reporting.summary import ALL, Summary, Timeline
 
 _LEADERS = 5
 _NAME_WIDTH = 28

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from tdbert.readers.findings import quote, quote_all
-from tdbert.readers.labels import label_key
+from tdbert.data.labels import label_key
+from tdbert.files.findings import quote, quote_all
 
 # Bits, so that praise and criticism together make mixed.
 NEUTRAL, PRAISE, CRITICISM, MIXED = range(4)

@@ -1,5 +1,1 @@
-"""Fine-tuning on `Trainer`."""
-
-from .job import train
-
-__all__ = ["train"]
+"""One life cycle for every run on `Trainer`, its recipes, and the classification and masked-language objectives."""

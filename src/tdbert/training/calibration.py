@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
+from tdbert.commands.evaluate import predict_targets
 from tdbert.dataset_scripts.records import Record
-from tdbert.evaluation import predict_targets
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 
 # With fewer, one mistake more or less moves the temperature further than leaving it at 1 would.

@@ -7,9 +7,8 @@ from tdbert.dataset_scripts.mixture import join_records
 from tdbert.dataset_scripts.records import Record
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
-
-from .recipes import Preset
-from .rows import Row, even_out, make_rows
+from tdbert.training.recipes import Preset
+from tdbert.training.rows import Row, even_out, make_rows
 
 # Each is held in memory, tokenised. Later epochs go round them again.
 DRAWS = 5

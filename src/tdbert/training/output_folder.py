@@ -9,7 +9,7 @@ from typing import Any
 
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
-from tdbert.evaluation import write_json
+from tdbert.commands.evaluate import write_json
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
 
 ADAPTATION_FILE = "adaptation.json"

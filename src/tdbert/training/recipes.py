@@ -11,9 +11,8 @@ from typing import Any
 
 from transformers import TrainingArguments
 
-from tdbert.hardware import has_accelerator, has_native_bf16
-
-from .trainer import EPOCH_METRICS
+from tdbert.runtime.hardware import has_accelerator, has_native_bf16
+from tdbert.training.trainer import EPOCH_METRICS
 
 logger = logging.getLogger(__name__)
 

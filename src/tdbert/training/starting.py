@@ -4,7 +4,7 @@ from typing import Any
 
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
-from tdbert.onnx_models.layout import is_export
+from tdbert.runtime.onnx.layout import is_export
 
 _MIN_SEQ_LENGTH = 8
 # Not the temperature, which holds only for the weights that it was fitted to.

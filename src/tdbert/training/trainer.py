@@ -7,13 +7,12 @@ from typing import Any
 
 from transformers import EvalPrediction, Trainer, TrainingArguments
 
-from tdbert.metrics import compute_metrics
 from tdbert.modeling.windows import NO_LABEL
-
-from .large_batches import recomputing_if_large
-from .layer_rates import layers_above, split_by_layer
-from .output_folder import remove_checkpoints
-from .rows import EpochSampler
+from tdbert.scoring.metrics import compute_metrics
+from tdbert.training.large_batches import recomputing_if_large
+from tdbert.training.layer_rates import layers_above, split_by_layer
+from tdbert.training.output_folder import remove_checkpoints
+from tdbert.training.rows import EpochSampler
 
 EPOCH_METRICS = ("accuracy", "macro_f1")
 

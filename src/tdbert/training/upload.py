@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import AutoModel
 
-from tdbert.hub import Destination, plain_errors
+from tdbert.runtime.hub import Destination, plain_errors
 
 logger = logging.getLogger(__name__)
 

@@ -1,5 +1,0 @@
-"""Further masked-language-model training of an encoder, on unlabelled texts."""
-
-from .job import adapt
-
-__all__ = ["adapt"]

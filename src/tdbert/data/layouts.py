@@ -1,0 +1,230 @@
+"""What a table's columns mean: a row for each target, or a row for each text with a list of targets."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from numbers import Number
+from typing import Any, NamedTuple
+
+from tdbert.data.annotation_tools import is_label_studio_task, label_studio_spans, mend_browser_offsets
+from tdbert.data.locating import find_occurrence
+from tdbert.data.options import ReadOptions
+from tdbert.dataset_scripts.records import Annotation, Entry
+from tdbert.files.columns import Needs, Row, find_column, is_blank
+from tdbert.files.findings import Findings, quote, quote_all
+from tdbert.files.json_files import parse_json
+from tdbert.modeling.spans import check_target_count, check_text
+
+_TARGET_COLUMNS = ("target", "targets")
+# What datasets on the Hub call the target. Beside offsets, an `aspect` may be a category, so there it is passed over.
+_OTHER_TARGET_COLUMNS = ("aspect", "span")
+# Where doccano and Label Studio's JSON-MIN and CSV exports keep their spans.
+_TOOL_COLUMNS = ("label", "labels", "entities")
+_DEFAULTS = ReadOptions()
+_NO_TARGET_KEY = "rows with no key for a target or a label, which were read as texts without targets: {count}."
+
+
+class Parsed(NamedTuple):
+    """A text from a file, and how it relates to the others.
+
+    Attributes:
+        entry: The text and its targets.
+        merge_key: Entries with the same key make one record. With `None`, the entry is a record by itself.
+    """
+
+    entry: Entry
+    merge_key: Any = None
+
+
+class _Columns(NamedTuple):
+    text: str | None
+    target: str | None
+    label: str | None
+    start: str | None
+    end: str | None
+    id: str | None
+    domain: str | None
+    ignored: str | None
+    tool: str | None
+    ordinal: str | None
+
+
+def needed_columns(options: ReadOptions) -> Needs:
+    """Give the columns that mark the header of a labelled table: text, target, and any that the user names."""
+    needs = {
+        "text_column": [options.text_column],
+        "target_column": [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS],
+    }
+    for flag in ("target_column", "label_column", "start_column", "end_column", "id_column"):
+        if (name := getattr(options, flag)) != getattr(_DEFAULTS, flag):
+            needs[flag] = [name]
+    return needs
+
+
+def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings) -> Iterator[Parsed]:
+    """Read the text and targets of each row. The layout is told row by row, since JSON has no header."""
+    parser = _RowParser(options, findings)
+    for line, row in rows:
+        try:
+            if parsed := parser.parse(line, row):
+                yield parsed
+        except ValueError as error:
+            findings.bad(line, str(error))
+
+
+class _RowParser:
+    def __init__(self, options: ReadOptions, findings: Findings) -> None:
+        self._options = options
+        self._findings = findings
+        # Nearly every row has the keys of the one before.
+        self._row_columns = lru_cache(maxsize=64)(self._find_row_columns)
+
+    def parse(self, line: int, row: Mapping[str, Any]) -> Parsed | None:
+        from_label_studio = is_label_studio_task(row)
+        cells = row["data"] if from_label_studio else row
+        columns = self._row_columns(tuple(cells))
+        if columns.text is None:
+            raise ValueError(_missing(self._options.text_column, "text_column", cells))
+        text = as_text(cells[columns.text], "text")
+        domain = _as_name(_cell(cells, columns.domain))
+
+        if from_label_studio:
+            if (spans := label_studio_spans(row)) is None:
+                self._findings.note(line, "tasks left out because nobody has annotated them: {count}.")
+                return None
+            return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
+        if columns.target is None and columns.start is None:
+            spans = _tool_spans(row, columns)
+            if columns.tool is None:
+                self._findings.note(line, _NO_TARGET_KEY)
+            return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
+
+        target, label, start, end = (_cell(row, column) for column in columns[1:5])
+        # Beside a label column, "[sic]" is a target like any other.
+        spans = as_list(target) if columns.label is None or not isinstance(target, str) else None
+        if spans is not None:
+            annotations = self._annotations(line, spans)
+            ignored = self._annotations(line, as_list(_cell(row, columns.ignored)) or [])
+            return Parsed(Entry(line, text, annotations + [each._replace(ignored=True) for each in ignored], domain))
+
+        annotations = []
+        if not (target is None and label is None and start is None and end is None):
+            if columns.label is None:
+                raise ValueError(_missing(self._options.label_column, "label_column", row))
+            target = as_text(target, "target")
+            if text and target and (ordinal := _cell(row, columns.ordinal)) is not None:
+                start, end = find_occurrence(text, target, ordinal)
+            annotations.append(Annotation(line, target, label, start, end))
+        if self._options.id_column is None:
+            return Parsed(Entry(line, text, annotations, domain), text)
+        if columns.id is None:
+            raise ValueError(_missing(self._options.id_column, "id_column", row))
+        return Parsed(Entry(line, text, annotations, domain), (_as_name(row[columns.id]), text))
+
+    def _find_row_columns(self, keys: tuple[str, ...]) -> _Columns:
+        options = self._options
+        start = find_column(keys, options.start_column)
+        names = [*reversed(_TARGET_COLUMNS), *(() if start else _OTHER_TARGET_COLUMNS)]
+        target = find_column(keys, *([options.target_column] if options.target_column else names))
+        is_setfit = start is None and target is not None and find_column([target], "span")
+        return _Columns(
+            text=find_column(keys, options.text_column),
+            target=target,
+            label=find_column(keys, options.label_column),
+            start=start,
+            end=find_column(keys, options.end_column),
+            id=find_column(keys, options.id_column) if options.id_column else None,
+            domain=find_column(keys, "domain"),
+            ignored=find_column(keys, "ignored"),
+            tool=find_column(keys, options.label_column, *_TOOL_COLUMNS),
+            ordinal=find_column(keys, "ordinal") if is_setfit else None,
+        )
+
+    def _tool_annotations(self, line: int, text: str | None, spans: list[Any]) -> list[Annotation]:
+        check_text(text or "")
+        return mend_browser_offsets(text or "", self._annotations(line, spans), self._findings)
+
+    def _annotations(self, line: int, spans: list[Any]) -> list[Annotation]:
+        check_target_count(len(spans))
+        return [read_span(line, span, self._options) for span in spans]
+
+
+def read_span(line: int, span: Any, options: ReadOptions = _DEFAULTS) -> Annotation:
+    """Read one item of a list of targets, under any of the names that tools give its parts."""
+    if isinstance(span, list) and len(span) == 3:
+        return Annotation(line, None, span[2], span[0], span[1])
+    if not isinstance(span, dict):
+        raise ValueError(
+            f'{quote(span)} is not a labelled target. Write each as {{"target": ..., "label": ...}} or '
+            '{"start": ..., "end": ..., "label": ...}.'
+        )
+    keys = _span_keys(tuple(span), options.label_column, options.start_column, options.end_column)
+    target, label, start, end, group = (_cell(span, key) for key in keys)
+    if isinstance(label, list) and len(label) <= 1:  # Label Studio allows a span several labels.
+        label = label[0] if label else None
+    return Annotation(line, as_text(target, "target"), label, start, end, as_text(group, "group"))
+
+
+@lru_cache(maxsize=64)
+def _span_keys(keys: tuple[str, ...], label: str, start: str, end: str) -> tuple[str | None, ...]:
+    return (
+        find_column(keys, "target", "term", "text"),
+        find_column(keys, label, "labels"),
+        find_column(keys, start, "start_offset", "from"),
+        find_column(keys, end, "end_offset", "to"),
+        find_column(keys, "group"),
+    )
+
+
+def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
+    """Give the spans of a row that has no target column."""
+    value = _cell(row, columns.tool)
+    if (spans := as_list(value)) is not None:
+        return spans
+    # Exports leave the key out for a text with no spans. But spans under another name must not pass for none.
+    nested = any(isinstance(cell, list) and cell and isinstance(cell[0], dict | list) for cell in row.values())
+    if value is not None or nested:
+        raise ValueError(_missing("target", "target_column", row))
+    return []
+
+
+def _cell(row: Mapping[str, Any], column: str | None) -> Any:
+    return None if column is None or is_blank(row[column]) else row[column]
+
+
+def as_text(value: Any, what: str) -> str | None:
+    """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
+    if is_blank(value):
+        return None
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Number):  # A spreadsheet stores the target "2024" as a number.
+        return str(value).removesuffix(".0")
+    raise ValueError(
+        f"the {what} is {quote(value)}, which is not text. In a spreadsheet, format the column as text and retype it."
+    )
+
+
+def _as_name(value: Any) -> str | None:
+    """Give an id or a domain, which only has to tell rows apart, so a date will do."""
+    if is_blank(value):
+        return None
+    return as_text(value, "name") if isinstance(value, Number) else str(value)
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """Give the list that a cell holds, or `None` if it holds a single value."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = parse_json(value)
+        except ValueError:
+            raise ValueError(f"{quote(value)} is not valid JSON. Write lists of targets with `json.dumps`.") from None
+    if isinstance(value, dict):
+        # `datasets.Sequence` stores a list of objects as an object of lists.
+        if all(isinstance(each, list) for each in value.values()) and len(set(map(len, value.values()))) == 1:
+            return [dict(zip(value, items, strict=True)) for items in zip(*value.values(), strict=True)]
+        return [value]
+    return value if isinstance(value, list) else None
+
+
+def _missing(name: str, flag: str, row: Mapping[str, Any]) -> str:
+    return f"no column is named {name!r}. Found: {quote_all(row)}. Say which to use with --{flag}."

@@ -1,0 +1,200 @@
+"""Loading the splits of a run, from a corpus, a dataset or the user's files, with one label set."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tdbert.data.exports import find_exported_corpus
+from tdbert.data.labelled_files import LabelledFile, read_file
+from tdbert.data.labelling import make_records
+from tdbert.data.labels import decide_labels
+from tdbert.data.locating import UNLABELLED, Located, Text
+from tdbert.data.options import ReadOptions
+from tdbert.data.repositories import find_dataset_files
+from tdbert.data.summary import summarise
+from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.records import Record
+from tdbert.files.findings import Findings
+
+logger = logging.getLogger(__name__)
+
+_SPLIT_ORDER = ("train", "validation", "test")
+_SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
+
+
+@dataclass
+class Data:
+    """The labelled data of a run.
+
+    Attributes:
+        splits: The records of each split.
+        labels: The classes, in id order.
+        name: The built-in corpus (exported or not) or Hub id that some of the splits come from, and "" for other
+            data. It is never a path, so it is safe to publish.
+        own_splits: The splits that were given as files, which `name` does not describe.
+        notes: What the user should know about how the files were read. These name local files.
+    """
+
+    splits: dict[str, list[Record]]
+    labels: list[str]
+    name: str = ""
+    own_splits: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def summary(self) -> str:
+        """Describe the data: counts for each split, and anything that looks wrong."""
+        return summarise(self.splits, self.labels, self.notes)
+
+
+def read_records(path: str | os.PathLike[str], *, conflict: bool = False, **options: Any) -> list[Record]:
+    """Read a labelled file as records, one for each text.
+
+    Args:
+        path: A CSV, TSV, Excel, JSON, JSON Lines, Parquet, SemEval XML or `$T$` file.
+        conflict: Whether conflict is a class. If not, its spans are in each record's `ignored`.
+        **options: The fields of `ReadOptions`, such as `text_column`, `labels` and `skip_bad_rows`.
+
+    Raises:
+        ValueError: With the line, cause and cure of every bad row.
+    """
+    data = load_data(files={"given": path}, conflict=conflict, options=ReadOptions(**options))
+    for note in data.notes:
+        logger.warning("%s", note)
+    return data.splits["given"]
+
+
+def load_data(
+    *,
+    dataset_name: str | os.PathLike[str] | None = None,
+    dataset_config_name: str | None = None,
+    files: Mapping[str, str | os.PathLike[str] | None] | None = None,
+    conflict: bool = False,
+    options: ReadOptions | None = None,
+    model_labels: Sequence[str] | None = None,
+    splits: Sequence[str] | None = None,
+) -> Data:
+    """Load the data of a run.
+
+    Args:
+        dataset_name: A built-in corpus, a dataset folder or a Hub dataset id.
+        dataset_config_name: Which dataset, in a folder or Hub repository that holds several.
+        files: A file for some splits, in place of the dataset's. `None` is the same as no entry.
+        conflict: Whether conflict is a class. With `model_labels`, it is one if the model has it.
+        options: How to read the files.
+        model_labels: The classes of the model that is to be scored.
+        splits: The splits to load, of those that there are. By default all.
+    """
+    options = options or ReadOptions()
+    name = "" if dataset_name is None else os.fspath(dataset_name)
+    own = {
+        split: Path(path).expanduser()
+        for split, path in (files or {}).items()
+        if path is not None and (splits is None or split in splits)
+    }
+    if dataset_config_name is not None and (not name or name in CORPORA):
+        raise ValueError("--dataset_config_name chooses within a folder or a Hub dataset. Leave it out, or name one.")
+    read, public_name = _read_dataset(name, dataset_config_name, options, splits, set(own)) if name else ({}, "")
+    # Datasets often withhold their test labels, which is no reason not to train on the rest.
+    unlabelled = [
+        split for split in read if splits is None and split != "train" and all(map(_is_unlabelled, read[split]))
+    ]
+    read = {split: split_files for split, split_files in read.items() if split not in unlabelled}
+    read |= {split: [read_file(path, options)] for split, path in own.items()}
+    if not read:
+        if name:
+            raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
+        raise ValueError("No data was given. Use --dataset_name, or name a file with --train_file or --test_file.")
+    read = {split: read[split] for split in (*_SPLIT_ORDER, *read) if split in read}
+
+    records, labels = _label(read, options, model_labels, conflict)
+    findings = [file.findings for split_files in read.values() for file in split_files]
+    notes = _settle_bad_rows(findings, options.skip_bad_rows)
+    notes += [f"left out the {split} split of {name}, which has no labelled targets." for split in unlabelled]
+    for split, split_files in read.items():
+        if not any(record["targets"] or record["ignored"] for record in records[split]):
+            raise ValueError(
+                f"{split_files[0].findings.name} has no labelled targets. Each needs its words or offsets, and a "
+                "label. If they are in columns with other names, use --target_column and --label_column."
+            )
+    if "train" in records and len(labels) < 2:
+        raise ValueError(f"Every training target is labelled {labels[0]!r}. A model needs two labels or more.")
+    if public_name not in CORPORA:
+        notes += [note for each in findings for note in each.describe_notes()]
+    else:  # A corpus's quirks are not the user's to mend.
+        notes += [note for split in own for note in read[split][0].findings.describe_notes()]
+    return Data(records, labels, public_name, tuple(own), notes)
+
+
+def _read_dataset(
+    name: str, config: str | None, options: ReadOptions, splits: Sequence[str] | None, replaced: set[str]
+) -> tuple[dict[str, list[LabelledFile]], str]:
+    """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
+
+    def wanted(split: str) -> bool:
+        split = _SPLIT_NAMES.get(split, split)
+        return split not in replaced and (splits is None or split in splits)
+
+    if name in CORPORA:
+        if not any(map(wanted, CORPORA[name].files)):
+            return {}, ""
+        corpus = load_corpus(name, conflict=True)
+        return {
+            split: [_as_file(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
+        }, name
+    files = find_dataset_files(name, config, wanted)
+    read = {
+        _SPLIT_NAMES.get(split, split): [read_file(path, options, label) for label, path in paths.items()]
+        for split, paths in files.items()
+    }
+    return read, name if read and not Path(name).expanduser().is_dir() else find_exported_corpus(files)
+
+
+def _is_unlabelled(file: LabelledFile) -> bool:
+    return file.findings.bad_rows.keys() <= {UNLABELLED} and not any(text.spans for text, _ in file.texts)
+
+
+def _as_file(records: list[Record], name: str) -> LabelledFile:
+    """Let a corpus's records go through the same label rules as the files beside them."""
+    file = LabelledFile([], Findings(name, unit="record"))
+    for number, record in enumerate(records, 1):
+        spans = [
+            Located(number, target["start"], target["end"], target["label"], target.get("group"), ignored=False)
+            for target in record["targets"]
+        ]
+        file.texts.append((Text(record["text"], spans, record.get("domain")), "targets"))
+    return file
+
+
+def _label(
+    read: Mapping[str, list[LabelledFile]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
+) -> tuple[dict[str, list[Record]], list[str]]:
+    found = {
+        split: Counter(
+            span.label for file in files for text, _ in file.texts for span in text.spans if not span.ignored
+        )
+        for split, files in read.items()
+    }
+    labels = decide_labels(found, declared=options.labels, model_labels=model_labels, conflict=conflict)
+    records: dict[str, list[Record]] = {}
+    trained = None
+    for split, files in read.items():  # Training comes first.
+        records[split] = [record for file in files for record in make_records(file, labels, trained)]
+        if split == "train" and model_labels is None:
+            trained = {target["label"] for record in records[split] for target in record["targets"]} or None
+    return records, labels.names
+
+
+def _settle_bad_rows(findings: Sequence[Findings], skip: bool) -> list[str]:
+    """Raise if there are bad rows or, if they are to be skipped, log them and give a note for the summary."""
+    if not (count := sum(each.count_bad_rows() for each in findings)):
+        return []
+    rows = f"{count:,} bad row{'s' * (count > 1)}"
+    listing = "\n".join(f"  {line}" for each in findings for line in each.describe_bad_rows())
+    if not skip:
+        raise ValueError(f"Found {rows}:\n{listing}\nMend the data, or pass --skip_bad_rows to go on without these.")
+    logger.warning("Skipped %s:\n%s", rows, listing)
+    return [f"skipped {rows}."]

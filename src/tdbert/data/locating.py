@@ -1,0 +1,164 @@
+"""Turning the targets that a file states, by offsets or as typed words, into checked spans."""
+
+import re
+from numbers import Number
+from typing import Any, NamedTuple
+
+from tdbert.dataset_scripts.records import Annotation, Entry
+from tdbert.files.columns import is_blank
+from tdbert.files.findings import Findings, quote
+from tdbert.modeling.spans import MAX_TARGETS, Span, check_span, check_target_count, check_text, find_mentions
+
+UNLABELLED = "the target has no label. Add one, or name the column that holds it with --label_column."
+
+_WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
+_AMBIGUOUS = (
+    "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
+    "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns, or "
+    "name yours with --start_column and --end_column."
+)
+_CUTS_A_WORD = (
+    "spans whose offsets cut through a word or take in a space: {count}. Check that they count characters from 0, "
+    "and that the text has not been changed since they were set."
+)
+
+
+class Located(NamedTuple):
+    """A checked span, with its label as the file spells it."""
+
+    line: int
+    start: int
+    end: int
+    label: str
+    group: str | None
+    ignored: bool
+
+
+class Text(NamedTuple):
+    """A checked text with its spans."""
+
+    text: str
+    spans: list[Located]
+    domain: str | None
+
+
+def locate_targets(entry: Entry, findings: Findings) -> Text | None:
+    """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
+    if is_blank(entry.text):
+        for annotation in entry.annotations:
+            findings.bad(annotation.line, "the text is empty. Repeat it on every row of its targets.")
+        return None
+    try:
+        check_text(entry.text)
+        check_target_count(len(entry.annotations))
+    except ValueError as error:
+        for line in {entry.line, *(annotation.line for annotation in entry.annotations)}:
+            findings.bad(line, str(error))
+        return None
+
+    locator = _Locator(entry.text, findings)
+    spans = []
+    # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
+    for annotation in sorted(entry.annotations, key=_is_typed):
+        try:
+            start, end = locator.typed(annotation) if _is_typed(annotation) else locator.by_offsets(annotation)
+            spans.append(Located(annotation.line, start, end, _label(annotation), annotation.group, annotation.ignored))
+        except ValueError as error:
+            findings.bad(annotation.line, str(error))
+    # Kept without its targets, the text would be an example of a text that has none.
+    return Text(entry.text, spans, entry.domain) if spans or not entry.annotations else None
+
+
+def find_occurrence(text: str, target: str, ordinal: Any) -> Span:
+    """Find a target by its `ordinal`, which SetFit counts from 0, in exact case, and inside other words too."""
+    number, start = as_number(ordinal), -1
+    if number in range(MAX_TARGETS):
+        for _ in range(int(number) + 1):
+            if (start := text.find(target, start + 1)) < 0:
+                break
+    if start < 0:
+        raise ValueError(
+            f"the target {quote(target)} has no occurrence with the ordinal {quote(number)} in the text {quote(text)}. "
+            "Spell it exactly as the text does, and count its occurrences from 0."
+        )
+    return start, start + len(target)
+
+
+def is_whole_words(text: str, start: int, end: int) -> bool:
+    """Whether a span starts and ends where words do, as offsets that have slipped seldom will."""
+    if text[start].isspace() or text[end - 1].isspace():
+        return False
+    before, words, after = text[max(start - 1, 0) : start], text[start:end], text[end : end + 1]
+    # The search knows about accents and unspaced scripts, but is slow, so plain cases do without it.
+    return not (before + after).strip(" .,") or bool(find_mentions(before + words + after, words))
+
+
+class _Locator:
+    def __init__(self, text: str, findings: Findings) -> None:
+        self._text = text
+        self._findings = findings
+        self._named: set[Span] = set()
+        self._free: dict[str, list[Span]] = {}
+        self._turns: dict[Span, int] = {}
+
+    def by_offsets(self, annotation: Annotation) -> Span:
+        start, end = check_span(self._text, as_number(annotation.start), as_number(annotation.end))
+        found, target = self._text[start:end], annotation.target
+        # The offsets decide, so a target that was retyped in other case or spacing does no harm.
+        if target is not None and found != target and _words(found) != _words(target):
+            check_span(self._text, start, end, target[:200])
+        if found.isspace():
+            raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
+        if target is None and not is_whole_words(self._text, start, end):
+            self._findings.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
+        self._named.add((start, end))
+        return start, end
+
+    def typed(self, annotation: Annotation) -> Span:
+        target = annotation.target
+        if is_blank(target):
+            raise ValueError("there is a label but no target. Add the target; for a text with none, clear the label.")
+        key = " ".join(target.casefold().split())
+        if key not in self._free:
+            mentions = find_mentions(self._text, target)
+            self._free[key] = [mention for mention in mentions if mention not in self._named] or mentions
+        if not (free := self._free[key]):
+            raise ValueError(
+                f"the target {quote(target)} is not in the text {quote(self._text)} as whole words. "
+                "Spell it as the text does, or give its `start` and `end`."
+            )
+        if len(free) > 1:
+            self._findings.note(annotation.line, _AMBIGUOUS)
+        # Counted by the first mention, so that "Soup" and "soup" take turns. Rows beyond the last mention start
+        # over, as they should when a whole text was entered twice.
+        turn = self._turns.get(free[0], 0)
+        self._turns[free[0]] = turn + 1
+        return free[turn % len(free)]
+
+
+def _is_typed(annotation: Annotation) -> bool:
+    return annotation.start is None and annotation.end is None
+
+
+def _words(target: str) -> list[str]:
+    # Label Studio writes a line break in a span's words as a backslash and an n.
+    return target.casefold().replace("\\n", " ").split()
+
+
+def as_number(value: Any) -> Any:
+    """Give the integer that a cell spells, or else the cell, for `check_span` to judge."""
+    return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
+
+
+def _label(annotation: Annotation) -> str:
+    label = annotation.label
+    if is_blank(label):
+        raise ValueError(UNLABELLED)
+    if isinstance(label, list | dict):
+        raise ValueError(f"the label is {quote(label)}, but a target takes exactly one. Choose one.")
+    if not isinstance(label, str | Number):  # A spreadsheet makes a date of the rating "4/5".
+        raise ValueError(
+            f"the label is {quote(label)}, which is neither text nor a number. In a spreadsheet, format the column as "
+            "text and retype it."
+        )
+    return str(label)

@@ -1,0 +1,57 @@
+"""The splits of a training run."""
+
+import os
+
+from transformers import TrainingArguments
+
+from tdbert.data.loading import Data, load_data
+from tdbert.data.options import ReadOptions
+from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
+from tdbert.modeling.spans import LABELS
+from tdbert.training.rows import hold_out
+
+
+def load_splits(
+    name: str | None,
+    config_name: str | None,
+    files: dict[str, str | os.PathLike[str] | None],
+    conflict: bool,
+    options: ReadOptions,
+) -> Data:
+    """Load a run's data, and refuse data that nothing can be learnt from or scored on."""
+    if name is None and files["train"] is None:
+        raise ValueError("Say what to train on, with --dataset_name or --train_file. Try --dataset_name sample.")
+    data = load_data(
+        dataset_name=name,
+        dataset_config_name=config_name,
+        files={split: path for split, path in files.items() if path is not None},
+        conflict=conflict,
+        options=options,
+    )
+    if "train" not in data.splits:
+        raise ValueError(f"{name} has no train split. Score a model on it with `tdbert evaluate`.")
+    for split, records in data.splits.items():
+        if not any(record["targets"] for record in records):
+            raise ValueError(f"The {split} split has no labelled target. Give it at least one.")
+    return data
+
+
+def load_mixed_splits(
+    files: dict[str, str | os.PathLike[str] | None], conflict: bool, options: ReadOptions, leave_out_domain: str | None
+) -> Data:
+    """Load the mixture of review corpora, with the user's files in place of its validation or test split."""
+    labels = list(LABELS if conflict else LABELS[:3])
+    data = Data(load_mixture(conflict=conflict, leave_out_domain=leave_out_domain), labels, MIXED_CORPORA[0])
+    if any(files.values()):
+        own = load_data(files=files, conflict=conflict, options=options, model_labels=labels)
+        data.splits |= own.splits
+        data.own_splits, data.notes = own.own_splits, own.notes
+    return data
+
+
+def hold_out_validation(data: Data, fraction: float, args: TrainingArguments) -> None:
+    """Move a share of the training texts to a validation split."""
+    if "validation" in data.splits:
+        raise ValueError("The data already has a validation split. Leave out --validation_fraction.")
+    kept, held = hold_out(data.splits.pop("train"), fraction, args.seed if args.data_seed is None else args.data_seed)
+    data.splits = {"train": kept, "validation": held, **data.splits}

@@ -1,0 +1,61 @@
+"""The summary of a run's data that is shown before training."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from tdbert.data.labels import look_alike
+from tdbert.dataset_scripts.records import Record
+from tdbert.modeling.spans import LABELS
+
+# A label is rare below this share of the targets, or with this few of them beside a far commoner look-alike.
+_RARE_SHARE = 0.01
+_RARE_COUNT = 2
+_COMMONER = 3
+
+
+def summarise(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], notes: Sequence[str]) -> str:
+    """Give a table with a column for each split, and below it whatever the user should know before training."""
+    counts = {
+        split: Counter(target["label"] for record in records for target in record["targets"])
+        for split, records in splits.items()
+    }
+    rows = [
+        ("texts", [len(records) for records in splits.values()]),
+        ("  without targets", [sum(not record["targets"] for record in records) for records in splits.values()]),
+        ("targets", [each.total() for each in counts.values()]),
+        *((f"  {label}", [each[label] for each in counts.values()]) for label in labels),
+    ]
+    ignored = [sum(len(record["ignored"]) for record in records) for records in splits.values()]
+    if any(ignored):
+        rows.append(("ignored (conflict)", ignored))
+    table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in table]
+    remarks = [*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)]
+    return "\n".join([*lines, *(f"Note: {remark}" for remark in remarks)])
+
+
+def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
+    def texts(split: str) -> set[str]:
+        return {" ".join(record["text"].casefold().split()) for record in splits[split]}
+
+    others = [split for split in splits if split != "train"]
+    if "train" in splits and others:
+        train = texts("train")
+        for split in others:
+            if shared := len(train & texts(split)):
+                yield f"texts in both train and {split}: {shared:,}. Scores on those flatter a model."
+
+
+def _rare_labels(counts: Counter[str], labels: Sequence[str]) -> Iterator[str]:
+    if not counts:
+        return
+    for label in labels:
+        count = counts[label]
+        if not count:
+            yield f"no training target is labelled {label!r}, so the model will not learn that label."
+        elif label not in LABELS:
+            twin = look_alike(label, [other for other in labels if counts[other] >= _COMMONER * count])
+            if count < _RARE_SHARE * counts.total() or (twin and count <= _RARE_COUNT):
+                question = f"Is it a typo for {twin!r}?" if twin else "Is it a typo?"
+                yield f"the label {label!r} is on only {count:,} of {counts.total():,} training targets. {question}"

@@ -1,0 +1,174 @@
+"""The file to predict on, as a stream of rows with their texts and targets."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tdbert.data.layouts import as_list, as_text, read_span
+from tdbert.data.locating import as_number
+from tdbert.files.columns import HEADER_SEARCH_ROWS, Row, find_column, is_blank, unmet_needs
+from tdbert.files.findings import Findings
+from tdbert.files.tables import read_rows
+from tdbert.files.text_files import open_text
+from tdbert.modeling.pipeline_inputs import read_input
+from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
+
+# A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
+# block holds, so they are among the settings that a resumed run must share.
+BLOCK_LIMITS = {"rows": 512, "characters": 1_000_000}
+_PLAIN_TEXT = "this and every other line is read as one text. If the file is a table, pass --text_column."
+
+_column = lru_cache(maxsize=256)(find_column)  # Nearly every row has the keys of the one before.
+
+
+class Item(NamedTuple):
+    """A row of the input.
+
+    Attributes:
+        line: Where it is in the file.
+        cells: Its columns.
+        text: Its text, which may be empty.
+        targets: What to label in it, unless the model is to find that.
+    """
+
+    line: int
+    cells: dict[str, Any]
+    text: str
+    targets: list[Any]
+
+
+@dataclass
+class Source:
+    """A file and how to read it. Each pass over it gives the same rows.
+
+    Attributes:
+        targets: What to look for in every text, if that is how they are given.
+        target_columns: The names, best first, of the column that holds targets. Empty if they come from elsewhere.
+        required: The columns that the user has named, by flag.
+    """
+
+    path: Path
+    text_column: str
+    targets: list[str] | None
+    target_columns: tuple[str, ...]
+    required: dict[str, list[str]]
+    encoding: str | None
+    sheet: str | None
+    _stamp: tuple[int, int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._stamp = self._stat()
+
+    def digest(self) -> str:
+        """Hash the file's bytes."""
+        with self.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    def items(self, findings: Findings | None = None) -> Iterator[Item]:
+        """Give each row that can be predicted on, and tell `findings` of the others."""
+        findings = findings or Findings(str(self.path))
+        for line, cells in self._rows(findings):
+            try:
+                yield self._item(line, cells)
+            except ValueError as error:
+                findings.bad(line, str(error))
+
+    def blocks(self) -> Iterator[list[Item]]:
+        """Give the rows in blocks that depend on the input alone, so that every run batches them alike."""
+        block: list[Item] = []
+        characters = 0
+        for item in self.items():
+            block.append(item)
+            characters += len(item.text)
+            if len(block) >= BLOCK_LIMITS["rows"] or characters >= BLOCK_LIMITS["characters"]:
+                self._check_unchanged()
+                yield block
+                block, characters = [], 0
+        self._check_unchanged()
+        if block:
+            yield block
+
+    def _stat(self) -> tuple[int, int]:
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
+    def _check_unchanged(self) -> None:
+        if self._stat() != self._stamp:
+            raise ValueError(f"{self.path} changed during the run. Restore it to resume, or pass --overwrite.")
+
+    def _rows(self, findings: Findings) -> Iterator[Row]:
+        needs = {"text_column": [self.text_column], **self.required}
+        if self.path.suffix.lower() in (".txt", "") and not self._is_table(findings):
+            findings.note(1, _PLAIN_TEXT)
+            with open_text(self.path, findings.name, self.encoding) as stream:
+                held: list[Row] = []  # As in a table, blank lines at the end are not rows.
+                for number, line in enumerate(stream, 1):
+                    held.append((number, {self.text_column: line.rstrip("\r\n")}))
+                    if not line.isspace():
+                        yield from held
+                        held.clear()
+        else:
+            yield from read_rows(self.path, needs, findings, encoding=self.encoding, sheet=self.sheet, every_row=True)
+
+    def _is_table(self, findings: Findings) -> bool:
+        """Tell plain text from a table, which Excel also saves as .txt."""
+        with open_text(self.path, findings.name, self.encoding) as stream:
+            top = [line for line in islice(stream, HEADER_SEARCH_ROWS) if not line.isspace()]
+        if self.required or not top:
+            return bool(top)
+        # In a sentence a space follows the comma, as in "pictures, text, and sound".
+        first = [cell.strip('"\r\n') for cell in re.split(r"\t|[,;|](?! )", top[0])]
+        has_tabs = len(top) > 1 and 2 * sum("\t" in line.strip() for line in top) > len(top)
+        return has_tabs or not unmet_needs(first, {"text_column": [self.text_column]})
+
+    def _item(self, line: int, cells: dict[str, Any]) -> Item:
+        keys = tuple(cells)
+        text = ""
+        if (column := _column(keys, self.text_column)) is not None:
+            if not isinstance(cells[column], str):
+                cells[column] = as_text(cells[column], "text")  # So that offsets slice the output's text too.
+            text = cells[column] or ""
+        check_text(text)
+        column = _column(keys, *self.target_columns)
+        targets = [] if column is None else _read_targets(line, text, cells[column])
+        if len(targets) == 1 and isinstance(targets[0], str):
+            start, end = (as_number(cells.get(_column(keys, name) or name)) for name in ("start", "end"))
+            if all(isinstance(offset, int | float) and not is_blank(offset) for offset in (start, end)):
+                targets = [_span(text, targets[0], start, end)]
+        # Refuse now what the pipeline would refuse later. The user's list can only have too many mentions.
+        if targets or len(text) * len(self.targets or ()) > MAX_TARGETS:
+            read_input({"text": text, "targets": self.targets or targets})
+        return Item(line, cells, text, self.targets or targets)
+
+
+def split_targets(typed: str) -> list[str]:
+    """Split a list such as "food, service"."""
+    return [target.strip() for target in typed.split(",") if target.strip()]
+
+
+def _read_targets(line: int, text: str, cell: Any) -> list[Any]:
+    """Read a cell that holds a target, several with commas between them, or a list of targets or spans."""
+    if isinstance(cell, str) and ("," in cell or "[" in cell) and find_mentions(text, cell):
+        return [cell]  # Such as "salt, lime and chilli dip" or "[sic]".
+    if (listed := as_list(cell)) is None:
+        return split_targets(as_text(cell, "target") or "")
+    targets: list[Any] = []
+    for each in listed:
+        if isinstance(each, dict) or (isinstance(each, list) and len(each) == 3):
+            span = read_span(line, each)
+            targets.append(_span(text, span.target, as_number(span.start), as_number(span.end)))
+        elif (typed := as_text(each, "target")) is not None:
+            targets.append(typed)
+    return targets
+
+
+def _span(text: str, target: str | None, start: Any, end: Any) -> dict[str, Any]:
+    # The offsets decide, so a target that was retyped in another case does no harm.
+    if target and isinstance(start, int) and isinstance(end, int) and text[start:end].casefold() == target.casefold():
+        target = text[start:end]
+    return {"target": target, "start": start, "end": end}

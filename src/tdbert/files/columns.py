@@ -1,0 +1,88 @@
+"""Finding columns by name, and the header among a sheet's first rows."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+from tdbert.files.findings import quote_all
+
+# A row's line number, and its cells by column name.
+Row = tuple[int, dict[str, Any]]
+
+# For each flag that names a column, the names of which a header must have one.
+Needs = Mapping[str, Sequence[str]]
+
+# How far down a header is looked for, below titles and notes.
+HEADER_SEARCH_ROWS = 50
+LOW_HEADER = "this is taken for the header, so what is above it is left out."
+REPEATED_HEADER = "this repeats the header, as where files were joined. It is kept as a row."
+
+
+def find_column(columns: Iterable[str], *names: str) -> str | None:
+    """Give the column with the first of `names` that is there, in any letter case and with any spaces around it."""
+    columns = list(columns)
+    for name in names:
+        matches = [column for column in columns if _fold(column) == _fold(name)]
+        if len(matches) > 1:
+            raise ValueError(f"{len(matches)} columns are named {name!r} ({quote_all(matches)}). Rename all but one.")
+        if matches:
+            return matches[0]
+    return None
+
+
+def unmet_needs(columns: Iterable[Any], needs: Needs) -> list[str]:
+    """Give the flags whose column is not among `columns`."""
+    present = set(map(_fold, columns))
+    return [flag for flag, names in needs.items() if present.isdisjoint(map(_fold, names))]
+
+
+def describe_missing_columns(candidates: Iterable[Sequence[Any]], needs: Needs) -> str:
+    """Say which columns are lacking, judging by whichever of some rows looks most like a header."""
+    named = [[cell for cell in cells if not is_blank(cell)] for cells in candidates]
+    columns = max(named, key=lambda cells: (-len(unmet_needs(cells, needs)), min(len(cells), len(needs))), default=[])
+    if not columns:
+        return "there is nothing in it. It needs a header, and rows below it."
+    flags = unmet_needs(columns, needs)
+    return (
+        f"no column is named {' or '.join(repr(needs[flag][0]) for flag in flags)}. Found: {quote_all(columns)}. "
+        f"Say which to use with {' and '.join(f'--{flag}' for flag in flags)}, or add a header row if there is none."
+    )
+
+
+def check_low_header(header: Sequence[Any], above: Sequence[Sequence[Any]], needs: Needs) -> None:
+    """Refuse what may be a row of data. Where one column is needed, any cell can happen to hold its name."""
+    adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
+    # A title is narrower than its table, and a space follows its commas.
+    width = max(2, sum(not is_blank(cell) for cell in header))
+    as_wide = [cells for cells in adjoining if sum(bool(str(cell or "")[:1].strip()) for cell in cells) >= width]
+    if len(needs) == 1 and as_wide:
+        raise ValueError(
+            "this looks like a row of the table above it. If it is the header, put an empty row before it. If not, "
+            + describe_missing_columns(as_wide, needs)
+        )
+
+
+def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:
+    """Give each column a name of its own, up to the last that has one in the header."""
+    cells = ["" if cell is None else str(cell) for cell in header]
+    for names in needs.values():
+        find_column(cells, *names)  # Refuses a needed column that is there twice.
+    while not cells[-1].strip():
+        cells.pop()
+    columns: dict[str, None] = {}
+    for number, cell in enumerate(cells, 1):
+        # A repeat differs by a trailing space, so that `find_column` still sees both and will not pick one.
+        name = cell if cell.strip() else f"column {number}"
+        columns[name + " " * number if name in columns else name] = None
+    return list(columns)
+
+
+def is_blank(value: Any) -> bool:
+    """Whether a cell is empty. "NA" and "None" are not: only a true null or NaN is."""
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return value is None or value != value
+
+
+def _fold(name: Any) -> str:
+    return "" if name is None else str(name).lstrip("\ufeff").strip().casefold()

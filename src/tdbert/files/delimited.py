@@ -1,0 +1,174 @@
+"""Rows of CSV and TSV files.
+
+This uses the `csv` module because pandas and `datasets` turn "NA" into a null and "007" into 7, shift the columns when
+a row has one comma too many, and do not tell which line a row is on.
+"""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from tdbert.files.columns import (
+    HEADER_SEARCH_ROWS,
+    LOW_HEADER,
+    REPEATED_HEADER,
+    Needs,
+    Row,
+    check_low_header,
+    describe_missing_columns,
+    find_column,
+    name_columns,
+    unmet_needs,
+)
+from tdbert.files.findings import Findings
+from tdbert.files.text_files import open_text
+from tdbert.modeling.spans import MAX_TEXT_LENGTH
+
+_DELIMITERS = ",;\t|"
+# For a single column, whose commas belong to its texts: Excel leaves them unquoted where its delimiter is ";".
+_NO_DELIMITER = "\x1f"
+# A cell may hold a text of the greatest length, or its targets as JSON.
+_MAX_CELL_LENGTH = 4 * MAX_TEXT_LENGTH
+_MAX_HEADER_LENGTH = _MAX_CELL_LENGTH // HEADER_SEARCH_ROWS
+_QUOTING_CURE = 'Put the whole cell in double quotes, and write each quote inside it twice ("").'
+_LONGER_ROW = (
+    "this row has more cells than the header and other rows, and ends in an empty one. If a text in it holds the "
+    "delimiter, it has been cut there: put it in double quotes."
+)
+_SWALLOWED_ROWS = (
+    "quoted cells that run over several lines which look like rows: {count}. If those are rows, a stray "
+    f"quote has joined them. {_QUOTING_CURE}"
+)
+
+
+def read_delimited(
+    path: Path, needs: Needs, findings: Findings, encoding: str | None, every_row: bool
+) -> Iterator[Row]:
+    """Give the rows below the header, whose own punctuation tells the delimiter."""
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
+    with open_text(path, findings.name, encoding) as stream:
+        top = list(islice(stream, HEADER_SEARCH_ROWS))
+        above, header_line, header, dialect = _find_header(top, needs, findings)
+        try:
+            check_low_header(header, list(csv.reader(above, **dialect)), needs)
+            columns = name_columns(header, needs)
+        except ValueError as error:
+            raise ValueError(f"{findings.where(header_line)}: {error}") from None
+        width = len(columns)
+        # People who type a file leave out empty cells at the end of a row.
+        least = 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
+        body = chain(top[header_line:], stream)
+        if len(header) == 1:
+            dialect["delimiter"] = _NO_DELIMITER
+        if every_row and above:
+            findings.note(header_line, LOW_HEADER)
+        blank_lines: list[int] = []
+        first_with: dict[int, int] = {}  # The first line with each number of cells.
+        for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
+            is_blank = not "".join(cells).strip()
+            # The header repeats where files were joined.
+            is_header = not is_blank and [cells[0].lstrip("\ufeff"), *cells[1:]] == header
+            if not every_row and (is_blank or is_header):
+                continue
+            if is_header:
+                findings.note(line, REPEATED_HEADER)
+            # Blank rows count only above a filled one, since spreadsheets leave some at the end. An empty line is a
+            # row only in a single column, where it is how they write an empty cell.
+            if not cells or (is_blank and len(header) > 1):
+                if len(cells) > 1 or len(header) == 1:
+                    blank_lines.append(line)
+                continue
+            yield from ((number, dict.fromkeys(columns, "")) for number in blank_lines)
+            blank_lines.clear()
+            # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
+            is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
+            if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
+                findings.bad(
+                    line,
+                    f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header has {width}. Give it one "
+                    f"for each column, with double quotes around any that holds {dialect['delimiter']!r} or a "
+                    "line break.",
+                )
+            else:
+                first_with.setdefault(len(cells), line)
+                yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
+        if len(header) in first_with and max(first_with) > len(header):
+            findings.note(first_with[max(first_with)], _LONGER_ROW)
+        if blank_lines:
+            findings.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
+
+
+def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[list[str], int, list[str], dict[str, Any]]:
+    """Give the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
+    candidates = []
+    top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
+    for above, line in enumerate(top):
+        for delimiter in _DELIMITERS:
+            # Spaces after a delimiter belong to the text, unless the whole header is typed that way too.
+            later = [cell for cell in next(csv.reader([line], delimiter=delimiter))[1:] if cell]
+            is_spaced = bool(later) and all(cell.startswith(" ") for cell in later)
+            dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": is_spaced}
+            reader = csv.reader(top[above:], **dialect)
+            cells = next(reader)
+            if not unmet_needs(cells, needs):
+                return top[:above], above + reader.line_num, cells, dialect
+            candidates.append(cells)
+    raise ValueError(f"{findings.name}: {describe_missing_columns(candidates, needs)}")
+
+
+def _split(
+    lines: Iterable[str], line: int, width: int, dialect: dict[str, Any], findings: Findings
+) -> Iterator[tuple[int, list[str]]]:
+    """Give the cells of each row, with the line that it starts on."""
+    taken: list[str] = []
+
+    def take() -> Iterator[str]:
+        for each in lines:
+            taken.append(each)
+            yield each
+
+    delimiter = dialect["delimiter"]
+    between_cells = re.compile(re.escape(delimiter) + ("" if dialect["skipinitialspace"] else "(?! )"))
+    reader = csv.reader(take(), strict=True, **dialect)
+    while True:
+        line += len(taken)
+        taken.clear()
+        try:
+            cells, fault = next(reader), ""
+        except StopIteration:
+            return
+        except csv.Error as error:
+            cells, fault = [], str(error)
+        # People, and many programs that write TSV, do not quote, so a text may well start with a quote of its own.
+        unquoted = fault or (delimiter == "\t" and len(taken) > 1)
+        if unquoted and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken):
+            yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
+        elif not fault:
+            # Two stray quotes make valid CSV of the rows between them. A real text can look the same, so only say so.
+            ends = (taken[0], taken[-1])
+            if len(taken) > 1 and all(len(between_cells.findall(each)) >= width - 1 > 0 for each in ends):
+                findings.note(line, _SWALLOWED_ROWS)
+            yield line, cells
+        elif len(taken) > 1:
+            # Not a row to skip: there is no telling where the next one starts.
+            raise ValueError(
+                f"{findings.where(line)}: a quote opens a cell here, and by line {line + len(taken) - 1} it has not "
+                f"been closed properly ({fault}). {_QUOTING_CURE}"
+            )
+        elif "field limit" in fault:
+            raise ValueError(
+                f"{findings.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
+                "Split it into shorter texts."
+            )
+        else:
+            findings.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")
+
+
+def _split_line(line: str, dialect: dict[str, Any]) -> list[str]:
+    try:
+        return next(csv.reader([line], strict=True, **dialect))
+    except csv.Error:
+        return line.rstrip("\r\n").split(dialect["delimiter"])

@@ -1,0 +1,1 @@
+"""The page shell that the report and the analysis share."""

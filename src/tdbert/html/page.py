@@ -1,0 +1,57 @@
+"""One HTML file with its styles, scripts, chart library and data inside it. It knows nothing of what it shows."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+
+def render_page(
+    template: str,
+    *,
+    package: str,
+    styles: Sequence[str],
+    scripts: Sequence[str],
+    data: Any,
+    **context: Any,
+) -> bytes:
+    """Fill a template that extends `page.html`.
+
+    Args:
+        template: Its name.
+        package: Where the template, the styles and the scripts are.
+        styles: CSS files to follow `page.css`.
+        scripts: JavaScript files to follow `page.js`, which gives them `DATA`, `el` and `drawChart`.
+        data: What becomes `DATA`.
+        **context: The template's own variables, which are escaped.
+    """
+    # The library comes last, so that the page can be read while the browser is still parsing it.
+    scripts = [
+        *_read(__package__, "page.js"),
+        *_read(package, *scripts),
+        *_read("plotly", "package_data/plotly.min.js"),
+    ]
+    digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    loader = ChoiceLoader([PackageLoader(package, ""), PackageLoader(__package__, "")])
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    page = environment.get_template(template).render(
+        styles=[*_read(__package__, "page.css"), *_read(package, *styles)],
+        scripts=scripts,
+        allowed_scripts=" ".join(f"'sha256-{digest}'" for digest in digests),
+        data=to_json(data),
+        **context,
+    )
+    return page.encode(errors="replace")
+
+
+def _read(package: str, *names: str) -> list[str]:
+    return [(files(package) / name).read_text("utf-8") for name in names]
+
+
+def to_json(value: Any) -> str:
+    """Give JSON that is safe inside a script element, where "</script>" and "<!--" would be read as HTML."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

@@ -1,0 +1,1 @@
+"""Looking inside a frozen encoder, as Xu et al. (2020) do."""

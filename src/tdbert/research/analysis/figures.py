@@ -1,0 +1,212 @@
+"""What each figure shows, said once for the page and for the picture files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from tdbert.research.analysis.heads import LINK_THRESHOLD, OFFSETS
+
+_BLUE, _ORANGE, _GREY = "#1d5699", "#ec8f3c", "#b4bcc8"
+# Groups differ in shape as well as in colour.
+_LOOKS = [
+    (_BLUE, "circle"),
+    (_ORANGE, "triangle-down"),
+    ("#3d9970", "square"),
+    ("#8f86a8", "diamond"),
+    ("#9c4508", "triangle-up"),
+    ("#1b2430", "x"),
+]
+_GROUP_LOOKS = {"positive": _LOOKS[0], "negative": _LOOKS[1], "target": _LOOKS[0], "other": (_GREY, "x")}
+_KIND_LOOKS = {
+    "no-op": ("#8f86a8", "square"),
+    "previous": (_ORANGE, "triangle-left"),
+    "next": ("#9c4508", "triangle-right"),
+    "broadcast": (_BLUE, "circle"),
+    "other": ("#d5dae2", "x"),
+}
+_VIEW_TITLES = {
+    "targets_by_domain": "Targets by domain",
+    "targets_and_other_words": "Target words and other words",
+    "targets_by_polarity": "Targets by polarity",
+    "opinions_by_polarity": "Opinion words by polarity",
+}
+_PROBE_TITLES = {"aspect": "Target word or not", "polarity": "Positive or negative target"}
+
+
+@dataclass
+class Series:
+    """Marks of one look. `style` is "points", "line", "dashes" or "bars", and `hover` has a text for each mark."""
+
+    name: str
+    style: str
+    x: list[float]
+    y: list[float]
+    hover: list[str]
+    colour: str
+    symbol: str = "circle"
+    size: int = 6
+
+
+@dataclass
+class Axis:
+    """An axis. With no title and no `ticks` it is not drawn, as where the units mean nothing."""
+
+    title: str = ""
+    ticks: list[tuple[float, str]] | None = None
+    limits: tuple[float, float] | None = None
+    percent: bool = False
+
+
+@dataclass
+class Figure:
+    """A chart, in the page's `section`. Its `name` is also its file's."""
+
+    section: str
+    name: str
+    title: str
+    note: str
+    series: list[Series]
+    x: Axis = field(default_factory=Axis)
+    y: Axis = field(default_factory=Axis)
+
+
+def name_head(head: dict[str, Any]) -> str:
+    """Give a head as "layer-head"."""
+    return f"{head['layer']}-{head['head']}"
+
+
+def make_figures(result: dict[str, Any]) -> Iterator[Figure]:
+    """Give the figures of one model's analysis."""
+    yield _head_map(result["heads"])
+    links = {name: link for name, link in result["links"].items() if link}
+    yield from (_ranking(name, link) for name, link in links.items())
+    for name, link in links.items():
+        yield from (_example(name, link, number) for number in range(len(link["examples"])))
+    yield from (_view(name, view) for name, view in result["views"].items() if view)
+    for name, probe in result["probes"].items():
+        if probe:
+            yield from (_layers(name, probe), _weights(name, probe))
+
+
+def _counting(title: str, first: int, last: int) -> Axis:
+    step = 1 + (last - first) // 16
+    return Axis(title, [(number, str(number)) for number in range(first, last + 1, step)], (first - 0.6, last + 0.6))
+
+
+def _head_map(heads: list[dict[str, Any]]) -> Figure:
+    series = []
+    for kind, look in _KIND_LOOKS.items():
+        own = [head for head in heads if head["kind"] == kind]
+        hover = [
+            f"{name_head(head)}: " + ", ".join(f"{name} {value:.0%}" for name, value in head["measures"].items())
+            for head in own
+        ]
+        x, y = ([head[key] for head in own] for key in ("head", "layer"))
+        series += [Series(f"{kind} ({len(own)})", "points", x, y, hover, *look, size=12)] * bool(own)
+    axes = (_counting(key.capitalize(), 1, heads[-1][key]) for key in ("head", "layer"))
+    return Figure("kinds", "head_kinds", "Kinds of head", "Previous and next are the offset heads.", series, *axes)
+
+
+def _ranking(name: str, link: dict[str, Any]) -> Figure:
+    heads = link["heads"]
+    hover = [f"{name_head(head)} ({head['kind']}): {head['attention']:.1%}" for head in heads]
+    series = []
+    for label, colour, is_offset in (("head", _BLUE, False), ("offset head", _ORANGE, True)):
+        ranks = [rank for rank, head in enumerate(heads) if (head["kind"] in OFFSETS) == is_offset]
+        x, y = [float(rank) for rank in ranks], [heads[rank]["attention"] for rank in ranks]
+        series += [Series(label, "bars", x, y, [hover[rank] for rank in ranks], colour)] * bool(ranks)
+    return Figure(
+        "links",
+        f"{name}_heads",
+        f"From a target to its {name} words",
+        f"{link['targets']:,} test targets. "
+        f"Heads at {LINK_THRESHOLD} times chance, offset ones aside: {link['linking_heads']}.",
+        [*series, _level("chance", link["chance"], -0.5, len(heads) - 0.5, "#1b2430")],
+        Axis("Layer-head", list(enumerate(map(name_head, heads))), (-0.6, len(heads) - 0.4)),
+        Axis("Share of attention", limits=(0, max(0.6, *(1.05 * head["attention"] for head in heads))), percent=True),
+    )
+
+
+def _example(name: str, link: dict[str, Any], number: int) -> Figure:
+    example = link["examples"][number]
+    words, attention, roles = example["words"], example["attention"], example["roles"]
+    series = []
+    for role, label, colour in (
+        ("target", "target", _BLUE),
+        ("linked", f"{name} word", _ORANGE),
+        ("other", "other", _GREY),
+    ):
+        own = [place for place, each in enumerate(roles) if each == role]
+        hover = [f"{words[place]}: {attention[place]:.1%}" for place in own]
+        series.append(Series(label, "bars", list(map(float, own)), [attention[place] for place in own], hover, colour))
+    marks = {"target": "[{}]", "linked": "*{}*", "other": "{}"}
+    return Figure(
+        "examples",
+        f"{name}_example_{number + 1}",
+        f"Head {name_head(link['best'])}, from [target] to *{name} words*",
+        f"Special tokens and punctuation get the other {max(0, 1 - sum(attention)):.0%}.",
+        series,
+        Axis(ticks=[(place, marks[role].format(words[place][:20])) for place, role in enumerate(roles)]),
+        Axis("Share of attention", limits=(0, 1), percent=True),
+    )
+
+
+def _view(name: str, view: dict[str, Any]) -> Figure:
+    points = view["points"]
+    series = []
+    for group, look in zip(sorted(set(points["group"])), _LOOKS, strict=False):
+        own = [place for place, each in enumerate(points["group"]) if each == group]
+        x, y, words = ([points[key][place] for place in own] for key in ("x", "y", "words"))
+        look = look if name == "targets_by_domain" else _GROUP_LOOKS[group]
+        series.append(Series(f"{group[:30]} ({len(own)})", "points", x, y, words, *look))
+    series.sort(key=lambda each: -len(each.x))  # So that a small group is not hidden.
+    hidden = f" Smaller groups left out: {view['groups_left_out']:,}." * bool(view["groups_left_out"])
+    return Figure("views", name, _VIEW_TITLES[name], f"Separation {view['separation']:.2f}.{hidden}", series)
+
+
+def _layers(name: str, probe: dict[str, Any]) -> Figure:
+    scores, control = probe["f1_by_layer"], probe["shuffled_labels"]
+    last = len(scores) - 1
+    hover = [f"Layer {layer}: {score:.1%}" for layer, score in enumerate(scores)]
+    return Figure(
+        "probes",
+        f"{name}_probe_layers",
+        f"{_PROBE_TITLES[name]}: each layer",
+        f"Last layer {probe['f1']:.1%}, AUC {probe['auc']:.2f}. Shuffled labels {control['f1']:.1%}, "
+        f"AUC {control['auc']:.2f}.",
+        [
+            Series("probe", "line", list(map(float, range(last + 1))), scores, hover, _BLUE),
+            _level("always one class", probe["one_class_f1"], 0, last, "#1b2430"),
+            Series(
+                "shuffled labels", "points", [last], [control["f1"]], [f"{control['f1']:.1%}"], _ORANGE, "diamond", 10
+            ),
+        ],
+        _counting("Layer (0 is the embeddings)", 0, last),
+        Axis("F1" if probe["average"] == "binary" else "Macro-F1", limits=(-0.04, 1.02), percent=True),
+    )
+
+
+def _weights(name: str, probe: dict[str, Any]) -> Figure:
+    weights, best, heaviest = probe["weights"], probe["best_neuron"], probe["heaviest_neuron"]
+
+    def marks(label: str, neurons: list[int], *look: Any) -> Series:
+        hover = [f"Neuron {neuron}: {weights[neuron]:.3f}" for neuron in neurons]
+        return Series(label, "points", list(map(float, neurons)), [weights[neuron] for neuron in neurons], hover, *look)
+
+    return Figure(
+        "probes",
+        f"{name}_probe_weights",
+        f"{_PROBE_TITLES[name]}: each neuron",
+        f"Alone, the best neuron ({best['neuron']}) scores {best['f1']:.1%}, and the heaviest ({heaviest['neuron']}) "
+        f"{heaviest['f1']:.1%}.",
+        [
+            marks(f"neuron ({sum(map(bool, weights))} not zero)", list(range(len(weights))), _BLUE, "circle", 4),
+            marks("best alone", [best["neuron"]], _ORANGE, "diamond", 10),
+        ],
+        Axis("Neuron of the last layer, from 0"),
+        Axis("Weight"),
+    )
+
+
+def _level(name: str, value: float, first: float, last: float, colour: str) -> Series:
+    return Series(name, "dashes", [first, last], [value] * 2, [f"{name}: {value:.1%}"] * 2, colour)

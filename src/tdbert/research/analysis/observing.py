@@ -1,0 +1,198 @@
+"""One pass of a frozen encoder over the sample, keeping some vectors and the sums of its attention."""
+
+import random
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from tqdm.auto import tqdm
+
+from tdbert.dataset_scripts.records import Record
+from tdbert.modeling.batches import batches_of, budget_for
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.encoders import load_encoder, position_limit
+from tdbert.modeling.explanations import Word, words_of
+from tdbert.modeling.kernels import fast_linear_layers
+from tdbert.modeling.windows import EncodedText, Window, WindowEncoder, tokens_of
+from tdbert.research.analysis.heads import Link, measure_kinds
+from tdbert.runtime.loading import load_config, load_tokenizer
+
+LINKS = ("opinion", "context")
+# Words that often introduce a target, as in "has a big screen" and "quality of service".
+CONTEXT_WORDS = ("has", "have", "had", "having", "of", "with")
+CONTEXT_REACH = 3
+MAX_VECTORS = 8000  # Of each sort, in each split.
+_MAX_WINDOW = 256  # Every head's attention is held at once, and grows with the square of this.
+_MAX_BATCH_TOKENS = 2048
+_EXAMPLES = 2
+_EXAMPLE_WORDS = range(7, 17)
+
+
+class _Item(NamedTuple):
+    """A word, a target or an opinion. A word's label is "target" or "other", and an opinion has its target's."""
+
+    sort: str
+    text: int
+    words: str
+    label: str
+    domain: str
+    window: int
+    positions: list[int]
+
+
+@dataclass
+class Observations:
+    """What the encoder did on one split.
+
+    Attributes:
+        items: A row for each vector, with its `sort`, `text`, `words`, `label` and `domain`.
+        vectors: The mean of each item's tokens, shape `[layers + 1, items, hidden]`, from the embeddings on.
+        kinds: The mean of `measure_kinds` over the rows.
+        links: The attention from targets to each of `LINKS`.
+        unplaced: The targets that fit in no window, or have no tokens.
+    """
+
+    items: pd.DataFrame
+    vectors: np.ndarray
+    kinds: torch.Tensor
+    links: dict[str, Link]
+    unplaced: int
+
+
+class Observer:
+    """A plain encoder, or the one in a checkpoint. It reads the text alone, without a QA variant's question."""
+
+    def __init__(self, name: str, device: torch.device, batch_size: int | None) -> None:
+        self.model = load_encoder(name, attn_implementation="eager")[0].to(device).eval()
+        limits = (_MAX_WINDOW, position_limit(self.model), getattr(load_config(name), "max_seq_length", None))
+        config = TargetDependentConfig(max_seq_length=min(filter(None, limits)))
+        self.encoder = WindowEncoder(load_tokenizer(name), config)
+        budget = budget_for(device, batch_size)
+        self.budget = budget._replace(tokens=min(budget.tokens, _MAX_BATCH_TOKENS))
+
+    def observe(self, records: Sequence[Record], seed: int) -> Observations:
+        """Run the encoder on these texts."""
+        texts = [record["text"] for record in records]
+        spans = [[(target["start"], target["end"]) for target in record["targets"]] for record in records]
+        encoded = self.encoder.encode(texts, spans, cover=True)
+        words = [words_of(text, own.offsets) for text, own in zip(texts, encoded, strict=True)]
+        items = _draw(
+            [item for each in enumerate(zip(records, encoded, words, strict=True)) for item in _items(*each)], seed
+        )
+        wanted = defaultdict(list)
+        for slot, item in enumerate(items):
+            wanted[item.window].append((slot, item.positions))
+
+        rows = [(window, number) for number, own in enumerate(encoded) for window in own.windows]
+        if not items:
+            raise ValueError("The tokenizer finds no word in the texts. Check the model and the data.")
+        vectors, kinds, links = np.empty(0), torch.zeros(1), {name: Link() for name in LINKS}
+        for window, number, states, attention in tqdm(
+            self._run(rows), "Encoding", len(rows), leave=False, disable=None
+        ):
+            if not vectors.size:
+                vectors = np.empty((len(states), len(items), states.shape[-1]), np.float32)
+            for slot, positions in wanted[id(window)]:
+                vectors[:, slot] = states[:, positions].mean(1).numpy()
+            kinds = kinds + measure_kinds(attention, self.encoder.is_text(window)) / len(rows)
+            _add_links(links, attention, window, number, records[number], encoded[number], words[number])
+        if not kinds.isfinite().all():
+            raise ValueError("The encoder's output is not a number. Its training diverged: use a lower learning rate.")
+        table = pd.DataFrame(items).drop(columns=["window", "positions"])
+        return Observations(table, vectors, kinds, links, sum(len(own.refused) for own in encoded))
+
+    def _run(self, rows: list[tuple[Window, int]]) -> Iterator[tuple[Window, int, torch.Tensor, torch.Tensor]]:
+        """Give each row with its `[layers + 1, tokens, hidden]` and `[layers, heads, tokens, tokens]`, unpadded."""
+        for batch in batches_of(rows, self.budget):
+            inputs = self.encoder.pad([window for window, _ in batch])
+            inputs = {name: value.to(self.model.device) for name, value in inputs.items() if name != "target_mask"}
+            with torch.inference_mode(), fast_linear_layers(self.model):
+                output = self.model(**inputs, output_hidden_states=True, output_attentions=True)
+            # Some encoders normalise their last layer only in `last_hidden_state`.
+            states = torch.stack([*output.hidden_states[:-1], output.last_hidden_state], dim=1).cpu()
+            attention = torch.stack(output.attentions, dim=1).cpu()
+            for row, (window, number) in enumerate(batch):
+                length = len(window)
+                yield window, number, states[row, :, :length], attention[row, :, :, :length, :length]
+
+
+def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterator[_Item]:
+    record, encoded, words = parts
+    text = record["text"]
+    labels = np.full(len(text), "other", dtype=object)
+    for spans, label in ((record["ignored"], "ignored"), (record["targets"], "target")):
+        for span in spans:
+            labels[span["start"] : span["end"]] = label
+
+    def item(sort: str, start: int, end: int, label: str, window: Window, positions: list[int]) -> _Item:
+        return _Item(sort, number, text[start:end], label, record["domain"], id(window), positions)
+
+    firsts = [word.tokens.start for word in words]
+    opinions = set()
+    for window in encoded.windows:
+        for word in words[bisect_left(firsts, window.tagged.start) : bisect_left(firsts, window.tagged.stop)]:
+            own = set(labels[word.start : word.end])
+            if "ignored" not in own and (positions := _positions(word.tokens, window, encoded)):
+                yield item("word", word.start, word.end, "target" if "target" in own else "other", window, positions)
+        for index, positions in window.targets.items():
+            target = record["targets"][index]
+            yield item("target", target["start"], target["end"], target["label"], window, positions)
+            for span in _opinions(target):
+                own_positions = _positions(tokens_of(span, text, encoded.offsets), window, encoded)
+                if own_positions and span not in opinions:
+                    opinions.add(span)
+                    yield item("opinion", *span, target["label"], window, own_positions)
+
+
+def _opinions(target: dict[str, Any]) -> list[tuple[int, int]]:
+    return [(span["start"], span["end"]) for span in target.get("opinions", ())]
+
+
+def _positions(tokens: Sequence[int], window: Window, encoded: EncodedText) -> list[int]:
+    """Give the places in a row of those tokens that it holds."""
+    first, stop = window.extent or (0, encoded.offsets[-1][1])
+    inside = (token for token in tokens if first <= encoded.offsets[token][0] and encoded.offsets[token][1] <= stop)
+    return [token + window.shift for token in inside if 0 <= token + window.shift < len(window)]
+
+
+def _draw(items: list[_Item], seed: int) -> list[_Item]:
+    sorts = defaultdict(list)
+    for item in random.Random(seed).sample(items, len(items)):
+        sorts[item.sort].append(item)
+    return [item for _, own in sorted(sorts.items()) for item in own[:MAX_VECTORS]]
+
+
+def _add_links(
+    links: dict[str, Link],
+    attention: torch.Tensor,
+    window: Window,
+    number: int,
+    record: Record,
+    encoded: EncodedText,
+    words: list[Word],
+) -> None:
+    text = record["text"]
+    for index, positions in window.targets.items():
+        target = record["targets"][index]
+        from_target = attention[:, :, positions].mean(2)
+        first, stop = (bisect_left(words, target[edge], key=lambda word: word.start) for edge in ("start", "end"))
+        near = words[max(first - CONTEXT_REACH, 0) : first] + words[stop : stop + CONTEXT_REACH]
+        context = [(start, end) for start, end, _ in near if text[start:end].lower() in CONTEXT_WORDS]
+        for link, spans in zip(links.values(), (_opinions(target), context), strict=True):
+            tokens = sorted({token for span in spans for token in tokens_of(span, text, encoded.offsets)})
+            if not (linked := [at for at in _positions(tokens, window, encoded) if at not in positions]):
+                continue
+            link.add(from_target, linked)
+            if len(words) in _EXAMPLE_WORDS and window.extent is None and number not in link.examples:
+                places = [[token + window.shift for token in word.tokens] for word in words]
+                roles = [
+                    "target" if {*own} & {*positions} else "linked" if {*own} & {*linked} else "other" for own in places
+                ]
+                example = {"words": [text[word.start : word.end] for word in words], "roles": roles}
+                link.examples[number] = example, torch.stack([from_target[..., own].sum(-1) for own in places], -1)
+                link.examples = dict(sorted(link.examples.items())[:_EXAMPLES])  # The first drawn, not the best.

@@ -1,0 +1,1 @@
+"""The methods that Gao et al. (2019) compare."""

@@ -1,0 +1,79 @@
+"""Training a network with a preset, and labelling the test split with its last epoch."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import TrainingArguments
+
+from tdbert.modeling.collator import DataCollatorForTargetClassification
+from tdbert.research.baselines.method import Cost, Outcome
+from tdbert.research.baselines.network import Network
+from tdbert.research.baselines.task import Task
+from tdbert.runtime.hardware import describe_hardware
+from tdbert.training import recipes
+from tdbert.training.rows import RowCollator, make_rows
+from tdbert.training.trainer import RowTrainer
+
+_TEXTS_PER_BATCH = 16
+# Measured on the paper's corpora. A shuffled batch is as wide as its longest text.
+_TOKENS_PER_WORD = {"group_by_length": 1.45, "random": 3.0}
+
+
+def plan(recipe: recipes.Preset, task: Task, epochs: float | None, per_target: bool, **given: Any) -> TrainingArguments:
+    """Give the arguments that `tdbert train` would use, without checkpoints on the way."""
+    args = recipes.make_arguments(recipe, {"save_strategy": "no", **given}, can_validate=False)
+    args.num_train_epochs = epochs or recipes.epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
+    return args
+
+
+def cost_of(recipe: recipes.Preset, task: Task, epochs: float | None, per_target: bool, weights: float) -> Cost:
+    """Count six operations for each token and weight, as is usual for a pass forwards and back."""
+    args = plan(recipe, task, epochs, per_target)
+    lengths = _row_lengths(recipe, task, per_target)
+    tokens = sum(lengths) * _TOKENS_PER_WORD[args.train_sampling_strategy] * args.num_train_epochs
+    return Cost(6 * weights * tokens, len(lengths) / args.train_batch_size * args.num_train_epochs)
+
+
+def fit(
+    network: Network,
+    collator: DataCollatorForTargetClassification,
+    task: Task,
+    recipe: recipes.Preset,
+    epochs: float | None,
+    folder: Path,
+    **given: Any,
+) -> Outcome:
+    """Train the network, and label the test split."""
+    args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **given)
+    rows = make_rows(task.records("train"), collator, recipe.row_per_target)
+    RowTrainer(model=network, args=args, train_dataset=rows, data_collator=RowCollator(collator.encoder)).train()
+    if not all(weight.isfinite().all() for weight in network.parameters()):
+        raise ValueError("Training diverged: the weights are not numbers.")
+    used = {**recipes.describe_arguments(args), "max_seq_length": collator.encoder.limit}
+    used |= {"label_smoothing_factor": network.head.label_smoothing, "dropout": network.dropout.p}
+    predictions = predict(network, collator, task.records("test"))
+    return Outcome(predictions, used, {"hardware": describe_hardware(args.device, args.world_size)})
+
+
+@torch.inference_mode()
+def predict(network: Network, collator: DataCollatorForTargetClassification, records: list[Any]) -> list[int]:
+    """Give each target's label id, in the records' order."""
+    network.eval()
+    predictions = []
+    for first in range(0, len(records), _TEXTS_PER_BATCH):
+        batch = collator(records[first : first + _TEXTS_PER_BATCH])
+        index, _ = batch.pop("target_index"), batch.pop("labels")
+        # Not `network(...)`, which training has wrapped in mixed precision: checkpoints too are scored in float32.
+        output = Network.forward(network, **{name: v.to(network.classifier.weight.device) for name, v in batch.items()})
+        predictions += output["logits"].flatten(0, 1).argmax(-1).cpu()[index[index >= 0]].tolist()
+    return predictions
+
+
+def _row_lengths(recipe: recipes.Preset, task: Task, per_target: bool) -> list[int]:
+    """The words in each training row. A question adds about eight."""
+    return [
+        len(record["text"].split()) + 8 * per_target
+        for record in task.records("train")
+        for _ in (record["targets"] if per_target or recipe.row_per_target else [record])
+    ]

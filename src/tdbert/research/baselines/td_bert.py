@@ -1,0 +1,100 @@
+"""The paper's three models, trained by `tdbert train`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tdbert.commands.evaluate import predict_targets
+from tdbert.commands.train import train
+from tdbert.modeling.cards import RUN_FILE
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.research.baselines.fitting import plan
+from tdbert.research.baselines.method import Cost, Method, Outcome
+from tdbert.research.baselines.on_encoder import fine_tuning_cost
+from tdbert.research.baselines.settings import Settings, Setup
+from tdbert.research.baselines.task import Task
+from tdbert.runtime.loading import load_checkpoint_config, pipeline
+from tdbert.training import recipes
+
+# They follow the machine, and runs on different machines are repeats of each other.
+_MACHINE_ARGUMENTS = ("bf16", "fp16")
+
+
+@dataclass(frozen=True)
+class TDBert(Method):
+    """A finished checkpoint of the same run, in `folder` or beside it, is only scored."""
+
+    variant: str = "td"
+
+    def settings(self, setup: Setup) -> Settings:
+        return setup.of_encoder()
+
+    def cost(self, task: Task, setup: Setup) -> Cost:
+        return fine_tuning_cost(task, setup, per_target=self.variant != "td")
+
+    def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
+        args = plan(recipes.get_preset(setup.preset), task, setup.epochs, self.variant != "td", seed=seed)
+        if finished := self._find_finished(folder, task, setup, recipes.describe_arguments(args)):
+            folder = finished
+        else:
+            train(
+                folder,
+                model_name_or_path=setup.encoder,
+                dataset_name=task.corpus,
+                conflict=task.conflict,
+                preset=setup.preset,
+                variant=self.variant,
+                seed=seed,
+                num_train_epochs=args.num_train_epochs,
+                save_strategy="no",
+                do_predict=False,
+            )
+        run = _read_run(folder)
+        _, predictions = predict_targets(pipeline(folder), task.records("test"))
+        origin = {name: run[name] for name in ("seconds", "hardware", "versions")}
+        return Outcome([task.labels.index(prediction["label"]) for prediction in predictions], run["recipe"], origin)
+
+    def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, Any]) -> Path | None:
+        """Give a checkpoint of this very run, if there is one."""
+        identity = {"variant": self.variant, "dataset": task.corpus, "labels": task.labels, "seed": arguments["seed"]}
+        for other in [folder] if (folder / RUN_FILE).exists() else sorted(folder.parent.glob("*/")):
+            run = _read_run(other)
+            if any(run.get(name) != value for name, value in identity.items()):
+                continue
+            # A checkpoint does not name a local encoder. Only this run's own folder, by its name, vouches for one.
+            encoder = None if other == folder and Path(setup.encoder).exists() else setup.encoder
+            if differences := _differences(other, run, task, setup, {**arguments, "encoder": encoder}):
+                print(f"Not using {other}, which differs in: {', '.join(differences)}")
+                continue
+            print(f"Scoring the finished checkpoint in {other}")
+            return other
+        if (folder / RUN_FILE).exists():
+            raise FileExistsError(f"{folder} holds the checkpoint of another run. Move it away.")
+        return None
+
+
+def _read_run(folder: Path) -> dict[str, Any]:
+    try:
+        return json.loads((folder / RUN_FILE).read_text(encoding="utf-8"))
+    except (OSError, ValueError):  # Unfinished, or another process is writing or removing it.
+        return {}
+
+
+def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, arguments: dict[str, Any]) -> list[str]:
+    config = load_checkpoint_config(str(folder))
+    # Also the values of a run that does not name them.
+    plain: dict[str, Any] = {"layer_decay": 1, "join_fraction": 0, "average_epochs": 1}
+    found = {**plain, **run["recipe"], "encoder": run["encoder"], "question": config.question}
+    found |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
+    wanted = plain | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
+    wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
+    wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
+    found |= {"optim": found["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
+    wanted |= {"optim": wanted["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
+    positions = getattr(config.encoder_config, "max_position_embeddings", 512)
+    window = recipes.get_preset(setup.preset).max_seq_length or positions
+    # The encoder's limit caps the window, and RoBERTa's is two less than its positions.
+    if config.max_seq_length not in (min(window, positions), min(window, positions - 2)):
+        wanted["max_seq_length"] = window
+    return [name for name, value in wanted.items() if found.get(name) != value]

@@ -1,0 +1,1 @@
+"""Running those methods, and setting the results beside the paper's."""

@@ -1,0 +1,131 @@
+"""One JSON file for each run. It holds no text, true label or path, so it can be published."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tdbert.commands.evaluate import write_json
+from tdbert.research.baselines.method import Method, Outcome
+from tdbert.research.baselines.settings import Settings
+from tdbert.research.baselines.task import Task
+from tdbert.runtime.hardware import describe_versions
+from tdbert.scoring.metrics import compute_metrics
+
+FORMAT_VERSION = 1
+RUNS_FOLDER = "by_run"
+_KEYS = {"format_version", "method", "corpus", "seed", "settings", "settings_id", "settings_label"}
+_RESULT_KEYS = {"metrics", "predictions", "test_id"}
+
+RunFile = dict[str, Any]
+
+
+@dataclass
+class Run:
+    """A method on a task with one seed."""
+
+    method: Method
+    task: Task
+    seed: int
+    settings: Settings
+
+    @property
+    def name(self) -> str:
+        """Runs with different settings have different names, so one never passes for another."""
+        return _name(self._identity())
+
+    def path(self, folder: Path) -> Path:
+        return folder / RUNS_FOLDER / f"{self.name}.json"
+
+    def is_finished(self, folder: Path) -> bool:
+        return self.path(folder).exists() and "error" not in _read(self.path(folder))
+
+    def save(self, folder: Path, outcome: Outcome, seconds: float) -> RunFile:
+        """Score the predictions, and write the file."""
+        targets = self.task.targets("test")
+        references, hard = ([target[name] for target in targets] for name in ("id", "hard"))
+        results = {
+            "recipe": outcome.recipe,
+            "seconds": round(seconds, 1),
+            "versions": describe_versions(),
+            **outcome.origin,
+            "labels": self.task.labels,
+            "test_id": identify_test_split(self.task),
+            "metrics": compute_metrics(references, outcome.predictions, self.task.labels, hard=hard),
+            "predictions": "".join(map(str, outcome.predictions)),
+        }
+        return self._write(folder, results)
+
+    def save_failure(self, folder: Path, error: Exception) -> None:
+        """Keep only the kind of error: its message may quote a path or a text."""
+        self._write(folder, {"error": type(error).__name__})
+
+    def _identity(self) -> RunFile:
+        return {
+            "format_version": FORMAT_VERSION,
+            "method": self.method.key,
+            "corpus": self.task.name,
+            "seed": self.seed,
+            "settings_id": _digest(self.settings.values),
+            "settings_label": self.settings.label,
+            "settings": self.settings.values,
+        }
+
+    def _write(self, folder: Path, results: RunFile) -> RunFile:
+        content = self._identity() | results
+        with replacing(self.path(folder)) as part:
+            write_json(part, content)
+        return content
+
+
+def read_runs(folder: Path) -> list[RunFile]:
+    """Read the file of every run, finished or failed. A copy under another name would count its seed twice."""
+    runs = []
+    for path in sorted((folder / RUNS_FOLDER).glob("[!.]*.json")):
+        runs.append(_read(path))
+        if path.stem != _name(runs[-1]):
+            raise ValueError(f"{path} holds the run {_name(runs[-1])}. Give it that name, or move it away.")
+    return runs
+
+
+def identify_test_split(task: Task) -> str:
+    """Hash the test split, so that predictions are never paired with other targets than their own."""
+    return _digest([[record["text"] for record in task.records("test")], task.targets("test")])
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a file to write, which then takes `path`'s place at once, so that nobody reads half of it."""
+    part = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    try:
+        yield part
+        part.replace(path)
+    finally:
+        part.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> RunFile:
+    damaged = ValueError(f"{path} is damaged, or is not a run's file. Move it away, and the run is done again.")
+    try:
+        run = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError:
+        raise damaged from None
+    if not isinstance(run, dict) or not isinstance(run.get("format_version"), int):
+        raise damaged
+    if run["format_version"] > FORMAT_VERSION:
+        raise ValueError(f"{path} has format {run['format_version']}, which this tdbert cannot read. Upgrade tdbert.")
+    if not run.keys() >= (_KEYS if "error" in run else _KEYS | _RESULT_KEYS):
+        raise damaged
+    return run
+
+
+def _name(run: RunFile) -> str:
+    return f"{run['method']}_{run['corpus']}_{run['settings_id']}_seed{run['seed']}"
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]

@@ -1,0 +1,37 @@
+"""A model's name, and a hash that tells it from any other."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tdbert.runtime.onnx.model import OnnxModel
+
+
+def name_model(model: str | os.PathLike[str]) -> str:
+    """Give a Hub id, or a folder's last name: the facts are passed on, and a path would say where the user works."""
+    folder = Path(model).expanduser()
+    return Path(os.path.abspath(folder)).name if folder.exists() else str(model)
+
+
+def digest_model(model: Any, tokenizer: Any) -> str:
+    """Hash the weights, config and tokenizer, wherever they were loaded from."""
+    described = [_without_origin(model.config.to_dict()), tokenizer.backend_tokenizer.to_str()]
+    digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
+    for _, weights in sorted(model.state_dict().items()):
+        digest.update(weights.cpu().reshape(-1).view(torch.uint8).numpy().data)
+    for file in model.files if isinstance(model, OnnxModel) else ():
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _without_origin(config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_origin(value) if isinstance(value, dict) else value
+        for key, value in config.items()
+        if not str(key).startswith("_") and key != "transformers_version"
+    }

@@ -1,0 +1,125 @@
+"""An export, run by ONNX Runtime behind the interface that the pipeline expects of a model."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import torch
+from torch import nn
+from transformers.utils import cached_file
+
+from tdbert.extras import require_extra
+from tdbert.modeling.batches import Budget, Row
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.runtime.onnx.layout import HEAD_FILE, MODEL_FILES
+
+# So that a batch's activations fit in one core's cache.
+_INT8_TOKENS = 192
+
+
+class OnnxModel(nn.Module):
+    """Has the `forward` and `classify` of the model that it was exported from, on a CPU.
+
+    Args:
+        config: The model's config.
+        files: The model's graph and, if it extracts, its head's.
+    """
+
+    device = torch.device("cpu")
+    dtype = None  # It has no weights in torch.
+
+    def __init__(self, config: TargetDependentConfig, files: list[Path]) -> None:
+        super().__init__()
+        self.config = config
+        self.files = files
+        self.is_int8 = files[0].name == MODEL_FILES["int8"]
+        self._threads = torch.get_num_threads()  # So that a launcher's share of the cores is kept to.
+        self._on_all_cores = [_open(file, self._threads) for file in files]
+        # int8 products are so quick that cores which share a batch mostly wait for each other, and for the steps that
+        # only one can do. A batch for each core is faster. It takes a second copy of the weights, not one for each.
+        self._on_one_core = [_open(file, 1) for file in files] if self.is_int8 and self._threads > 1 else None
+        self._this_thread = threading.local()
+
+    @classmethod
+    def load(cls, name: str, config: TargetDependentConfig, precision: str, **hub: Any) -> Self:
+        """Open the export in a folder or on the Hub."""
+        wanted = [MODEL_FILES[precision], *[HEAD_FILE] * config.extract]
+        if Path(name).is_dir():
+            for file in wanted:
+                if not Path(name, hub.get("subfolder", ""), file).is_file():
+                    raise OSError(f"{name} has no {file}. Export the model again, or choose another --precision.")
+        return cls(config, [Path(str(cached_file(name, file, **hub))) for file in wanted])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""
+        return type(self), (self.config, self.files)
+
+    @property
+    def _sessions(self) -> list[Any]:
+        return getattr(self._this_thread, "sessions", self._on_all_cores)
+
+    def for_each(self, work: Callable[[list[Row]], None], batches: list[list[Row]]) -> None:
+        """Do work that calls this model on each batch, several at once where that is faster."""
+        if self._on_one_core is None or len(batches) < 2:
+            for batch in batches:
+                work(batch)
+            return
+        choice = (self._this_thread, "sessions", self._on_one_core)
+        with ThreadPoolExecutor(self._threads, initializer=setattr, initargs=choice) as pool:
+            list(pool.map(work, batches))
+
+    def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
+        """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
+        names = ["logits"]
+        if target_mask is None:
+            names = ["tag_logits", "last_hidden_state"]
+            target_mask = torch.zeros_like(inputs["input_ids"], dtype=torch.bool)[:, None]
+        outputs: dict[str, Any] = _run(self._sessions[0], names, target_mask=target_mask, **inputs)
+        return TargetClassifierOutput(**outputs)
+
+    def classify(self, hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
+        """From the encoder's last layer, give each target's logits."""
+        return _run(self._sessions[1], ["logits"], last_hidden_state=hidden_states, target_mask=target_mask)["logits"]
+
+
+class OnnxPipeline(TargetSentimentPipeline):
+    """The pipeline over an `OnnxModel`, which has no weights to save."""
+
+    model: Any
+
+    def _budget(self, batch_size: int | None) -> Budget:
+        budget = super()._budget(batch_size)
+        return budget._replace(tokens=_INT8_TOKENS) if self.model.is_int8 and batch_size is None else budget
+
+    def _for_each(self, work: Callable[[list[Row]], None], batches: Iterable[list[Row]]) -> None:
+        self.model.for_each(work, list(batches))
+
+    def save_pretrained(self, *_: Any, **__: Any) -> NoReturn:
+        raise ValueError("This pipeline runs an ONNX export. To save or push a model, load its checkpoint in fp32.")
+
+    push_to_hub = save_pretrained
+
+
+def _open(file: Path, threads: int) -> Any:
+    require_extra("onnx", "onnxruntime")
+    import onnxruntime
+    from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    try:
+        # On a CPU, that fused kernel takes three times as long as the two that it replaces.
+        return onnxruntime.InferenceSession(
+            file, options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+        )
+    except (errors.InvalidProtobuf, errors.InvalidArgument, errors.NoSuchFile, errors.Fail) as error:
+        raise OSError(f"{file} cannot be read ({error}). Export the model again.") from None
+
+
+def _run(session: Any, names: list[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+    feed = {wanted.name: inputs[wanted.name].numpy() for wanted in session.get_inputs()}
+    return dict(zip(names, map(torch.from_numpy, session.run(names, feed)), strict=True))

@@ -1,0 +1,100 @@
+"""Writing an export's folder, and checking it against the model."""
+
+import json
+import logging
+import operator
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from tdbert.dataset_scripts import load_corpus
+from tdbert.extras import require_extra
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.modeling.windows import WindowEncoder
+from tdbert.runtime.onnx.graphs import write_head, write_model
+from tdbert.runtime.onnx.layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY
+from tdbert.runtime.onnx.model import OnnxModel, OnnxPipeline
+from tdbert.runtime.onnx.quantising import to_int8
+
+logger = logging.getLogger(__name__)
+
+# An ONNX file holds at most 2 GiB.
+MAX_PARAMETERS = 500_000_000
+_TOLERANCE = 1e-3
+_LOW_AGREEMENT = 0.97
+
+
+def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> None:
+    """Write the graphs, config and tokenizer of a float32 model that is on the CPU."""
+    require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
+    if (size := model.num_parameters()) > MAX_PARAMETERS:
+        raise ValueError(
+            f"The model has {size:,} parameters, and the limit for ONNX and int8 is {MAX_PARAMETERS:,}. "
+            "Predict with the checkpoint, in fp32 or bf16."
+        )
+    config: Any = model.config
+    encoder = WindowEncoder(tokenizer, config)
+    example = _example(encoder, [2, 3, 7], 2)
+    try:
+        write_model(model, example, folder / MODEL_FILES["fp32"])
+        if config.extract:
+            write_head(model, example, folder / HEAD_FILE)
+        # Tracing follows one example, and an encoder may branch on its input.
+        others = [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)]
+        _compare(model, OnnxModel.load(str(folder), config, "fp32"), others)
+        write_model(to_int8(model, _sample_batches(encoder)), example, folder / MODEL_FILES["int8"])
+    except (torch.onnx.OnnxExporterError, AssertionError) as error:
+        cause = str(error.__cause__ or error).partition("\n")[0][:200]
+        raise ValueError(
+            f"This {config.encoder_config.model_type} model cannot be exported to ONNX ({cause}). "
+            "Predict with the checkpoint, in fp32 or bf16."
+        ) from error
+    _report_agreement(model, OnnxModel.load(str(folder), config, "int8"), tokenizer)
+
+    tokenizer.save_pretrained(folder)
+    settings = json.loads(config.to_json_string())
+    for key in ("auto_map", "custom_pipelines"):  # They name code that only a checkpoint has.
+        settings.pop(key, None)
+    settings |= {VERSION_KEY: FORMAT_VERSION, "max_seq_length": encoder.limit}
+    (folder / "config.json").write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
+
+
+def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str, torch.Tensor]:
+    """A batch of texts with these numbers of words, and `slots` targets each."""
+    encoded = encoder.encode(["a " * length for length in lengths], [[(0, 1)]] * len(lengths))
+    batch = encoder.pad([window for own in encoded for window in own.windows])
+    return batch | {"target_mask": torch.cat([batch["target_mask"].roll(slot, -1) for slot in range(slots)], dim=1)}
+
+
+def _sample_batches(encoder: WindowEncoder) -> Iterator[dict[str, torch.Tensor]]:
+    """Sentences of the built-in sample, alone and joined as in a long review. No label is used."""
+    sentences = list(load_corpus("sample")["train"]["text"])[::8]
+    for texts in (sentences, [" ".join(sentences[first::4]) for first in range(4)]):
+        encoded = encoder.encode(texts, [[(0, 1)]] * len(texts))
+        yield encoder.pad([window for own in encoded for window in own.windows])
+
+
+@torch.no_grad()
+def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dict[str, torch.Tensor]]) -> None:
+    for batch in batches:
+        expected, found = (each(**batch).logits.softmax(-1) for each in (model, exported))
+        torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
+
+
+def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: Any) -> None:
+    """Say how well int8 suits this model, on other sentences than those that it was fitted to."""
+    records = load_corpus("sample")["test"]
+    pipelines = (
+        TargetSentimentPipeline(model=model, tokenizer=tokenizer, device="cpu"),
+        OnnxPipeline(model=int8, tokenizer=tokenizer, device="cpu"),  # An int8 score depends on how texts are batched.
+    )
+    exact, rounded = ([item["label"] for own in classify(records) for item in own] for classify in pipelines)
+    same = sum(map(operator.eq, exact, rounded))
+    message = f"int8 keeps {same} of fp32's {len(exact)} labels on the built-in sample."
+    if same < _LOW_AGREEMENT * len(exact):
+        logger.warning(f"{message} That is few: check it with `tdbert evaluate --precision int8` before you use it.")
+    else:
+        logger.info(message)

@@ -1,0 +1,98 @@
+"""From reviews to rows of tokens, and from those to batches with some tokens hidden."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from transformers import TrainerCallback, TrainerState
+
+from tdbert.data.reviews import Review
+from tdbert.modeling.collator import pad_rows
+from tdbert.modeling.windows import NO_LABEL
+
+MASKED_SHARE = 0.15
+DEFAULT_HELD_OUT = 0.05
+MAX_DEFAULT_HELD_OUT = 2000
+_TEXTS_PER_BLOCK = 256
+
+
+class Row(NamedTuple):
+    """A window of token ids, with the rating and a hash of the text that it is cut from."""
+
+    window: np.ndarray
+    rating: float
+    text_hash: int
+    number: int
+    held_out: bool = False
+
+
+def make_rows(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[Row], int]:
+    """Cut each text into windows that follow one another, and count those left out for having no known word."""
+    rows: list[Row] = []
+    unknown = 0
+    special, stream = set(tokenizer.all_special_ids), iter(reviews)
+    while block := list(islice(stream, _TEXTS_PER_BLOCK)):
+        texts = [review.text for review in block]
+        tokens = tokenizer(
+            texts, truncation=True, max_length=limit, return_overflowing_tokens=True, split_special_tokens=True
+        )
+        # Copies that differ only in letter case or spacing count as one text.
+        hashes = [hashlib.sha256("".join(text.casefold().split()).encode()).digest()[:8] for text in texts]
+        for ids, own in zip(tokens["input_ids"], tokens["overflow_to_sample_mapping"], strict=True):
+            if special.issuperset(ids):
+                unknown += 1
+            else:
+                rows.append(Row(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows)))
+    return rows, unknown
+
+
+def hold_out(rows: Sequence[Row], fraction: float | None, seed: int) -> tuple[list[Row], list[Row]]:
+    """Split rows into training and held-out ones. A text is never on both sides, even if it is repeated."""
+    texts = sorted({row.text_hash for row in rows})
+    if len(texts) < 2:
+        raise ValueError("Adapting needs at least two different texts with words that the encoder knows.")
+    count = fraction * len(texts) if fraction else min(DEFAULT_HELD_OUT * len(texts), MAX_DEFAULT_HELD_OUT)
+    order = np.random.default_rng(seed).permutation(len(texts))
+    held = {texts[index] for index in order[: min(max(1, round(count)), len(texts) - 1)]}
+    kept = [row for row in rows if row.text_hash not in held]
+    return kept, [row._replace(held_out=True) for row in rows if row.text_hash in held]
+
+
+class MaskingCollator(TrainerCallback):
+    """Hides tokens as BERT's pre-training does: of those chosen, 80% are masked, 10% swapped and 10% kept.
+
+    The stock collator draws on one generator for all rows. Here the choice follows from the seed, the row and the
+    epoch, so a resumed run sees the same masks, and a held-out row has the same ones before and after training.
+    """
+
+    def __init__(self, tokenizer: Any, seed: int) -> None:
+        self.tokenizer = tokenizer
+        self.seed = seed
+        self.epoch = 0
+        self._special = np.array(tokenizer.all_special_ids)
+        self._ordinary = np.setdiff1d(np.arange(len(tokenizer)), self._special)
+
+    def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        self.epoch = int(state.epoch or 0)
+
+    def __call__(self, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+        inputs, labels = zip(*map(self._mask, rows), strict=True)
+        return {
+            "input_ids": pad_rows(inputs, self.tokenizer.pad_token_id or 0),
+            "attention_mask": pad_rows([[1] * len(ids) for ids in inputs], 0),
+            "labels": pad_rows(labels, NO_LABEL),
+            "ratings": torch.tensor([row.rating for row in rows]),
+        }
+
+    def _mask(self, row: Row) -> tuple[list[int], list[int]]:
+        random = np.random.default_rng([self.seed, row.number, 0 if row.held_out else self.epoch])
+        words = np.flatnonzero(~np.isin(row.window, self._special))
+        chosen = random.choice(words, max(1, round(MASKED_SHARE * len(words))), replace=False)
+        inputs, labels = row.window.copy(), np.full(len(row.window), NO_LABEL)
+        labels[chosen] = inputs[chosen]
+        fate, others = random.random(len(chosen)), random.choice(self._ordinary, len(chosen))
+        inputs[chosen] = np.select([fate < 0.8, fate < 0.9], [self.tokenizer.mask_token_id, others], inputs[chosen])
+        return inputs.tolist(), labels.tolist()

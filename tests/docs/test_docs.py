@@ -1,0 +1,39 @@
+"""The manual's links, and the Python examples that need only a checkpoint. Other tests run the tutorial."""
+
+import re
+from pathlib import Path
+
+import pytest
+from fake_hub import code_blocks
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_to_a_file_and_a_heading(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / path if path else page
+        assert linked.exists(), path
+        assert not anchor or anchor in anchors(linked), f"{path}#{anchor}"
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/pipeline.md"])
+def test_the_pipeline_examples_leave_a_pipeline_that_scores_targets(page, extractor):
+    names = {}
+    for block in code_blocks((ROOT / page).read_text(encoding="utf-8"), "python"):
+        exec(re.sub(r'"runs/\w+"', lambda _: repr(str(extractor)), block), names)
+    (found,) = names["classify"]({"text": "great food", "targets": ["food"]})
+    assert (found["start"], found["end"]) == (6, 10)
+
+
+def test_the_models_example_gives_logits_for_its_target(encoder_dir):
+    (block,) = code_blocks((ROOT / "docs/models.md").read_text(encoding="utf-8"), "python")
+    names = {}
+    exec(block.replace('"sentence-transformers/all-MiniLM-L6-v2"', repr(str(encoder_dir))), names)
+    assert names["output"].logits.shape == (1, 1, 3)

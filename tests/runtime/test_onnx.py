@@ -1,0 +1,247 @@
+"""ONNX exports, and int8."""
+
+import copy
+import json
+import random
+import shutil
+import sys
+from pathlib import Path
+
+import onnx
+import pytest
+import torch
+from reading import write_jsonl
+from tiny_models import make_pipeline
+from venvs import run
+
+import tdbert
+from tdbert.data.reading_predictions import read_predictions
+from tdbert.runtime.onnx import cache, writing
+from tdbert.runtime.onnx.quantising import count_parts, quantise
+from tdbert_cli import main
+
+TEXT = "great food but the service was dreadful"
+
+
+@pytest.fixture(scope="module")
+def exported(extractor, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported") / "onnx"
+    (folder / "export.partial" / "draft").mkdir(parents=True)  # As a killed export leaves it.
+    (folder / "export.partial" / "draft" / "stale").touch()
+    main(["export", str(extractor), "--output_dir", str(folder)])
+    assert {file.suffix for file in folder.iterdir()} == {".json", ".onnx"}
+    return folder
+
+
+@pytest.fixture(scope="module")
+def records():
+    return tdbert.load_corpus("sample")["test"].to_list()
+
+
+def flat(results):
+    return [prediction for own in results for prediction in own]
+
+
+def assert_same(found, expected):
+    assert list(map(len, found)) == list(map(len, expected))
+    assert flat(found) == [item | {"score": pytest.approx(item["score"], abs=1e-4)} for item in flat(expected)]
+
+
+def test_an_export_labels_and_finds_what_its_checkpoint_does(extractor, exported, records):
+    texts = [record["text"] for record in records]
+    inputs = [*records, *texts, " ".join(texts[:30]), "", "on"]
+    expected = tdbert.pipeline(extractor)(inputs)
+    assert len(flat(expected)) > 200
+    assert "window" in expected[-3][0]
+    for batch_size in (1, None):
+        assert_same(tdbert.pipeline(exported)(inputs, batch_size=batch_size), expected)
+
+
+@pytest.mark.parametrize(
+    ("family", "variant"), [("roberta", "qa-mul"), ("distilbert", "qa-con"), ("modernbert", "td")], ids=str
+)
+def test_other_encoders_and_variants_export(encoders, tmp_path, family, variant):
+    classify = make_pipeline(encoders[family], variant)
+    classify.save_pretrained(tmp_path / "model")
+    folder = tdbert.export(tmp_path / "model", output_dir=tmp_path / "onnx")
+
+    rng = random.Random(family)
+    texts = [" ".join(rng.choices(["room", "not", "🎉", "and"], k=size)) + " knife" for size in (0, 3, 200, 40, 1)]
+    expected = classify(texts, targets=["knife", "room"])
+    assert_same(tdbert.pipeline(folder)(texts, targets=["knife", "room"]), expected)
+    rounded = tdbert.pipeline(folder, precision="int8")(texts, targets=["knife", "room"])
+    assert [item["score"] for item in flat(rounded)] == pytest.approx([i["score"] for i in flat(expected)], abs=0.15)
+
+
+def test_int8_is_in_integers_and_keeps_nearly_every_label(extractor, exported, records):
+    operators = [node.op_type for node in onnx.load(exported / "model_int8.onnx").graph.node]
+    assert operators.count("MatMulInteger") == 2 * 6  # Two layers of query, key, value, output, up and down.
+    exact = flat(tdbert.pipeline(extractor)(records))
+    rounded = flat(tdbert.pipeline(exported, precision="int8")(records))
+    assert sum(a["label"] == b["label"] for a, b in zip(exact, rounded, strict=True)) >= 0.98 * len(exact)
+    assert 0 < max(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.2
+
+
+def test_int8_on_several_cores_gives_what_one_core_does(exported, records, monkeypatch):
+    texts = [record["text"] for record in records]
+    inputs = [*records, *texts, *(" ".join(texts[first : first + 30]) for first in range(8))]
+    results = []
+    for threads in (1, 4):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        classify = tdbert.pipeline(exported, precision="int8")
+        results.append(classify(inputs))
+    assert "window" in results[0][-1][0]
+    assert_same(*results)
+
+    monkeypatch.setattr(classify.model, "classify", lambda *_: torch.tensor([[[torch.nan]]]))
+    with pytest.raises(ValueError, match="not a number"):  # It is raised in another thread.
+        classify(texts)
+
+
+def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_path, caplog):
+    caplog.set_level("INFO", "tdbert")
+    classify = tdbert.pipeline(extractor)
+    for layer in classify.model.encoder.encoder.layer:  # One channel is always 300, and nothing reads it.
+        layer.intermediate.dense.bias.data[0] = 300
+        layer.output.dense.weight.data[:, 0] = 0
+    classify.save_pretrained(tmp_path)
+    exact, rounded = flat(classify(records)), flat(tdbert.pipeline(tmp_path, precision="int8")(records))
+    assert sum(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.005 * len(exact)
+    same = sum(a["label"] == b["label"] for a, b in zip(exact, rounded, strict=True))
+    assert f"int8 keeps {same} of fp32's {len(exact)} labels" in caplog.text
+
+
+def test_agreement_is_reported_on_the_batches_that_int8_predicts_with(extractor, exported, records):
+    exact, rounded = tdbert.pipeline(extractor), tdbert.pipeline(exported, precision="int8")
+    shapes = []
+    rounded.model.register_forward_pre_hook(
+        lambda _, __, given: shapes.append(given["input_ids"].shape), with_kwargs=True
+    )
+    rounded(records)
+    predicted_with = sorted(shapes)
+    shapes.clear()
+    writing._report_agreement(exact.model, rounded.model, exact.tokenizer)
+    assert sorted(shapes) == predicted_with != []
+
+
+def test_an_exports_pipeline_can_be_copied(exported):
+    classify = tdbert.pipeline(exported)
+    assert copy.deepcopy(classify)(TEXT) == classify(TEXT) != []
+
+
+def test_only_outlying_channels_are_split():
+    assert count_parts(torch.tensor([3.9, *[1.0] * 20])).tolist() == [1] * 21
+    assert count_parts(torch.tensor([9.0, 2.5, 2.0, *[1.0] * 20])).tolist() == [9, 3, 2, *[1] * 20]
+    assert count_parts(torch.zeros(20)).tolist() == [1] * 20
+
+
+def test_neighbouring_products_fit_in_sixteen_bits():
+    torch.manual_seed(0)
+    weight = torch.cat([torch.randn(500, 64), torch.ones(1, 64), torch.zeros(1, 64)])
+    levels, scale = quantise(weight)
+    assert (255 * (levels[:, ::2].int() + levels[:, 1::2].int())).abs().max() < 2**15
+    assert ((levels * scale[:, None] - weight).abs() <= 0.5001 * scale[:, None]).all()
+
+
+def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
+    extractor, exported, records, tmp_path, monkeypatch
+):
+    exports = []
+
+    def copy_export(model, tokenizer, folder):
+        exports.append(shutil.copytree(exported, folder, dirs_exist_ok=True))
+
+    monkeypatch.setattr(cache, "write_export", copy_export)
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path / "cache")
+    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "cache", raising=False)
+    model = shutil.copytree(extractor, tmp_path / "model")
+    file = write_jsonl(tmp_path / "in.jsonl", [{"text": record["text"]} for record in records])
+    for name, source in {"a": extractor, "b": model, "c": exported}.items():
+        assert tdbert.predict(source, file, output=tmp_path / f"{name}.jsonl", precision="int8")["precision"] == "int8"
+    first, *others = (list(read_predictions(tmp_path / f"{name}.jsonl")) for name in "abc")
+    assert others == [first, first]
+    assert len(exports) == 1
+
+    (exports[0] / "model_int8.onnx").write_bytes(b"damaged")
+    assert tdbert.pipeline(model, precision="int8")(TEXT)
+    assert len(exports) == 2
+
+    retrained = tdbert.pipeline(model)
+    retrained.model.classifier.bias.data[0] += 1
+    retrained.save_pretrained(model)
+    tdbert.pipeline(model, precision="int8")
+    assert len(exports) == 3
+
+
+def test_predict_and_evaluate_take_an_export(extractor, exported, tmp_path):
+    file = write_jsonl(tmp_path / "in.jsonl", [{"text": TEXT}])
+    facts = [
+        tdbert.predict(exported, file, output=tmp_path / f"{precision}.csv", precision=precision)
+        for precision in ("auto", "int8")
+    ]
+    assert [own["precision"] for own in facts] == ["fp32", "int8"]
+    assert facts[0]["model_sha256"] != facts[1]["model_sha256"]
+    expected = json.loads((extractor / "metrics.json").read_bytes())
+    assert tdbert.evaluate(exported, dataset_name="sample")["end_to_end_f1"] == expected["end_to_end_f1"]
+    assert tdbert.evaluate(exported, dataset_name="sample", precision="int8")["ece"] != pytest.approx(expected["ece"])
+
+
+@pytest.mark.parametrize("targets", [["service", "food"], []], ids=["given", "found"])
+def test_the_example_gives_the_pipelines_answers_without_torch(extractor, exported, make_venv, targets):
+    example = Path(__file__).parents[2] / "examples" / "onnx_predict.py"
+    printed = run(make_venv("onnxruntime", "tokenizers"), example, exported / "model.onnx", TEXT, *targets)
+    expected = tdbert.pipeline(extractor)({"text": TEXT, "targets": targets or None})
+    assert expected
+    assert printed.splitlines() == [f"{item['target']}: {item['label']} ({item['score']:.3f})" for item in expected]
+
+
+def test_an_export_has_the_files_and_tensors_of_format_1_and_no_local_path(extractor, exported):
+    def names(file):
+        graph = onnx.load(exported / file).graph
+        return {value.name for value in graph.input}, [value.name for value in graph.output]
+
+    inputs = {"input_ids", "attention_mask", "token_type_ids", "target_mask"}
+    assert names("model.onnx") == names("model_int8.onnx") == (inputs, ["logits", "tag_logits", "last_hidden_state"])
+    assert names("head.onnx") == ({"last_hidden_state", "target_mask"}, ["logits"])
+    assert json.loads((exported / "config.json").read_bytes())["onnx_format_version"] == 1
+    for file in exported.iterdir():
+        for path in (sys.prefix, extractor.parent, Path(tdbert.__file__).parent):
+            assert str(path).encode() not in file.read_bytes(), file.name
+
+
+def test_what_cannot_be_done_is_refused_with_its_cure(extractor, exported, encoder_dir, tmp_path, monkeypatch):
+    new = tmp_path / "new"
+    for call, message in [
+        (lambda: tdbert.export(extractor, output_dir=exported), "not empty.*--overwrite"),
+        (lambda: tdbert.export(extractor, output_dir=extractor, overwrite=True), "holds a checkpoint"),
+        (lambda: tdbert.export(exported, output_dir=new), "an export already"),
+        (lambda: tdbert.export(encoder_dir, output_dir=new), "not a tdbert checkpoint"),
+        (lambda: tdbert.train(new, model_name_or_path=exported, dataset_name="sample"), "cannot be trained"),
+        (lambda: tdbert.pipeline(exported, precision="bf16"), "use the checkpoint"),
+        (lambda: tdbert.pipeline(extractor, precision="int8", device="cuda"), "run on the CPU"),
+        (lambda: tdbert.pipeline(extractor, precision="int8", dtype="float16"), "`precision` alone"),
+        (lambda: tdbert.pipeline(exported).save_pretrained(new), "load its checkpoint"),
+    ]:
+        with pytest.raises((ValueError, FileExistsError), match=message):
+            call()
+    monkeypatch.setattr(writing, "MAX_PARAMETERS", 1000)
+    with pytest.raises(ValueError, match="the limit for ONNX and int8 is 1,000"):
+        tdbert.export(extractor, output_dir=new)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    with pytest.raises(ImportError, match=r"tdbert\[onnx\]"):
+        tdbert.pipeline(exported)
+    assert not any(tmp_path.iterdir())
+
+
+def test_a_damaged_or_later_export_is_refused(exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "copy")
+    (folder / "model.onnx").write_bytes((exported / "model.onnx").read_bytes()[:5000])
+    with pytest.raises(OSError, match="Export the model again"):
+        tdbert.pipeline(folder)
+    (folder / "model.onnx").unlink()
+    with pytest.raises(OSError, match="another --precision"):
+        tdbert.pipeline(folder)
+    config = json.loads((folder / "config.json").read_bytes()) | {"onnx_format_version": 2}
+    (folder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ValueError, match="Upgrade tdbert"):
+        tdbert.pipeline(folder)
