@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tdbert.data.loading import read_records
+from tdbert import read_records
 
 
 def write_rows(path: Path, rows: int) -> None:

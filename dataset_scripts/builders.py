@@ -2,7 +2,6 @@
 
 import ast
 import json
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -11,12 +10,12 @@ from typing import Any, ClassVar, NoReturn
 
 import datasets
 
-from tdbert.dataset_scripts.records import Entry, Record, Target, make_record, merge_opinions
+from tdbert.dataset_scripts.records import Entry, make_record, make_target, merge_opinions
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import parse_three_lines
+from tdbert.files.terminal import logger
+from tdbert.modeling.schema import Record, Target, span_of
 from tdbert.modeling.spans import check_span
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -39,7 +38,7 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
 
     def _record(self, text: str, targets: Sequence[Target], domain: str | None = None) -> Record:
         for target in targets:
-            check_span(text, target.start, target.end)
+            check_span(text, *span_of(target))
         return make_record(text, targets, conflict=self.config.conflict, domain=domain)
 
     def _info(self) -> datasets.DatasetInfo:
@@ -92,7 +91,7 @@ class Twitter(CorpusBuilder):
         names = {"-1": "negative", "0": "neutral", "1": "positive"}
         with path.open(encoding="utf-8") as lines:
             for entry in parse_three_lines(lines, refuse):
-                targets = [target._replace(label=names[target.label]) for target in _targets(entry)]
+                targets = [make_target(*span_of(target), names[target["label"]]) for target in _targets(entry)]
                 yield self._record(entry.text, targets)
 
 
@@ -105,7 +104,7 @@ class Arts(CorpusBuilder):
         mismatches = 0
         for row in json.loads(path.read_text(encoding="utf-8")).values():
             mismatches += row["sentence"][row["from"] : row["to"]] != row["term"]
-            yield self._record(row["sentence"], [Target(row["from"], row["to"], row["polarity"], row["id"])])
+            yield self._record(row["sentence"], [make_target(row["from"], row["to"], row["polarity"], row["id"])])
         if mismatches:
             logger.warning(
                 "%s: in %d records the term differs from the text at its offsets. The offsets are used.",
@@ -120,7 +119,9 @@ class NewsMtsc(CorpusBuilder):
     def _read(self, path: Path) -> Iterator[Record]:
         names = {2: "negative", 4: "neutral", 6: "positive"}
         for row in map(json.loads, _lines(path)):
-            targets = [Target(target["from"], target["to"], names[target["polarity"]]) for target in row["targets"]]
+            targets = [
+                make_target(target["from"], target["to"], names[target["polarity"]]) for target in row["targets"]
+            ]
             yield self._record(row["sentence_normalized"], targets)
 
 
@@ -135,7 +136,7 @@ class Dmaste(CorpusBuilder):
             text, triplets, _ = line.rsplit("####", 2)
             starts = [0, *accumulate(len(word) + 1 for word in text.split(" "))]
             opinions = [
-                Target(starts[words[0]], starts[words[-1] + 1] - 1, names[label])
+                make_target(starts[words[0]], starts[words[-1] + 1] - 1, names[label])
                 for words, _, label in ast.literal_eval(triplets)
                 if words != [-1]  # An implicit target has no span.
             ]
@@ -149,7 +150,7 @@ class Sample(CorpusBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         for row in map(json.loads, _lines(path)):
-            targets = [Target(target["start"], target["end"], target["label"]) for target in row["targets"]]
+            targets = [make_target(target["start"], target["end"], target["label"]) for target in row["targets"]]
             yield self._record(row["text"], targets, domain=row["domain"])
 
 
@@ -164,4 +165,4 @@ def _sentences(path: Path) -> list[Entry]:
 
 
 def _targets(entry: Entry) -> list[Target]:
-    return [Target(int(each.start), int(each.end), each.label) for each in entry.annotations]
+    return [make_target(int(each.start), int(each.end), each.label) for each in entry.annotations]

@@ -6,7 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 
 from tdbert.dataset_scripts.corpora import PRODUCT_DOMAINS, load_corpus
-from tdbert.dataset_scripts.records import Record
+from tdbert.dataset_scripts.records import join_records
+from tdbert.modeling.schema import Record, move_spans
 
 # The first has whole reviews, and gives the validation and test splits. The others have single sentences.
 MIXED_CORPORA = ("products", "restaurant", "laptop", "restaurant16", "mams")
@@ -53,28 +54,8 @@ def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None)
 def detokenise(record: Record) -> Record:
     """Close the gaps around punctuation, and move the spans along."""
     gaps = [match.start() for match in _ADDED_SPACE.finditer(record["text"])]
-    spans = {
-        kind: [
-            span | {edge: span[edge] - bisect_left(gaps, span[edge]) for edge in ("start", "end")}
-            for span in record[kind]
-        ]
-        for kind in ("targets", "ignored")
-    }
-    return record | spans | {"text": _ADDED_SPACE.sub("", record["text"])}
-
-
-def join_records(records: Iterable[Record]) -> Record:
-    """Make one text of several, with a space between them."""
-    joined: Record = {"text": "", "targets": [], "ignored": []}
-    for record in records:
-        joined["text"] += " " * bool(joined["text"])
-        shift = len(joined["text"])
-        joined["text"] += record["text"]
-        for kind in ("targets", "ignored"):
-            joined[kind] += [
-                span | {"start": span["start"] + shift, "end": span["end"] + shift} for span in record[kind]
-            ]
-    return joined
+    moved = move_spans(record, lambda offset: offset - bisect_left(gaps, offset))
+    return moved | {"text": _ADDED_SPACE.sub("", record["text"])}
 
 
 def _as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterator[Record]:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tdbert.dataset_scripts.records import Record
 from tdbert.dataset_scripts.sources import locate
+from tdbert.modeling.schema import Extent, Record, Target
 
 OPINION_FOLDERS = {"laptop": "towe/14lap", "restaurant": "towe/14res"}
 
@@ -18,18 +18,18 @@ def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Rec
     and digits before it.
     """
     known: defaultdict[tuple[str, int, int], set[tuple[int, int]]] = defaultdict(set)
-    for letters, target, opinions in _read(locate(f"{OPINION_FOLDERS[corpus]}/{split}.tsv")):
-        known[letters, *target].update(opinions)
-    copies = []
+    for letters, span, opinions in _read(locate(f"{OPINION_FOLDERS[corpus]}/{split}.tsv")):
+        known[letters, *span].update(opinions)
+    copies: list[Record] = []
     for record in records:
         text = record["text"]
         places = [offset for offset, character in enumerate(text) if character.isalnum()]
-        targets = []
+        targets: list[Target] = []
         for target in record["targets"]:
             found = known[_letters(text), bisect_left(places, target["start"]), bisect_left(places, target["end"])]
-            spans = [{"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(found)]
-            targets.append(target | {"opinions": spans} if spans else target)
-        copies.append(record | {"targets": targets})
+            spans: list[Extent] = [{"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(found)]
+            targets.append({**target, "opinions": spans} if spans else target)
+        copies.append({**record, "targets": targets})
     return copies
 
 

@@ -1,20 +1,9 @@
-"""The record: one text with its labelled spans, in the shape that every builder and reader gives."""
+"""Making records, as every builder and reader does, from what a file states."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-Record = dict[str, Any]
-
-CONFLICT = "conflict"
-
-
-class Target(NamedTuple):
-    """A labelled span. `group` ties together the variants of one ARTS target."""
-
-    start: int
-    end: int
-    label: str
-    group: str | None = None
+from tdbert.modeling.schema import CONFLICT, Record, Target, move_spans, span_of
 
 
 class Annotation(NamedTuple):
@@ -50,34 +39,51 @@ def make_record(
         ignored: Spans that are ignored whatever their label.
         domain: What the text is about, where the source says.
     """
-    targets = list(targets)
+    targets = sorted(targets, key=span_of)
     # Conflict counts as a label even when it is then ignored, as in Table 2 of Gao et al. (2019).
-    hard = len({target.label for target in (*targets, *ignored)}) > 1
+    hard = len({target["label"] for target in (*targets, *ignored)}) > 1
     if not conflict:
-        ignored = [*ignored, *(target for target in targets if target.label == CONFLICT)]
-        targets = [target for target in targets if target.label != CONFLICT]
+        ignored = [*ignored, *(target for target in targets if target["label"] == CONFLICT)]
+        targets = [target for target in targets if target["label"] != CONFLICT]
     record: Record = {
         "text": text,
-        "targets": [
-            {"start": start, "end": end, "label": label, "hard": hard} | ({} if group is None else {"group": group})
-            for start, end, label, group in sorted(targets, key=_position)
-        ],
-        "ignored": [
-            {"start": start, "end": end, "label": label} for start, end, label, _ in sorted(ignored, key=_position)
-        ],
+        "targets": [_with_hard(target, hard) for target in targets],
+        "ignored": [make_target(*span_of(target), target["label"]) for target in sorted(ignored, key=span_of)],
     }
     if domain is not None:
         record["domain"] = domain
     return record
 
 
+def make_target(start: int, end: int, label: str, group: str | None = None) -> Target:
+    """Make a labelled span."""
+    target: Target = {"start": start, "end": end, "label": label}
+    return target if group is None else {**target, "group": group}
+
+
 def merge_opinions(opinions: Iterable[Target]) -> list[Target]:
     """Give one target per span, for formats that label each opinion about it. Opinions that disagree are conflict."""
     labels: dict[tuple[int, int], str] = {}
-    for start, end, label, _ in opinions:
-        labels[start, end] = label if labels.get((start, end), label) == label else CONFLICT
-    return [Target(start, end, label) for (start, end), label in labels.items()]
+    for opinion in opinions:
+        span, label = span_of(opinion), opinion["label"]
+        labels[span] = label if labels.get(span, label) == label else CONFLICT
+    return [make_target(*span, label) for span, label in labels.items()]
 
 
-def _position(target: Target) -> tuple[int, int]:
-    return target.start, target.end
+def join_records(records: Iterable[Record]) -> Record:
+    """Make one text of several, with a space between them."""
+    joined: Record = {"text": "", "targets": [], "ignored": []}
+    for record in records:
+        joined["text"] += " " * bool(joined["text"])
+        moved = move_spans(record, len(joined["text"]).__add__)
+        joined["text"] += record["text"]
+        joined["targets"] += moved["targets"]
+        joined["ignored"] += moved["ignored"]
+    return joined
+
+
+def _with_hard(target: Target, hard: bool) -> Target:
+    # In this order, since a run that is resumed compares a hash of its records.
+    marked: Target = {**make_target(*span_of(target), target["label"]), "hard": hard, **target}
+    marked["hard"] = hard
+    return marked

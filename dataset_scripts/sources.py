@@ -2,17 +2,15 @@
 
 import hashlib
 import json
-import logging
 import os
-import tempfile
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 import datasets
-from huggingface_hub import is_offline_mode
+from huggingface_hub import get_session, is_offline_mode
+from huggingface_hub.utils import httpx
 
-logger = logging.getLogger(__name__)
+from tdbert.files.outputs import replacing
+from tdbert.files.terminal import logger
 
 _PACKAGE = Path(__file__).parent
 _TIMEOUT_SECONDS = 30
@@ -49,19 +47,20 @@ def _download(name: str, path: Path) -> None:
     if is_offline_mode():
         raise ConnectionError(f"{name} is needed, and HF_HUB_OFFLINE forbids downloading it. {cure}")
     logger.info("Downloading %s", url)
+    content = b""
     try:
-        with urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-            content = response.read(_MAX_DOWNLOAD_BYTES)
-    except (OSError, HTTPException) as error:
-        raise ConnectionError(f"{name} is needed, and could not be downloaded ({error}). {cure}") from None
+        # The Hub's client has certificates where Python has none, as on macOS, and the user's proxy. It sends no token.
+        with get_session().stream("GET", url, timeout=_TIMEOUT_SECONDS) as response:
+            for part in response.raise_for_status().iter_bytes(2**20):
+                if len(content := content + part) > _MAX_DOWNLOAD_BYTES:
+                    break
+    except (OSError, httpx.HTTPError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ConnectionError(f"{name} is needed, and could not be downloaded ({cause}). {cure}") from None
     if _sha256(content) != sha256:
         raise OSError(f"The download of {name} has the wrong SHA-256: it was cut short or changed on the way. {cure}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Renamed into place, so that another process of the same run never reads half a file.
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        partial = Path(scratch) / path.name
-        partial.write_bytes(content)
-        partial.replace(path)
+    with replacing(path) as draft:  # Another process of the same run must never read half a file.
+        draft.write_bytes(content)
 
 
 def _sha256(content: bytes) -> str:

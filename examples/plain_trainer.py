@@ -7,6 +7,14 @@ from transformers import AutoTokenizer, EvalPrediction, Trainer, TrainingArgumen
 import tdbert
 
 
+class OneDeviceArguments(TrainingArguments):
+    """Keeps `Trainer` from DataParallel, which cannot split these batches. A launcher can use more GPUs."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(1, super().n_gpu)
+
+
 def compute_metrics(prediction: EvalPrediction) -> dict[str, float]:
     # Logits are [texts, targets, classes], and labels [texts, targets], padded with -100.
     real = prediction.label_ids != -100
@@ -23,7 +31,7 @@ def main(output_dir: str, encoder: str = "sentence-transformers/all-MiniLM-L6-v2
     model = tdbert.BertForTargetDependentClassification.from_encoder(encoder)
     trainer = Trainer(
         model=model,
-        args=TrainingArguments(
+        args=OneDeviceArguments(
             output_dir,
             learning_rate=1e-4,
             num_train_epochs=5,

@@ -6,14 +6,11 @@ them and MODEL. RAY_ADDRESS names the cluster; without one, Ray starts on this m
 
 import sys
 
+import datasets
 import pyarrow as pa
 import ray.data
 
 import tdbert
-
-# Stated, because a batch in which nothing is found would otherwise get a type of its own.
-FIELDS = {"target": pa.string(), "start": pa.int64(), "end": pa.int64(), "label": pa.string(), "score": pa.float64()}
-PREDICTIONS = pa.list_(pa.struct({**FIELDS, "reason": pa.string()}))
 
 
 class Classify:
@@ -21,9 +18,11 @@ class Classify:
 
     def __init__(self, model: str) -> None:
         self.classify = tdbert.pipeline(model)
+        # Stated, because a batch in which nothing is found would otherwise get a type of its own.
+        self.type = datasets.Features(predictions=self.classify.feature()).type["predictions"].type
 
     def __call__(self, batch: pa.Table) -> pa.Table:
-        return batch.append_column("predictions", pa.array(self.classify(batch["text"].to_pylist()), PREDICTIONS))
+        return batch.append_column("predictions", pa.array(self.classify(batch["text"].to_pylist()), self.type))
 
 
 def main(model: str, source: str, output: str, workers: str = "2") -> None:

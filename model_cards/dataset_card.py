@@ -8,7 +8,7 @@ from huggingface_hub import DatasetCardData
 
 from tdbert.dataset_scripts import CORPORA
 from tdbert.modeling.cards import METADATA, Card
-from tdbert.modeling.spans import LABELS
+from tdbert.modeling.schema import LABELS
 
 from .rendering import render
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from huggingface_hub import EvalResult, ModelCardData
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.modeling.cards import METADATA, TITLES, Card, limits, overview
+from tdbert.modeling.cards import METADATA, Card, limits, overview
 
 from .rendering import render
 
@@ -67,7 +67,7 @@ def model_card(
         sources["validation"] = sources["train"]
     results = [
         EvalResult(
-            task_type="text-classification",
+            task_type=METADATA["pipeline_tag"],
             task_name="Target-dependent sentiment",
             dataset_type=sources[split].id,
             dataset_name=sources[split].name,
@@ -87,7 +87,7 @@ def model_card(
         base_model=config.encoder_name,
         language=trained_on.language,
         datasets=[trained_on.id] if "/" in trained_on.id else None,
-        model_name=TITLES[config.variant] if results else None,
+        model_name=config.model_class.title if results else None,
         eval_results=results or None,
     )
     # `max_steps` overrides the epochs, so only the one in force is shown.

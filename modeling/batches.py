@@ -1,24 +1,17 @@
-"""How the pipeline groups its work: inputs into blocks that are tokenised together, and their rows into batches."""
+"""Grouping windows into batches of like length, which suit the device."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
-from .pipeline_inputs import Prediction, read_input
 from .windows import Window
 
-# How far to read ahead, to find rows of like length.
-_BLOCK_TEXTS = 1024
-_BLOCK_CHARACTERS = 1_000_000
-_BLOCK_TARGETS = 10_000
 # With a `batch_size`, this caps a batch of long rows, so that memory does not grow with the length of the texts.
 _TOKENS_PER_ROW = 128
 
-# Each text with its unscored predictions, or with `None` if the model is to find its targets.
-Block = list[tuple[str, list[Prediction] | None]]
-# A window, and the number of its text in the block.
-Row = tuple[Window, int]
+# A window, and the number of its text among those that are batched together.
+NumberedWindow = tuple[Window, int]
 
 
 class Budget(NamedTuple):
@@ -34,9 +27,9 @@ class Budget(NamedTuple):
     padding: int
 
 
-def budget_for(device: torch.device, batch_size: int | None) -> Budget:
+def budget_for(device: torch.device, batch_size: int | None, cpu_tokens: int | None = None) -> Budget:
     """A CPU is fastest while a batch's activations fit in its cache. A GPU needs large batches to be kept busy."""
-    tokens, padding = (512, 16) if device.type == "cpu" else (16_384, 4096)
+    tokens, padding = (cpu_tokens or 512, 16) if device.type == "cpu" else (16_384, 4096)
     if batch_size is None:
         return Budget(tokens, tokens, padding)
     if batch_size < 1:
@@ -44,9 +37,9 @@ def budget_for(device: torch.device, batch_size: int | None) -> Budget:
     return Budget(batch_size, batch_size * _TOKENS_PER_ROW, padding)
 
 
-def batches_of(rows: Iterable[Row], budget: Budget) -> Iterator[list[Row]]:
+def batches_of(rows: Iterable[NumberedWindow], budget: Budget) -> Iterator[list[NumberedWindow]]:
     """Group rows of like length, the longest first."""
-    batch: list[Row] = []
+    batch: list[NumberedWindow] = []
     width = padding = 0
     for row in sorted(rows, key=lambda row: -len(row[0])):
         padding += width - len(row[0])
@@ -60,22 +53,3 @@ def batches_of(rows: Iterable[Row], budget: Budget) -> Iterator[list[Row]]:
         batch.append(row)
     if batch:
         yield batch
-
-
-def blocks_of(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Block]:
-    """Read the inputs, a bounded number at a time."""
-    block: Block = []
-    characters = mentions = 0
-    for number, item in enumerate(inputs):
-        try:
-            text, predictions = read_input(item, targets, extract)
-        except ValueError as error:
-            raise ValueError(f"Input {number} (counting from 0): {error}") from None
-        block.append((text, predictions))
-        characters += len(text)
-        mentions += len(predictions or ())
-        if len(block) >= _BLOCK_TEXTS or characters >= _BLOCK_CHARACTERS or mentions >= _BLOCK_TARGETS:
-            yield block
-            block, characters, mentions = [], 0, 0
-    if block:
-        yield block

@@ -5,25 +5,29 @@ import html
 import json
 import re
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from transformers.modeling_utils import load_state_dict
 from transformers.utils import logging
 
+from .configuration_tdbert import HUB_TASK
+
 logger = logging.get_logger("transformers")
 
 CARD_FILE = "README.md"
 RUN_FILE = "run.json"
 METRICS_FILE = "metrics.json"
-TITLES = {"td": "TD-BERT", "qa-mul": "TD-BERT-QA-MUL", "qa-con": "TD-BERT-QA-CON"}
 METADATA: dict[str, Any] = {
     "library_name": "transformers",
-    "pipeline_tag": "text-classification",
+    "pipeline_tag": HUB_TASK,
     "tags": ["tdbert", "target-dependent-sentiment", "aspect-based-sentiment-analysis"],
     "inference": False,  # The Hub's widget has nowhere to type a target.
 }
 
+# Control characters but the line feed, marks that reorder or break a line, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STAMP = re.compile(r"^<!-- tdbert card: weights=(\w+) text=(\w+) -->$", re.MULTILINE)
 _LOADING = re.compile(r'^classify = pipeline\("target-sentiment", model=.*trust_remote_code=True\).*$', re.MULTILINE)
 _FIGURE = re.compile(
@@ -121,9 +125,14 @@ class Card:
         (folder / CARD_FILE).write_text(self.text, encoding="utf-8")
 
 
+def printable(text: str) -> str:
+    """Spell out what could move a terminal's cursor or reorder a line, as Python writes it in a string."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
 def escape(value: object) -> str:
     """Make a user's words plain text in Markdown, in a table's cell too."""
-    text = re.sub(r"[\\`*_\[\]|~$:@#]", r"\\\g<0>", " ".join(str(value).split()))
+    text = re.sub(r"[\\`*_\[\]|~$:@#]", r"\\\g<0>", printable(" ".join(str(value).split())))
     return html.escape(text, quote=False)
 
 
@@ -136,7 +145,7 @@ def overview(config: Any) -> str:
         **({"Question about each target": escape(config.question)} if config.asks_question else {}),
     }
     return _OVERVIEW.format(
-        title=TITLES[config.variant],
+        title=config.model_class.title,
         loading=_loading_line(".", None) + "  # This folder",
         extraction=_EXTRACTION if config.extract else "",
         rows="\n".join(f"| {name} | {value} |" for name, value in rows.items()),
@@ -155,11 +164,15 @@ def limits(config: Any) -> str:
     )
 
 
+def hub_client() -> Any:
+    """Give `huggingface_hub`, which is installed with transformers."""
+    return import_module("huggingface_hub")
+
+
 def plain_card(config: Any) -> Card:
     """A card that is true of any weights with this config."""
-    metadata = METADATA | ({"base_model": config.encoder_name} if config.encoder_name else {})
-    header = "".join(f"{name}: {json.dumps(value)}\n" for name, value in metadata.items())  # JSON is YAML.
-    return Card.stamped(f"---\n{header}---\n\n{overview(config)}{_NO_RESULTS}\n## Limits\n\n{limits(config)}", None)
+    header = hub_client().ModelCardData(**METADATA, base_model=config.encoder_name).to_yaml()
+    return Card.stamped(f"---\n{header}\n---\n\n{overview(config)}{_NO_RESULTS}\n## Limits\n\n{limits(config)}", None)
 
 
 def fingerprint(folder: Path) -> str:

@@ -1,15 +1,17 @@
 """The collator that turns records into a batch for `Trainer`."""
 
-from collections.abc import Mapping, Sequence
-from numbers import Integral
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 
 from .configuration_tdbert import TargetDependentConfig
-from .spans import LABELS, Span, check_span, check_target_count, check_text
-from .tags import tags_of
-from .windows import NO_LABEL, Window, WindowEncoder
+from .head_labels import label_id
+from .head_tags import tags_of
+from .schema import LABELS, NO_LABEL, Span
+from .spans import check_span, check_target_count, check_text
+from .windows import Window, WindowEncoder, pad_rows
 
 
 class DataCollatorForTargetClassification:
@@ -18,6 +20,8 @@ class DataCollatorForTargetClassification:
     The encoder's inputs have a row per window or QA pair. `labels` and `target_index` have a row per record, shape
     `[texts, targets]`. A label is a name or an id. For a model that extracts, every other word counts as no target,
     except in the spans that a record lists under `ignored`.
+
+    It also batches the windows that `windows_of` gives. `labels` then has a row per window.
 
     Args:
         tokenizer: The encoder's fast tokenizer.
@@ -31,9 +35,12 @@ class DataCollatorForTargetClassification:
         self.config = config or TargetDependentConfig(id2label=dict(enumerate(LABELS)))
         self.encoder = WindowEncoder(tokenizer, self.config)
 
-    def __call__(self, records: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+    def __call__(self, records: Sequence[Any]) -> dict[str, torch.Tensor]:
+        if records and isinstance(records[0], Window):
+            return self.encoder.pad(records)
         windows = self.windows_of(records)
         batch = self.encoder.pad([window for own in windows for window in own])
+        batch.pop("labels", None)
         slots = batch["target_mask"].shape[1]
 
         index = [[-1] * len(record["targets"]) for record in records]
@@ -51,17 +58,19 @@ class DataCollatorForTargetClassification:
         }
 
     def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[Window]]:
-        """Give each record's windows, and refuse a target that cannot be put in one."""
+        """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
         spans = [_spans_of(record) for record in records]
         texts = [record["text"] for record in records]
         encoded = self.encoder.encode(texts, spans, cover=self.config.extract)
         for record, text, own, result in zip(records, texts, spans, encoded, strict=True):
             for target, reason in result.refused.items():
-                start, end = own[target]
                 raise ValueError(
-                    f"{_name(text)}, characters {start} to {end}: {reason}. "
+                    f"{_name(text)}, characters {own[target][0]} to {own[target][1]}: {reason}. "
                     "Correct or remove the target or, if it is too long, raise max_seq_length."
                 )
+            labels = self.label_ids(record)
+            for window in result.windows:
+                window.labels = [labels[target] for target in window.targets]
             if self.config.extract:
                 ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
                 tags = tags_of(text, result.offsets, own, ignored)
@@ -71,33 +80,8 @@ class DataCollatorForTargetClassification:
 
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:
         """Give the id of each target's label, or -100 for a target without one."""
-        names = self.config.label_names
-        ids = []
-        for target in record["targets"]:
-            label = target.get("label")
-            if "label" not in target and (others := target.keys() - {"start", "end", "target"}):
-                raise ValueError(
-                    f"{_name(record['text'])}: a target has {', '.join(sorted(others))} but no `label`. "
-                    "Put its label under that key, or None if it has none."
-                )
-            if label is None:
-                ids.append(NO_LABEL)
-            elif label in names:
-                ids.append(names.index(label))
-            elif isinstance(label, Integral) and int(label) in (NO_LABEL, *range(len(names))):
-                ids.append(int(label))
-            else:
-                raise ValueError(
-                    f"{_name(record['text'])}: unknown label {label!r}. Use one of {', '.join(names)} (ids 0 to "
-                    f"{len(names) - 1}), or give the model your own with `id2label` and the collator its `config`."
-                )
-        return ids
-
-
-def pad_rows(rows: Sequence[list[int]], value: int) -> torch.Tensor:
-    """Stack lists of different lengths into a tensor at least one column wide."""
-    width = max(1, *map(len, rows))
-    return torch.tensor([row + [value] * (width - len(row)) for row in rows])
+        with _naming(record["text"]):
+            return [label_id(target, self.config.label_names) for target in record["targets"]]
 
 
 def _spans_of(record: Mapping[str, Any]) -> list[Span]:
@@ -109,12 +93,18 @@ def _spans_of(record: Mapping[str, Any]) -> list[Span]:
     text = record["text"]
     if not isinstance(text, str):
         raise ValueError(f"A record's text is {text!r}. Make it a string, or remove the record.")
-    try:
+    with _naming(text):
         check_text(text)
         check_target_count(len(record["targets"]))
         if not all(isinstance(target, Mapping) for target in record["targets"]):
             raise ValueError('each target must be a span, as in {"start": 6, "end": 10, "label": "positive"}.')
         return [check_span(text, item.get("start"), item.get("end"), item.get("target")) for item in record["targets"]]
+
+
+@contextmanager
+def _naming(text: str) -> Iterator[None]:
+    try:
+        yield
     except ValueError as error:
         raise ValueError(f"{_name(text)}: {error}") from None
 

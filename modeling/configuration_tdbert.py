@@ -4,10 +4,21 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .spans import LABELS
+from .schema import LABELS
 
 FORMAT_VERSION = 1
-VARIANTS = ("td", "qa-mul", "qa-con")
+# The Hub knows only stock tasks. It files these models under this one, and names it in "Use this model".
+HUB_TASK = "text-classification"
+
+
+class _OneTask(dict[str, Any]):
+    """A checkpoint's one pipeline, which answers to `HUB_TASK` too. With two entries, a task would have to be named."""
+
+    def __contains__(self, task: object) -> bool:
+        return task == HUB_TASK or super().__contains__(task)
+
+    def __missing__(self, task: str) -> Any:
+        return next(iter(self.values()))
 
 
 class TargetDependentConfig(PreTrainedConfig):
@@ -16,7 +27,7 @@ class TargetDependentConfig(PreTrainedConfig):
     Args:
         encoder_config: The encoder's own configuration, or its dictionary. BERT-base by default.
         encoder_name: The Hub id that the encoder came from. Never a local path.
-        variant: "td", "qa-mul" or "qa-con".
+        variant: The model's name, such as "td" or "qa-mul".
         question: What the QA variants ask about each target, with `{target}` in its place.
         classifier_dropout: Dropout on the features of the last linear layer.
         max_seq_length: Tokens in one window. The model fills in the encoder's limit where this is `None`.
@@ -29,6 +40,8 @@ class TargetDependentConfig(PreTrainedConfig):
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
     # `Trainer` would otherwise gather them beside the logits.
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["tag_logits"]
+    # Without tdbert, a config's code is loaded apart from the file of a variant, which therefore makes itself known.
+    variants_in_use: ClassVar[dict[str, Any]] = {}
 
     encoder_config: Any = None
     encoder_name: str | None = None
@@ -46,11 +59,10 @@ class TargetDependentConfig(PreTrainedConfig):
                 f"This checkpoint has format {self.format_version}, and the installed tdbert reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade tdbert."
             )
-        if self.variant not in VARIANTS:
-            raise ValueError(f"Unknown variant {self.variant!r}. Choose one of: {', '.join(VARIANTS)}.")
         if "{target}" not in self.question:
             raise ValueError(f"The question {self.question!r} names no target. Put {{target}} where it belongs.")
-        if self.extract and self.asks_question:
+        # A checkpoint's config was checked when it was made, and is read before its variant's code is.
+        if "auto_map" not in kwargs and self.asks_question and self.extract:
             raise ValueError(f"{self.variant} must be told its target, so it cannot extract. Use the variant td.")
         if not self.temperature > 0:
             raise ValueError(f"The temperature is {self.temperature}. Make it more than 0.")
@@ -73,6 +85,8 @@ class TargetDependentConfig(PreTrainedConfig):
                 f"id2label is {self.id2label}. Number the labels from 0 without gaps, and give each its own name, "
                 "as in {0: '-1', 1: '0', 2: '1'}."
             )
+        if kwargs.get("custom_pipelines"):
+            kwargs["custom_pipelines"] = _OneTask(kwargs["custom_pipelines"])
         super().__post_init__(**kwargs)
 
     @classmethod
@@ -85,9 +99,18 @@ class TargetDependentConfig(PreTrainedConfig):
         return super().from_dict(config_dict, **kwargs)
 
     @property
+    def model_class(self) -> Any:
+        """The variant's class."""
+        from .modeling_tdbert import VARIANTS  # That module imports this one.
+
+        if not (found := VARIANTS.get(self.variant) or self.variants_in_use.get(self.variant)):
+            raise ValueError(f"Unknown variant {self.variant!r}. Choose one of: {', '.join(VARIANTS)}.")
+        return found
+
+    @property
     def asks_question(self) -> bool:
         """Whether the encoder reads a (text, question) pair for each target."""
-        return self.variant != "td"
+        return self.model_class.asks_question
 
     @property
     def label_names(self) -> list[str]:

@@ -5,11 +5,11 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .batches import Row
-from .pipeline_inputs import Prediction
-from .spans import Span, is_word_edge
+from .batches import NumberedWindow
+from .schema import Prediction, Span
+from .spans import is_word_edge
 from .windows import EncodedText, Window
 
 MAX_WORDS = 5
@@ -19,7 +19,7 @@ _ROWS_AT_ONCE = 1024
 _APOSTROPHES = ("'", "’")
 
 # For each row, by its number: the probability of every label, for each of its targets.
-Scorer = Callable[[list[Row]], dict[int, list[list[float]]]]
+Scorer = Callable[[list[NumberedWindow]], dict[int, list[list[float]]]]
 
 
 class Word(NamedTuple):
@@ -32,8 +32,8 @@ class Word(NamedTuple):
 
 class _Trial(NamedTuple):
     window: Window
-    word: Prediction
-    predictions: list[Prediction]
+    word: dict[str, Any]
+    predictions: list[Any]
 
 
 def words_of(text: str, offsets: Sequence[Span]) -> list[Word]:

@@ -1,17 +1,12 @@
 """Stand-ins for torch operations that measure slow in prediction on a CPU."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from threading import Event, Semaphore
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-
-# With fewer, cores would stand idle for too much of the time, waiting for the last batch.
-_BATCHES_PER_CORE = 3
 
 
 def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
@@ -22,33 +17,6 @@ def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
     logits = logits.float()
     weights = (logits - logits.amax(-1, keepdim=True)).exp()
     return weights / weights.sum(-1, keepdim=True)
-
-
-def run_batches(model: Any, work: Callable[[Any], None], batches: Sequence[Any]) -> None:
-    """Do the work on each batch. In bf16 on a CPU, a batch for each core is faster than all cores on one."""
-    threads = torch.get_num_threads()
-    suits = model.device.type == "cpu" and model.dtype == torch.bfloat16
-    if not suits or threads == 1 or len(batches) < _BATCHES_PER_CORE * threads:
-        for batch in batches:
-            work(batch)
-        return
-    ready, restored = Semaphore(0), Event()
-
-    def take_one_core() -> None:
-        torch.get_num_threads()  # A thread's first call reads the process's setting, which would undo its own.
-        torch.set_num_threads(1)
-        ready.release()
-        restored.wait()
-
-    with ThreadPoolExecutor(threads, initializer=take_one_core) as pool:
-        try:
-            results = pool.map(work, batches)
-            for _ in range(threads):
-                ready.acquire()
-        finally:
-            torch.set_num_threads(threads)  # The workers also changed what any new thread starts with.
-            restored.set()
-        list(results)
 
 
 def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:

@@ -13,11 +13,14 @@ from transformers.utils import ModelOutput
 from .cards import refresh_card
 from .configuration_tdbert import TargetDependentConfig
 from .encoders import HUB_OPTIONS, load_encoder, position_limit
+from .head_labels import LabelHead, pool_targets, summed_loss
+from .head_tags import TagHead
 from .pipeline_tdbert import TASK, TargetSentimentPipeline
-from .publishing import Origin, is_first_process, push_model
-from .spans import LABELS
-from .tags import TAGS
-from .windows import NO_LABEL
+from .publishing import Origin, ignore_pickles, is_first_process, push_model
+from .schema import LABELS, NO_LABEL
+
+VARIANTS: dict[str, type["TargetDependentModel"]] = {}
+_SAVING_OPTIONS = ("variant", "safe_serialization", "save_peft_format", "save_original_format")
 
 
 @dataclass
@@ -36,22 +39,10 @@ class TargetClassifierOutput(ModelOutput):
     last_hidden_state: torch.Tensor | None = None
 
 
-def pool_targets(hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
-    """Max-pool each target's token vectors into one vector, touching only the targets' own tokens.
-
-    Args:
-        hidden_states: Encoder output, shape `[rows, tokens, hidden]`.
-        target_mask: True or 1 on a target's tokens, shape `[rows, targets, tokens]`.
-
-    Returns:
-        Shape `[rows, targets, hidden]`. A padding target has no tokens and gets zeros.
-    """
-    rows, targets, tokens = target_mask.shape
-    row, target, token = target_mask.nonzero(as_tuple=True)
-    vectors = hidden_states.flatten(0, 1).index_select(0, row * tokens + token)
-    owner = (row * targets + target)[:, None].expand_as(vectors)
-    pooled = vectors.new_zeros(rows * targets, vectors.shape[1])
-    return pooled.scatter_reduce(0, owner, vectors, "amax", include_self=False).view(rows, targets, -1)
+def _class_for(config: Any, asked: Any) -> Any:
+    """Give the class of a config's variant, or the one that was asked for if it is of that variant."""
+    variant = getattr(config, "variant", None)
+    return asked if variant in (None, getattr(asked, "variant", None)) else VARIANTS.get(variant) or config.model_class
 
 
 def _check_defaults_suit(config: Any, input_ids: torch.Tensor, labels: torch.Tensor | None) -> None:
@@ -66,13 +57,16 @@ def _check_defaults_suit(config: Any, input_ids: torch.Tensor, labels: torch.Ten
         )
 
 
-def _summed_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    flat = logits.flatten(0, 1).float()
-    return nn.functional.cross_entropy(flat, labels.flatten(), ignore_index=NO_LABEL, reduction="sum")
-
-
 class TargetDependentModel(PreTrainedModel):
-    """An encoder, features for each target, dropout and one linear layer. Each variant supplies the features."""
+    """An encoder, features for each target, dropout and one linear layer. Each variant supplies the features.
+
+    Attributes:
+        variant: Its name in configs and flags. A subclass that sets one joins `VARIANTS`.
+        title: Its name on cards.
+        asks_question: Whether the encoder reads a (text, question) pair for each target, rather than the text once.
+        vectors_per_target: How many vectors wide `features` is.
+        writes_gitignore: Whether saving guards against the uploads of a plain `Trainer`.
+    """
 
     config_class = TargetDependentConfig
     base_model_prefix = "encoder"
@@ -81,15 +75,24 @@ class TargetDependentModel(PreTrainedModel):
     accepts_loss_kwargs = True
 
     variant: ClassVar[str]
+    title: ClassVar[str]
+    asks_question: ClassVar[bool] = False
     vectors_per_target: ClassVar[int] = 1
+    writes_gitignore = True
     _origin: Origin | None = None
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "variant" in vars(cls):
+            VARIANTS.setdefault(cls.variant, cls)
 
     def __init__(self, config: TargetDependentConfig) -> None:
         if config.variant != self.variant:
             raise ValueError(
                 f"The config is for the variant {config.variant!r}, but {type(self).__name__} is {self.variant!r}. "
-                f"Use {MODEL_CLASSES[config.variant].__name__} or AutoModel, or pass variant={self.variant!r}."
+                f"Use {config.model_class.__name__} or AutoModel, or pass variant={self.variant!r}."
             )
+        getattr(config, "variants_in_use", {})[self.variant] = type(self)
         super().__init__(config)
         self.encoder = AutoModel.from_config(config.encoder_config)
         if getattr(self.encoder, "pooler", None) is not None:
@@ -100,8 +103,8 @@ class TargetDependentModel(PreTrainedModel):
         hidden_size = config.encoder_config.hidden_size
         self.add_layers(hidden_size)
         self.dropout = nn.Dropout(config.classifier_dropout)
-        self.classifier = nn.Linear(self.vectors_per_target * hidden_size, len(config.label_names))
-        self.tagger = nn.Linear(hidden_size, len(TAGS)) if config.extract else None
+        self.classifier = LabelHead(self.vectors_per_target * hidden_size, len(config.label_names))
+        self.tagger = TagHead(hidden_size) if config.extract else None
         self.post_init()
 
     def add_layers(self, hidden_size: int) -> None:
@@ -145,6 +148,11 @@ class TargetDependentModel(PreTrainedModel):
         """
         if target_mask is None and (self.tagger is None or labels is not None):
             raise ValueError("The batch has no `target_mask`. Make it with DataCollatorForTargetClassification.")
+        if target_index is not None and getattr(self, "_is_replica", False):
+            raise ValueError(
+                "DataParallel has split this batch, and so parted its labels from their texts. Start a process for "
+                "each GPU with `accelerate launch`, or use one GPU with CUDA_VISIBLE_DEVICES=0."
+            )
         if assumes_defaults is not None:
             _check_defaults_suit(self.config, input_ids, labels)
         if token_type_ids is not None:
@@ -161,10 +169,10 @@ class TargetDependentModel(PreTrainedModel):
 
         loss = None
         if labels is not None:
-            total = _summed_loss(logits, labels)
+            total = summed_loss(logits, labels)
             if tags is not None and tag_logits is not None:
                 # Over the same count, the only one that `Trainer` sums across accumulated batches and processes.
-                total = total + _summed_loss(tag_logits, tags)
+                total = total + summed_loss(tag_logits, tags)
             count = (labels != NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
             loss = total / torch.as_tensor(count).clamp(min=1)
         return TargetClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions, tag_logits)
@@ -194,7 +202,7 @@ class TargetDependentModel(PreTrainedModel):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """Load a whole checkpoint, in float32 unless `dtype` names another type."""
         # `AutoModel` knows one class for all variants, and hands it the config, so the right one is picked here.
-        if cls is not (right := MODEL_CLASSES.get(getattr(kwargs.get("config"), "variant", ""), cls)):
+        if cls is not (right := _class_for(kwargs.get("config"), cls)):
             return right.from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32
@@ -211,7 +219,7 @@ class TargetDependentModel(PreTrainedModel):
 
     @classmethod
     def _from_config(cls, config: Any, **kwargs: Any) -> Any:
-        right = MODEL_CLASSES[config.variant]
+        right = _class_for(config, cls)
         return super()._from_config(config, **kwargs) if cls is right else right._from_config(config, **kwargs)
 
     def save_pretrained(  # type: ignore[override]
@@ -237,6 +245,8 @@ class TargetDependentModel(PreTrainedModel):
         super().save_pretrained(folder, is_main_process, state_dict and dict(state_dict), **kwargs)
         if is_main_process and is_first_process():
             refresh_card(folder, self.config)
+            if self.writes_gitignore:
+                ignore_pickles(folder)
         if push_to_hub and is_main_process:
             repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
             options = {name: value for name, value in kwargs.items() if name not in _SAVING_OPTIONS}
@@ -265,9 +275,14 @@ class BertForTargetDependentClassification(TargetDependentModel):
     """TD-BERT: classifies the maximum over each target's token vectors. One encoder pass serves all targets."""
 
     variant = "td"
+    title = "TD-BERT"
 
 
-class _QuestionModel(TargetDependentModel):
+class QuestionModel(TargetDependentModel):
+    """The base of the variants that read a question about each target."""
+
+    asks_question = True
+
     def add_layers(self, hidden_size: int) -> None:
         self.pair_dense = nn.Linear(hidden_size, hidden_size)
 
@@ -276,10 +291,11 @@ class _QuestionModel(TargetDependentModel):
         return torch.tanh(self.pair_dense(hidden_states[:, :1]))
 
 
-class BertForTargetDependentQAMul(_QuestionModel):
+class BertForTargetDependentQAMul(QuestionModel):
     """TD-BERT-QA-MUL: the normalised target vector times the pair's vector. One encoder pass per target."""
 
     variant = "qa-mul"
+    title = "TD-BERT-QA-MUL"
 
     def add_layers(self, hidden_size: int) -> None:
         super().add_layers(hidden_size)
@@ -290,23 +306,15 @@ class BertForTargetDependentQAMul(_QuestionModel):
         return self.target_norm(pooled) * self.pair_vector(hidden_states)
 
 
-class BertForTargetDependentQAConcat(_QuestionModel):
+class BertForTargetDependentQAConcat(QuestionModel):
     """TD-BERT-QA-CON: the target vector and the pair's vector, side by side. One encoder pass per target."""
 
     variant = "qa-con"
+    title = "TD-BERT-QA-CON"
     vectors_per_target = 2
 
     def features(self, hidden_states: torch.Tensor, pooled: torch.Tensor) -> torch.Tensor:
         return torch.cat([pooled, self.pair_vector(hidden_states).expand_as(pooled)], dim=-1)
 
 
-_SAVING_OPTIONS = ("variant", "safe_serialization", "save_peft_format", "save_original_format")
-MODEL_CLASSES: dict[str, type[TargetDependentModel]] = {
-    model_class.variant: model_class
-    for model_class in (
-        BertForTargetDependentClassification,
-        BertForTargetDependentQAMul,
-        BertForTargetDependentQAConcat,
-    )
-}
 TargetDependentModel.register_for_auto_class("AutoModel")

@@ -1,18 +1,66 @@
-"""What a caller gives the pipeline, turned into a text and one unscored prediction per mention."""
+"""What a caller gives the pipeline: options, and inputs that become a text and an unscored prediction per mention."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from .spans import Span, check_span, check_target_count, check_text, find_mentions
+from .schema import Prediction, Span
+from .spans import check_span, check_target_count, check_text, find_mentions
 
-Prediction = dict[str, Any]
-
+# How far to read ahead, to find rows of like length.
+_BLOCK_TEXTS = 1024
+_BLOCK_CHARACTERS = 1_000_000
+_BLOCK_TARGETS = 10_000
 _EXAMPLE = '{"text": "great food", "targets": ["food"]}'
+
+# Each text with its unscored predictions, or with `None` if the model is to find its targets.
+Block = list[tuple[str, list[Prediction] | None]]
+
+
+@dataclass
+class Options:
+    """What a call asks for. `TargetSentimentPipeline.__call__` describes each."""
+
+    targets: Any = None
+    top_k: int | None = 1
+    min_score: float | None = None
+    explain: bool = False
+
+    def __post_init__(self) -> None:
+        if self.top_k is not None and self.top_k < 1:
+            raise ValueError(f"`top_k` is {self.top_k}. Make it 1 or more, or None for every label.")
+        if not 0 <= (self.min_score or 0) <= 1:
+            raise ValueError(f"`min_score` is {self.min_score}. Give a probability from 0 to 1, such as 0.8.")
+        if is_batch(self.targets):
+            self.targets = list(self.targets)  # Every input reads it, so an iterator would run dry.
+
+    def chosen(self) -> set[str]:
+        """Name the options that are not at their defaults."""
+        return {name for name, value in vars(self).items() if value != getattr(Options, name)}
 
 
 def is_batch(value: Any) -> bool:
     """Whether this is a collection of things rather than one."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def blocks_of(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Block]:
+    """Read the inputs, a bounded number at a time."""
+    block: Block = []
+    characters = mentions = 0
+    for number, item in enumerate(inputs):
+        try:
+            text, predictions = read_input(item, targets, extract)
+        except ValueError as error:
+            raise ValueError(f"Input {number} (counting from 0): {error}") from None
+        block.append((text, predictions))
+        characters += len(text)
+        mentions += len(predictions or ())
+        if len(block) >= _BLOCK_TEXTS or characters >= _BLOCK_CHARACTERS or mentions >= _BLOCK_TARGETS:
+            yield block
+            block, characters, mentions = [], 0, 0
+    if block:
+        yield block
 
 
 def read_input(item: Any, default_targets: Any = None, extract: bool = False) -> tuple[str, list[Prediction] | None]:

@@ -1,5 +1,6 @@
 """Pushing a whole checkpoint to the Hub: weights, code, tokenizer, and a card that is true of those weights."""
 
+import fnmatch
 import os
 import re
 import shutil
@@ -13,13 +14,14 @@ import torch
 from transformers import AutoTokenizer
 from transformers.utils import hub, logging
 
-from .cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, run_fingerprint
+from .cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, hub_client, run_fingerprint
 
 logger = logging.get_logger("transformers")
 
 # An earlier push's weights would be loaded in place of new ones that are sharded differently.
 _WEIGHT_FILES = ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"]
 _DESCRIPTIONS = (CARD_FILE, RUN_FILE, METRICS_FILE)
+_IGNORE_FILE, _PICKLE = ".gitignore", b"training_args.bin"
 
 
 @dataclass(frozen=True)
@@ -102,8 +104,9 @@ def push_model(
         for place in places:
             _carry_results(place.fetch(token), folder, weights)
 
-        api = _client(token)
-        repo_id, files = open_repository(api, repo_id, private=private, revision=revision, create_pr=create_pr)
+        client = hub_client()
+        api = client.HfApi(token=token)
+        repo_id, files = open_repository(api, repo_id, private=private, revision=revision)
         card = Card((folder / CARD_FILE).read_text(encoding="utf-8"))
         earlier = None
         if CARD_FILE in files:
@@ -114,19 +117,33 @@ def push_model(
 
         # In a repository that never held a tdbert model, files with these names are someone else's.
         has_stale_results = "modeling_tdbert.py" in files and not (earlier and earlier.weights == weights)
-        return api.upload_folder(
-            repo_id=repo_id,
-            folder_path=folder,
-            delete_patterns=_WEIGHT_FILES + [RUN_FILE, METRICS_FILE] * has_stale_results if files else None,
+        names = {file.name for file in folder.iterdir()} - {_IGNORE_FILE}
+        stale = _WEIGHT_FILES + [RUN_FILE, METRICS_FILE] * has_stale_results
+        operations = [client.CommitOperationAdd(name, folder / name) for name in sorted(names)]
+        operations += [client.CommitOperationDelete(n) for own in stale for n in fnmatch.filter(files - names, own)]
+        # Not `upload_folder`, whose pull requests can only be for the main branch.
+        return api.create_commit(
+            repo_id,
+            operations,
             revision=revision,
-            create_pr=create_pr,
+            create_pr=create_pr and not _is_pull_request(revision),
             commit_message=commit_message or "Upload model",
             commit_description=commit_description,
         )
 
 
+def ignore_pickles(folder: Path) -> None:
+    """Keep a plain `Trainer` from uploading its pickled arguments, which can hold a token. The Hub obeys .gitignore."""
+    # While it trains, `Trainer` saves into checkpoint-N, and uploads the folder above.
+    for place in (folder, folder.parent) if re.fullmatch(r"checkpoint-\d+", folder.name) else (folder,):
+        with (place / _IGNORE_FILE).open("a+b") as stream:
+            stream.seek(0)
+            if _PICKLE not in (earlier := stream.read()).split():
+                stream.write(b"\n" * bool(earlier) + _PICKLE + b"\n")
+
+
 def open_repository(
-    api: Any, repo_id: str, *, private: bool | None, revision: str | None, create_pr: bool = False, kind: str = "model"
+    api: Any, repo_id: str, *, private: bool | None, revision: str | None, kind: str = "model"
 ) -> tuple[str, set[str]]:
     """Make a repository and its branch if need be, and give its full id and the files on that branch."""
     repo_id = api.create_repo(repo_id, repo_type=kind, private=private, exist_ok=True).repo_id
@@ -137,16 +154,14 @@ def open_repository(
             "another name, or publish with private=False (on the command line, --hub_private_repo false)."
         )
     if revision not in (None, "main"):
-        if not (create_pr or str(revision).startswith("refs/pr/")):
+        if not _is_pull_request(revision):  # With `exist_ok`, anyone may ask for a branch that is there.
             api.create_branch(repo_id, repo_type=kind, branch=revision, exist_ok=True)
         info = api.repo_info(repo_id, repo_type=kind, revision=revision)
     return repo_id, {file.rfilename for file in info.siblings or ()} - {".gitattributes"}
 
 
-def _client(token: Any) -> Any:
-    # Earlier 5.x releases expose only methods of the client, not its class.
-    module: Any = hub
-    return (getattr(module, "HfApi", None) or type(module.create_repo.__self__))(token=token)
+def _is_pull_request(revision: str | None) -> bool:
+    return str(revision).startswith("refs/pr/")
 
 
 def _vocab_size(model: Any) -> int | None:
@@ -210,7 +225,7 @@ def _choose_card(card: Card, earlier: Card | None, weights: str, repo_id: str) -
         return card
     # A repository made on the website starts with a README that holds only metadata, such as its licence.
     if re.fullmatch(r"---\n(.(?!\n---))*.\n---\s*", earlier.text, re.DOTALL) and not earlier.may_mislead(weights):
-        return _with_metadata(card, hub.ModelCard(earlier.text).data.to_dict())
+        return _with_metadata(card, hub_client().ModelCard(earlier.text).data.to_dict())
     if earlier.may_mislead(weights):
         if earlier.is_users:
             logger.warning(
@@ -223,7 +238,7 @@ def _choose_card(card: Card, earlier: Card | None, weights: str, repo_id: str) -
 
 
 def _with_metadata(card: Card, metadata: dict[str, Any]) -> Card:
-    parsed: Any = hub.ModelCard(card.text)
+    parsed: Any = hub_client().ModelCard(card.text)
     tags = list(dict.fromkeys([*(parsed.data.tags or ()), *metadata.get("tags", ())]))
     for name, value in {**metadata, "tags": tags}.items():
         parsed.data[name] = value

@@ -7,9 +7,8 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
-Span = tuple[int, int]
+from .schema import Span
 
-LABELS = ("negative", "neutral", "positive", "conflict")
 MAX_TEXT_LENGTH = 1_000_000
 MAX_TARGETS = 10_000
 

@@ -10,9 +10,7 @@ from typing import Any
 import torch
 
 from .configuration_tdbert import TargetDependentConfig
-from .spans import Span
-
-NO_LABEL = -100
+from .schema import NO_LABEL, Span
 
 
 @dataclass(slots=True)
@@ -25,6 +23,7 @@ class Window:
         extent: The characters that the row covers, or `None` if it holds the whole text.
         shift: What to add to a token's number in the text, to get its position in the row.
         tagged: In extraction, the numbers of the tokens whose tags come from this row.
+        labels: In training, the label id of each of `targets`.
         tags: In training for extraction, the true tags of those tokens.
     """
 
@@ -33,6 +32,7 @@ class Window:
     extent: Span | None = None
     shift: int = 0
     tagged: range = range(0)
+    labels: list[int] | None = None
     tags: list[int] | None = None
 
     def __len__(self) -> int:
@@ -106,6 +106,8 @@ class WindowEncoder:
         }
         batch["attention_mask"] = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
         batch["target_mask"] = target_mask(windows)
+        if windows[0].labels is not None:
+            batch["labels"] = pad_rows([window.labels or [] for window in windows], NO_LABEL)
         if windows[0].tags is not None:
             batch["tags"] = torch.full((len(windows), width), NO_LABEL)
             for row, window in zip(batch["tags"], windows, strict=True):
@@ -199,6 +201,12 @@ def tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
     start, end = span
     overlapping = range(bisect_right(offsets, start, key=itemgetter(1)), bisect_left(offsets, end, key=itemgetter(0)))
     return [token for token in overlapping if text[max(start, offsets[token][0]) : min(end, offsets[token][1])].strip()]
+
+
+def pad_rows(rows: Sequence[list[int]], value: int) -> torch.Tensor:
+    """Stack lists of different lengths into a tensor at least one column wide."""
+    width = max(1, *map(len, rows))
+    return torch.tensor([row + [value] * (width - len(row)) for row in rows])
 
 
 def target_mask(windows: Sequence[Window]) -> torch.Tensor:

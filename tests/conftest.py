@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import tempfile
@@ -10,6 +11,12 @@ _HOME = tempfile.TemporaryDirectory(prefix="tdbert-tests-")
 os.environ.update(HF_HUB_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0", HF_HOME=_HOME.name, TOKENIZERS_PARALLELISM="false")
 os.environ.pop("HF_TOKEN", None)
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are too small to gain from more.
+
+
+@pytest.fixture(autouse=True)
+def _console(monkeypatch):
+    """pytest's log handlers would count as the caller's own, and keep messages off the terminal."""
+    monkeypatch.setattr(logging.getLogger("tdbert"), "hasHandlers", lambda: bool(logging.getLogger("tdbert").handlers))
 
 
 @pytest.fixture(scope="session")

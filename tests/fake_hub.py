@@ -118,8 +118,6 @@ class _Handler(BaseHTTPRequestHandler):
             _REPO + "/auth-check/write": self.check,
             _REPO + "/tree/([^/]+)(?:/(.+))?": self.tree,
             _REPO + "/branch/(.+)": self.branch,
-            _REPO + "/discussions": self.open_pull_request,
-            _REPO + "/discussions/1": self.pull_request,
             _REPO + "/preupload/.+": self.preupload,
             _REPO + "/commit/(.+)": self.commit,
             "/(?:(dataset)s/)?([^/]+/[^/]+)/resolve/([^/]+)/(.+)": self.download,
@@ -176,19 +174,12 @@ class _Handler(BaseHTTPRequestHandler):
         repo.branches.setdefault(name, sha)
         return {}
 
-    def open_pull_request(self, kind, repo_id):
-        self.branch(kind, repo_id, "refs/pr/1")
-        return {"num": 1}
-
-    def pull_request(self, kind, repo_id):
-        about = {"num": 1, "title": "", "status": "draft", "isPullRequest": True, "createdAt": "2026-01-01T00:00:00Z"}
-        about["changes"] = {"base": "refs/heads/main"}
-        return about | {"events": [], "filesWithConflicts": [], "repo": {"name": repo_id, "type": kind}}
-
     def preupload(self, kind, repo_id):
         # "regular" puts every file in the commit itself, so neither LFS nor Xet storage is needed.
-        asked = json.loads(self.body)["files"]
-        return {"files": [{"path": file["path"], "uploadMode": "regular", "shouldIgnore": False} for file in asked]}
+        asked = json.loads(self.body)
+        ignored = asked.get("gitIgnore", "").split()
+        paths = (file["path"] for file in asked["files"])
+        return {"files": [{"path": path, "uploadMode": "regular", "shouldIgnore": path in ignored} for path in paths]}
 
     def commit(self, kind, repo_id, revision):
         self.check(kind, repo_id)
@@ -201,7 +192,7 @@ class _Handler(BaseHTTPRequestHandler):
                 raise Refusal(404, "EntryNotFound")
         address = f"{self.server.url}/{'datasets/' * (kind == 'dataset')}{repo_id}"
         sha = repo.commit(files, "refs/pr/1" if "create_pr=1" in self.path else revision)
-        return {"commitUrl": f"{address}/commit/{sha}", "commitOid": sha}
+        return {"commitUrl": f"{address}/commit/{sha}", "commitOid": sha, "pullRequestUrl": f"{address}/discussions/1"}
 
     def download(self, kind, repo_id, revision, name):
         repo, sha = self.find(kind, repo_id, revision)

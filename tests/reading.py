@@ -6,7 +6,7 @@ import json
 import openpyxl
 import pytest
 
-from tdbert.data.loading import read_records
+from tdbert import read_records
 
 
 def write(path, content, encoding="utf-8"):

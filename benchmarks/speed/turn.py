@@ -43,7 +43,8 @@ def try_batch_sizes(score: Scorer, records: Records, sizes: Sequence[int]) -> di
 
 def predict_seconds(job: dict[str, Any], records: Records) -> float:
     """Time a whole `tdbert.predict`, from a file to a file, less its loading and hashing of the model."""
-    from tdbert.commands import predict as command
+    import tdbert
+    from tdbert.runtime import predicting as command
 
     start_up = []
 
@@ -60,7 +61,7 @@ def predict_seconds(job: dict[str, Any], records: Records) -> float:
         file = Path(folder, "in.jsonl")
         file.write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
         options = {"output": Path(folder, "out.jsonl"), "precision": job["precision"], "device": job["device"]}
-        return seconds_of(partial(command.predict, job["model"], file, **options)) - sum(start_up)
+        return seconds_of(partial(tdbert.predict, job["model"], file, **options)) - sum(start_up)
 
 
 def take_turn(job: dict[str, Any]) -> dict[str, Any]:

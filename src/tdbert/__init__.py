@@ -5,13 +5,14 @@ from importlib.metadata import version
 from tdbert.commands.adapt import adapt
 from tdbert.commands.analyze import analyze
 from tdbert.commands.datasets import datasets
-from tdbert.commands.evaluate import evaluate, load_metric
+from tdbert.commands.evaluate import evaluate
 from tdbert.commands.export import export
+from tdbert.commands.flags import public
 from tdbert.commands.predict import predict
 from tdbert.commands.report import report
 from tdbert.commands.reproduce import reproduce
 from tdbert.commands.train import train
-from tdbert.data.loading import read_records
+from tdbert.data import loading as _data
 from tdbert.dataset_scripts import load_corpus
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
@@ -21,8 +22,8 @@ from tdbert.modeling.modeling_tdbert import (
     BertForTargetDependentQAMul,
 )
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.runtime import loading
-from tdbert.runtime.loading import pipeline
+from tdbert.runtime import loading as _models
+from tdbert.scoring import load_metric
 
 __version__ = version("tdbert")
 __all__ = [
@@ -47,4 +48,6 @@ __all__ = [
     "train",
 ]
 
-loading.register()
+pipeline = public(_models.pipeline)
+read_records = public(_data.read_records)
+_models.register()

@@ -2,10 +2,16 @@
 
 from importlib.util import find_spec
 
-_USES = {"onnx": "ONNX exports and int8", "analysis": "Analyses, baselines and their plots"}
+_USES = {"onnx": "ONNX exports and int8", "analysis": "Analyses and plots", "excel": "Excel files"}
+
+
+class MissingExtraError(ImportError, ValueError):
+    """Also a `ValueError`, as every other reason for which a file cannot be read is."""
 
 
 def require_extra(extra: str, *modules: str) -> None:
     """Refuse to go on without these modules, and name the extra that has them."""
     if not all(map(find_spec, modules)):
-        raise ImportError(f"{_USES[extra]} need the `{extra}` extra. Run `pip install 'tdbert[{extra}]'`.")
+        raise MissingExtraError(
+            f'{_USES[extra]} need the `{extra}` extra. In your clone of tdbert, run `pip install ".[{extra}]"`.'
+        )

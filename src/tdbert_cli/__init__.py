@@ -22,7 +22,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Run a command. Bad input ends with a short message and a non-zero status."""
+    """Run a command."""
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="tdbert", description="Target-dependent sentiment with Hugging Face models.")
     parser.add_argument("--version", action="store_true", help="show the version and exit")
@@ -41,8 +41,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         from .commands import run
 
-        run(first.command, COMMANDS[first.command], argv[1:])
-    except (ValueError, OSError, ImportError) as error:
+        run(first.command, argv[1:])
+    except ImportError as error:
         sys.exit(f"tdbert {first.command}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

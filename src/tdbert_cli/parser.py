@@ -1,97 +1,89 @@
-"""An argument parser that reports only the flags that were given."""
+"""A command's parser, made from its function's signature and docstring."""
 
 import argparse
+import copy
 import difflib
+import inspect
 import re
-from collections.abc import Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from dataclasses import fields, make_dataclass
+from typing import Any, NoReturn, get_type_hints
 
-import torch
 from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
+
+from tdbert.commands.flags import flag_of, groups_of, type_of
 
 
-class CommandParser(HfArgumentParser):
-    """Defaults belong to the function that a command calls: a preset must tell a given value from a default one."""
-
-    def __init__(self, command: str, summary: str) -> None:
-        super().__init__(
-            prog=f"tdbert {command}",
-            description=summary,
-            allow_abbrev=False,
-            conflict_handler="resolve",
-            formatter_class=argparse.HelpFormatter,
-        )
-        # Otherwise the value in `--labels -1=bad,1=good` is taken for a flag.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
-
-    def add_fields(self, title: str, dataclass: Any) -> None:
-        """Add a flag for each field of a dataclass that has no flag yet, under a heading."""
-        group = self.add_argument_group(title)
-        taken = {action.dest for action in self._actions}
-        for action in HfArgumentParser(dataclass, add_help=False)._actions:
-            if action.dest not in taken:
-                group._add_action(action)
-
-    def parse_given(self, argv: Sequence[str]) -> dict[str, Any]:
-        """Give the flags on this command line, as keywords."""
-        for action in self._actions:
-            action.default = argparse.SUPPRESS
-        given, unknown = self.parse_known_args(argv)
-        if unknown:
-            flag = unknown[0].partition("=")[0]
-            near = difflib.get_close_matches(flag, self._option_string_actions, n=1)
-            self.error(f"unknown argument {flag}.{''.join(f' Did you mean {name}?' for name in near)}")
-        return vars(given)
-
+class _Parser(HfArgumentParser):
     def error(self, message: str) -> NoReturn:
         # Without the usage, which runs to a hundred lines for `train`.
         self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
 
 
-def device(name: str) -> str:
-    """The type of a --device flag."""
-    try:
-        torch.empty(0, device=name)
-    except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
-        raise argparse.ArgumentTypeError(f"there is no device {name!r} here. Try cpu.") from None
-    return name
-
-
-def add_device_flags(parser: CommandParser) -> None:
-    """Add the flags for where a model predicts, and on how many rows at once."""
-    add = parser.add_argument
-    add(
-        "--batch_size",
-        type=int,
-        help="The most rows that go through the encoder at once. By default it suits the device.",
+def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
+    """Give the flags on a command line as keywords, and no others: a preset must tell a given value from a default."""
+    description, _, rest = (inspect.getdoc(function) or "").partition("\n\nArgs:")
+    helps = dict(re.findall(r"^    (\w+): (.+(?:\n        .+)*)", rest, re.MULTILINE))
+    parameters = {
+        name: own for name, own in inspect.signature(function).parameters.items() if own.kind != own.VAR_KEYWORD
+    }
+    own_flags = argparse.ArgumentParser(add_help=False)
+    own_flags.add_argument("-h", "--help", action="help", help="Show this help.")
+    usage = [_add_flag(own_flags, parameter, helps.get(name, "")) for name, parameter in parameters.items()]
+    groups = [_without(group, parameters) for group in groups_of(function)]
+    parser = _Parser(
+        groups,
+        prog=f"tdbert {function.__name__}",
+        usage=" ".join(["%(prog)s", *filter(None, usage), "[options]"]),
+        description=description,
+        parents=[own_flags],
+        add_help=False,
+        allow_abbrev=False,
+        formatter_class=argparse.HelpFormatter,
     )
-    add("--device", type=device, help="Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.")
+    names = [*parameters, *(field.name for group in groups for field in fields(group))]
+    given, unknown = parser.parse_known_args(_normalise(argv), argparse.Namespace(**dict.fromkeys(names)))
+    if unknown:
+        flag = unknown[0].partition("=")[0]
+        near = difflib.get_close_matches(flag, [f"--{name}" for name in names], n=1)
+        parser.error(f"unknown argument {flag}.{''.join(f' Did you mean {name}?' for name in near)}")
+    return {name: value for name, value in vars(given).items() if value is not None}
 
 
-def add_text_file_flags(parser: CommandParser) -> None:
-    """Add a file of unlabelled texts, and the flags for reading it."""
-    add = parser.add_argument
-    add("file", metavar="FILE", help="A CSV, TSV, Excel, JSON or Parquet table, or a .txt with a text on each line.")
-    add("--text_column", help="The column that holds the text, `text` by default.")
-    add("--encoding", help="The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.")
-    add("--sheet", help="The sheet to read, in an Excel workbook that has several with the text column.")
-    add("--skip_bad_rows", action="store_true", help="Leave out and list the rows that cannot be read.")
+def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, help: str) -> str:
+    """Add a parameter's flag, and give its part of the usage if it is required."""
+    name, flag, kind = parameter.name, flag_of(parameter), type_of(parameter)
+    shows_default = isinstance(parameter.default, str | int) and parameter.default is not False
+    help = f"{help} {flag.more_help} {f'(default: {parameter.default})' * shows_default}"
+    options: dict[str, Any] = {"help": help.replace("%", "%%"), **flag.parsing}
+    if kind is bool and not options.get("nargs"):
+        options["action"] = "store_true"
+    else:
+        options = {"type": string_to_bool if kind is bool else kind, "choices": list(flag.choices) or None} | options
+    is_required = parameter.default is parameter.empty
+    if is_required and not name.startswith("output"):
+        parser.add_argument(name, metavar=name.upper(), **options)
+        return name.upper()
+    parser.add_argument(f"--{name}", *options.pop("aliases", ()), required=is_required, **options)
+    return f"--{name} {name.upper()}" * is_required
 
 
-def add_run_flags(parser: CommandParser) -> None:
-    """Add the flags that every command that trains has."""
-    add = parser.add_argument
-    add("--max_seq_length", type=int, help="Tokens in one window. A longer text gets several.")
-    add("--overwrite", "--overwrite_output_dir", action="store_true", help="Replace an earlier run in --output_dir.")
-    add(
-        "--resume_from_checkpoint",
-        nargs="?",
-        const=True,
-        type=_flag_or_path,
-        metavar="FOLDER",
-        help="Go on from this mid-training checkpoint or, with no value, from the last one in --output_dir.",
-    )
+def _without(group: Any, taken: Any) -> Any:
+    """Copy a dataclass, less the fields that are flags already."""
+    hints = get_type_hints(group)
+    kept = [(own.name, hints[own.name], copy.copy(own)) for own in fields(group) if own.init and own.name not in taken]
+    return make_dataclass(group.__name__, kept, namespace={"_argument_group_name": group.__name__})
 
 
-def _flag_or_path(value: str) -> Any:
-    return {"true": True, "false": False}.get(value.lower(), value)
+def _normalise(argv: Sequence[str]) -> list[str]:
+    """Take hyphens in a flag's name for underscores, and the value in `--labels -1=bad,1=good` for no flag."""
+    words: list[str] = []
+    for word in argv:
+        if "--" in words:
+            words.append(word)
+        elif re.match(r"-\.?\d", word) and words and re.fullmatch(r"--\w+", words[-1]):
+            words[-1] += f"={word}"
+        else:
+            words.append(re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), word))
+    return words

@@ -5,12 +5,15 @@ import os
 import re
 import shutil
 import sys
+from typing import Annotated
 
 import pytest
 from transformers import TrainingArguments
 from venvs import run
 
 import tdbert
+from tdbert.commands.flags import Flag, public
+from tdbert.files.terminal import logger
 from tdbert_cli import COMMANDS, main
 
 
@@ -99,3 +102,31 @@ def test_a_flags_value_may_start_with_a_minus(checkpoint, tmp_path):
     flags = ["--test_file", str(tmp_path / "test.csv"), "--output", str(tmp_path / "metrics.json")]
     main(["evaluate", str(checkpoint), *flags, "--labels", "-1=neutral,1=positive"])
     assert json.loads((tmp_path / "metrics.json").read_text())["per_class"]["neutral"]["support"] == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_keyword_has_its_help_in_the_docstring(command):
+    function = getattr(tdbert, command)
+    described = re.findall(r"^    \**(\w+): ", inspect.getdoc(function).partition("Returns:")[0], re.MULTILINE)
+    assert described == list(inspect.signature(function).parameters)
+
+
+@pytest.mark.parametrize(
+    ("typed", "in_python"),
+    [
+        ("Choose another --output, or pass --overwrite.", "Choose another `output`, or pass `overwrite=True`."),
+        ("Add --fraction 0.1, or --mode fast.", "Add `fraction=0.1`, or `mode='fast'`."),
+        ("as in --labels=-1=bad,1=good or --labels 'a b,c'", "as in `labels='-1=bad,1=good'` or `labels='a b,c'`"),
+        ("the model's label '--overwrite' (--mode is off)", "the model's label '--overwrite' (`mode` is off)"),
+        ("Run `tdbert train --mode fast` in a--b", "Run `tdbert train --mode fast` in a--b"),
+    ],
+)
+def test_a_python_caller_is_told_of_keywords_and_not_of_flags(typed, in_python, caplog):
+    @public
+    def command(overwrite: bool = False, mode: Annotated[str, Flag(choices=["fast"])] = "fast"):
+        logger.warning(typed)
+        raise ValueError(typed)
+
+    with pytest.raises(ValueError) as caught:
+        command()
+    assert [str(caught.value)] == caplog.messages == [in_python]

@@ -247,7 +247,7 @@ def test_the_facts_name_the_model_and_hold_no_path(predict, tmp_path):
 
 def test_bad_rows_are_all_listed_before_any_work_and_can_be_skipped(predict, tmp_path):
     file = write(tmp_path / "in.csv", "text,target,start,end\nbed,bed,0,3\nbed,bed,0,9\na, b,b,3,4\n")
-    with pytest.raises(ValueError, match=r"(?s)2 of the rows.*--skip_bad_rows.*line 3.*line 4"):
+    with pytest.raises(ValueError, match=r"(?s)2 of the rows.*skip_bad_rows=True.*line 3.*line 4"):
         predict(file)
     assert list(tmp_path.iterdir()) == [file]
     assert spans(predict(file, skip_bad_rows=True)) == [[("bed", 0, 3)]]
@@ -257,15 +257,15 @@ def test_bad_rows_are_all_listed_before_any_work_and_can_be_skipped(predict, tmp
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("text\nbed\n", {}, "cannot find targets itself.*--targets"),
-        ("review\nbed\n", {"targets": "bed"}, "--text_column"),
+        ("text\nbed\n", {}, "cannot find targets itself.*`targets="),
+        ("review\nbed\n", {"targets": "bed"}, "`text_column`"),
         ("text\nbed\n", {"target_column": "aspect"}, "aspect"),
         ("text\nbed\n", {"targets": "bed", "extract": True}, "only one of"),
         ("text\nbed\n", {"targets": " , "}, "needs some words"),
         ("text\nbed\n", {"targets": "bed", "name": "out.xlsx"}, r"\.jsonl, \.parquet or \.csv"),
         ("text\nbed\n", {"targets": "bed", "name": "in.csv", "overwrite": True}, "the input itself"),
         ("text\n", {"targets": "bed"}, "no rows"),
-        ("text\ncafé\n", {"targets": "bed"}, "--encoding"),
+        ("text\ncafé\n", {"targets": "bed"}, "`encoding`"),
     ],
 )
 def test_a_refusal_names_its_cause(predict, tmp_path, content, options, message):
@@ -276,7 +276,7 @@ def test_a_refusal_names_its_cause(predict, tmp_path, content, options, message)
 def test_a_finished_output_is_replaced_only_when_asked(predict, tmp_path):
     file = write(tmp_path / "in.txt", "Firm bed, dim lamp.")
     predict(file, targets="bed")
-    with pytest.raises(FileExistsError, match="--overwrite"):
+    with pytest.raises(FileExistsError, match="`overwrite=True`"):
         predict(file, targets="lamp")
     assert spans(read_predictions(tmp_path / "out.jsonl")) == [[("bed", 5, 8)]]
     assert spans(predict(file, targets="lamp", overwrite=True)) == [[("lamp", 14, 18)]]

@@ -17,7 +17,7 @@ from venvs import run
 import tdbert
 from tdbert.data import texts as source
 from tdbert.data.reading_predictions import read_facts, read_predictions
-from tdbert.runtime.workspace import Workspace
+from tdbert.files.outputs import Output, claim_files
 
 
 def write_reviews(path, count):
@@ -54,7 +54,7 @@ def test_a_killed_run_resumes_and_keeps_the_blocks_that_were_done(extractor, rev
         process.kill()
     with pytest.raises(FileNotFoundError, match="has not finished"):
         list(read_predictions(output))
-    done = len(list(blocks.iterdir()))
+    done = len(list(blocks.glob("[0-9]*.json")))
     (blocks / "0.json").write_text("[[")  # As a full disk might leave it.
 
     with caplog.at_level("INFO", "tdbert"):
@@ -76,33 +76,33 @@ def test_two_processes_write_the_rows_of_one(extractor, reviews, unbroken, tmp_p
     [
         ("file", "input file"),
         ("model", "model"),
-        ({"precision": "bf16"}, "--precision"),
-        ({"targets": "screen"}, "--targets"),
-        ({"min_score": 0.5}, "--min_score"),
-        ({"text_column": "id"}, "--text_column"),
+        ({"precision": "bf16"}, "`precision`"),
+        ({"targets": "screen"}, "`targets`"),
+        ({"min_score": 0.5}, "`min_score`"),
+        ({"text_column": "id"}, "`text_column`"),
     ],
 )
 def test_a_resume_with_other_settings_is_refused(extractor, checkpoint, tmp_path, monkeypatch, change, named):
     file = write_reviews(tmp_path / "in.jsonl", 20)
     options = {"model": extractor, "file": file, "output": tmp_path / "o.csv", "precision": "fp32", "targets": "food"}
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Workspace, "finishing", lambda *_: 1 / 0)
+        patch.setattr(Output, "commit", lambda *_: 1 / 0)
         tdbert.predict(**options)
 
     if change == "file":
         file.write_text(file.read_text(encoding="utf-8").replace('"id": 7,', '"id": 8,'), encoding="utf-8")
     options |= {"model": checkpoint} if change == "model" else {} if change == "file" else change
-    with pytest.raises(ValueError, match=f"had another {named}.*--overwrite"):
+    with pytest.raises(ValueError, match=f"had another {named}.*overwrite=True"):
         tdbert.predict(**options)
     assert tdbert.predict(**options, overwrite=True)["complete"]
 
 
 def test_two_runs_cannot_write_one_output(extractor, reviews, tmp_path):
-    first = Workspace(tmp_path / "out.jsonl")
-    first.claim({"any": "settings"}, overwrite=False)
-    with pytest.raises(ValueError, match="Another run is writing"):
+    with (
+        claim_files([tmp_path / "out.jsonl"], overwrite=False),
+        pytest.raises(ValueError, match="Another run is writing"),
+    ):
         tdbert.predict(extractor, reviews, output=tmp_path / "out.jsonl")
-    first.release()
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])

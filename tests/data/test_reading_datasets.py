@@ -1,6 +1,8 @@
 """`load_data` on corpora, dataset folders and Hub datasets, and the summary."""
 
+import contextlib
 import dataclasses
+import io
 from types import SimpleNamespace
 
 import datasets
@@ -10,6 +12,7 @@ from reading import offsets, words, write
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts import load_corpus
+from tdbert.files.terminal import console
 
 HEADER = "text,target,label\n"
 
@@ -88,9 +91,15 @@ def test_a_dataset_in_setfits_layout_is_read_by_its_ordinals_and_without_its_unl
     data = load_data(dataset_name=folder)
     assert list(data.splits) == ["train"]
     assert offsets(data.splits["train"]) == [(9, 13, "positive"), (20, 24, "negative")]
-    assert "left out the test split" in data.summary()
+    assert "left out the test split" in summary_of(data)
     with pytest.raises(ValueError, match="row 1: the target has no label"):
         load_data(dataset_name=folder, splits=["test"])
+
+
+def summary_of(data):
+    with console(), contextlib.redirect_stdout(io.StringIO()) as printed:
+        data.log_summary()
+    return printed.getvalue()
 
 
 def test_a_split_whose_rows_are_all_bad_does_not_pass_for_an_unlabelled_one(tmp_path):
@@ -153,7 +162,7 @@ def test_the_summary_counts_each_split_and_the_texts_they_share(tmp_path):
         "test": write(tmp_path / "test.csv", HEADER + "Bed or  lamp,bed,1\n"),
         "train": write(tmp_path / "train.csv", train),
     }
-    *table, ambiguous, shared = load_data(files=files).summary().splitlines()
+    *table, ambiguous, shared = summary_of(load_data(files=files)).splitlines()
     assert table == [
         "                    train  test",
         "texts                   4     1",
@@ -170,7 +179,7 @@ def test_the_summary_counts_each_split_and_the_texts_they_share(tmp_path):
 
 def test_the_summary_points_out_a_rare_label_that_looks_like_a_typo(tmp_path):
     rows = [f"fan {number},fan,{label}\n" for number, label in enumerate(["good", "poor"] * 5 + ["goood"])]
-    summary = load_data(files={"train": write(tmp_path / "a.csv", HEADER + "".join(rows))}).summary()
+    summary = summary_of(load_data(files={"train": write(tmp_path / "a.csv", HEADER + "".join(rows))}))
     assert "'goood' is on only 1 of 11 training targets. Is it a typo for 'good'?" in summary
     assert summary.count("typo") == 1
 

@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 from reading import write, write_csv, write_jsonl, write_workbook
 
-from tdbert.data.loading import read_records
+from tdbert import read_records
 from tdbert.dataset_scripts import load_corpus
 
 COLUMNS = ["id", "text", "target", "label", "start", "end"]

@@ -5,7 +5,7 @@ import json
 import pytest
 from reading import offsets, refusal, words, write, write_csv, write_jsonl
 
-from tdbert.data.loading import read_records
+from tdbert import read_records
 
 
 def semeval(text, element, declaration=""):
@@ -22,7 +22,7 @@ def test_xml_is_read_in_the_encoding_that_it_declares(tmp_path, encoding):
 def test_xml_in_a_multibyte_encoding_needs_it_named(tmp_path):
     element = '<aspectTerm term="早餐" polarity="negative" from="0" to="2"/>'
     path = write(tmp_path / "a.xml", semeval("早餐很差", element, '<?xml version="1.0" encoding="GBK"?>'), "gbk")
-    assert "--encoding" in refusal(path)
+    assert "`encoding`" in refusal(path)
     assert words(read_records(path, encoding="gbk")) == [("早餐", "negative")]
 
 

@@ -3,7 +3,7 @@
 import pytest
 from reading import offsets, refusal, words, write_csv, write_jsonl
 
-from tdbert.data.loading import read_records
+from tdbert import read_records
 
 SOUP = "The soup was rich at noon, but the soup at night was thin."
 

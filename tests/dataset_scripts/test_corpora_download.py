@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import datasets
 import pytest
+from huggingface_hub import get_session
 
 from tdbert.dataset_scripts import CORPORA, load_corpus, sources
 from tdbert.dataset_scripts.opinions import OPINION_FOLDERS
@@ -35,7 +36,7 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setattr(
             sources, "SOURCES", {name: {"url": f"{address}/{name}", "sha256": sha256} for name in PINNED}
         )
-        monkeypatch.setattr(sources, "is_offline_mode", lambda: False)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path)
         monkeypatch.delenv("TDBERT_DATA_DIR", raising=False)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -94,3 +95,14 @@ def test_every_corpus_file_is_pinned_to_a_commit_and_a_hash():
     for source in PINNED.values():
         assert re.fullmatch(r"https://.+/[0-9a-f]{40}/.+", source["url"])
         assert re.fullmatch(r"[0-9a-f]{64}", source["sha256"])
+
+
+def test_downloads_go_through_the_hubs_client_and_its_certificates_but_without_a_token(server, monkeypatch):
+    sent = []
+    monkeypatch.setenv("HF_TOKEN", "hf_dummy")
+    monkeypatch.setitem(get_session().event_hooks, "request", [sent.append])
+    load_corpus("twitter")
+    assert [(request.url.path, "authorization" in request.headers) for request in sent] == [
+        ("/twitter/train.raw", False),
+        ("/twitter/test.raw", False),
+    ]

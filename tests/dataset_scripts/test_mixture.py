@@ -5,7 +5,8 @@ import pytest
 
 import tdbert
 from tdbert.dataset_scripts import mixture
-from tdbert.dataset_scripts.mixture import detokenise, join_records, load_mixture
+from tdbert.dataset_scripts.mixture import detokenise, load_mixture
+from tdbert.dataset_scripts.records import join_records
 
 
 def record(marked, **extra):
@@ -70,7 +71,7 @@ def test_the_general_preset_needs_no_data_flag_and_credits_every_corpus(small_co
     assert "end_to_end_f1" in run["metrics"]["test"]
     card = (tmp_path / "README.md").read_text()
     assert all(name in card for name in ("Xu et al. (2023)", "Pontiki et al. (2014)", "(2016)", "Jiang et al."))
-    with pytest.raises(ValueError, match="--leave_out_domain is for --preset general"):
+    with pytest.raises(ValueError, match="`leave_out_domain` is for `preset='general'`"):
         tdbert.train(tmp_path / "other", dataset_name="sample", leave_out_domain="home")
 
 

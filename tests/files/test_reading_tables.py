@@ -9,7 +9,7 @@ import pandas
 import pytest
 from reading import refusal, words, write, write_csv, write_jsonl, write_workbook
 
-from tdbert.data.loading import read_records
+from tdbert import read_records
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 
 HEADER = "text,target,label\n"
@@ -60,12 +60,12 @@ def test_a_csv_gives_the_same_records_however_it_was_saved(tmp_path, how):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_a_file_that_is_not_utf8_is_read_only_once_its_encoding_is_named(tmp_path, encoding):
     path = write(tmp_path / "a.txt", SAVED_AS["with tabs"], encoding)
-    assert "--encoding" in refusal(path)
+    assert "`encoding`" in refusal(path)
     assert read_records(path, encoding=encoding) == RECORDS
 
 
 def test_an_unknown_encoding_is_named(tmp_path):
-    assert "--encoding klingon is not a known" in refusal(write(tmp_path / "a.csv", CLEAN), encoding="klingon")
+    assert "`encoding` klingon is not a known" in refusal(write(tmp_path / "a.csv", CLEAN), encoding="klingon")
 
 
 @pytest.mark.parametrize("word", ["NA", "None", "null", "nan", "007", "[sic]"])
@@ -76,8 +76,8 @@ def test_words_that_look_like_nulls_or_numbers_stay_text(tmp_path, word):
 
 def test_flags_name_other_columns_and_the_error_names_the_flags(tmp_path):
     path = write(tmp_path / "a.csv", "My survey\n" + CLEAN.replace(HEADER, "Review,Thing,Mood\n"))
-    assert "Found: 'Review', 'Thing', 'Mood'. Say which to use with --text_column and --target_column" in refusal(path)
-    assert "--label_column" in refusal(path, text_column="review", target_column="thing")
+    assert "Found: 'Review', 'Thing', 'Mood'. Say which to use with `text_column` and `target_column`" in refusal(path)
+    assert "`label_column`" in refusal(path, text_column="review", target_column="thing")
     assert read_records(path, text_column="review", target_column="thing", label_column="mood") == RECORDS
 
 
@@ -144,7 +144,7 @@ def test_all_bad_rows_are_listed_at_once_and_can_be_skipped(tmp_path, caplog):
     assert [line.split(": ")[0].strip() for line in message.splitlines()[1:4]] == [
         f"{path}, line {n}" for n in (5, 6, 7)
     ]
-    assert "--skip_bad_rows" in message
+    assert "`skip_bad_rows=True`" in message
     assert read_records(path, skip_bad_rows=True) == RECORDS
     assert "Skipped 3 bad rows" in caplog.text
 
@@ -189,7 +189,7 @@ def test_a_workbooks_table_is_found_behind_a_cover_sheet_and_below_a_title(tmp_p
 
 def test_a_workbook_with_two_tables_needs_a_sheet_named(tmp_path):
     path = write_workbook(tmp_path / "a.xlsx", May=ROWS[:2], June=ROWS)
-    assert "'May', 'June'. Choose one with --sheet" in refusal(path)
+    assert "'May', 'June'. Choose one with `sheet`" in refusal(path)
     assert "no sheet named 'July'" in refusal(path, sheet="July")
     assert read_records(path, sheet="june") == RECORDS
 
@@ -211,7 +211,7 @@ def test_a_date_may_be_an_id_but_is_no_label(tmp_path):
 def test_without_openpyxl_the_message_names_the_extra(tmp_path, monkeypatch):
     path = write_workbook(tmp_path / "a.xlsx", Data=ROWS)
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    assert "tdbert[excel]" in refusal(path)
+    assert 'pip install ".[excel]"' in refusal(path)
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])

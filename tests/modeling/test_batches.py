@@ -11,8 +11,9 @@ import torch
 from tiny_models import FAMILIES, make_pipeline
 
 import tdbert
-from tdbert.modeling import batches, kernels
+from tdbert.modeling import kernels, pipeline_inputs, threads
 from tdbert.modeling.batches import Budget, batches_of, budget_for
+from tdbert.modeling.inference import Inference
 from tdbert.modeling.windows import Window
 
 
@@ -48,14 +49,14 @@ def test_later_blocks_are_tokenised_in_another_thread_but_read_in_the_callers(ex
     texts = list(tdbert.load_corpus("sample")["test"]["text"])[:20]
     texts[7] = " ".join(texts)  # It needs a second pass.
     expected = [classify(text) for text in texts]
-    monkeypatch.setattr(batches, "_BLOCK_TEXTS", 3)
-    threads, tokenise = [], classify._tokenise
-    monkeypatch.setattr(classify, "_tokenise", lambda block: threads.append(threading.get_ident()) or tokenise(block))
+    monkeypatch.setattr(pipeline_inputs, "_BLOCK_TEXTS", 3)
+    seen, tokenise = [], Inference._tokenise
+    monkeypatch.setattr(Inference, "_tokenise", lambda *given: seen.append(threading.get_ident()) or tokenise(*given))
 
     database = sqlite3.connect(":memory:")  # It refuses any other thread.
     found = list(classify(database.execute("select ?", [text]).fetchone()[0] for text in texts))
     assert found == [[item | {"score": pytest.approx(item["score"], abs=1e-4)} for item in own] for own in expected]
-    assert [thread == threading.get_ident() for thread in threads] == [True, *[False] * 6]
+    assert [thread == threading.get_ident() for thread in seen] == [True, *[False] * 6]
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
@@ -107,14 +108,14 @@ def test_a_thread_that_starts_while_bf16_batches_run_has_every_core():
     seen, before = [], torch.get_num_threads()
     try:
         torch.set_num_threads(2)
-        kernels.run_batches(SimpleNamespace(device=torch.device("cpu"), dtype=torch.bfloat16), work, range(6))
+        threads.run_batches(SimpleNamespace(device=torch.device("cpu"), dtype=torch.bfloat16), work, range(6))
     finally:
         torch.set_num_threads(before)
     assert seen == [(1, 2)] * 6
 
 
 def test_a_bad_input_does_not_cost_the_answers_of_the_blocks_before_it(encoder_dir, monkeypatch):
-    monkeypatch.setattr(batches, "_BLOCK_TEXTS", 3)
+    monkeypatch.setattr(pipeline_inputs, "_BLOCK_TEXTS", 3)
     answers = []
     with pytest.raises(ValueError, match="Input 4"):
         answers.extend(make_pipeline(encoder_dir)((text for text in [*["good food"] * 4, 7]), targets=["food"]))

@@ -49,8 +49,9 @@ def test_plain_transformers_gives_the_trained_models_scores(bare_python, encoder
 
     def remember(model, folder, *args, **kwargs):
         """Keep the weights that are in memory at each save, so that the comparison does not go through a file."""
-        trained[str(folder)] = type(model)(model.config).eval()
-        trained[str(folder)].load_state_dict(model.state_dict())
+        final = str(folder).partition("/.tdbert.partial")[0]
+        trained[final] = type(model)(model.config).eval()
+        trained[final].load_state_dict(model.state_dict())
         return save(model, folder, *args, **kwargs)
 
     save = VARIANTS["td"].save_pretrained

@@ -8,7 +8,7 @@ from tiny_models import FAMILIES, LIMIT, make_model, make_pipeline
 from venvs import run
 
 import tdbert
-from tdbert.modeling.tags import BEGIN, INSIDE, OUTSIDE, best_tags, spans_of, tags_of
+from tdbert.modeling.head_tags import BEGIN, INSIDE, OUTSIDE, best_tags, spans_of, tags_of
 from tdbert.scoring.metrics import extraction_metrics
 
 LABELS = ["negative", "neutral", "positive"]

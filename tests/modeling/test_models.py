@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 import tdbert
 from tdbert import DataCollatorForTargetClassification, TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import pool_targets
+from tdbert.modeling.head_labels import pool_targets
 
 RECORDS = [
     {

@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from fake_hub import OTHER_TOKEN, READ_TOKEN, code_blocks
+from fake_hub import OTHER_TOKEN, READ_TOKEN, TOKEN, code_blocks
 from huggingface_hub import ModelCard
 
 import tdbert
@@ -201,10 +201,22 @@ def test_a_private_push_from_python_is_refused_by_a_public_repository(bare, hub,
     assert len(repo.commits) == 1
 
 
-def test_a_pull_request_leaves_the_main_branch_alone(bare, hub, checkpoint):
-    bare.run(LOAD + "model.push_to_hub('model', create_pr=True)", source=checkpoint)
-    assert list(hub.repo("model").files()) == [".gitattributes"]
-    assert "model.safetensors" in hub.repo("model").files("refs/pr/1")
+@pytest.mark.parametrize("revision", [None, "trial"])
+def test_a_pull_request_leaves_its_branch_alone(bare, hub, checkpoint, revision):
+    hub.add("me/model", {"model-1-of-2.safetensors": "old"})
+    bare.run(LOAD + "model.push_to_hub('model', create_pr=True, revision=branch)", source=checkpoint, branch=revision)
+    assert list(hub.repo("model").files(revision or "main")) == [".gitattributes", "model-1-of-2.safetensors"]
+    assert [name for name in hub.repo("model").files("refs/pr/1") if "safetensors" in name] == ["model.safetensors"]
+    assert ("POST", f"/api/models/me/model/commit/{revision or 'main'}", TOKEN) in hub.requests
+
+
+@pytest.mark.parametrize("client", ["installed", "bare"])
+def test_the_hubs_own_snippet_runs(request, client, bare, hub, checkpoint):
+    bare.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
+    snippet = "result = pipeline(task, model=source, trust_remote_code=True)(text)"
+    task = ModelCard(hub.card("model")).data.pipeline_tag
+    found = request.getfixturevalue(client).run(LOAD + snippet, task=task, source="me/model", text=INPUT).result
+    assert found == [pytest.approx(expected, abs=1e-5) for expected in tdbert.pipeline(checkpoint)(INPUT)]
 
 
 @pytest.mark.parametrize(
@@ -250,13 +262,14 @@ with patch("torch.distributed.is_initialized", lambda: True), patch("torch.distr
     assert not hub.repos
 
 
-def test_the_plain_trainers_push_loads_back_without_the_earlier_results(installed, bare, hub, folder):
+@pytest.mark.parametrize("as_it_trains", [False, True])
+def test_the_plain_trainers_push_has_no_pickle_and_no_earlier_results(installed, bare, hub, folder, as_it_trains):
     code = """
 import tdbert, transformers
 tokenizer = AutoTokenizer.from_pretrained(source)
 trainer = transformers.Trainer(
     model,
-    transformers.TrainingArguments(source, max_steps=1, use_cpu=True, remove_unused_columns=False),
+    transformers.TrainingArguments(source, max_steps=1, use_cpu=True, remove_unused_columns=False, push_to_hub=push),
     tdbert.DataCollatorForTargetClassification(tokenizer, model.config),
     tdbert.load_corpus("sample")["train"],
 )
@@ -264,6 +277,10 @@ trainer.train()
 trainer.push_to_hub()
 """
     accuracy = json.loads((folder / "metrics.json").read_text())["accuracy"]
-    installed.run(LOAD + code, source=folder)
+    for name in (*RESULTS, "README.md") if as_it_trains else ():  # The first upload then comes before any save there.
+        (folder / name).unlink()
+    installed.run(LOAD + code, source=folder, push=as_it_trains)
+    assert (folder / "training_args.bin").exists()
+    assert [files.keys() for files in hub.repo("copy").commits.values() if "training_args.bin" in files] == []
     assert not any(str(accuracy).encode() in content for content in hub.repo("copy").files().values())
     assert_loads_back(bare, "me/copy", folder)

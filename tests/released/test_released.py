@@ -11,6 +11,7 @@ from venvs import run
 
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
+from tdbert_cli.parser import parse
 
 HERE = Path(__file__).parent
 RELEASES = [path.stem for path in HERE.glob("*.zip")]
@@ -103,3 +104,10 @@ def test_a_finished_run_of_reproduce_is_skipped_and_gives_the_same_tables(stored
         before
     ]
     assert Path("tables/table4.csv").read_bytes() == table
+
+
+def test_every_flag_gives_the_same_keyword(release):
+    for command, cases in json.loads((HERE / f"{release}.flags.json").read_bytes()).items():
+        (required, common), *others = cases.items()
+        for flags, expected in others:
+            assert parse(getattr(tdbert, command), f"{required} {flags}".split()) == common | expected, flags

@@ -9,6 +9,7 @@ from predicted import read_csv, review, write_reviews
 from reading import write, write_workbook
 
 import tdbert
+from tdbert.files.tables import Table
 from tdbert.reporting.dates import read_dates
 from tdbert.reporting.groups_file import read_groups
 from tdbert.reporting.spellings import merge_spellings
@@ -90,7 +91,7 @@ def test_a_users_groups_cover_other_spellings_and_count_a_review_once(report, tm
 )
 def test_groups_are_read_as_people_type_and_save_them(tmp_path, name, content):
     path = write(tmp_path / name, content) if isinstance(content, str) else write_workbook(tmp_path / name, a=content)
-    assert read_groups(path) == dict.fromkeys(["service", "waiter", "staff"], "service")
+    assert read_groups(Table(path)) == dict.fromkeys(["service", "waiter", "staff"], "service")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +106,7 @@ def test_groups_are_read_as_people_type_and_save_them(tmp_path, name, content):
 )
 def test_an_unclear_file_of_groups_is_refused(tmp_path, content, message):
     with pytest.raises(ValueError, match=message):
-        read_groups(write(tmp_path / "groups.txt", content))
+        read_groups(Table(write(tmp_path / "groups.txt", content)))
 
 
 @pytest.mark.parametrize(
@@ -184,7 +185,7 @@ def test_doubtful_predictions_count_unless_skipped(report):
 
 def test_a_users_own_labels_must_be_given_a_meaning(report):
     rows = ["[5bed]", "[3bed]", "[1bed]", "[2bed]"]
-    with pytest.raises(ValueError, match="--praise"):
+    with pytest.raises(ValueError, match="`praise="):
         report(rows)
     assert list(report(rows, praise="5", criticism="1,2").loc["bed", ["praise", "neutral", "criticism"]]) == [1, 1, 2]
 
@@ -197,7 +198,7 @@ def test_a_users_own_labels_must_be_given_a_meaning(report):
         (["Nothing here."], {}, "no predictions to count"),
         (["[+bed]"], {"group_by": "shop"}, "no column is named 'shop'"),
         (["[+bed] 3"], {"date_column": "text"}, "not dates"),
-        (["[+bed]"], {"period": "week"}, "--date_column"),
+        (["[+bed]"], {"period": "week"}, "`date_column`"),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(report, tmp_path, rows, options, message):
@@ -208,7 +209,7 @@ def test_a_refusal_names_its_cause_and_writes_nothing(report, tmp_path, rows, op
 
 def test_an_earlier_summary_is_not_overwritten(report, tmp_path):
     write(tmp_path / "report.summary.csv", "mine")
-    with pytest.raises(FileExistsError, match="--overwrite"):
+    with pytest.raises(FileExistsError, match="`overwrite=True`"):
         report(["[+bed]"])
     assert (tmp_path / "report.summary.csv").read_text() == "mine"
 

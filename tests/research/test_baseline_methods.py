@@ -1,7 +1,5 @@
 """What each method feeds its head, and that training it teaches it something."""
 
-import json
-
 import pytest
 import torch
 import transformers
@@ -10,13 +8,14 @@ from torch.testing import assert_close
 
 import tdbert
 from tdbert.data.loading import Data
-from tdbert.dataset_scripts.records import Target, make_record
+from tdbert.dataset_scripts.records import make_record, make_target
 from tdbert.research.baselines import bert_pt, on_encoder
 from tdbert.research.baselines.catalogue import METHODS
 from tdbert.research.baselines.fitting import predict
 from tdbert.research.baselines.settings import Setup
 from tdbert.research.baselines.svm_features import NEGATIVE, POSITIVE, features_of, induce_lexicon
 from tdbert.research.baselines.task import Task
+from tdbert.training import adapting
 
 LABELS = ["negative", "neutral", "positive"]
 RECORD = {
@@ -35,7 +34,7 @@ def opinion_task(pairs):
         for second in [each for each in clauses if each[0] != first[0]] if pairs else [None]:
             own = list(filter(None, (first, second)))
             text = " , and anyway the ".join(f"{noun} was {opinion}" for noun, opinion in own)
-            spans = [Target(text.index(noun), text.index(noun) + len(noun), OPINIONS[word]) for noun, word in own]
+            spans = [make_target(text.index(noun), text.index(noun) + len(noun), OPINIONS[word]) for noun, word in own]
             records.append(make_record(text, spans, conflict=False))
     task = Task("opinions")
     if pairs:
@@ -115,8 +114,11 @@ def test_predictions_follow_the_records_order_across_windows(encoder_dir):
 def test_bert_pt_adapts_on_training_texts_only_and_fine_tunes_the_result(encoder_dir, tmp_path, monkeypatch):
     task, sources, load = opinion_task(pairs=False), [], on_encoder.load_encoder
     monkeypatch.setattr(on_encoder, "load_encoder", lambda source: sources.append(source) or load(source))
+    texts, cut = [], adapting.make_passages
+    monkeypatch.setattr(
+        adapting, "make_passages", lambda read, *rest: texts.extend(r.text for r in read) or cut(read, *rest)
+    )
     outcome = METHODS["bert-pt"].run(task, Setup(str(encoder_dir), epochs=1), 1, tmp_path)
-    texts = [json.loads(line)["text"] for line in (tmp_path / "texts.jsonl").read_text().splitlines()]
     assert texts == [record["text"] for record in task.records("train")]
     before, after = (load(source)[0].get_input_embeddings().weight for source in (encoder_dir, *sources))
     assert not torch.equal(before, after)

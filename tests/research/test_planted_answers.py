@@ -16,6 +16,7 @@ from tdbert.research.analysis.observing import Observer
 from tdbert.research.analysis.probes import Examples, _best_rule, probe
 from tdbert.research.analysis.sample import load_sample
 from tdbert.research.analysis.views import separation
+from tdbert.runtime.loading import find_model
 
 CPU = torch.device("cpu")
 
@@ -46,7 +47,7 @@ def test_hand_built_attention_maps_are_classed_rightly():
 
 
 def test_a_head_planted_to_attend_to_opinion_words_ranks_first(encoder_dir):
-    observer = Observer(str(encoder_dir), CPU, None)
+    observer = Observer(find_model(str(encoder_dir), "encoder"), CPU, None)
     great, real = observer.encoder.tokenizer.convert_tokens_to_ids("great"), observer._run
 
     def planted(rows):
@@ -74,7 +75,7 @@ def test_a_head_planted_to_attend_to_opinion_words_ranks_first(encoder_dir):
 def test_a_vector_is_the_mean_of_its_own_tokens_whatever_the_padding(encoders, family):
     text = "the xylophone room was great"
     records = [record(text, "xylophone room", "great"), record(f"{text} and so was the bed", "bed", "great")]
-    seen = Observer(str(encoders[family]), CPU, None).observe(records, 0)
+    seen = Observer(find_model(str(encoders[family]), "encoder"), CPU, None).observe(records, 0)
     tokens = transformers.AutoTokenizer.from_pretrained(encoders[family])(text, return_offsets_mapping=True)
     own = [
         n for n, (start, end) in enumerate(tokens.pop("offset_mapping")) if text[max(start, 4) : min(end, 18)].strip()
@@ -96,7 +97,7 @@ def test_an_offset_head_is_ranked_but_is_never_the_best():
 
 def test_every_word_of_a_long_text_is_seen_once(encoder_dir):
     text = " ".join(f"w{n}" for n in range(300)) + " food great"
-    seen = Observer(str(encoder_dir), CPU, None).observe([record(text, "food", "great")], 0)
+    seen = Observer(find_model(str(encoder_dir), "encoder"), CPU, None).observe([record(text, "food", "great")], 0)
     assert sorted(seen.items.words[seen.items["sort"] == "word"]) == sorted(text.split())
     assert seen.links["opinion"].targets == 1
 

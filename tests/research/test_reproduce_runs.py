@@ -19,8 +19,7 @@ from tdbert.research.baselines.on_encoder import OnEncoder
 from tdbert.research.baselines.settings import Setup
 from tdbert.research.baselines.task import Task
 from tdbert.research.reproduction import output_folder
-from tdbert_cli.parser import CommandParser
-from tdbert_cli.reproduce_command import reproduce_command
+from tdbert_cli import main
 
 ONE_RUN = {"corpora": "sample", "seeds": 1, "preset": "default"}
 BRIEFLY = {"num_train_epochs": 0.2}
@@ -126,11 +125,11 @@ def test_a_failed_run_is_reported_survived_and_tried_again(encoder_dir, tmp_path
     argv = [*map(str, flags), "--model_name_or_path", str(encoder_dir)]
     calls.failing = [1]
     with pytest.raises(SystemExit, match="1 of 2 runs failed"):
-        reproduce_command(CommandParser("reproduce", ""), argv)
+        main(["reproduce", *argv])
     assert "seed 1 failed (MemoryError)" in (tmp_path / "tables.md").read_text() and not scratch_folders(tmp_path)
     assert not [path for path in tmp_path.glob("by_run/*") if str(tmp_path) in path.read_text()]
     calls.failing = []
-    reproduce_command(CommandParser("reproduce", ""), argv)
+    main(["reproduce", *argv])
     assert [seed for _, seed in calls] == [1, 2, 1] and "failed" not in (tmp_path / "tables.md").read_text()
 
 
@@ -156,9 +155,9 @@ def from_the_hub(monkeypatch):
     def refuse(*args, **kwargs):
         raise ValueError("It would be trained.")
 
-    monkeypatch.setattr(job, "check_encoder", lambda name: None)
+    monkeypatch.setattr(job, "find_model", lambda *_: None)
     monkeypatch.setattr(job, "describe_estimate", lambda *_: "")
-    monkeypatch.setattr(td_bert, "train", refuse)
+    monkeypatch.setattr(td_bert, "start_run", refuse)
     return {"methods": "td-bert", "model_name_or_path": "someone/tiny", **ONE_RUN, **BRIEFLY}
 
 
@@ -209,17 +208,16 @@ def test_a_checkpoint_that_could_not_be_scored_is_kept_for_the_next_try(encoder_
     with monkeypatch.context() as patch, pytest.raises(RuntimeError):
         patch.setattr(td_bert, "pipeline", None)
         reproduce(tmp_path, **options)
-    monkeypatch.setattr(td_bert, "train", None)
+    monkeypatch.setattr(td_bert, "start_run", None)
     assert "error" not in reproduce(tmp_path, **options)[0]
     assert not scratch_folders(tmp_path)
 
 
-def test_without_the_extra_the_svm_fails_and_the_tables_are_still_written(encoder_dir, tmp_path, monkeypatch, caplog):
+def test_without_the_extra_the_tables_are_written_without_their_plot(encoder_dir, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("tdbert.extras.find_spec", lambda name: None)
     monkeypatch.setattr(output_folder, "write_plot", sys.modules["tdbert.research.reproduction.plot"].write_plot)
-    with pytest.raises(RuntimeError):
-        reproduce(tmp_path, methods="svm", model_name_or_path=encoder_dir, **ONE_RUN)
-    assert caplog.text.count("tdbert[analysis]") == 2 and ".png" not in (tmp_path / "tables.md").read_text()
+    reproduce(tmp_path, methods="svm", model_name_or_path=encoder_dir, **ONE_RUN)
+    assert 'pip install ".[analysis]"' in caplog.text and ".png" not in (tmp_path / "tables.md").read_text()
 
 
 @pytest.mark.parametrize(
@@ -227,7 +225,7 @@ def test_without_the_extra_the_svm_fails_and_the_tables_are_still_written(encode
     [
         ({"methods": ["tdbert"]}, "Did you mean td-bert?"),
         ({"methods": []}, "Choose from: svm"),
-        ({"corpora": "twitter-4way"}, "--corpora cannot be 'twitter-4way'"),
+        ({"corpora": "twitter-4way"}, "`corpora` cannot be 'twitter-4way'"),
         ({"seeds": 0}, "number of seeds"),
         ({"seeds": [1, 2]}, "number of seeds"),
         ({"preset": "general"}, "Choose from: paper, default"),

@@ -10,6 +10,7 @@ from pathlib import Path
 import onnx
 import pytest
 import torch
+import transformers
 from reading import write_jsonl
 from tiny_models import make_pipeline
 from venvs import run
@@ -26,10 +27,10 @@ TEXT = "great food but the service was dreadful"
 @pytest.fixture(scope="module")
 def exported(extractor, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported") / "onnx"
-    (folder / "export.partial" / "draft").mkdir(parents=True)  # As a killed export leaves it.
-    (folder / "export.partial" / "draft" / "stale").touch()
+    (folder / ".tdbert.partial" / "draft").mkdir(parents=True)  # As a killed export leaves it.
+    (folder / ".tdbert.partial" / "draft" / "stale").touch()
     main(["export", str(extractor), "--output_dir", str(folder)])
-    assert {file.suffix for file in folder.iterdir()} == {".json", ".onnx"}
+    assert {file.suffix for file in folder.iterdir()} == {".json", ".onnx", ".py"}
     return folder
 
 
@@ -212,11 +213,11 @@ def test_an_export_has_the_files_and_tensors_of_format_1_and_no_local_path(extra
 def test_what_cannot_be_done_is_refused_with_its_cure(extractor, exported, encoder_dir, tmp_path, monkeypatch):
     new = tmp_path / "new"
     for call, message in [
-        (lambda: tdbert.export(extractor, output_dir=exported), "not empty.*--overwrite"),
+        (lambda: tdbert.export(extractor, output_dir=exported), "not empty.*overwrite=True"),
         (lambda: tdbert.export(extractor, output_dir=extractor, overwrite=True), "holds a checkpoint"),
-        (lambda: tdbert.export(exported, output_dir=new), "an export already"),
+        (lambda: tdbert.export(exported, output_dir=new), "is an ONNX export"),
         (lambda: tdbert.export(encoder_dir, output_dir=new), "not a tdbert checkpoint"),
-        (lambda: tdbert.train(new, model_name_or_path=exported, dataset_name="sample"), "cannot be trained"),
+        (lambda: tdbert.train(new, model_name_or_path=exported, dataset_name="sample"), "only predicts"),
         (lambda: tdbert.pipeline(exported, precision="bf16"), "use the checkpoint"),
         (lambda: tdbert.pipeline(extractor, precision="int8", device="cuda"), "run on the CPU"),
         (lambda: tdbert.pipeline(extractor, precision="int8", dtype="float16"), "`precision` alone"),
@@ -228,7 +229,7 @@ def test_what_cannot_be_done_is_refused_with_its_cure(extractor, exported, encod
     with pytest.raises(ValueError, match="the limit for ONNX and int8 is 1,000"):
         tdbert.export(extractor, output_dir=new)
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(ImportError, match=r"tdbert\[onnx\]"):
+    with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'):
         tdbert.pipeline(exported)
     assert not any(tmp_path.iterdir())
 
@@ -239,9 +240,24 @@ def test_a_damaged_or_later_export_is_refused(exported, tmp_path):
     with pytest.raises(OSError, match="Export the model again"):
         tdbert.pipeline(folder)
     (folder / "model.onnx").unlink()
-    with pytest.raises(OSError, match="another --precision"):
+    with pytest.raises(OSError, match="another `precision`"):
         tdbert.pipeline(folder)
     config = json.loads((folder / "config.json").read_bytes()) | {"onnx_format_version": 2}
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="Upgrade tdbert"):
         tdbert.pipeline(folder)
+
+
+def test_transformers_opens_an_export_where_tdbert_is_installed_and_else_says_so(exported, bare_python):
+    script = f"""
+import json, transformers
+try:
+    classify = transformers.pipeline("target-sentiment", model={str(exported)!r}, trust_remote_code=True)
+    print(json.dumps(classify({TEXT!r})))
+except ImportError as error:
+    print(error)
+"""
+    expected = [tdbert.pipeline(exported)(TEXT)]
+    assert_same([json.loads(run(sys.executable, "-c", script))], expected)
+    assert_same([transformers.pipeline("target-sentiment", model=exported)(TEXT)], expected)
+    assert "This is an ONNX export" in run(bare_python, "-c", script)

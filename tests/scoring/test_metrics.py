@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
 
 import tdbert
-from tdbert.commands.evaluate import score_records
+from tdbert.scoring.evaluation import score_records
 from tdbert.scoring.metrics import compute_metrics
 
 LABELS = ["negative", "neutral", "positive"]

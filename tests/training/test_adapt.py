@@ -2,6 +2,7 @@ import json
 import math
 import random
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,9 +13,11 @@ from safetensors.torch import load_file
 from tiny_models import FAMILIES, without_dropout
 
 import tdbert
-from tdbert.data.reviews import Review, open_reviews
+from tdbert.data.reviews import Review, Reviews
+from tdbert.data.survey import survey_texts
+from tdbert.files.tables import Table
 from tdbert.training.language_model import Objective
-from tdbert.training.masking import MaskingCollator, hold_out, make_rows
+from tdbert.training.masking import MaskingCollator, hold_out, make_passages
 from tdbert_cli import main
 
 QUICK = {"learning_rate": 5e-3, "bf16": False}
@@ -45,7 +48,7 @@ def unrated(texts):
 def test_the_loss_is_the_stock_models_though_only_hidden_tokens_reach_the_head(encoders, texts, family):
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoders[family])
     stock = transformers.AutoModelForMaskedLM.from_pretrained(encoders[family])
-    batch = MaskingCollator(tokenizer, 0)(make_rows(unrated(texts[:6]), tokenizer, 64)[0])
+    batch = MaskingCollator(tokenizer, 0)(make_passages(unrated(texts[:6]), tokenizer, 64)[0])
     ours = Objective(stock, None).eval()(**batch)["loss"]
     del batch["ratings"]
     torch.testing.assert_close(ours, stock(**batch).loss)
@@ -110,26 +113,26 @@ def test_a_planted_rating_is_learnt(encoder_dir, tmp_path):
 )
 def test_a_rating_is_read_or_refused(tmp_path, cell, rating):
     (tmp_path / "r.tsv").write_text(f"text\tstars\nfine\t{cell}\n\t3\n")
-    options = {"text_column": None, "rating_column": "stars", "encoding": None, "sheet": None, "skip_bad_rows": False}
+    reviews = Reviews(Table(tmp_path / "r.tsv"), rating_column="stars")
     if rating is None:
         with pytest.raises(ValueError, match=f"line 2: the rating is '{cell}'"):
-            open_reviews(tmp_path / "r.tsv", **options)
+            survey_texts(reviews, skip_bad_rows=False)
     else:
-        assert list(open_reviews(tmp_path / "r.tsv", **options)[0]) == [("fine", rating)]
+        assert list(reviews) == [("fine", rating)]
 
 
 def test_every_token_of_a_long_text_is_in_one_row_and_no_text_is_on_both_sides(tokenizer, texts):
     given = [" ".join(texts[:30]), *texts[:40], *(f" {text.upper()}" for text in texts[:40])]
-    rows = make_rows(unrated(given), tokenizer, 16)[0]
+    rows = make_passages(unrated(given), tokenizer, 16)[0]
     expected = tokenizer(given, add_special_tokens=False)["input_ids"]
-    assert [token for row in rows for token in row.window[1:-1]] == [token for ids in expected for token in ids]
+    assert [token for row in rows for token in row.tokens[1:-1]] == [token for ids in expected for token in ids]
     for seed in range(5):
         kept, held = ({row.text_hash for row in side} for side in hold_out(rows, 0.25, seed))
         assert (len(kept), len(held), kept & held) == (31, 10, set())
 
 
 def test_masks_follow_berts_shares_and_change_by_epoch_only_in_training(tokenizer, texts):
-    rows = make_rows(unrated([" ".join(texts)] * 4), tokenizer, 42)[0]
+    rows = make_passages(unrated([" ".join(texts)] * 4), tokenizer, 42)[0]
     collator = MaskingCollator(tokenizer, 0)
     batch = collator(rows)
     hidden = batch["labels"] != -100
@@ -138,7 +141,7 @@ def test_masks_follow_berts_shares_and_change_by_epoch_only_in_training(tokenize
     assert (batch["input_ids"][hidden] == tokenizer.mask_token_id).float().mean() == pytest.approx(0.8, abs=0.04)
     assert (batch["input_ids"] == batch["labels"])[hidden].float().mean() == pytest.approx(0.1, abs=0.03)
 
-    held = [row._replace(held_out=True) for row in rows]
+    held = [replace(row, held_out=True) for row in rows]
     first = collator(held)["labels"]
     collator.epoch = 1
     assert torch.equal(collator(held)["labels"], first)
@@ -185,7 +188,7 @@ def test_an_encoder_without_its_head_gets_a_new_one_and_a_warning(encoder_dir, t
         ("text\none\nOne\n", "", "two different texts"),
         ("text,stars\na,5\nb,5\nc,5\n", "--rating_column stars", "two different ratings"),
         ("text\na\nb\n", "--rating_column stars", "no column is named 'stars'"),
-        ("text\na\nb\n", "--model_name_or_path {checkpoint}", "undo its training"),
+        ("text\na\nb\n", "--model_name_or_path {checkpoint}", "Give a plain encoder"),
         ("text\na\nb\n", "--push_to_hub", "hf upload"),
         ("text\na\nb\n", "--validation_fraction 5", "less than 1"),
     ],

@@ -10,11 +10,12 @@ import torch
 from launching import launch_two, linux_only
 from safetensors.torch import load_file
 from tiny_models import FAMILIES, make_model, without_dropout
+from transformers import TrainerState, TrainingArguments
 
 import tdbert
-from tdbert.training.joining import join_unlike
+from tdbert.training.epochs import Epochs
+from tdbert.training.examples import join_unlike
 from tdbert.training.layer_rates import layers_above
-from tdbert.training.rows import EpochSampler, RowCollator, even_out
 
 
 def record(word, *labels):
@@ -51,19 +52,26 @@ def test_the_share_of_texts_that_is_joined():
 
 
 def test_each_epoch_takes_the_next_draw():
-    assert even_out([[1, 2, 3], [4, 5]]) == [1, 2, 3, 4, 5, 4]
-    epochs = [sorted(EpochSampler([1] * 6, 2, 0, lambda n=n: n, draws=2)) for n in range(3)]
-    assert epochs == [[0, 1, 2], [3, 4, 5], [0, 1, 2]]
+    args = TrainingArguments(use_cpu=True)
+    epochs, seen = Epochs([["a", "b"], ["c", "d"]], args), []
+    for epoch in range(3):
+        epochs.on_epoch_begin(args, TrainerState(epoch=epoch), None)
+        seen.append(sorted(epochs))
+    assert seen == [["a", "b"], ["c", "d"], ["a", "b"]]
 
 
 def test_every_epoch_has_all_targets_in_pairs_of_its_own(train, tmp_path, monkeypatch):
-    rows, collate = [], RowCollator.__call__
-    monkeypatch.setattr(RowCollator, "__call__", lambda self, batch: rows.extend(batch) or collate(self, batch))
+    rows, collate = [], tdbert.DataCollatorForTargetClassification.__call__
+    monkeypatch.setattr(
+        tdbert.DataCollatorForTargetClassification,
+        "__call__",
+        lambda self, batch: rows.extend(batch) or collate(self, batch),
+    )
     run = train(tmp_path / "out", join_fraction=0.5, max_steps=-1, num_train_epochs=2)
     epochs = rows[: len(rows) // 2], rows[len(rows) // 2 :]
     assert [sum(len(row.labels) for row in epoch) for epoch in epochs] == [run["data"]["train"]["targets"]] * 2
     assert len(epochs[0]) < 0.8 * run["data"]["train"]["texts"]
-    first, second = ({tuple(row.window.inputs["input_ids"]) for row in epoch} for epoch in epochs)
+    first, second = ({tuple(row.inputs["input_ids"]) for row in epoch} for epoch in epochs)
     assert len(first - second) > 0.3 * len(first)
 
 
@@ -103,11 +111,11 @@ def test_the_layers_of_each_family_are_found(encoders, family):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"join_fraction": 0.5, "train_sampling_strategy": "sequential"}, "add --join_fraction 0"),
-        ({"average_epochs": 0}, "--average_epochs is 0"),
-        ({"preset": "best", "validation_fraction": 0.1, "load_best_model_at_end": True}, "add --average_epochs 1"),
-        ({"layer_decay": 0}, "--layer_decay is 0"),
-        ({"join_fraction": 50}, "--join_fraction is 50"),
+        ({"join_fraction": 0.5, "train_sampling_strategy": "sequential"}, "add `join_fraction=0`"),
+        ({"average_epochs": 0}, "`average_epochs` is 0"),
+        ({"preset": "best", "validation_fraction": 0.1, "load_best_model_at_end": True}, "add `average_epochs=1`"),
+        ({"layer_decay": 0}, "`layer_decay` is 0"),
+        ({"join_fraction": 50}, "`join_fraction` is 50"),
     ],
 )
 def test_bad_settings_are_refused(train, tmp_path, options, message):

@@ -6,7 +6,7 @@ import torch
 from tiny_models import make_pipeline
 
 import tdbert
-from tdbert.commands import train as job
+from tdbert.training import calibration
 from tdbert.training.calibration import best_temperature
 
 INPUT = {"text": "great food but the service was slow", "targets": ["food", "service", "lid"]}
@@ -27,8 +27,8 @@ def test_a_temperature_of_two_takes_the_root_of_the_odds(encoder_dir):
 
 
 def test_the_temperature_is_fitted_on_held_out_texts_alone_and_stored(encoder_dir, tmp_path, monkeypatch):
-    seen, calibrate = [], job.calibrate
-    monkeypatch.setattr(job, "calibrate", lambda *given: seen.extend(given[1]) or calibrate(*given))
+    seen, calibrate = [], calibration.calibrate
+    monkeypatch.setattr(calibration, "calibrate", lambda *given: seen.extend(given[1]) or calibrate(*given))
     options = {"max_steps": 200, "learning_rate": 5e-3, "validation_fraction": 0.2, "bf16": False}
     run = tdbert.train(tmp_path, model_name_or_path=encoder_dir, dataset_name="sample", **options)
 

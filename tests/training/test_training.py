@@ -9,8 +9,11 @@ from tiny_models import VARIANTS, make_model, without_dropout
 from transformers import Trainer, TrainingArguments
 
 import tdbert
-from tdbert.training import recipes
-from tdbert.training.rows import EpochSampler, hold_out, make_rows
+from tdbert.data.splits import hold_out
+from tdbert.training.arguments import make_arguments
+from tdbert.training.epochs import shuffle
+from tdbert.training.examples import make_examples
+from tdbert.training.recipes import PRESETS, Preset
 
 
 @pytest.fixture
@@ -81,7 +84,7 @@ def test_the_test_split_is_scored_once_at_the_end_and_never_during_training(trai
 
 @pytest.mark.parametrize("flags", [{"eval_strategy": "epoch"}, {"load_best_model_at_end": True}])
 def test_the_test_split_cannot_pick_the_checkpoint(train, flags):
-    with pytest.raises(ValueError, match="--validation_fraction"):
+    with pytest.raises(ValueError, match=r"`validation_fraction=0\.1`"):
         train(**flags)
 
 
@@ -120,13 +123,13 @@ def test_no_training_target_is_lost_to_truncation(encoder_dir, variant, per_targ
     targets = [{"start": 5 * n, "end": 5 * n + 4, "label": ("positive", "negative")[n % 2]} for n in range(250)]
     collator = tdbert.DataCollatorForTargetClassification(tokenizer, model.config)
 
-    rows = make_rows([{"text": text, "targets": targets}], collator, per_target)
+    rows = make_examples([{"text": text, "targets": targets}], collator, Preset({}, row_per_target=per_target))
 
     assert len(rows) == count
     seen = [
-        (tokenizer.decode(row.window.inputs["input_ids"][position]), label)
+        (tokenizer.decode(row.inputs["input_ids"][position]), label)
         for row in rows
-        for (position,), label in zip(row.window.targets.values(), row.labels, strict=True)
+        for (position,), label in zip(row.targets.values(), row.labels, strict=True)
     ]
     assert seen == [("food", 2), ("room", 0)] * 125
 
@@ -134,7 +137,8 @@ def test_no_training_target_is_lost_to_truncation(encoder_dir, variant, per_targ
 @pytest.mark.parametrize("count", [1, 7, 64, 1003])
 def test_grouping_by_length_gives_every_row_once_in_an_order_set_by_seed_and_epoch(count):
     lengths = [(37 * row) % 101 for row in range(count)]
-    first, again, later = (list(EpochSampler(lengths, 8, 0, lambda e=epoch: e)) for epoch in (0, 0, 1))
+    examples = [range(row, row + 1 + length) for row, length in enumerate(lengths)]
+    first, again, later = ([each.start for each in shuffle(examples, 8, seed)] for seed in ("0 0", "0 0", "0 1"))
     assert sorted(first) == sorted(later) == list(range(count))
     assert first == again
     if count > 1000:
@@ -186,7 +190,7 @@ def test_the_paper_preset_counts_targets_and_flags_override_it(train, records):
 def test_bf16_comes_by_itself_only_where_it_is_native(monkeypatch, tmp_path, native, given, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     given = {"output_dir": tmp_path, "use_cpu": True, **given}
-    assert recipes.make_arguments(recipes.PRESETS["default"], given, can_validate=False).bf16 is expected
+    assert make_arguments(PRESETS["default"], given, can_validate=False).bf16 is expected
 
 
 def test_conflict_is_a_fourth_class(train, data_dir):
@@ -199,11 +203,11 @@ def test_earlier_results_are_replaced_only_when_asked(train, checkpoint):
     folder = shutil.copytree(checkpoint, train.args[0])
     (folder / "README.md").write_text("mine")
     for flags in ({}, {"resume_from_checkpoint": True}):
-        with pytest.raises(FileExistsError, match="--overwrite"):
+        with pytest.raises(FileExistsError, match="`overwrite=True`"):
             train(**flags)
     with pytest.raises(ValueError, match="restaurant"):
         train(overwrite=True, dataset_name="resturant")
-    with pytest.raises(ValueError, match=r"diverged.*--learning_rate"):
+    with pytest.raises(ValueError, match=r"diverged.*`learning_rate`"):
         train(overwrite=True, model_name_or_path=folder, learning_rate=1e30, max_steps=4)
     assert (folder / "model.safetensors").read_bytes() == (checkpoint / "model.safetensors").read_bytes()
 
@@ -215,7 +219,7 @@ def test_earlier_results_are_replaced_only_when_asked(train, checkpoint):
 def test_a_resume_with_another_recipe_is_refused(train, encoders):
     train(save_steps=1)
     (train.args[0] / "run.json").unlink()
-    with pytest.raises(FileExistsError, match="--resume_from_checkpoint"):
+    with pytest.raises(FileExistsError, match="`resume_from_checkpoint=True`"):
         train()
     with pytest.raises(ValueError, match="seed was 42, and is now 7"):
         train(resume_from_checkpoint=True, save_steps=1, seed=7)
@@ -236,7 +240,7 @@ def test_no_resume_costs_checkpoints_that_the_user_asked_for(train, tmp_path):
 
     train(save_steps=1, save_only_model=True, overwrite=True)
     (folder / "run.json").unlink()
-    with pytest.raises(FileExistsError, match="--save_only_model"):
+    with pytest.raises(FileExistsError, match="save_only_model"):
         train(resume_from_checkpoint=True, save_steps=1)
     assert sorted(path.name for path in folder.glob("checkpoint-*")) == ["checkpoint-1", "checkpoint-2"]
 
@@ -246,3 +250,29 @@ def test_no_flag_drops_a_validation_target(train):
     run = train(validation_fraction=0.1, load_best_model_at_end=True, eval_steps=1, **flags)
     counts = [entry["eval_num_targets"] for entry in run["history"] if "eval_loss" in entry]
     assert counts == [run["data"]["validation"]["targets"]] * 2
+
+
+@pytest.mark.parametrize(
+    "name", ["optimizer.pt", "scheduler.pt", "rng_state.pth", "model.safetensors", "trainer_state.json"]
+)
+def test_a_checkpoint_with_a_file_cut_short_is_named_and_an_earlier_one_is_used(train, name, caplog):
+    folder, options = train.args[0], {"save_steps": 1, "do_predict": False}
+    train(**options)
+    unbroken = load_file(folder / "model.safetensors")
+    (folder / "run.json").unlink()
+    damaged = folder / "checkpoint-2" / name
+    damaged.write_bytes(damaged.read_bytes()[: damaged.stat().st_size // 2])
+    with pytest.raises(ValueError, match=rf"checkpoint-2.{name} is missing or damaged.*`overwrite=True`"):
+        train(resume_from_checkpoint=damaged.parent, **options)
+    assert train(resume_from_checkpoint=True, **options)["resumed"]
+    assert f"{name} is missing or damaged" in caplog.text
+    torch.testing.assert_close(load_file(folder / "model.safetensors"), unbroken, atol=0, rtol=0)
+
+
+def test_an_edited_card_with_the_earlier_results_is_moved_aside_by_a_new_run(train, checkpoint):
+    folder = shutil.copytree(checkpoint, train.args[0])
+    edited = (folder / "README.md").read_text(encoding="utf-8") + "A note of my own."
+    (folder / "README.md").write_text(edited, encoding="utf-8")
+    run = train(overwrite=True)
+    assert (folder / "_earlier-results-1/README.md").read_text(encoding="utf-8") == edited
+    assert run["fingerprint"] in (folder / "README.md").read_text(encoding="utf-8")

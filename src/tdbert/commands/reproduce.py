@@ -1,49 +1,58 @@
-"""Methods by corpora by seeds, from the flags to the tables."""
+"""`tdbert reproduce`."""
 
 import gc
-import logging
+import math
 import time
 from pathlib import Path
+from typing import Annotated
 
+from tdbert.commands.flags import Flag, public
+from tdbert.files.tables import PathLike
+from tdbert.files.terminal import logger, summary
 from tdbert.research.baselines.catalogue import METHODS
 from tdbert.research.baselines.settings import Setup
 from tdbert.research.baselines.task import PAPER_TASKS, TASKS, Task
 from tdbert.research.reproduction import output_folder
-from tdbert.research.reproduction.choices import Names, PathLike, check_encoder, choose, make_setup
+from tdbert.research.reproduction.choices import PRESETS, Names, choose, make_setup
 from tdbert.research.reproduction.estimate import describe_estimate
 from tdbert.research.reproduction.run_files import Run, RunFile, read_runs
+from tdbert.runtime.loading import find_model
 
-logger = logging.getLogger(__name__)
+_METHODS = Flag(more_help=f"They are {', '.join(METHODS)}.", parsing={"nargs": "+", "metavar": "NAME"})
+_CORPORA = Flag(parsing=_METHODS.parsing)
+_SEEDS = Flag(valid=lambda seeds: isinstance(seeds, int) and seeds >= 1, wanted="the number of seeds, 1 or more")
+_EPOCHS = Flag(valid=lambda epochs: 0 < epochs < math.inf, wanted="more than 0")
 
 
 class FailedRunsError(RuntimeError):
     """Some runs failed. The others are finished, and the tables are written."""
 
 
+@public
 def reproduce(
     output_dir: PathLike,
     *,
-    methods: Names = tuple(METHODS),
-    corpora: Names = PAPER_TASKS,
-    seeds: int = 10,
-    preset: str = "paper",
+    methods: Annotated[Names, _METHODS] = tuple(METHODS),
+    corpora: Annotated[Names, _CORPORA] = PAPER_TASKS,
+    seeds: Annotated[int, _SEEDS] = 10,
+    preset: Annotated[str, Flag(choices=PRESETS)] = "paper",
     model_name_or_path: PathLike | None = None,
     word_vectors: PathLike | None = None,
-    num_train_epochs: float | None = None,
+    num_train_epochs: Annotated[float | None, _EPOCHS] = None,
     dry_run: bool = False,
 ) -> list[RunFile]:
-    """Do the runs that `output_dir` lacks, and write the paper's Tables 4 to 7 from all that it then holds.
+    """Do the runs that a folder lacks, and write the paper's Tables 4 to 7 from all that it then holds.
 
     Args:
         output_dir: The folder for the runs' files and the tables. Several processes may share it.
-        methods: Names such as "td-bert" or "ram". By default, all.
-        corpora: Built-in corpora, with "-4way" after the name to make conflict a class. By default, the paper's five.
+        methods: The methods to run, by default all.
+        corpora: Built-in corpora, with -4way after the name to make conflict a class. By default, the paper's five.
         seeds: How many seeds, counted from 1.
-        preset: The recipe of the methods that fine-tune the encoder, "paper" or "default".
+        preset: The recipe of the methods that fine-tune the encoder.
         model_name_or_path: The encoder, BERT-base by default.
         word_vectors: A text file in GloVe's format. Without one, words get vectors from the encoder's embedding table.
         num_train_epochs: Epochs, in place of each recipe's own.
-        dry_run: Whether only to estimate the time and write the tables.
+        dry_run: Only estimate the time, and write the tables of the finished runs.
 
     Returns:
         What the file of each run in `output_dir` holds.
@@ -54,8 +63,6 @@ def reproduce(
     folder = Path(output_dir).expanduser()
     chosen = [METHODS[key] for key in choose("methods", methods, METHODS)]
     names = choose("corpora", corpora, TASKS)
-    if not isinstance(seeds, int) or seeds < 1:
-        raise ValueError(f"--seeds is {seeds}. Make it the number of seeds, 1 or more.")
     setup = make_setup(model_name_or_path, preset, word_vectors, num_train_epochs)
     tasks = {name: Task(name) for name in TASKS}
     # Seed by seed, so that a job that is stopped early has filled as many cells as it could.
@@ -67,22 +74,22 @@ def reproduce(
     ]
     waiting = [run for run in runs if not run.is_finished(folder)]
     if any("encoder" in run.settings.values for run in waiting):
-        check_encoder(setup.encoder)
+        find_model(setup.encoder, "encoder")
     output_folder.prepare(folder)
-    print(f"Runs: {len(runs) - len(waiting)} finished, {len(waiting)} to do.", flush=True)
+    summary.info(f"Runs: {len(runs) - len(waiting)} finished, {len(waiting)} to do.")
     if waiting:
-        print(describe_estimate(waiting, setup), flush=True)
+        summary.info(describe_estimate(waiting, setup))
 
     failed = []
     try:
         for number, run in enumerate([] if dry_run else waiting, 1):
-            print(f"\nRun {number} of {len(waiting)}: {run.name}", flush=True)
+            summary.info(f"\nRun {number} of {len(waiting)}: {run.name}")
             if not _attempt(run, setup, folder):
                 failed.append(run.name)
             gc.collect()  # A finished trainer still holds its model and optimizer.
     finally:
         output_folder.write_tables(folder, tasks)
-        print(f"The tables are in {folder / output_folder.PAGE_FILE}")
+        summary.info(f"The tables are in {folder / output_folder.PAGE_FILE}")
     if failed:
         raise FailedRunsError(
             f"{len(failed)} of {len(waiting)} runs failed, first {failed[0]}. The causes are above. "
@@ -95,7 +102,7 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
     """Do a run unless another process has, and tell whether all is well."""
     with output_folder.claim(folder, run.name) as scratch:
         if scratch is None or run.is_finished(folder):
-            print("Another process has taken it.")
+            summary.info("Another process has taken it.")
             return True
         output_folder.remove_scratch(scratch, keep_checkpoint=True)  # What a killed process left.
         started = time.monotonic()
@@ -109,5 +116,5 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
             return False
         finally:
             output_folder.remove_scratch(scratch, keep_checkpoint=not run.is_finished(folder))
-        print(f"Accuracy {metrics['accuracy']:.2%}, macro-F1 {metrics['macro_f1']:.2%}", flush=True)
+        summary.info(f"Accuracy {metrics['accuracy']:.2%}, macro-F1 {metrics['macro_f1']:.2%}")
         return True

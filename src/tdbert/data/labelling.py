@@ -1,14 +1,15 @@
-"""Making records of a file's texts, once the label set is known."""
+"""Giving the targets of a file or a corpus their classes, once the label set is known."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cache
 
-from tdbert.data.labelled_files import LabelledFile, Repeats
+from tdbert.data.labelled_files import Labelled
 from tdbert.data.labels import LabelSet
-from tdbert.data.locating import Located
-from tdbert.dataset_scripts.records import CONFLICT, Record, Target, make_record, merge_opinions
+from tdbert.data.locating import Repeats
+from tdbert.dataset_scripts.records import make_record, merge_opinions
 from tdbert.files.findings import Findings
+from tdbert.modeling.schema import CONFLICT, Record, Target, span_of
 
 _REPEATED_ROW = (
     "rows left out because they repeat a target and its label: {count}. --id_column keeps equal texts apart."
@@ -16,11 +17,11 @@ _REPEATED_ROW = (
 _REPEATED_TARGET = "targets that are given again in the same text, and were kept: {count}."
 
 
-def make_records(file: LabelledFile, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
-    """Give a record for each text, and add rows with a bad label to the file's findings.
+def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
+    """Give a record for each text, and add rows with a bad label to the source's findings.
 
     Args:
-        file: The texts and spans.
+        source: The texts and spans.
         labels: What their labels mean.
         trained: For a file that a model will be scored on, the classes that its training data has.
     """
@@ -37,29 +38,24 @@ def make_records(file: LabelledFile, labels: LabelSet, trained: Collection[str] 
         return name, ""
 
     records = []
-    for (text, spans, domain), repeats in file.texts:
-        named, ignored = _name_spans(spans, judge, file.findings)
-        targets = _settle_repeats(named, repeats, file.findings)
-        if targets or ignored or not spans:
-            records.append(make_record(text, targets, conflict=conflict, ignored=ignored, domain=domain))
-    return records
-
-
-def _name_spans(
-    spans: list[Located], judge: Callable[[str], tuple[str | None, str]], findings: Findings
-) -> tuple[list[tuple[int, Target]], list[Target]]:
-    named, ignored = [], []
-    for span in spans:
+    for record, lines, repeats in source.records:
         # A record that was saved for a 3-way task has its conflict spans in `ignored`. A 4-way task wants them back.
-        if span.ignored and span.label != CONFLICT:
-            ignored.append(Target(span.start, span.end, span.label))
-            continue
-        name, cause = judge(span.label)
-        if name is None:
-            findings.bad(span.line, cause)
-        else:
-            named.append((span.line, Target(span.start, span.end, name, span.group)))
-    return named, ignored
+        ignored = [target for target in record["ignored"] if target["label"] != CONFLICT]
+        located = list(zip(lines, record["targets"] + record["ignored"], strict=True))
+        count = len(record["targets"])
+        stated = located[:count] + [(line, target) for line, target in located[count:] if target["label"] == CONFLICT]
+        named: list[tuple[int, Target]] = []
+        for line, target in stated:
+            name, cause = judge(target["label"])
+            if name is None:
+                source.findings.bad(line, cause)
+            else:
+                named.append((line, {**target, "label": name}))
+        targets = _settle_repeats(named, repeats, source.findings)
+        if targets or ignored or not stated:
+            domain = record.get("domain")
+            records.append(make_record(record["text"], targets, conflict=conflict, ignored=ignored, domain=domain))
+    return records
 
 
 def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, findings: Findings) -> list[Target]:
@@ -67,10 +63,10 @@ def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, findings:
         return merge_opinions(target for _, target in named)
     by_span = defaultdict(list)
     for line, target in named:
-        by_span[target.start, target.end].append((line, target))
+        by_span[span_of(target)].append((line, target))
     targets = []
     for (start, end), mentions in by_span.items():
-        labels = {target.label for _, target in mentions}
+        labels = {target["label"] for _, target in mentions}
         if repeats == "rows" and len(labels) > 1:
             for line, _ in mentions:
                 findings.bad(

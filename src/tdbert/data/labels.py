@@ -8,9 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tdbert.dataset_scripts.records import CONFLICT
 from tdbert.files.findings import quote, quote_all
-from tdbert.modeling.spans import LABELS
+from tdbert.modeling.schema import CONFLICT, LABELS
 
 # More than this, undeclared, is a sign of the wrong column.
 MAX_UNDECLARED_LABELS = 100

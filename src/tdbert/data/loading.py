@@ -1,26 +1,25 @@
 """Loading the splits of a run, from a corpus, a dataset or the user's files, with one label set."""
 
-import logging
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from tdbert.data.exports import find_exported_corpus
-from tdbert.data.labelled_files import LabelledFile, read_file
+from tdbert.data.labelled_files import Labelled, read_file
 from tdbert.data.labelling import make_records
 from tdbert.data.labels import decide_labels
-from tdbert.data.locating import UNLABELLED, Located, Text
+from tdbert.data.locating import UNLABELLED, Spelt
 from tdbert.data.options import ReadOptions
 from tdbert.data.repositories import find_dataset_files
-from tdbert.data.summary import summarise
+from tdbert.data.summary import log_summary
 from tdbert.dataset_scripts import CORPORA, load_corpus
-from tdbert.dataset_scripts.records import Record
 from tdbert.files.findings import Findings
-
-logger = logging.getLogger(__name__)
+from tdbert.files.tables import PathLike
+from tdbert.files.terminal import logger
+from tdbert.modeling.schema import Record
 
 _SPLIT_ORDER = ("train", "validation", "test")
 _SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
@@ -37,6 +36,7 @@ class Data:
             data. It is never a path, so it is safe to publish.
         own_splits: The splits that were given as files, which `name` does not describe.
         notes: What the user should know about how the files were read. These name local files.
+        mixture: What a mixture of corpora holds.
     """
 
     splits: dict[str, list[Record]]
@@ -44,13 +44,14 @@ class Data:
     name: str = ""
     own_splits: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
+    mixture: dict[str, Any] | None = None
 
-    def summary(self) -> str:
-        """Describe the data: counts for each split, and anything that looks wrong."""
-        return summarise(self.splits, self.labels, self.notes)
+    def log_summary(self) -> None:
+        """Show the counts of each split, and anything that looks wrong."""
+        log_summary(self.splits, self.labels, self.notes)
 
 
-def read_records(path: str | os.PathLike[str], *, conflict: bool = False, **options: Any) -> list[Record]:
+def read_records(path: PathLike, *, conflict: bool = False, **options: Annotated[Any, ReadOptions]) -> list[Record]:
     """Read a labelled file as records, one for each text.
 
     Args:
@@ -69,9 +70,9 @@ def read_records(path: str | os.PathLike[str], *, conflict: bool = False, **opti
 
 def load_data(
     *,
-    dataset_name: str | os.PathLike[str] | None = None,
+    dataset_name: PathLike | None = None,
     dataset_config_name: str | None = None,
-    files: Mapping[str, str | os.PathLike[str] | None] | None = None,
+    files: Mapping[str, PathLike | None] | None = None,
     conflict: bool = False,
     options: ReadOptions | None = None,
     model_labels: Sequence[str] | None = None,
@@ -131,7 +132,7 @@ def load_data(
 
 def _read_dataset(
     name: str, config: str | None, options: ReadOptions, splits: Sequence[str] | None, replaced: set[str]
-) -> tuple[dict[str, list[LabelledFile]], str]:
+) -> tuple[dict[str, list[Labelled]], str]:
     """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
 
     def wanted(split: str) -> bool:
@@ -143,7 +144,7 @@ def _read_dataset(
             return {}, ""
         corpus = load_corpus(name, conflict=True)
         return {
-            split: [_as_file(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
+            split: [_number(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
         }, name
     files = find_dataset_files(name, config, wanted)
     read = {
@@ -153,28 +154,22 @@ def _read_dataset(
     return read, name if read and not Path(name).expanduser().is_dir() else find_exported_corpus(files)
 
 
-def _is_unlabelled(file: LabelledFile) -> bool:
-    return file.findings.bad_rows.keys() <= {UNLABELLED} and not any(text.spans for text, _ in file.texts)
+def _is_unlabelled(file: Labelled) -> bool:
+    return file.findings.bad_rows.keys() <= {UNLABELLED} and not any(spelt.lines for spelt in file.records)
 
 
-def _as_file(records: list[Record], name: str) -> LabelledFile:
-    """Let a corpus's records go through the same label rules as the files beside them."""
-    file = LabelledFile([], Findings(name, unit="record"))
-    for number, record in enumerate(records, 1):
-        spans = [
-            Located(number, target["start"], target["end"], target["label"], target.get("group"), ignored=False)
-            for target in record["targets"]
-        ]
-        file.texts.append((Text(record["text"], spans, record.get("domain")), "targets"))
-    return file
+def _number(records: list[Record], name: str) -> Labelled:
+    """A corpus's labels follow the same rules as those of the files beside it, so its records need numbers to go by."""
+    spelt = [Spelt(record, [number] * len(record["targets"])) for number, record in enumerate(records, 1)]
+    return Labelled(spelt, Findings(name, unit="record"))
 
 
 def _label(
-    read: Mapping[str, list[LabelledFile]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
+    read: Mapping[str, list[Labelled]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
 ) -> tuple[dict[str, list[Record]], list[str]]:
     found = {
         split: Counter(
-            span.label for file in files for text, _ in file.texts for span in text.spans if not span.ignored
+            target["label"] for file in files for spelt in file.records for target in spelt.record["targets"]
         )
         for split, files in read.items()
     }

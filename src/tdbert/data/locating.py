@@ -1,13 +1,15 @@
 """Turning the targets that a file states, by offsets or as typed words, into checked spans."""
 
 import re
+from collections.abc import Sequence
 from numbers import Number
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from tdbert.dataset_scripts.records import Annotation, Entry
+from tdbert.dataset_scripts.records import Annotation, Entry, make_target
 from tdbert.files.columns import is_blank
 from tdbert.files.findings import Findings, quote
-from tdbert.modeling.spans import MAX_TARGETS, Span, check_span, check_target_count, check_text, find_mentions
+from tdbert.modeling.schema import Record, Span
+from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
 
 UNLABELLED = "the target has no label. Add one, or name the column that holds it with --label_column."
 
@@ -23,26 +25,22 @@ _CUTS_A_WORD = (
 )
 
 
-class Located(NamedTuple):
-    """A checked span, with its label as the file spells it."""
-
-    line: int
-    start: int
-    end: int
-    label: str
-    group: str | None
-    ignored: bool
+# What it means when a span is labelled more than once in a text:
+#   "opinions": they are opinions about it, as in SemEval-2016, and if they disagree the span is conflict;
+#   "rows": a row was repeated, and if the repeats disagree they are bad rows;
+#   "targets": each is a target, as in published corpora whose counts include them.
+Repeats = Literal["opinions", "rows", "targets"]
 
 
-class Text(NamedTuple):
-    """A checked text with its spans."""
+class Spelt(NamedTuple):
+    """A record whose labels are as its source spells them. `lines` has those of its targets, then its ignored ones."""
 
-    text: str
-    spans: list[Located]
-    domain: str | None
+    record: Record
+    lines: Sequence[int]
+    repeats: Repeats = "targets"
 
 
-def locate_targets(entry: Entry, findings: Findings) -> Text | None:
+def locate_targets(entry: Entry, repeats: Repeats, findings: Findings) -> Spelt | None:
     """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
     if is_blank(entry.text):
         for annotation in entry.annotations:
@@ -57,16 +55,22 @@ def locate_targets(entry: Entry, findings: Findings) -> Text | None:
         return None
 
     locator = _Locator(entry.text, findings)
-    spans = []
+    record: Record = {"text": entry.text, "targets": [], "ignored": []}
+    if entry.domain is not None:
+        record["domain"] = entry.domain
+    lines: dict[bool, list[int]] = {False: [], True: []}
     # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
     for annotation in sorted(entry.annotations, key=_is_typed):
         try:
-            start, end = locator.typed(annotation) if _is_typed(annotation) else locator.by_offsets(annotation)
-            spans.append(Located(annotation.line, start, end, _label(annotation), annotation.group, annotation.ignored))
+            span = locator.typed(annotation) if _is_typed(annotation) else locator.by_offsets(annotation)
+            target = make_target(*span, _label(annotation), annotation.group)
         except ValueError as error:
             findings.bad(annotation.line, str(error))
+            continue
+        record["ignored" if annotation.ignored else "targets"].append(target)
+        lines[annotation.ignored].append(annotation.line)
     # Kept without its targets, the text would be an example of a text that has none.
-    return Text(entry.text, spans, entry.domain) if spans or not entry.annotations else None
+    return Spelt(record, lines[False] + lines[True], repeats) if any(lines.values()) or not entry.annotations else None
 
 
 def find_occurrence(text: str, target: str, ordinal: Any) -> Span:

@@ -1,34 +1,26 @@
 """Reading back what `predict` wrote: the predictions, and the facts beside them."""
 
-import os
-import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tdbert.files.columns import Row, find_column
+from tdbert.data.prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell
+from tdbert.files.columns import NoTableError, Row, find_column
 from tdbert.files.findings import Findings, quote, quote_all
+from tdbert.files.frames import Frame
 from tdbert.files.json_files import parse_json
 from tdbert.files.spreadsheet import unguard
-from tdbert.files.tables import read_rows
+from tdbert.files.tables import JSON, PARQUET, PathLike, Table
+from tdbert.files.values import for_text
+from tdbert.modeling.schema import Prediction
 
 FORMAT_VERSION = 1
-# What a CSV has in place of `predictions`, besides `row`. `doubtful` is there only with --min_score.
-CSV_COLUMNS = ("target", "start", "end", "label", "score", "doubtful", "reason", "window_start", "window_end")
-
 # The keys that every prediction has. The others are left out where they do not apply.
-_KEYS: dict[str, Any] = {"target": str, "start": int, "end": int, "label": str, "score": int | float}
-_WORD_KEYS: dict[str, Any] = {"word": str, "start": int, "end": int, "effect": int | float}
-_CURE = "Give a file that `tdbert predict` wrote."
-# A word of an explanation in a CSV, as in "dreadful (31-39: 0.42)".
-_WORD = re.compile(r"(\S+) \((\d+)-(\d+): (\d[.\d]*(?:e-\d+)?)\)")
-
-
-def format_explanation(words: Iterable[dict[str, Any]]) -> str:
-    """Give an explanation as one cell."""
-    return ", ".join("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in words)
+_KEYS = [name for name in FIELDS if name in Prediction.__required_keys__]
+_CURE = "Give what `tdbert predict` wrote."
 
 
 def facts_path(output: Path) -> Path:
@@ -36,7 +28,7 @@ def facts_path(output: Path) -> Path:
     return output.with_name(f"{output.name}.run.json")
 
 
-def read_facts(path: str | os.PathLike[str]) -> dict[str, Any] | None:
+def read_facts(path: PathLike) -> dict[str, Any] | None:
     """Give the facts about the run that wrote these predictions, or `None` if their file is not there."""
     beside = facts_path(Path(path).expanduser())
     if not beside.exists():
@@ -50,21 +42,28 @@ def read_facts(path: str | os.PathLike[str]) -> dict[str, Any] | None:
     return facts
 
 
-def check_exists(path: Path) -> None:
+def open_predictions(source: PathLike | Frame) -> Table:
     """Refuse a file that is not there, and say so if `predict` was stopped before it wrote it."""
-    if not path.is_file():
-        unfinished = path.name and (read_facts(path) or {}).get("complete") is False
+    if isinstance(source, str | Path) and (path := Path(source).expanduser()).name and not path.is_file():
+        unfinished = (read_facts(path) or {}).get("complete") is False
         resume = "Its run has not finished: repeat the `tdbert predict` command to resume it."
         raise FileNotFoundError(f"There is no file {path}. {resume if unfinished else 'Check its name and folder.'}")
+    table = Table(source)
+    if table.suffix not in (None, ".csv", *JSON, *PARQUET):
+        raise ValueError(f"{table.name} is not a .jsonl, .parquet or .csv file. {_CURE}")
+    return table
 
 
-def read_predictions(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
-    """Stream JSON Lines, Parquet or CSV predictions as one dict per input row: its columns, plus `predictions`."""
-    path = Path(path).expanduser()
-    check_exists(path)
-    findings = Findings(str(path))
-    rows = _stop_at_bad_rows(_read_rows(path, findings), findings)
-    for line, row in _regroup(rows, findings) if path.suffix.lower() == ".csv" else rows:
+def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:
+    """Stream predictions as one dict per input row: its columns, plus `predictions`."""
+    table = source if isinstance(source, Table) else open_predictions(source)
+    findings = Findings(table.name)
+    is_flat = table.suffix == ".csv"
+    if table.path is None:
+        columns = next(table.rows({}, findings), (0, {}))[1]
+        is_flat = "predictions" not in columns and "row" in columns
+    rows = _read_rows(table, ["row", *_KEYS] if is_flat else ["predictions"], findings)
+    for line, row in _regroup(rows, findings) if is_flat else rows:
         try:
             if not isinstance(row.get("predictions"), list):
                 raise ValueError(f"there is no list named 'predictions'. Found: {quote_all(row)}.")
@@ -74,37 +73,26 @@ def read_predictions(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
         yield row
 
 
-def _read_rows(path: Path, findings: Findings) -> Iterator[Row]:
-    if path.suffix.lower() not in (".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".csv"):
-        raise ValueError(f"{path} is not a .jsonl, .parquet or .csv file. {_CURE}")
-    names = ["row", *_KEYS] if path.suffix.lower() == ".csv" else ["predictions"]
+def _read_rows(table: Table, names: list[str], findings: Findings) -> Iterator[Row]:
     try:
-        yield from read_rows(path, {name: [name] for name in names}, findings)
-    except ValueError as error:
-        # The readers advise flags that name other columns, and these columns have fixed names.
-        cause, advice, _ = str(error).partition(" Say which to use")
-        raise ValueError(f"{cause} {_CURE}" if advice else cause) from None
-
-
-def _stop_at_bad_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
-    for row in rows:
-        if findings.bad_rows:
-            break
-        yield row
-    if findings.bad_rows:
-        raise ValueError(findings.describe_bad_rows()[0])
+        for row in table.rows({name: [name] for name in names}, findings):
+            findings.stop_at_bad_rows()
+            yield row
+    except NoTableError as error:  # These columns have fixed names, so no flag can name others.
+        raise ValueError(f"{error.cause} {_CURE}") from None
+    findings.stop_at_bad_rows()
 
 
 def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
     """Join the rows that a CSV has for each target of a text."""
     last = 0
-    rows = ((line, {_own_name(name): cell for name, cell in cells.items()}) for line, cells in rows)
-    for number, group in groupby(rows, lambda row: row[1].get("row", "")):
-        predictions = []
+    texts = ((line, {_own_name(k): unguard(for_text(v) or "") for k, v in cells.items()}) for line, cells in rows)
+    for number, group in groupby(texts, lambda row: row[1].get("row", "")):
+        predictions: list[dict[str, Any]] = []
         own = list(group)
         for line, cells in own:
             try:
-                predictions += _from_cells(cells, _pop_explanation(cells))
+                predictions += filter(None, [from_cells(_pop_own_cells(cells))])
             except ValueError as error:
                 raise ValueError(f"{findings.where(line)}: {error} {_CURE}") from None
         line, cells = own[0]
@@ -114,60 +102,50 @@ def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
                 "Sort the file by that column."
             )
         last = int(number)
-        columns = {unguard(name): unguard(cell) for name, cell in cells.items() if name not in ("row", *CSV_COLUMNS)}
-        yield line, {**columns, "predictions": predictions}
+        yield line, {**{name: cell for name, cell in cells.items() if name != "row"}, "predictions": predictions}
 
 
 @lru_cache(maxsize=1024)
 def _own_name(column: str) -> str:
     """Undo a change of letter case or spacing in a column that `predict` added."""
-    return next((name for name in ("row", *CSV_COLUMNS) if find_column([column], name)), column)
+    return next((name for name in RESERVED if find_column([column], name)), unguard(column))
 
 
-def _pop_explanation(cells: dict[str, str]) -> list[dict[str, Any]] | None:
-    """Take out what --explain wrote. A user's own column of that name stands elsewhere, or has another form."""
-    if ("window_end", "explanation") not in pairwise(cells):
-        return None
-    words = [_WORD.fullmatch(part) for part in unguard(cells["explanation"]).split(", ") if part]
-    if not all(words):
-        return None
-    del cells["explanation"]
-    return [{"word": w[1], "start": int(w[2]), "end": int(w[3]), "effect": float(w[4])} for w in words if w]
+def _pop_own_cells(cells: dict[str, str]) -> dict[str, str]:
+    """Take out the prediction's cells. A user's column of a later field's name has another place or form."""
+    names = list(cells)
+    own = {name: cells.pop(name) for name in RESERVED[1:] if name in cells}
+    for name in names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in own else ():
+        with suppress(ValueError):
+            if name not in COLUMNS or name in own:
+                break
+            if cells[name]:
+                parse_cell(name, cells[name])
+            own[name] = cells.pop(name)
+    return own
 
 
-def _from_cells(cells: dict[str, str], explanation: list[Any] | None) -> list[dict[str, Any]]:
-    found: dict[str, Any] = {name: unguard(cells[name]) for name in CSV_COLUMNS if cells.get(name)}
-    for name in found.keys() & {"start", "end", "score", "window_start", "window_end"}:
-        try:
-            found[name] = _whole(float(found[name].replace(",", ".")))
-        except ValueError:
-            raise ValueError(f"`{name}` is {quote(found[name])}, which is not a number such as 12 or 0.5.") from None
-    if "doubtful" in found:
-        found["doubtful"] = found["doubtful"].lower() == "true"
-    if "window_start" in found:
-        found["window"] = {"start": found.pop("window_start"), "end": found.pop("window_end", None)}
-    if explanation is not None and "label" in found:
-        found["explanation"] = explanation
-    return [found] if found else []
-
-
-def _whole(number: Any) -> Any:
-    """pandas saves a column of integers as floats as soon as one is missing."""
-    return int(number) if isinstance(number, float) and number.is_integer() else number
-
-
-def _checked(prediction: Any) -> dict[str, Any]:
+def _checked(prediction: Any) -> Prediction:
     if not isinstance(prediction, dict):
         raise ValueError(f'{quote(prediction)} is not a prediction, such as {{"target": ..., "label": ...}}.')
-    prediction = prediction | {key: _whole(prediction.get(key)) for key in ("start", "end")}
-    for key, kind in _KEYS.items():
-        if not isinstance(prediction.get(key), kind | None):
-            raise ValueError(f"a prediction's `{key}` cannot be {quote(prediction[key])}.")
-    words = prediction.get("explanation") or []
-    if not (isinstance(words, list) and all(map(_is_word, words))):
-        raise ValueError(f"a prediction's `explanation` cannot be {quote(words)}.")
-    return dict.fromkeys(_KEYS) | {key: value for key, value in prediction.items() if value is not None}
+    checked: Any = dict.fromkeys(_KEYS)
+    for key, value in prediction.items():
+        try:
+            if value is not None:
+                checked[key] = _conform(value, FIELDS[key]) if key in FIELDS else value
+        except TypeError:
+            raise ValueError(f"a prediction's `{key}` cannot be {quote(value)}.") from None
+    return checked
 
 
-def _is_word(word: Any) -> bool:
-    return isinstance(word, dict) and all(isinstance(word.get(key), kind) for key, kind in _WORD_KEYS.items())
+def _conform(value: Any, kind: Any) -> Any:
+    """Give a value in its field's type. pandas saves integers and booleans as floats as soon as one is missing."""
+    if type(value) is kind:
+        return value
+    if isinstance(kind, list) and isinstance(value, list):
+        return [_conform(item, kind[0]) for item in value]
+    if isinstance(kind, dict) and isinstance(value, dict):
+        return {key: _conform(value.get(key), own) for key, own in kind.items()}
+    if kind in (int, float, bool) and isinstance(value, int | float) and (kind is not int or value % 1 == 0):
+        return kind(value)
+    raise TypeError

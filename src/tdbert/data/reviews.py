@@ -4,11 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from tdbert.data.survey import Survey, survey_source
-from tdbert.data.texts import Item, Source
+from tdbert.data.texts import Item, Texts
 from tdbert.files.columns import find_column, is_blank
 from tdbert.files.findings import quote
 
@@ -24,10 +22,14 @@ class Review(NamedTuple):
 
 
 @dataclass
-class Reviews(Source):
-    """A file that is read as `predict` reads it, except that a row with an unreadable rating is bad."""
+class Reviews(Texts):
+    """A table that is read as `predict` reads it, except that a row with an unreadable rating is bad."""
 
     rating_column: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.needs |= {"rating_column": [self.rating_column]} if self.rating_column else {}
 
     def __iter__(self) -> Iterator[Review]:
         return (Review(item.text, self._rating(item.cells)) for item in self.items() if item.text.strip())
@@ -43,21 +45,3 @@ class Reviews(Source):
         if not (match := _RATING.fullmatch(str(cells[column]))):
             raise ValueError(f"the rating is {quote(cells[column])}. Make it a number such as 4 or 4.5, or empty.")
         return float(match[1].replace(",", "."))
-
-
-def open_reviews(
-    file: Path,
-    *,
-    text_column: str | None,
-    rating_column: str | None,
-    encoding: str | None,
-    sheet: str | None,
-    skip_bad_rows: bool,
-) -> tuple[Reviews, Survey]:
-    """Check every row of a file, and give a stream of its reviews, and what the check found."""
-    if not file.is_file():
-        raise FileNotFoundError(f"There is no file {file}. Check the path, which is read from {Path.cwd()}.")
-    required = {"text_column": [text_column]} if text_column not in (None, "text") else {}
-    required |= {"rating_column": [rating_column]} if rating_column else {}
-    reviews = Reviews(file, text_column or "text", None, (), required, encoding, sheet, rating_column)
-    return reviews, survey_source(reviews, skip_bad_rows)

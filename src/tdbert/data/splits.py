@@ -1,26 +1,25 @@
 """The splits of a training run."""
 
-import os
-
-from transformers import TrainingArguments
+import random
+from collections.abc import Sequence
 
 from tdbert.data.loading import Data, load_data
 from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
-from tdbert.modeling.spans import LABELS
-from tdbert.training.rows import hold_out
+from tdbert.files.tables import PathLike
+from tdbert.modeling.schema import LABELS, Record
 
 
 def load_splits(
     name: str | None,
     config_name: str | None,
-    files: dict[str, str | os.PathLike[str] | None],
+    files: dict[str, PathLike | None],
     conflict: bool,
     options: ReadOptions,
 ) -> Data:
     """Load a run's data, and refuse data that nothing can be learnt from or scored on."""
     if name is None and files["train"] is None:
-        raise ValueError("Say what to train on, with --dataset_name or --train_file. Try --dataset_name sample.")
+        raise ValueError("Say what to train on, with --dataset_name or --train_file. Try --dataset_name=sample.")
     data = load_data(
         dataset_name=name,
         dataset_config_name=config_name,
@@ -37,11 +36,12 @@ def load_splits(
 
 
 def load_mixed_splits(
-    files: dict[str, str | os.PathLike[str] | None], conflict: bool, options: ReadOptions, leave_out_domain: str | None
+    files: dict[str, PathLike | None], conflict: bool, options: ReadOptions, leave_out_domain: str | None
 ) -> Data:
     """Load the mixture of review corpora, with the user's files in place of its validation or test split."""
     labels = list(LABELS if conflict else LABELS[:3])
     data = Data(load_mixture(conflict=conflict, leave_out_domain=leave_out_domain), labels, MIXED_CORPORA[0])
+    data.mixture = {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}
     if any(files.values()):
         own = load_data(files=files, conflict=conflict, options=options, model_labels=labels)
         data.splits |= own.splits
@@ -49,9 +49,23 @@ def load_mixed_splits(
     return data
 
 
-def hold_out_validation(data: Data, fraction: float, args: TrainingArguments) -> None:
+def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
+    """Split records into training and validation. A text is never on both sides, even if it is repeated."""
+    texts = sorted({record["text"] for record in records if record["targets"]})
+    if len(texts) < 2:
+        raise ValueError("--validation_fraction needs at least two texts with targets. Leave it out, or add data.")
+    count = min(max(1, round(fraction * len(texts))), len(texts) - 1)
+    shuffler = random.Random(seed)
+    held = set(shuffler.sample(texts, count))
+    # Their share of the texts without targets too, on which extraction can only go wrong.
+    others = sorted({record["text"] for record in records} - set(texts))
+    held.update(shuffler.sample(others, round(fraction * len(others))))
+    return [r for r in records if r["text"] not in held], [r for r in records if r["text"] in held]
+
+
+def hold_out_validation(data: Data, fraction: float, seed: int) -> None:
     """Move a share of the training texts to a validation split."""
     if "validation" in data.splits:
         raise ValueError("The data already has a validation split. Leave out --validation_fraction.")
-    kept, held = hold_out(data.splits.pop("train"), fraction, args.seed if args.data_seed is None else args.data_seed)
+    kept, held = hold_out(data.splits.pop("train"), fraction, seed)
     data.splits = {"train": kept, "validation": held, **data.splits}

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tdbert.data.labels import look_alike
-from tdbert.dataset_scripts.records import Record
-from tdbert.modeling.spans import LABELS
+from tdbert.files.terminal import format_table, summary
+from tdbert.modeling.schema import LABELS, Record
 
 # A label is rare below this share of the targets, or with this few of them beside a far commoner look-alike.
 _RARE_SHARE = 0.01
@@ -13,8 +13,8 @@ _RARE_COUNT = 2
 _COMMONER = 3
 
 
-def summarise(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], notes: Sequence[str]) -> str:
-    """Give a table with a column for each split, and below it whatever the user should know before training."""
+def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], notes: Sequence[str]) -> None:
+    """Show a table with a column for each split, and below it whatever the user should know before training."""
     counts = {
         split: Counter(target["label"] for record in records for target in record["targets"])
         for split, records in splits.items()
@@ -29,10 +29,9 @@ def summarise(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], not
     if any(ignored):
         rows.append(("ignored (conflict)", ignored))
     table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join([title.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for title, *cells in table]
-    remarks = [*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)]
-    return "\n".join([*lines, *(f"Note: {remark}" for remark in remarks)])
+    summary.info("\n".join(format_table(table)))
+    for remark in (*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)):
+        summary.warning(f"Note: {remark}")
 
 
 def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:

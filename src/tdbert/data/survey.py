@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from tdbert.data.texts import Source
-from tdbert.files.columns import describe_missing_columns, find_column, unmet_needs
+from tdbert.data.texts import Texts
+from tdbert.files.columns import check_columns, find_column
 from tdbert.files.findings import Findings
 from tdbert.files.values import Shape
 
@@ -31,12 +31,12 @@ class Survey:
     remarks: list[str]
 
 
-def survey_source(source: Source, skip_bad_rows: bool) -> Survey:
+def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
     """Check every row, and stop with a list of the bad ones unless they may be skipped."""
-    findings = Findings(str(source.path))
+    findings = Findings(texts.table.name)
     columns: dict[str, Shape] = {}
     rows = empty = 0
-    for item in source.items(findings):
+    for item in texts.items(findings):
         rows += 1
         empty += not item.text.strip()
         for name, value in item.cells.items():
@@ -47,16 +47,14 @@ def survey_source(source: Source, skip_bad_rows: bool) -> Survey:
         cure = "Mend them, or pass --skip_bad_rows to leave them out." if rows else "No other rows are left."
         raise ValueError("\n".join([f"{skipped:,} of the rows cannot be read. {cure}", *faults]))
     if not rows:
-        raise ValueError(f"{source.path} has no rows. Check that it was saved or copied in full.")
+        raise ValueError(f"{findings.name} has no rows. Check that it was saved or copied in full.")
     # JSON has no header, and a row may leave out the key of an empty cell.
-    needs = {"text_column": [source.text_column], **source.required}
-    if unmet_needs(columns, needs):
-        raise ValueError(f"{source.path}: {describe_missing_columns([list(columns)], needs)}")
+    check_columns(findings.name, list(columns), texts.needs)
     try:
-        text_column = find_column(columns, source.text_column) or source.text_column
-        target_column = find_column(columns, *source.target_columns)
+        text_column = find_column(columns, texts.text_name) or texts.text_name
+        target_column = find_column(columns, *texts.target_names)
     except ValueError as error:
-        raise ValueError(f"{source.path}: {error}") from None
+        raise ValueError(f"{findings.name}: {error}") from None
 
     remarks = findings.describe_notes()
     if faults:

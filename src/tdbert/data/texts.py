@@ -1,20 +1,17 @@
-"""The file to predict on, as a stream of rows with their texts and targets."""
+"""A table to predict or adapt on, as a stream of rows with their texts and targets."""
 
-import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdbert.data.layouts import as_list, as_text, read_span
 from tdbert.data.locating import as_number
 from tdbert.files.columns import HEADER_SEARCH_ROWS, Row, find_column, is_blank, unmet_needs
 from tdbert.files.findings import Findings
-from tdbert.files.tables import read_rows
-from tdbert.files.text_files import open_text
+from tdbert.files.tables import Table
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
 
@@ -43,35 +40,33 @@ class Item(NamedTuple):
 
 
 @dataclass
-class Source:
-    """A file and how to read it. Each pass over it gives the same rows.
+class Texts:
+    """A table of texts, and which of its columns the user has named. Each pass over it gives the same rows.
 
     Attributes:
         targets: What to look for in every text, if that is how they are given.
-        target_columns: The names, best first, of the column that holds targets. Empty if they come from elsewhere.
-        required: The columns that the user has named, by flag.
+        reads_targets: Whether a column gives the targets, if there is one.
     """
 
-    path: Path
-    text_column: str
-    targets: list[str] | None
-    target_columns: tuple[str, ...]
-    required: dict[str, list[str]]
-    encoding: str | None
-    sheet: str | None
-    _stamp: tuple[int, int] = field(init=False)
+    table: Table
+    text_column: str | None = None
+    target_column: str | None = None
+    targets: list[str] | None = None
+    reads_targets: bool = False
 
     def __post_init__(self) -> None:
-        self._stamp = self._stat()
-
-    def digest(self) -> str:
-        """Hash the file's bytes."""
-        with self.path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        if self.table.path and not self.table.path.is_file():
+            raise ValueError(f"{self.table.name} is a folder or a pipe. Name a file, since it is read more than once.")
+        self._stamp = self.table.stamp()
+        self.text_name = self.text_column or "text"
+        # The names, best first, of the column that holds targets.
+        self.target_names = (self.target_column,) if self.target_column else ("targets", "target") * self.reads_targets
+        self.needs = {"text_column": [self.text_name]}
+        self.needs |= {"target_column": [self.target_column]} if self.target_column else {}
 
     def items(self, findings: Findings | None = None) -> Iterator[Item]:
         """Give each row that can be predicted on, and tell `findings` of the others."""
-        findings = findings or Findings(str(self.path))
+        findings = findings or Findings(self.table.name)
         for line, cells in self._rows(findings):
             try:
                 yield self._item(line, cells)
@@ -93,48 +88,43 @@ class Source:
         if block:
             yield block
 
-    def _stat(self) -> tuple[int, int]:
-        status = self.path.stat()
-        return status.st_size, status.st_mtime_ns
-
     def _check_unchanged(self) -> None:
-        if self._stat() != self._stamp:
-            raise ValueError(f"{self.path} changed during the run. Restore it to resume, or pass --overwrite.")
+        if self.table.stamp() != self._stamp:
+            raise ValueError(f"{self.table.name} changed during the run. Restore it to resume, or pass --overwrite.")
 
     def _rows(self, findings: Findings) -> Iterator[Row]:
-        needs = {"text_column": [self.text_column], **self.required}
-        if self.path.suffix.lower() in (".txt", "") and not self._is_table(findings):
+        if self.table.suffix in (".txt", "") and not self._is_table():
             findings.note(1, _PLAIN_TEXT)
-            with open_text(self.path, findings.name, self.encoding) as stream:
+            with self.table.open_text() as stream:
                 held: list[Row] = []  # As in a table, blank lines at the end are not rows.
                 for number, line in enumerate(stream, 1):
-                    held.append((number, {self.text_column: line.rstrip("\r\n")}))
+                    held.append((number, {self.text_name: line.rstrip("\r\n")}))
                     if not line.isspace():
                         yield from held
                         held.clear()
         else:
-            yield from read_rows(self.path, needs, findings, encoding=self.encoding, sheet=self.sheet, every_row=True)
+            yield from self.table.rows(self.needs, findings, every_row=True)
 
-    def _is_table(self, findings: Findings) -> bool:
+    def _is_table(self) -> bool:
         """Tell plain text from a table, which Excel also saves as .txt."""
-        with open_text(self.path, findings.name, self.encoding) as stream:
+        with self.table.open_text() as stream:
             top = [line for line in islice(stream, HEADER_SEARCH_ROWS) if not line.isspace()]
-        if self.required or not top:
+        if self.needs != {"text_column": ["text"]} or not top:
             return bool(top)
         # In a sentence a space follows the comma, as in "pictures, text, and sound".
         first = [cell.strip('"\r\n') for cell in re.split(r"\t|[,;|](?! )", top[0])]
         has_tabs = len(top) > 1 and 2 * sum("\t" in line.strip() for line in top) > len(top)
-        return has_tabs or not unmet_needs(first, {"text_column": [self.text_column]})
+        return has_tabs or not unmet_needs(first, self.needs)
 
     def _item(self, line: int, cells: dict[str, Any]) -> Item:
         keys = tuple(cells)
         text = ""
-        if (column := _column(keys, self.text_column)) is not None:
+        if (column := _column(keys, self.text_name)) is not None:
             if not isinstance(cells[column], str):
                 cells[column] = as_text(cells[column], "text")  # So that offsets slice the output's text too.
             text = cells[column] or ""
         check_text(text)
-        column = _column(keys, *self.target_columns)
+        column = _column(keys, *self.target_names)
         targets = [] if column is None else _read_targets(line, text, cells[column])
         if len(targets) == 1 and isinstance(targets[0], str):
             start, end = (as_number(cells.get(_column(keys, name) or name)) for name in ("start", "end"))

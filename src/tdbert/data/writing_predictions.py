@@ -1,36 +1,26 @@
 """Writing rows with their predictions as JSON Lines, Parquet or CSV."""
 
-import csv
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import datasets
-import pyarrow  # type: ignore[import-untyped]
-import pyarrow.parquet  # type: ignore[import-untyped]
+import pyarrow
+import pyarrow.parquet
 
-from tdbert.data.reading_predictions import CSV_COLUMNS, format_explanation
+from tdbert.data.prediction_cells import RESERVED, flatten, to_cells
+from tdbert.data.survey import Survey
 from tdbert.files.columns import unmet_needs
-from tdbert.files.spreadsheet import guard
-from tdbert.files.values import Shape, for_json, for_text
-from tdbert.modeling.pipeline_inputs import Prediction
+from tdbert.files.parquet import column_types
+from tdbert.files.spreadsheet import write_csv
+from tdbert.files.tables import PARQUET, Table
+from tdbert.files.values import for_json, for_text
+from tdbert.modeling.schema import Prediction, feature_of
 
 # Blocks of rows, each row being its cells and its predictions.
 Blocks = Iterable[list[tuple[dict[str, Any], list[Prediction]]]]
-
-_OFFSETS = {"start": pyarrow.int64(), "end": pyarrow.int64()}
-_PREDICTION = {
-    "target": pyarrow.string(),
-    **_OFFSETS,
-    "label": pyarrow.string(),
-    "score": pyarrow.float64(),
-    "doubtful": pyarrow.bool_(),
-    "reason": pyarrow.string(),
-    "window": pyarrow.struct(_OFFSETS),
-    "explanation": pyarrow.list_(pyarrow.struct({"word": pyarrow.string(), **_OFFSETS, "effect": pyarrow.float64()})),
-}
 
 
 @dataclass
@@ -40,23 +30,18 @@ class Layout:
     Attributes:
         names: Each input column's name in the output.
         types: Each input column's Arrow type, or `None` for one that Parquet can hold only as text.
-        left_out: The optional keys that this run's predictions lack.
+        fields: The type of each field that this run's predictions can have.
     """
 
     names: dict[str, str]
     types: dict[str, Any]
-    left_out: set[str]
-
-    def keys(self, names: Iterable[str]) -> list[str]:
-        """Give those of a prediction's keys that this run writes."""
-        return [name for name in names if name not in self.left_out]
+    fields: dict[str, Any]
 
 
-def plan_layout(columns: dict[str, Shape], text_column: str, file: Path, output: Path, left_out: set[str]) -> Layout:
+def plan_layout(survey: Survey, table: Table, output: Path, fields: dict[str, Any]) -> Layout:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
-    reserved = ["predictions"]
-    if output.suffix.lower() == ".csv":
-        reserved += ["row", *CSV_COLUMNS, *{"explanation"} - left_out]
+    columns = survey.columns
+    reserved = ["predictions", *([*RESERVED, *flatten(fields)] if output.suffix.lower() == ".csv" else ())]
     names: dict[str, str] = {}
     for column in columns:
         name, taken = column, reserved
@@ -64,9 +49,9 @@ def plan_layout(columns: dict[str, Shape], text_column: str, file: Path, output:
             name, taken = f"input_{name}", [*columns, *names.values()]
         names[column] = name
     types = {column: shape.arrow_type() for column, shape in columns.items()}
-    if file.suffix.lower() in (".parquet", ".pq"):
-        types |= {column: kind for column, kind in _parquet_types(file).items() if column != text_column}
-    return Layout(names, types, left_out)
+    if table.path and table.suffix in PARQUET:
+        types |= {column: kind for column, kind in column_types(table.path).items() if column != survey.text_column}
+    return Layout(names, types, fields)
 
 
 def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
@@ -75,15 +60,6 @@ def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
     if output.suffix.lower() not in writers:
         raise ValueError(f"{output} names no format. Give --output a file name that ends in .jsonl, .parquet or .csv.")
     return writers[output.suffix.lower()]
-
-
-def _parquet_types(file: Path) -> dict[str, Any]:
-    """Give the file's own types, except for class ids, which the reader has turned into names."""
-    with file.open("rb") as stream:
-        schema = pyarrow.parquet.read_schema(stream)
-    has_classes = b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"")
-    features = datasets.Features.from_arrow_schema(schema) if has_classes else {}
-    return {field.name: field.type for field in schema if "ClassLabel" not in repr(features.get(field.name))}
 
 
 def _write_json_lines(path: Path, blocks: Blocks, layout: Layout) -> None:
@@ -100,8 +76,8 @@ def _write_json_lines(path: Path, blocks: Blocks, layout: Layout) -> None:
 
 def _write_parquet(path: Path, blocks: Blocks, layout: Layout) -> None:
     fields = {layout.names[column]: pyarrow.string() if kind is None else kind for column, kind in layout.types.items()}
-    fields["predictions"] = pyarrow.list_(pyarrow.struct({key: _PREDICTION[key] for key in layout.keys(_PREDICTION)}))
-    schema = pyarrow.schema(fields)
+    predictions = datasets.Features(predictions=feature_of([layout.fields])).arrow_schema.field(0)
+    schema = pyarrow.schema([*fields.items(), predictions])
     with path.open("wb") as stream, pyarrow.parquet.ParquetWriter(stream, schema) as writer:
         for block in blocks:
             columns = [
@@ -112,18 +88,11 @@ def _write_parquet(path: Path, blocks: Blocks, layout: Layout) -> None:
 
 
 def _write_csv(path: Path, blocks: Blocks, layout: Layout) -> None:
-    keys = layout.keys([*CSV_COLUMNS, "explanation"])
-    # Without the byte-order mark, Excel reads UTF-8 as the local code page.
-    with path.open("w", encoding="utf-8-sig", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow(map(_cell, ["row", *layout.names.values(), *keys]))
+    def rows() -> Iterator[list[Any]]:
+        columns = flatten(layout.fields)
+        yield ["row", *layout.names.values(), *columns]
         for number, (cells, predictions) in enumerate((row for block in blocks for row in block), 1):
-            own = [_cell(cells.get(column)) for column in layout.names]
-            for prediction in predictions or [{}]:
-                flat = prediction | {f"window_{key}": value for key, value in prediction.get("window", {}).items()}
-                flat["explanation"] = format_explanation(prediction.get("explanation", ()))
-                writer.writerow([number, *own, *(_cell(flat.get(key)) for key in keys)])
+            for own in list(map(to_cells, predictions)) or [{}]:
+                yield [number, *map(cells.get, layout.names), *map(own.get, columns)]
 
-
-def _cell(value: Any) -> str:
-    return guard(for_text(value) or "")
+    write_csv(path, rows())

@@ -18,6 +18,14 @@ LOW_HEADER = "this is taken for the header, so what is above it is left out."
 REPEATED_HEADER = "this repeats the header, as where files were joined. It is kept as a row."
 
 
+class NoTableError(ValueError):
+    """A file is not the table that was wanted. A caller that knows a better cure can give it after `cause`."""
+
+    def __init__(self, cause: str, cure: str = "") -> None:
+        super().__init__(f"{cause} {cure}".strip())
+        self.cause = cause
+
+
 def find_column(columns: Iterable[str], *names: str) -> str | None:
     """Give the column with the first of `names` that is there, in any letter case and with any spaces around it."""
     columns = list(columns)
@@ -36,16 +44,23 @@ def unmet_needs(columns: Iterable[Any], needs: Needs) -> list[str]:
     return [flag for flag, names in needs.items() if present.isdisjoint(map(_fold, names))]
 
 
-def describe_missing_columns(candidates: Iterable[Sequence[Any]], needs: Needs) -> str:
+def check_columns(name: str, columns: Sequence[Any], needs: Needs) -> None:
+    """Refuse a table that lacks a needed column."""
+    if unmet_needs(columns, needs):
+        raise missing_columns(f"{name}:", [columns], needs)
+
+
+def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Needs) -> NoTableError:
     """Say which columns are lacking, judging by whichever of some rows looks most like a header."""
     named = [[cell for cell in cells if not is_blank(cell)] for cells in candidates]
     columns = max(named, key=lambda cells: (-len(unmet_needs(cells, needs)), min(len(cells), len(needs))), default=[])
     if not columns:
-        return "there is nothing in it. It needs a header, and rows below it."
+        return NoTableError(f"{opening} there is nothing in it.", "It needs a header, and rows below it.")
     flags = unmet_needs(columns, needs)
-    return (
-        f"no column is named {' or '.join(repr(needs[flag][0]) for flag in flags)}. Found: {quote_all(columns)}. "
-        f"Say which to use with {' and '.join(f'--{flag}' for flag in flags)}, or add a header row if there is none."
+    names = " or ".join(repr(needs[flag][0]) for flag in flags)
+    return NoTableError(
+        f"{opening} no column is named {names}. Found: {quote_all(columns)}.",
+        f"Say which to use with {' and '.join(f'--{flag}' for flag in flags)}, or add a header row if there is none.",
     )
 
 
@@ -56,10 +71,8 @@ def check_low_header(header: Sequence[Any], above: Sequence[Sequence[Any]], need
     width = max(2, sum(not is_blank(cell) for cell in header))
     as_wide = [cells for cells in adjoining if sum(bool(str(cell or "")[:1].strip()) for cell in cells) >= width]
     if len(needs) == 1 and as_wide:
-        raise ValueError(
-            "this looks like a row of the table above it. If it is the header, put an empty row before it. If not, "
-            + describe_missing_columns(as_wide, needs)
-        )
+        opening = "this looks like a row of the table above it. If it is the header, put an empty row before it."
+        raise missing_columns(f"{opening} If not,", as_wide, needs)
 
 
 def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:

@@ -18,8 +18,8 @@ from tdbert.files.columns import (
     Needs,
     Row,
     check_low_header,
-    describe_missing_columns,
     find_column,
+    missing_columns,
     name_columns,
     unmet_needs,
 )
@@ -116,7 +116,7 @@ def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[list
             if not unmet_needs(cells, needs):
                 return top[:above], above + reader.line_num, cells, dialect
             candidates.append(cells)
-    raise ValueError(f"{findings.name}: {describe_missing_columns(candidates, needs)}")
+    raise missing_columns(f"{findings.name}:", candidates, needs)
 
 
 def _split(

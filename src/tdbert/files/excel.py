@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 from defusedxml import DefusedXmlException
 
+from tdbert.extras import require_extra
 from tdbert.files.columns import (
     HEADER_SEARCH_ROWS,
     LOW_HEADER,
@@ -18,8 +19,8 @@ from tdbert.files.columns import (
     Needs,
     Row,
     check_low_header,
-    describe_missing_columns,
     is_blank,
+    missing_columns,
     name_columns,
     unmet_needs,
 )
@@ -31,13 +32,9 @@ _DAMAGE = (BadZipFile, zlib.error, KeyError, SyntaxError, DefusedXmlException)
 
 def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, every_row: bool) -> Iterator[Row]:
     """Give the rows below the header, from `sheet` or else from the one visible sheet with the needed columns."""
-    try:
-        import openpyxl
-    except ImportError:
-        raise ValueError(
-            f"{findings.name}: reading Excel files needs the `excel` extra. "
-            "Run `pip install 'tdbert[excel]'`, or save the sheet as CSV UTF-8."
-        ) from None
+    require_extra("excel", "openpyxl")
+    import openpyxl
+
     findings.unit = "row"
     try:
         with warnings.catch_warnings():
@@ -83,7 +80,7 @@ def _find_table(worksheets: list[Any], needs: Needs, findings: Findings, sheet: 
                 break
             candidates.append(cells)
     if not tables:
-        raise ValueError(f"{findings.name}: {describe_missing_columns(candidates, needs)}")
+        raise missing_columns(f"{findings.name}:", candidates, needs)
     if len(tables) > 1:
         titles = quote_all(worksheet.title for worksheet, _, _ in tables)
         raise ValueError(f"{findings.name} has several sheets with these columns: {titles}. Choose one with --sheet.")

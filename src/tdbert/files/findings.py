@@ -61,6 +61,11 @@ class Findings:
             described.append(f"{self.where(*rest)}: also bad. Their causes are shown once those above are mended.")
         return described
 
+    def stop_at_bad_rows(self) -> None:
+        """Refuse a file that has bad rows, where none can be skipped."""
+        if self.bad_rows:
+            raise ValueError("\n".join(self.describe_bad_rows()))
+
     def describe_notes(self) -> list[str]:
         """Give a line for each remark, with how often it applies and the first places."""
         return [

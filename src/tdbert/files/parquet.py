@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import datasets
-import pyarrow  # type: ignore[import-untyped]
-import pyarrow.parquet  # type: ignore[import-untyped]
+import pyarrow
+import pyarrow.parquet
 
-from tdbert.files.columns import Needs, Row, describe_missing_columns, unmet_needs
+from tdbert.files.columns import Needs, Row, check_columns
 from tdbert.files.findings import Findings
 
-_BATCH_ROWS = 1024
+BATCH_ROWS = 1024
 _BUFFER_BYTES = 2**20
 
 
@@ -23,25 +23,37 @@ def read_parquet(path: Path, needs: Needs, findings: Findings) -> Iterator[Row]:
             # By default whole row groups are read at once, and one may be the whole file.
             file = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             schema = file.schema_arrow
-            if unmet_needs(schema.names, needs):
-                raise ValueError(f"{findings.name}: {describe_missing_columns([schema.names], needs)}")
-            has_class_labels = b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"")
-            features = datasets.Features.from_arrow_schema(schema) if has_class_labels else None
-            rows = (row for batch in file.iter_batches(_BATCH_ROWS) for row in batch.to_pylist())
+            check_columns(findings.name, schema.names, needs)
+            features = _class_features(schema)
+            rows = (row for batch in file.iter_batches(BATCH_ROWS) for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
-                yield number, _name_classes(row, features)
+                yield number, name_classes(row, features)
         except (pyarrow.ArrowException, OSError) as error:
             raise ValueError(f"{findings.name} cannot be read as Parquet ({error}). Write it again.") from None
 
 
-def _name_classes(value: Any, feature: Any) -> Any:
+def column_types(path: Path) -> dict[str, Any]:
+    """Give a file's Arrow types, except for class ids, which are read as names."""
+    with path.open("rb") as stream:
+        schema = pyarrow.parquet.read_schema(stream)
+    features = _class_features(schema) or {}
+    return {field.name: field.type for field in schema if "ClassLabel" not in repr(features.get(field.name))}
+
+
+def _class_features(schema: Any) -> Any:
+    has_class_labels = b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"")
+    return datasets.Features.from_arrow_schema(schema) if has_class_labels else None
+
+
+def name_classes(value: Any, feature: Any) -> Any:
+    """Put names in place of the ids of every `ClassLabel` in a value."""
     if value is None or feature is None:
         return value
     if isinstance(feature, datasets.ClassLabel):
         # To `datasets`, -1 means "no label". It must not pass for the -1 of -1/0/1.
         return feature.names[value] if 0 <= value < len(feature.names) else None
     if isinstance(value, dict) and isinstance(feature, dict):
-        return {key: _name_classes(item, feature.get(key)) for key, item in value.items()}
+        return {key: name_classes(item, feature.get(key)) for key, item in value.items()}
     if isinstance(value, list):
-        return [_name_classes(item, getattr(feature, "feature", None)) for item in value]
+        return [name_classes(item, getattr(feature, "feature", None)) for item in value]
     return value

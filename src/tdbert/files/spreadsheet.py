@@ -1,6 +1,12 @@
-"""Keeping a spreadsheet from running a CSV cell as a formula."""
+"""Writing CSV files, in which a spreadsheet runs no cell as a formula."""
 
+import csv
 import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from tdbert.files.values import for_text
 
 # A text that looks guarded already is guarded again, so that `unguard` can tell the two apart.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@－＝＋＠])")
@@ -10,6 +16,13 @@ _INNER_FORMULA = r"""(?='*[ \t"]*(?:[=＝]|[-+@－＋＠][^;\r\n]*(?:\w\(|\|)))"
 _UNGUARDED = re.compile(rf"(?<=[;\r\n]){_INNER_FORMULA}")
 _GUARDED = re.compile(rf"(?<=[;\r\n])'{_INNER_FORMULA}")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]], line_end: str = "\r\n") -> None:
+    """Write rows, the header among them. Without the byte-order mark, Excel reads UTF-8 as the local code page."""
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream, lineterminator=line_end)
+        writer.writerows([guard(for_text(cell) or "") for cell in row] for row in rows)
 
 
 def guard(text: str) -> str:

@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-import pyarrow  # type: ignore[import-untyped]
+import pyarrow
 
 # An object with more keys than this is a lookup table, not a record.
 _MAX_FIELDS = 200
@@ -21,6 +21,7 @@ _ARROW_TYPES = {
     frozenset({"float"}): pyarrow.float64(),
     frozenset({"int", "float"}): pyarrow.float64(),
     frozenset({"datetime"}): pyarrow.timestamp("us"),
+    frozenset({"zoned"}): pyarrow.timestamp("us", "UTC"),
     frozenset({"date"}): pyarrow.date32(),
     frozenset({"time"}): pyarrow.time64("us"),
     frozenset({"timedelta"}): pyarrow.duration("us"),
@@ -47,6 +48,8 @@ class Shape:
             kind = "long" if abs(value) < 2**63 else "other"
         elif kind == "str" and _encodable(value) != value:
             kind = "other"
+        elif kind == "datetime" and value.tzinfo:
+            kind = "zoned"
         elif kind == "list":
             self.items = self.items or Shape()
             for item in value:

@@ -1,10 +1,11 @@
 """The whole summary, uncapped, for a spreadsheet."""
 
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from tdbert.files.spreadsheet import guard
+from tdbert.files.spreadsheet import write_csv
 from tdbert.reporting.counting import count
 from tdbert.reporting.summary import ALL, UNDATED, Summary
 
@@ -31,10 +32,9 @@ def period_table(summary: Summary) -> pd.DataFrame:
     return _name(summary, table.assign(period=table.period.map(starts)))
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table in which no cell is a formula, with the byte-order mark by which Excel knows UTF-8."""
-    guarded = {name: table[name].map(guard) for name in ("target", "group", "spellings") if name in table}
-    table.assign(**guarded).round(4).to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n")
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write one of these tables."""
+    write_csv(path, chain([table.columns], table.round(4).itertuples(index=False)))
 
 
 def _name(summary: Summary, table: pd.DataFrame) -> pd.DataFrame:

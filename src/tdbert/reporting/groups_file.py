@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
-from tdbert.files.columns import find_column, is_blank
+from tdbert.files.columns import NoTableError, find_column, is_blank
 from tdbert.files.findings import Findings, quote
-from tdbert.files.tables import read_rows
-from tdbert.files.text_files import open_text
+from tdbert.files.tables import EXCEL, Table
 from tdbert.reporting.spellings import fold
 
 # Word turns a typed "-->" into U+F0E0, and "->" into a dash and ">".
@@ -19,17 +17,17 @@ _COLUMNS = {"target": ("target", "targets"), "group": ("group", "groups")}
 _FORM = "Write each line as `waiter, staff -> service`, or save a table with the columns `target` and `group`."
 
 
-def read_groups(path: Path, encoding: str | None = None, sheet: str | None = None) -> dict[str, str]:
+def read_groups(table: Table) -> dict[str, str]:
     """Give the group of each target that the file names. A group's name is one of its own targets."""
-    findings = Findings(str(path))
+    findings = Findings(table.name)
     lines = []
-    if path.suffix.lower() not in (".xlsx", ".xlsm"):
-        with open_text(path, findings.name, encoding) as stream:
+    if table.suffix not in EXCEL:
+        with table.open_text() as stream:
             lines = list(stream)
     is_typed = any(map(_ARROW.search, lines))
     groups: dict[str, str] = {}
     earlier: dict[str, tuple[str, int]] = {}
-    for line, members, name in _typed(lines, findings) if is_typed else _table(path, findings, encoding, sheet):
+    for line, members, name in _typed(lines, findings) if is_typed else _table(table, findings):
         targets, name = [target for target in map(_trim, _COMMAS.split(members)) if target], _trim(name)
         if not targets or not name:
             raise ValueError(f"{findings.where(line)}: {'the group' if targets else 'a target'} is missing. {_FORM}")
@@ -43,10 +41,9 @@ def read_groups(path: Path, encoding: str | None = None, sheet: str | None = Non
                     "Keep it in one. A group cannot be inside another: list its targets there instead."
                 )
             groups[target] = earlier[fold(name)][0]
-    if findings.bad_rows:
-        raise ValueError("\n".join(findings.describe_bad_rows()))
+    findings.stop_at_bad_rows()
     if not groups:
-        raise ValueError(f"{path} has no groups. {_FORM}")
+        raise ValueError(f"{table.name} has no groups. {_FORM}")
     return groups
 
 
@@ -60,17 +57,14 @@ def _typed(lines: list[str], findings: Findings) -> Iterator[tuple[int, str, str
         yield number, sides[0], sides[1]
 
 
-def _table(path: Path, findings: Findings, encoding: str | None, sheet: str | None) -> Iterator[tuple[int, str, str]]:
+def _table(table: Table, findings: Findings) -> Iterator[tuple[int, str, str]]:
     try:
-        for line, row in read_rows(path, _COLUMNS, findings, encoding=encoding, sheet=sheet):
+        for line, row in table.rows(_COLUMNS, findings):
             cells = (row.get(find_column(row, *names) or "") for names in _COLUMNS.values())
             members, name = ("" if is_blank(cell) else str(cell) for cell in cells)
             yield line, members, name
-    except ValueError as error:
-        # These advise flags and formats that only labelled files have.
-        if any(words in str(error) for words in ("no column is named", "nothing in it", "files cannot be read")):
-            raise ValueError(f"{path} has no arrows, and no header with `target` and `group`. {_FORM}") from None
-        raise
+    except NoTableError:  # It advises flags and formats that only labelled files have.
+        raise ValueError(f"{table.name} has no arrows, and no header with `target` and `group`. {_FORM}") from None
 
 
 def _trim(text: str) -> str:

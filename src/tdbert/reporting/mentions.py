@@ -4,7 +4,6 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ import pandas as pd
 from tdbert.data.reading_predictions import read_predictions
 from tdbert.files.columns import find_column, is_blank
 from tdbert.files.findings import quote, quote_all
+from tdbert.files.tables import Table
+from tdbert.modeling.schema import Prediction
 
 _ABSENT = "not in the text"
 _ROW = ["review", "group", "date"]
@@ -44,12 +45,12 @@ class Mentions:
     unscored: Counter[str] = field(default_factory=Counter)
 
 
-def read_cells(path: Path, columns: Mapping[str, str | None]) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
+def read_cells(source: Table, columns: Mapping[str, str | None]) -> Iterator[tuple[dict[str, Any], list[Prediction]]]:
     """Give each row's predictions, and its cell for each flag in `columns`. Some rows of JSON may lack a column."""
     unseen = {flag: name for flag, name in columns.items() if name is not None}
     keys: list[str] = []
     found: dict[str, str | None] = {}
-    for row in read_predictions(path):
+    for row in read_predictions(source):
         if list(row) != keys:
             keys = list(row)
             found = {flag: None if name is None else find_column(keys, name) for flag, name in columns.items()}
@@ -58,19 +59,19 @@ def read_cells(path: Path, columns: Mapping[str, str | None]) -> Iterator[tuple[
             break
         yield {flag: None if name is None else row[name] for flag, name in found.items()}, row["predictions"]
     if not keys:
-        raise ValueError(f"{path} has no rows. Give the --output of `tdbert predict`.")
+        raise ValueError(f"{source.name} has no rows. Give the output of `tdbert predict`.")
     for flag, name in unseen.items():
         others = quote_all(key for key in keys if key != "predictions")
-        raise ValueError(f"{path}: no column is named {name!r}. Give --{flag} one of: {others}.")
+        raise ValueError(f"{source.name}: no column is named {name!r}. Give --{flag} one of: {others}.")
 
 
-def read_mentions(path: Path, columns: Mapping[str, str | None]) -> Mentions:
+def read_mentions(source: Table, columns: Mapping[str, str | None]) -> Mentions:
     """Read predictions. `columns` has `text_column`, `id_column`, `group_by` and `date_column`."""
     found = Mentions()
     rows, table = array("i"), array("i")
     first_rows: dict[tuple[str, int], int] = {}
     texts: set[int] = set()
-    for row, (cells, predictions) in enumerate(read_cells(path, columns)):
+    for row, (cells, predictions) in enumerate(read_cells(source, columns)):
         text = "" if cells["text_column"] is None else str(cells["text_column"])
         group = _number(found.groups, _plain(cells["group_by"]))
         review_id = _plain(cells["id_column"])
@@ -92,9 +93,9 @@ def read_mentions(path: Path, columns: Mapping[str, str | None]) -> Mentions:
                 text[start:end] != target
             ):
                 raise ValueError(
-                    f"{path}, row {row + 1}: the target {quote(target)} is not at {quote(start)}:{quote(end)} in the "
-                    f"column {columns['text_column']!r}. Name the column that the model read with --text_column or, "
-                    "if its texts were edited, run `tdbert predict` again."
+                    f"{source.name}, row {row + 1}: the target {quote(target)} is not at {quote(start)}:{quote(end)} "
+                    f"in the column {columns['text_column']!r}. Name the column that the model read with --text_column "
+                    "or, if its texts were edited, run `tdbert predict` again."
                 )
             spelling, label = _number(found.spellings, _plain(target)), _number(found.labels, _plain(each["label"]))
             table.extend((row, start, end, spelling, label, bool(each.get("doubtful"))))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tdbert.html.page import to_json
+from tdbert.modeling.schema import Prediction, span_of
 from tdbert.reporting.summary import Summary
 from tdbert.reporting.verdicts import NEUTRAL
 
@@ -20,7 +21,7 @@ _LEAST_SHARE_OF_TOP_EFFECT = 1 / 3
 
 
 def choose_quotes(
-    summary: Summary, targets: list[int], groups: list[int], texts: Iterable[tuple[Any, list[Any]]], budget: int
+    summary: Summary, targets: list[int], groups: list[int], texts: Iterable[tuple[Any, list[Prediction]]], budget: int
 ) -> list[dict[str, Any]]:
     """Draw reviews of each target and verdict, whatever their score or place in the file, up to `budget` bytes.
 
@@ -66,9 +67,9 @@ def choose_quotes(
     return quotes
 
 
-def _reasons(text: str, spans: list[list[int]], predictions: list[Any]) -> list[list[int]]:
+def _reasons(text: str, spans: list[list[int]], predictions: list[Prediction]) -> list[list[int]]:
     """Give the strongest words of each span's explanation, as `[start, end, verdict, 1]`."""
-    explained = {(each["start"], each["end"]): each.get("explanation") for each in predictions}
+    explained = {span_of(each): each.get("explanation") for each in predictions}
     reasons = []
     for start, end, verdict in spans:
         words = explained[start, end] or []

@@ -1,11 +1,10 @@
 """The summary in a few lines."""
 
-import sys
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from tdbert.files.terminal import format_table
 from tdbert.reporting.counting import TOO_FEW
 from tdbert.reporting.summary import ALL, Summary, Timeline
 
@@ -16,17 +15,17 @@ _NAME_WIDTH = 28
 def format_summary(summary: Summary, notes: Iterable[str]) -> str:
     """Lay out the most praised and most criticised targets, the trend, and some notes."""
     names = list(summary.targets)
-    lines = []
+    rows: list[Sequence[object]] = []
     for verdict, title in (("praise", "Most praised"), ("criticism", "Most criticised")):
-        lines.append(f"{_fit(title)} {'reviews':>8} {'out of':>8}  share  95% interval")
+        rows.append([title, "reviews", "out of", "share", "95% interval"])
         for target, row in summary.leaders(verdict, _LEADERS).iterrows():
-            share, low, high = (row[f"{verdict}_{part}"] for part in ("share", "low", "high"))
-            counts = f"{row[verdict]:>8,.0f} {row.reviews:>8,.0f}"
-            lines.append(f"{_fit(names[target])} {counts}  {share:>5.0%}  {low:>4.0%} to {high:.0%}")
-        lines.append("")
+            share, low, high = (f"{row[f'{verdict}_{part}']:.0%}" for part in ("share", "low", "high"))
+            rows.append([names[target], f"{row[verdict]:,.0f}", f"{row.reviews:,.0f}", share, f"{low} to {high}"])
+        rows.append([""] * 5)
+    lines = format_table(rows, _NAME_WIDTH)
     if summary.timeline:
         lines.append(_describe_trend(summary.by_target.loc[ALL], summary.timeline))
-    return "\n".join(map(_printable, [*lines, *notes]))
+    return "\n".join([*lines, *notes])
 
 
 def _describe_trend(whole: pd.Series, timeline: Timeline) -> str:
@@ -39,21 +38,3 @@ def _describe_trend(whole: pd.Series, timeline: Timeline) -> str:
         f"Trend: {whole.trend}. Reviews with any criticism: {before:.0%} before {timeline.names[timeline.split]}, "
         f"{since:.0%} since."
     )
-
-
-def _printable(text: str) -> str:
-    """Replace what could move the cursor or reorder the line, and what the terminal cannot encode."""
-    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    return "".join(each if each.isprintable() else "?" for each in text).encode(encoding, "replace").decode(encoding)
-
-
-def _fit(name: str) -> str:
-    """Cut or pad a name to one width, in which a Chinese character takes two columns."""
-    shown, width = "", 0
-    for character in _printable(name):
-        if width >= _NAME_WIDTH - 4:
-            shown, width = shown + "...", width + 3
-            break
-        shown += character
-        width += 0 if unicodedata.combining(character) else 1 + (unicodedata.east_asian_width(character) in "WF")
-    return shown + " " * (_NAME_WIDTH - width)

@@ -32,6 +32,6 @@ def decide_verdicts(
     if not named and any(key not in _KNOWN for key in keys.values()):
         raise ValueError(
             f"The labels are {quote_all(keys)}. Say which are praise and which are criticism, as in "
-            "--praise good,great --criticism bad. The rest count as neutral."
+            "--praise good,great --criticism=bad. The rest count as neutral."
         )
     return {label: (_KNOWN | named).get(key, NEUTRAL) for label, key in keys.items()}

@@ -10,6 +10,10 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 PRECISIONS = ("auto", *DTYPES, "int8")
 
 
+class MissingDeviceError(ValueError, RuntimeError):
+    """Also a `RuntimeError`, as torch's own is."""
+
+
 def choose_device(device: Any, precision: str, is_export: bool) -> torch.device:
     """Give the device that was asked for, or else the first GPU if there is one and the model can run there."""
     needs_cpu = is_export or precision == "int8"
@@ -18,9 +22,13 @@ def choose_device(device: Any, precision: str, is_export: bool) -> torch.device:
         return torch.device(accelerator or "cpu")
     if isinstance(device, int):  # As in transformers: a GPU's number if there is a GPU, and -1 for the CPU.
         device = device if device >= 0 and has_accelerator() else "cpu"
-    if needs_cpu and torch.device(device).type != "cpu":
-        raise ValueError(f"int8 and ONNX exports run on the CPU. For the device {device}, use a checkpoint in bf16.")
-    return torch.device(device)
+    try:
+        if not needs_cpu or torch.device(device).type == "cpu":
+            torch.empty(0, device=device)
+            return torch.device(device)
+    except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
+        raise MissingDeviceError(f"There is no device {device!r} here. Try --device=cpu.") from None
+    raise ValueError(f"int8 and ONNX exports run on the CPU. For the device {device}, use a checkpoint in bf16.")
 
 
 def choose_precision(precision: str, device: torch.device, is_export: bool) -> str:

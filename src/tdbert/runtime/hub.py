@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
 from huggingface_hub import HfApi, constants, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, validate_repo_id
 
+from tdbert.files.terminal import summary
 from tdbert.modeling.publishing import open_repository
+from tdbert.runtime.loading import find_model
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Destination:
     token: str = field(repr=False)
 
     @classmethod
-    def log_in(cls, name: str, kind: str, *, private: bool | None, revision: str | None, token: str | None) -> Self:
+    def log_in(cls, name: str, kind: str, private: bool | None, revision: str | None, token: str | None) -> Self:
         """Check the name and the login, changing nothing on the Hub. It is private unless `private` is False."""
         try:
             validate_repo_id(name)
@@ -93,3 +96,17 @@ def _cause(error: Exception) -> str:
     if status == 429 or status >= 500:
         return f"the Hub is busy or down ({status}). Try again later."
     return f"the Hub answered {status} ({error.server_message or 'no reason given'})."
+
+
+def upload_checkpoint(folder: Path, destination: Destination) -> None:
+    """Push a finished checkpoint, or say how to do so later."""
+    options = {"private": destination.private} | ({"revision": destination.revision} if destination.revision else {})
+    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    retry = f"import tdbert; tdbert.pipeline({str(folder)!r}).push_to_hub({destination.repo_id!r}, {keywords})"
+    afterwards = (
+        f"\nThe model is safe in {folder}. To upload it without training again, log in and run in Python:\n  {retry}"
+    )
+    with plain_errors(f"The upload to {destination.repo_id} failed", afterwards):
+        model = find_model(folder, "checkpoint").model()
+        model.push_to_hub(destination.repo_id, token=destination.token, **options)
+    summary.info(f"Uploaded to {destination.describe()}")

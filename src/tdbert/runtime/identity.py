@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+from tdbert.files.tables import PathLike
 from tdbert.runtime.onnx.model import OnnxModel
 
 
-def name_model(model: str | os.PathLike[str]) -> str:
+def name_model(model: PathLike) -> str:
     """Give a Hub id, or a folder's last name: the facts are passed on, and a path would say where the user works."""
     folder = Path(model).expanduser()
     return Path(os.path.abspath(folder)).name if folder.exists() else str(model)

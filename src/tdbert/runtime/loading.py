@@ -1,65 +1,85 @@
-"""Loading checkpoints with the installed code, never with their own."""
+"""From a model's name to the model, with the installed code and never with a checkpoint's own."""
 
 import os
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from tdbert.files.tables import PathLike
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.encoders import HUB_OPTIONS
-from tdbert.modeling.modeling_tdbert import BertForTargetDependentClassification
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
 from tdbert.runtime.devices import DTYPES, choose_device, choose_precision
+from tdbert.runtime.identity import name_model
 from tdbert.runtime.onnx.cache import cached_int8
 from tdbert.runtime.onnx.layout import is_export
-from tdbert.runtime.onnx.model import OnnxModel, OnnxPipeline
+from tdbert.runtime.onnx.model import OnnxModel
+
+Kind = Literal["encoder", "checkpoint", "export"]
 
 
-def register() -> None:
-    """Make `AutoConfig`, `AutoModel` and `transformers.pipeline` know tdbert's classes."""
-    AutoConfig.register(TargetDependentConfig.model_type, TargetDependentConfig, exist_ok=True)
-    AutoModel.register(TargetDependentConfig, BertForTargetDependentClassification, exist_ok=True)
-    PIPELINE_REGISTRY.register_pipeline(TASK, TargetSentimentPipeline, pt_model=AutoModel, type="text")
+@dataclass(frozen=True)
+class ModelSource:
+    """A model that has been found. Only its config has been read.
 
+    Attributes:
+        location: A folder or Hub id.
+        hub: Options for the Hub, such as `revision`.
+    """
 
-def load_config(name: str, **options: Any) -> Any:
-    """Read the config of an encoder or a checkpoint, or say plainly that there is none."""
-    if os.path.exists(name):
-        if not os.path.isfile(os.path.join(name, options.get("subfolder", ""), "config.json")):
-            raise ValueError(f"{name} is not a model folder: it has no config.json. Give the folder that holds one.")
-    else:
+    location: str
+    kind: Kind
+    config: Any
+    hub: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        """A name that holds no path."""
+        return name_model(self.location)
+
+    def tokenizer(self) -> Any:
+        """Load the tokenizer. Without its files, transformers may make one that reads every word as unknown."""
+        cure = "Save the encoder's tokenizer beside the weights, with `tokenizer.save_pretrained`."
         try:
-            validate_repo_id(name)
-        except HFValidationError:
-            raise ValueError(f"There is no folder {name}. Give a model's folder, or its Hub id.") from None
-    try:
-        return AutoConfig.from_pretrained(name, trust_remote_code=False, **options)
-    except OSError as error:
-        if os.path.exists(name):
-            raise
-        raise OSError(
-            f"There is no folder {name}, and the Hub gave no model of that name. Check the spelling, your connection "
-            f"and, for a private model, `hf auth login`. ({str(error).splitlines()[0]})"
-        ) from error
+            tokenizer = AutoTokenizer.from_pretrained(self.location, trust_remote_code=False, **self.hub)
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(f"{self.location} has no tokenizer that loads. {cure}") from error
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise ValueError(f"{self.location} has no tokenizer files. {cure}")
+        return tokenizer
+
+    def model(self, dtype: Any = None) -> Any:
+        """Load a checkpoint's model."""
+        return AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False, **self.hub)
 
 
-def load_checkpoint_config(name: str, **options: Any) -> Any:
-    """Read the config of a checkpoint or an export, and refuse a plain encoder's."""
-    config = load_config(name, **options)
-    if config.model_type != TargetDependentConfig.model_type:
+def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
+    """Find a model by its folder or Hub id, and refuse one that is not of these kinds."""
+    location = os.path.expanduser(name)
+    config = _read_config(location, hub)
+    is_ours = config.model_type == TargetDependentConfig.model_type
+    kind: Kind = "export" if is_export(config) else "checkpoint" if is_ours else "encoder"
+    if kind in kinds:
+        return ModelSource(location, kind, config, hub)
+    if kind == "encoder":
         raise ValueError(
-            f"{name} is a {config.model_type} model, not a tdbert checkpoint. "
-            f"Train one from it: tdbert train --model_name_or_path {name} --dataset_name sample --output_dir my-model"
+            f"{location} is a {config.model_type} model, not a tdbert checkpoint. Train one from it: "
+            f"`tdbert train --model_name_or_path {location} --dataset_name sample --output_dir my-model`"
         )
-    return config
+    if "checkpoint" in kinds:
+        raise ValueError(f"{location} is an ONNX export, which only predicts. Give the checkpoint it was made from.")
+    raise ValueError(
+        f"{location} is a trained tdbert model. Give a plain encoder, such as the one that it started from "
+        f"({config.encoder_name or 'a local folder'})."
+    )
 
 
-def pipeline(
-    model: str | os.PathLike[str], *, precision: str = "fp32", dtype: Any = None, **options: Any
-) -> TargetSentimentPipeline:
+def pipeline(model: PathLike, *, precision: str = "fp32", dtype: Any = None, **options: Any) -> TargetSentimentPipeline:
     """Load the `target-sentiment` pipeline for a checkpoint or an ONNX export. No code in a checkpoint is run.
 
     Args:
@@ -70,33 +90,53 @@ def pipeline(
         **options: `device`, `batch_size`, `top_k`, `min_score`, `explain` and `targets` for the pipeline; `revision`,
             `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub.
     """
-    name = os.path.expanduser(model)
-    hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
-    config = load_checkpoint_config(name, **hub)
-    exported = is_export(config)
+    source = find_model(model, "checkpoint", "export", **{k: options.pop(k) for k in HUB_OPTIONS if k in options})
+    exported = source.kind == "export"
     if dtype is not None and (exported or precision != "fp32"):
         raise ValueError("`dtype` is for a checkpoint, and in place of `precision`. Pass `precision` alone.")
     device = choose_device(options.pop("device", None), precision, exported)
     precision = choose_precision(precision, device, exported)
-    loaded: Any = None
-    if not exported:
-        loaded = AutoModel.from_pretrained(name, dtype=dtype or DTYPES.get(precision), trust_remote_code=False, **hub)
-    tokenizer = load_tokenizer(name, **hub)
+    loaded: Any
     if exported:
-        loaded = OnnxModel.load(name, config, precision, **hub)
-    elif precision == "int8":
+        loaded = OnnxModel.load(source.location, source.config, precision, **source.hub)
+    else:
+        loaded = source.model(dtype or DTYPES.get(precision))
+    tokenizer = source.tokenizer()
+    if precision == "int8" and not exported:
         loaded = cached_int8(loaded, tokenizer)
-    kind = OnnxPipeline if isinstance(loaded, OnnxModel) else TargetSentimentPipeline
-    return kind(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
+    return TargetSentimentPipeline(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
 
 
-def load_tokenizer(name: str, **options: Any) -> Any:
-    """Load a model's tokenizer. Without its files, transformers may make one that reads every word as unknown."""
-    cure = "Save the encoder's tokenizer beside the weights, with `tokenizer.save_pretrained`."
+class _AnyModel(TargetDependentModel):
+    """What `AutoModel` is given. It opens a checkpoint as its variant's class, and an export in ONNX Runtime."""
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        if is_export(kwargs["config"]):
+            hub = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
+            return OnnxModel.load(str(pretrained_model_name_or_path), kwargs["config"], "fp32", **hub)
+        return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+
+
+def register() -> None:
+    """Make `AutoConfig`, `AutoModel` and `transformers.pipeline` know tdbert's classes."""
+    AutoConfig.register(TargetDependentConfig.model_type, TargetDependentConfig, exist_ok=True)
+    AutoModel.register(TargetDependentConfig, _AnyModel, exist_ok=True)
+    PIPELINE_REGISTRY.register_pipeline(TASK, TargetSentimentPipeline, pt_model=AutoModel, type="text")
+
+
+def _read_config(name: str, hub: dict[str, Any]) -> Any:
+    if os.path.exists(name):
+        if not os.path.isfile(os.path.join(name, hub.get("subfolder", ""), "config.json")):
+            raise ValueError(f"{name} is not a model folder: it has no config.json. Give the folder that holds one.")
+        return AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **options)
-    except (ValueError, KeyError, TypeError) as error:
-        raise ValueError(f"{name} has no tokenizer that loads. {cure}") from error
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise ValueError(f"{name} has no tokenizer files. {cure}")
-    return tokenizer
+        validate_repo_id(name)
+        return AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
+    except HFValidationError:
+        raise ValueError(f"There is no folder {name}. Give a model's folder, or its Hub id.") from None
+    except OSError as error:
+        raise OSError(
+            f"There is no folder {name}, and the Hub gave no model of that name. Check the spelling, your connection "
+            f"and, for a private model, `hf auth login`. ({str(error).splitlines()[0]})"
+        ) from error

@@ -7,7 +7,7 @@ from typing import Any
 import datasets
 import evaluate
 
-from tdbert.modeling.spans import LABELS
+from tdbert.modeling.schema import LABELS
 from tdbert.scoring.metrics import compute_metrics
 
 

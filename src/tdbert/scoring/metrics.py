@@ -1,11 +1,13 @@
 """The arithmetic of the metrics."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
+
+from tdbert.modeling.schema import Prediction, Record, span_of
 
 _ECE_BINS = 15
 
@@ -29,6 +31,8 @@ def compute_metrics(
         groups: Each target's ARTS id; gives `ars`, the share of ids with every variant right.
         scores: The probability of each predicted label; gives `ece`.
     """
+    from sklearn.metrics import confusion_matrix, precision_recall_fscore_support  # It takes a second to import.
+
     if len(references) == 0:
         raise ValueError("There are no targets to score. Give at least one labelled target.")
     for name, values in {"predictions": predictions, "hard": hard, "groups": groups, "scores": scores}.items():
@@ -39,15 +43,13 @@ def compute_metrics(
 
     truth, guess = np.asarray(references), np.asarray(predictions)
     right = truth == guess
-    matrix = np.zeros((len(labels), len(labels)), dtype=int)
-    np.add.at(matrix, (truth, guess), 1)
-    hits, support, predicted = matrix.diagonal(), matrix.sum(1), matrix.sum(0)
-    f1 = 2 * hits / np.maximum(support + predicted, 1)
+    ids = range(len(labels))
+    precision, recall, f1, support = precision_recall_fscore_support(truth, guess, labels=ids, zero_division=0)
 
     metrics: dict[str, Any] = {
         "accuracy": _mean(right),
         # A label that is neither true nor predicted anywhere has no F1, and must not count as a zero.
-        "macro_f1": _mean(f1[support + predicted > 0]),
+        "macro_f1": _mean(f1[np.union1d(truth, guess)]),
         "neutral_accuracy": _mean(right[truth == labels.index("neutral")]) if "neutral" in labels else None,
         "hard_accuracy": None if hard is None else _mean(right[np.asarray(hard, dtype=bool)]),
         "ece": None if scores is None else _calibration_error(np.asarray(scores, dtype=float), right),
@@ -56,21 +58,17 @@ def compute_metrics(
         failed = {group for group, is_right in zip(groups, right, strict=True) if not is_right}
         metrics["ars"] = 1 - len(failed) / len(set(groups))
     metrics["num_targets"] = len(truth)
+    figures = {"precision": precision, "recall": recall, "f1": f1, "support": support.astype(int)}
     metrics["per_class"] = {
-        label: {
-            "precision": float(hits[index] / max(predicted[index], 1)),
-            "recall": float(hits[index] / max(support[index], 1)),
-            "f1": float(f1[index]),
-            "support": int(support[index]),
-        }
-        for index, label in enumerate(labels)
+        label: {k: v[index].item() for k, v in figures.items()} for index, label in enumerate(labels)
     }
-    metrics["confusion_matrix"] = {"labels": list(labels), "counts": matrix.tolist()}
+    counts = confusion_matrix(truth, guess, labels=ids)
+    metrics["confusion_matrix"] = {"labels": list(labels), "counts": counts.tolist()}
     return metrics
 
 
 def extraction_metrics(
-    records: Iterable[Mapping[str, Any]], found: Iterable[Sequence[Mapping[str, Any]]], labels: Sequence[str]
+    records: Iterable[Record], found: Iterable[Sequence[Prediction]], labels: Sequence[str]
 ) -> dict[str, float]:
     """Score the targets found in each record: micro precision, recall and F1 of exact spans, matched one to one.
 
@@ -82,9 +80,8 @@ def extraction_metrics(
     true = predicted = 0
     for record, predictions in zip(records, found, strict=True):
         targets = [target for target in record["targets"] if target["label"] in labels]
-        unscored = {(span["start"], span["end"]) for span in (*record["targets"], *record["ignored"])}
-        unscored -= {(target["start"], target["end"]) for target in targets}
-        predictions = [item for item in predictions if (item["start"], item["end"]) not in unscored]
+        unscored = {*map(span_of, record["targets"] + record["ignored"])} - {*map(span_of, targets)}
+        predictions = [item for item in predictions if span_of(item) not in unscored]
         true += len(targets)
         predicted += len(predictions)
         for name, fields in keys.items():

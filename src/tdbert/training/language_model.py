@@ -1,5 +1,6 @@
 """What adapting trains: a masked language model and, if there are ratings, a layer that predicts them."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,7 +9,7 @@ from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 from transformers.utils import logging
 
-from tdbert.modeling.windows import NO_LABEL
+from tdbert.modeling.schema import NO_LABEL
 
 
 def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
@@ -24,6 +25,17 @@ def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
     finally:
         logging.set_verbosity(verbosity)
     return model, bool(info["missing_keys"])
+
+
+def save_language_model(folder: Path, language_model: Any, weights: dict[str, Any], pooler: nn.Linear | None) -> None:
+    """Save the language model within an `Objective` that has these weights."""
+    prefix = f"{Objective.base_model_prefix}."
+    own = {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
+    if pooler is not None:  # A masked language model drops it, but the QA variants start from it.
+        name = "pooler" if language_model.config.model_type == "albert" else "pooler.dense"
+        own |= pooler.state_dict(prefix=f"{language_model.base_model_prefix}.{name}.")
+    language_model.config.architectures = None
+    language_model.save_pretrained(folder, state_dict=own)
 
 
 class Objective(PreTrainedModel):

@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from transformers import TrainerCallback, TrainerState
 
 from tdbert.data.reviews import Review
-from tdbert.modeling.collator import pad_rows
-from tdbert.modeling.windows import NO_LABEL
+from tdbert.modeling.schema import NO_LABEL
+from tdbert.modeling.windows import pad_rows
 
 MASKED_SHARE = 0.15
 DEFAULT_HELD_OUT = 0.05
@@ -19,19 +20,23 @@ MAX_DEFAULT_HELD_OUT = 2000
 _TEXTS_PER_BLOCK = 256
 
 
-class Row(NamedTuple):
+@dataclass(slots=True)
+class Passage:
     """A window of token ids, with the rating and a hash of the text that it is cut from."""
 
-    window: np.ndarray
+    tokens: np.ndarray
     rating: float
     text_hash: int
     number: int
     held_out: bool = False
 
+    def __len__(self) -> int:
+        return len(self.tokens)
 
-def make_rows(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[Row], int]:
+
+def make_passages(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[Passage], int]:
     """Cut each text into windows that follow one another, and count those left out for having no known word."""
-    rows: list[Row] = []
+    rows: list[Passage] = []
     unknown = 0
     special, stream = set(tokenizer.all_special_ids), iter(reviews)
     while block := list(islice(stream, _TEXTS_PER_BLOCK)):
@@ -45,11 +50,11 @@ def make_rows(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[li
             if special.issuperset(ids):
                 unknown += 1
             else:
-                rows.append(Row(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows)))
+                rows.append(Passage(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows)))
     return rows, unknown
 
 
-def hold_out(rows: Sequence[Row], fraction: float | None, seed: int) -> tuple[list[Row], list[Row]]:
+def hold_out(rows: Sequence[Passage], fraction: float | None, seed: int) -> tuple[list[Passage], list[Passage]]:
     """Split rows into training and held-out ones. A text is never on both sides, even if it is repeated."""
     texts = sorted({row.text_hash for row in rows})
     if len(texts) < 2:
@@ -58,7 +63,7 @@ def hold_out(rows: Sequence[Row], fraction: float | None, seed: int) -> tuple[li
     order = np.random.default_rng(seed).permutation(len(texts))
     held = {texts[index] for index in order[: min(max(1, round(count)), len(texts) - 1)]}
     kept = [row for row in rows if row.text_hash not in held]
-    return kept, [row._replace(held_out=True) for row in rows if row.text_hash in held]
+    return kept, [replace(row, held_out=True) for row in rows if row.text_hash in held]
 
 
 class MaskingCollator(TrainerCallback):
@@ -78,7 +83,7 @@ class MaskingCollator(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
         self.epoch = int(state.epoch or 0)
 
-    def __call__(self, rows: Sequence[Row]) -> dict[str, torch.Tensor]:
+    def __call__(self, rows: Sequence[Passage]) -> dict[str, torch.Tensor]:
         inputs, labels = zip(*map(self._mask, rows), strict=True)
         return {
             "input_ids": pad_rows(inputs, self.tokenizer.pad_token_id or 0),
@@ -87,11 +92,11 @@ class MaskingCollator(TrainerCallback):
             "ratings": torch.tensor([row.rating for row in rows]),
         }
 
-    def _mask(self, row: Row) -> tuple[list[int], list[int]]:
+    def _mask(self, row: Passage) -> tuple[list[int], list[int]]:
         random = np.random.default_rng([self.seed, row.number, 0 if row.held_out else self.epoch])
-        words = np.flatnonzero(~np.isin(row.window, self._special))
+        words = np.flatnonzero(~np.isin(row.tokens, self._special))
         chosen = random.choice(words, max(1, round(MASKED_SHARE * len(words))), replace=False)
-        inputs, labels = row.window.copy(), np.full(len(row.window), NO_LABEL)
+        inputs, labels = row.tokens.copy(), np.full(len(row.tokens), NO_LABEL)
         labels[chosen] = inputs[chosen]
         fate, others = random.random(len(chosen)), random.choice(self._ordinary, len(chosen))
         inputs[chosen] = np.select([fate < 0.8, fate < 0.9], [self.tokenizer.mask_token_id, others], inputs[chosen])

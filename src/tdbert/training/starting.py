@@ -1,39 +1,33 @@
 """The model that a run starts from."""
 
-from typing import Any
-
+from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import MODEL_CLASSES, TargetDependentModel
-from tdbert.runtime.onnx.layout import is_export
+from tdbert.modeling.modeling_tdbert import VARIANTS, TargetDependentModel
+from tdbert.runtime.loading import ModelSource
+from tdbert.training.recipes import Preset
 
-_MIN_SEQ_LENGTH = 8
+_CHOSEN = ("variant", "question", "max_seq_length", "extract")
 # Not the temperature, which holds only for the weights that it was fitted to.
-_INHERITED = ("variant", "question", "max_seq_length", "classifier_dropout", "extract")
+_INHERITED = (*_CHOSEN, "classifier_dropout")
 
 
-def check_window(max_seq_length: int) -> None:
-    """Refuse a window with no room for a text."""
-    if max_seq_length < _MIN_SEQ_LENGTH:
-        raise ValueError(f"--max_seq_length is {max_seq_length}. Make it {_MIN_SEQ_LENGTH} or more.")
-
-
-def start_model(source: str, earlier: Any, labels: list[str], **settings: Any) -> TargetDependentModel:
+def start_model(source: ModelSource, recipe: Preset, labels: list[str]) -> TargetDependentModel:
     """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
-    settings = {name: value for name, value in settings.items() if value is not None}
-    check_window(settings.get("max_seq_length", _MIN_SEQ_LENGTH))
-    is_checkpoint = isinstance(earlier, TargetDependentConfig)
-    if is_export(earlier):
-        raise ValueError(f"{source} is an ONNX export, which cannot be trained. Give the checkpoint it was made from.")
-    if is_checkpoint:
-        if settings.get("variant", "td") != "td":
+    settings = {name: getattr(recipe, name) for name in _CHOSEN if getattr(recipe, name) is not None}
+    earlier = source.config if source.kind == "checkpoint" else None
+    if earlier:
+        if recipe.variant and VARIANTS[recipe.variant].asks_question:
             settings.setdefault("extract", False)
         settings = {name: getattr(earlier, name) for name in _INHERITED} | settings
-    model_class = MODEL_CLASSES[TargetDependentConfig(**settings).variant]
-    model = model_class.from_encoder(source, id2label=dict(enumerate(labels)), **settings)
-    if is_checkpoint:
-        weights = MODEL_CLASSES[earlier.variant].from_pretrained(source).state_dict()
+    model_class = TargetDependentConfig(**settings).model_class
+    if recipe.question is not None and not model_class.asks_question:
+        raise ValueError(f"{model_class.title} asks no question. Add --variant qa-mul, or leave out --question.")
+    model = model_class.from_encoder(source.location, id2label=dict(enumerate(labels)), **settings)
+    model.writes_gitignore = False  # A run uploads by itself, and no pickle.
+    if earlier:
+        weights = source.model().state_dict()
         if (earlier.variant, earlier.label_names) != (model.variant, labels):
-            print(f"{source} has another variant or other labels: keeping its encoder, and starting a new head")
+            summary.info(f"{source.location} has another variant or other labels, so only its encoder is kept")
             weights = {name: weight for name, weight in weights.items() if name.startswith("tagger.")}
         model.load_state_dict(weights, strict=False)  # Either may be without a tagger.
     return model

@@ -5,22 +5,22 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from tqdm.auto import tqdm
 
-from tdbert.dataset_scripts.records import Record
+from tdbert.files.terminal import progress
 from tdbert.modeling.batches import batches_of, budget_for
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.encoders import load_encoder, position_limit
 from tdbert.modeling.explanations import Word, words_of
 from tdbert.modeling.kernels import fast_linear_layers
+from tdbert.modeling.schema import Record, Target, span_of
 from tdbert.modeling.windows import EncodedText, Window, WindowEncoder, tokens_of
 from tdbert.research.analysis.heads import Link, measure_kinds
-from tdbert.runtime.loading import load_config, load_tokenizer
+from tdbert.runtime.loading import ModelSource
 
 LINKS = ("opinion", "context")
 # Words that often introduce a target, as in "has a big screen" and "quality of service".
@@ -67,18 +67,18 @@ class Observations:
 class Observer:
     """A plain encoder, or the one in a checkpoint. It reads the text alone, without a QA variant's question."""
 
-    def __init__(self, name: str, device: torch.device, batch_size: int | None) -> None:
-        self.model = load_encoder(name, attn_implementation="eager")[0].to(device).eval()
-        limits = (_MAX_WINDOW, position_limit(self.model), getattr(load_config(name), "max_seq_length", None))
+    def __init__(self, source: ModelSource, device: torch.device, batch_size: int | None) -> None:
+        self.model = load_encoder(source.location, attn_implementation="eager")[0].to(device).eval()
+        limits = (_MAX_WINDOW, position_limit(self.model), getattr(source.config, "max_seq_length", None))
         config = TargetDependentConfig(max_seq_length=min(filter(None, limits)))
-        self.encoder = WindowEncoder(load_tokenizer(name), config)
+        self.encoder = WindowEncoder(source.tokenizer(), config)
         budget = budget_for(device, batch_size)
         self.budget = budget._replace(tokens=min(budget.tokens, _MAX_BATCH_TOKENS))
 
     def observe(self, records: Sequence[Record], seed: int) -> Observations:
         """Run the encoder on these texts."""
         texts = [record["text"] for record in records]
-        spans = [[(target["start"], target["end"]) for target in record["targets"]] for record in records]
+        spans = [list(map(span_of, record["targets"])) for record in records]
         encoded = self.encoder.encode(texts, spans, cover=True)
         words = [words_of(text, own.offsets) for text, own in zip(texts, encoded, strict=True)]
         items = _draw(
@@ -92,9 +92,7 @@ class Observer:
         if not items:
             raise ValueError("The tokenizer finds no word in the texts. Check the model and the data.")
         vectors, kinds, links = np.empty(0), torch.zeros(1), {name: Link() for name in LINKS}
-        for window, number, states, attention in tqdm(
-            self._run(rows), "Encoding", len(rows), leave=False, disable=None
-        ):
+        for window, number, states, attention in progress("Encoding", self._run(rows), total=len(rows), brief=True):
             if not vectors.size:
                 vectors = np.empty((len(states), len(items), states.shape[-1]), np.float32)
             for slot, positions in wanted[id(window)]:
@@ -126,8 +124,8 @@ def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterat
     text = record["text"]
     labels = np.full(len(text), "other", dtype=object)
     for spans, label in ((record["ignored"], "ignored"), (record["targets"], "target")):
-        for span in spans:
-            labels[span["start"] : span["end"]] = label
+        for start, end in map(span_of, spans):
+            labels[start:end] = label
 
     def item(sort: str, start: int, end: int, label: str, window: Window, positions: list[int]) -> _Item:
         return _Item(sort, number, text[start:end], label, record["domain"], id(window), positions)
@@ -149,8 +147,8 @@ def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterat
                     yield item("opinion", *span, target["label"], window, own_positions)
 
 
-def _opinions(target: dict[str, Any]) -> list[tuple[int, int]]:
-    return [(span["start"], span["end"]) for span in target.get("opinions", ())]
+def _opinions(target: Target) -> list[tuple[int, int]]:
+    return list(map(span_of, target.get("opinions", ())))
 
 
 def _positions(tokens: Sequence[int], window: Window, encoded: EncodedText) -> list[int]:
@@ -180,7 +178,7 @@ def _add_links(
     for index, positions in window.targets.items():
         target = record["targets"][index]
         from_target = attention[:, :, positions].mean(2)
-        first, stop = (bisect_left(words, target[edge], key=lambda word: word.start) for edge in ("start", "end"))
+        first, stop = (bisect_left(words, edge, key=lambda word: word.start) for edge in span_of(target))
         near = words[max(first - CONTEXT_REACH, 0) : first] + words[stop : stop + CONTEXT_REACH]
         context = [(start, end) for start, end, _ in near if text[start:end].lower() in CONTEXT_WORDS]
         for link, spans in zip(links.values(), (_opinions(target), context), strict=True):

@@ -6,7 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tdbert.commands.evaluate import write_json
+from tdbert.files.outputs import Output, write_json
+from tdbert.files.terminal import format_table
 from tdbert.html.page import render_page
 from tdbert.research.analysis import heads, observing, views
 from tdbert.research.analysis.figures import make_figures
@@ -15,7 +16,13 @@ from tdbert.research.analysis.layout import FIGURES_FOLDER, PAGE_FILE, RESULT_FI
 from tdbert.research.analysis.pictures import save_picture
 
 
-def write_analysis(folder: Path, analysis: dict[str, Any]) -> None:
+def earlier_analysis(folder: Path) -> str:
+    """Name a file in the folder that an analysis would replace."""
+    paths = (folder / name for name in (RESULT_FILE, PAGE_FILE, FIGURES_FOLDER))
+    return next((f"{path} already exists" for path in paths if path.exists()), "")
+
+
+def write_analysis(output: Output, analysis: dict[str, Any]) -> None:
     """Write everything, in place of any earlier analysis. `analysis` gets the names of the pictures."""
     results = _results(analysis)
     drawn = [
@@ -39,23 +46,23 @@ def write_analysis(folder: Path, analysis: dict[str, Any]) -> None:
         observing=observing,
         views=views,
     )
-    with suppress(OSError, ValueError, KeyError, TypeError):  # An earlier picture would pass for one of this analysis.
-        for name in json.loads((folder / RESULT_FILE).read_bytes())["figures"]:
-            (folder / FIGURES_FOLDER / Path(name).name).unlink(missing_ok=True)
-    (folder / FIGURES_FOLDER).mkdir(parents=True, exist_ok=True)
+    (output.draft / FIGURES_FOLDER).mkdir()
     for figure, model, name in drawn:
-        save_picture(figure, model, folder / FIGURES_FOLDER / name)
-    (folder / PAGE_FILE).write_bytes(page)
+        save_picture(figure, model, output.draft / FIGURES_FOLDER / name)
+    (output.draft / PAGE_FILE).write_bytes(page)
     analysis["figures"] = [name for *_, name in drawn]
-    write_json(folder / RESULT_FILE, analysis)
+    write_json(output.draft / RESULT_FILE, analysis)
+    earlier = []
+    with suppress(OSError, ValueError, KeyError, TypeError):  # An earlier picture would pass for one of this analysis.
+        earlier = [Path(name).name for name in json.loads((output.folder / RESULT_FILE).read_bytes())["figures"]]
+    output.commit(RESULT_FILE, stale=[Path(FIGURES_FOLDER, name) for name in earlier])
 
 
 def format_summary(analysis: dict[str, Any]) -> str:
     """Lay the headline figures out for a terminal."""
     results = _results(analysis)
     rows = [["", *(result["model"] for result in results)], *_table(results)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join([*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), *analysis["left_out"]])
+    return "\n".join([*format_table(rows), *analysis["left_out"]])
 
 
 def _results(analysis: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,7 +1,5 @@
 """The labelled texts that are analysed."""
 
-import logging
-import os
 import random
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,18 +10,16 @@ from typing import Any
 
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
+from tdbert.data.splits import hold_out
 from tdbert.dataset_scripts.mixture import unseen
 from tdbert.dataset_scripts.opinions import OPINION_FOLDERS, add_opinions
-from tdbert.dataset_scripts.records import Record
+from tdbert.files.tables import PathLike
+from tdbert.files.terminal import logger
+from tdbert.modeling.schema import Record, span_of
 from tdbert.runtime.identity import name_model
-from tdbert.training.rows import hold_out
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_CORPORA = ("laptop", "restaurant")
 TEST_SHARE = 0.3
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass
@@ -115,8 +111,8 @@ def _merge(records: Sequence[Record]) -> list[Record]:
     for record in records:
         own = merged.setdefault(record["text"], {**record, "targets": [], "ignored": []})
         for kind in ("targets", "ignored"):
-            known = {(span["start"], span["end"]) for span in own[kind]}
-            own[kind] += [span for span in record[kind] if (span["start"], span["end"]) not in known]
+            known = set(map(span_of, own[kind]))
+            own[kind] += [span for span in record[kind] if span_of(span) not in known]
     return [record for record in merged.values() if record["targets"]]
 
 

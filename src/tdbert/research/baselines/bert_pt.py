@@ -1,14 +1,19 @@
 """BERT-PT (Xu et al. 2019): an encoder trained further on texts of the domain, then a classifier of pairs."""
 
-import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tdbert.commands.adapt import adapt
+import pandas as pd
+
+from tdbert.data.reviews import Reviews
+from tdbert.files.tables import Table
 from tdbert.research.baselines.method import Cost, Outcome
 from tdbert.research.baselines.on_encoder import OnEncoder, fine_tuning_cost
 from tdbert.research.baselines.settings import Settings, Setup
 from tdbert.research.baselines.task import Task
+from tdbert.training.adapting import adapt_encoder
+from tdbert.training.recipes import ADAPTING
+from tdbert.training.run import start_run
 
 _ADAPTING = {"num_train_epochs": 2, "learning_rate": 5e-5, "per_device_train_batch_size": 16}
 
@@ -29,12 +34,11 @@ class PostTrained(OnEncoder):
         return Cost(adapting.operations + tuning.operations, adapting.steps + tuning.steps)
 
     def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
-        texts, adapted = folder / "texts.jsonl", folder / "encoder"
-        folder.mkdir(parents=True, exist_ok=True)
-        lines = (json.dumps({"text": record["text"]}) + "\n" for record in task.data.splits["train"])
-        texts.write_text("".join(lines), encoding="utf-8")
-        options: dict = {**_ADAPTING, "seed": seed, "save_strategy": "no", "eval_strategy": "no"}
-        adaptation = adapt(texts, output_dir=adapted, model_name_or_path=setup.encoder, **options) or {}
+        texts, adapted = pd.DataFrame(task.data.splits["train"], columns=["text"]), folder / "encoder"
+        recipe = replace(ADAPTING, model_name_or_path=setup.encoder, max_seq_length=256)
+        options = {**_ADAPTING, "seed": seed, "save_strategy": "no", "eval_strategy": "no"}
+        with start_run(adapted, recipe, options, can_validate=True) as run:
+            adaptation = adapt_encoder(run, recipe, Reviews(Table(texts)), skip_bad_rows=False) or {}
         outcome = super().run(task, replace(setup, encoder=str(adapted)), seed, folder)
         outcome.recipe["adaptation"] = {name: adaptation[name] for name in ("recipe", "before", "after", "data")}
         return outcome

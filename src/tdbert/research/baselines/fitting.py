@@ -11,23 +11,24 @@ from tdbert.research.baselines.method import Cost, Outcome
 from tdbert.research.baselines.network import Network
 from tdbert.research.baselines.task import Task
 from tdbert.runtime.hardware import describe_hardware
-from tdbert.training import recipes
-from tdbert.training.rows import RowCollator, make_rows
-from tdbert.training.trainer import RowTrainer
+from tdbert.training.arguments import describe_arguments, epochs_for, make_arguments
+from tdbert.training.examples import make_examples
+from tdbert.training.recipes import Preset
+from tdbert.training.trainer import EpochTrainer
 
 _TEXTS_PER_BATCH = 16
 # Measured on the paper's corpora. A shuffled batch is as wide as its longest text.
 _TOKENS_PER_WORD = {"group_by_length": 1.45, "random": 3.0}
 
 
-def plan(recipe: recipes.Preset, task: Task, epochs: float | None, per_target: bool, **given: Any) -> TrainingArguments:
+def plan(recipe: Preset, task: Task, epochs: float | None, per_target: bool, **given: Any) -> TrainingArguments:
     """Give the arguments that `tdbert train` would use, without checkpoints on the way."""
-    args = recipes.make_arguments(recipe, {"save_strategy": "no", **given}, can_validate=False)
-    args.num_train_epochs = epochs or recipes.epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
+    args = make_arguments(recipe, {"save_strategy": "no", **given}, can_validate=False)
+    args.num_train_epochs = epochs or epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
     return args
 
 
-def cost_of(recipe: recipes.Preset, task: Task, epochs: float | None, per_target: bool, weights: float) -> Cost:
+def cost_of(recipe: Preset, task: Task, epochs: float | None, per_target: bool, weights: float) -> Cost:
     """Count six operations for each token and weight, as is usual for a pass forwards and back."""
     args = plan(recipe, task, epochs, per_target)
     lengths = _row_lengths(recipe, task, per_target)
@@ -39,18 +40,15 @@ def fit(
     network: Network,
     collator: DataCollatorForTargetClassification,
     task: Task,
-    recipe: recipes.Preset,
+    recipe: Preset,
     epochs: float | None,
     folder: Path,
     **given: Any,
 ) -> Outcome:
     """Train the network, and label the test split."""
     args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **given)
-    rows = make_rows(task.records("train"), collator, recipe.row_per_target)
-    RowTrainer(model=network, args=args, train_dataset=rows, data_collator=RowCollator(collator.encoder)).train()
-    if not all(weight.isfinite().all() for weight in network.parameters()):
-        raise ValueError("Training diverged: the weights are not numbers.")
-    used = {**recipes.describe_arguments(args), "max_seq_length": collator.encoder.limit}
+    EpochTrainer(network, args, [make_examples(task.records("train"), collator, recipe)], data_collator=collator).fit()
+    used = {**describe_arguments(args), "max_seq_length": collator.encoder.limit}
     used |= {"label_smoothing_factor": network.head.label_smoothing, "dropout": network.dropout.p}
     predictions = predict(network, collator, task.records("test"))
     return Outcome(predictions, used, {"hardware": describe_hardware(args.device, args.world_size)})
@@ -70,7 +68,7 @@ def predict(network: Network, collator: DataCollatorForTargetClassification, rec
     return predictions
 
 
-def _row_lengths(recipe: recipes.Preset, task: Task, per_target: bool) -> list[int]:
+def _row_lengths(recipe: Preset, task: Task, per_target: bool) -> list[int]:
     """The words in each training row. A question adds about eight."""
     return [
         len(record["text"].split()) + 8 * per_target

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tdbert.modeling.windows import NO_LABEL
+from tdbert.modeling.schema import NO_LABEL
 from tdbert.research.baselines.layers import Head, Run, Tokens, select
 
 
@@ -37,7 +37,7 @@ class Network(nn.Module):
         token_type_ids: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
     ) -> dict[str, torch.Tensor]:
-        """From a batch of `RowCollator`'s, give `logits` of shape `[rows, slots, classes]` and, with labels, `loss`."""
+        """From a batch of windows, give `logits` of shape `[rows, slots, classes]` and, with labels, `loss`."""
         row, slot = target_mask.any(-1).nonzero(as_tuple=True)
         vectors = self._encode(input_ids, attention_mask, token_type_ids)[row]
         ids, real, target = input_ids[row], attention_mask[row].bool(), target_mask[row, slot]

@@ -16,7 +16,7 @@ from tdbert.research.baselines.method import Cost, Method, Outcome
 from tdbert.research.baselines.network import Network
 from tdbert.research.baselines.settings import Settings, Setup
 from tdbert.research.baselines.task import Task
-from tdbert.runtime.loading import load_config, load_tokenizer
+from tdbert.runtime.loading import find_model
 from tdbert.training.recipes import get_preset
 
 
@@ -48,7 +48,7 @@ class OnEncoder(Method):
     ) -> tuple[Network, DataCollatorForTargetClassification]:
         """Give the untrained network, and what makes its batches."""
         encoder, pooler, _ = load_encoder(source)
-        tokenizer = load_tokenizer(source)
+        tokenizer = find_model(source, "encoder").tokenizer()
         config = TargetDependentConfig(id2label=dict(enumerate(labels)))
         config.max_seq_length = min(filter(None, (window, position_limit(encoder))), default=512)
         if self.question is not None:
@@ -63,7 +63,7 @@ class OnEncoder(Method):
 
 def encoder_weights(setup: Setup) -> int:
     """About how many weights a token passes through."""
-    config = load_config(setup.encoder)
+    config = find_model(setup.encoder, "encoder").config
     return 12 * config.num_hidden_layers * config.hidden_size**2
 
 

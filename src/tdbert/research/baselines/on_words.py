@@ -15,20 +15,8 @@ from tdbert.research.baselines.settings import Settings, Setup
 from tdbert.research.baselines.task import Task
 from tdbert.research.baselines.word_vectors import TABLE_SIZE, load_vectors
 from tdbert.research.baselines.words import word_collator
-from tdbert.training.recipes import Preset
+from tdbert.training.recipes import ON_WORDS
 
-# One recipe for all, whatever the preset: a rate that suits fine-tuning teaches a new network nothing.
-RECIPE = Preset(
-    arguments={
-        "learning_rate": 2e-3,
-        "num_train_epochs": 10,
-        "per_device_train_batch_size": 32,
-        "warmup_steps": 0.1,
-        "weight_decay": 0.01,
-        "train_sampling_strategy": "group_by_length",
-    },
-    row_per_target=True,
-)
 DROPOUT = 0.3
 
 
@@ -39,17 +27,17 @@ class OnWords(Method):
     head: Callable[[int], Head] = field(kw_only=True)
 
     def settings(self, setup: Setup) -> Settings:
-        values, label = setup.with_recipe(setup.of_vectors(), RECIPE)
+        values, label = setup.with_recipe(setup.of_vectors(), ON_WORDS)
         return Settings({**values, "dropout": DROPOUT}, label)
 
     def cost(self, task: Task, setup: Setup) -> Cost:
         weights = sum(weight.numel() for weight in self.head(TABLE_SIZE).parameters())
         # Such narrow layers reach about two thirds of an encoder's speed.
-        return cost_of(RECIPE, task, setup.epochs, False, 1.5 * weights)
+        return cost_of(ON_WORDS, task, setup.epochs, False, 1.5 * weights)
 
     def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
         collator, words = word_collator([*task.records("train"), *task.records("test")], task.labels)
         vectors = load_vectors(words, setup)
         set_seed(seed)
         network = Network(nn.Embedding.from_pretrained(vectors), self.head(vectors.shape[1]), len(task.labels), DROPOUT)
-        return fit(network, collator, task, RECIPE, setup.epochs, folder, seed=seed, bf16=False)
+        return fit(network, collator, task, ON_WORDS, setup.epochs, folder, seed=seed, bf16=False)

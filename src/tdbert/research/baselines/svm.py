@@ -5,7 +5,6 @@ from pathlib import Path
 
 import torch
 
-from tdbert.extras import require_extra
 from tdbert.research.baselines.method import Cost, Method, Outcome
 from tdbert.research.baselines.settings import Settings, Setup
 from tdbert.research.baselines.svm_features import NEGATIVE, POSITIVE, features_of, induce_lexicon
@@ -30,7 +29,6 @@ class FeatureSVM(Method):
         return Cost(0, len(task.targets("train")) / 4)
 
     def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
-        require_extra("analysis", "sklearn")
         from sklearn.feature_extraction import DictVectorizer
         from sklearn.model_selection import GridSearchCV, GroupKFold
         from sklearn.svm import LinearSVC

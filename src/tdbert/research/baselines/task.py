@@ -7,7 +7,7 @@ from typing import Any
 from tdbert.data.loading import Data, load_data
 from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts import CORPORA
-from tdbert.dataset_scripts.records import Record
+from tdbert.modeling.schema import Record
 
 _FOUR_WAY = "-4way"
 PAPER_TASKS = ("laptop", "restaurant", "twitter", f"laptop{_FOUR_WAY}", f"restaurant{_FOUR_WAY}")

@@ -5,17 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tdbert.commands.evaluate import predict_targets
-from tdbert.commands.train import train
+from tdbert.files.terminal import summary
 from tdbert.modeling.cards import RUN_FILE
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.research.baselines.fitting import plan
 from tdbert.research.baselines.method import Cost, Method, Outcome
 from tdbert.research.baselines.on_encoder import fine_tuning_cost
 from tdbert.research.baselines.settings import Settings, Setup
 from tdbert.research.baselines.task import Task
-from tdbert.runtime.loading import load_checkpoint_config, pipeline
-from tdbert.training import recipes
+from tdbert.runtime.loading import find_model, pipeline
+from tdbert.scoring.evaluation import predict_targets
+from tdbert.training.arguments import describe_arguments
+from tdbert.training.fine_tuning import fine_tune
+from tdbert.training.recipes import get_preset
+from tdbert.training.run import start_run
 
 # They follow the machine, and runs on different machines are repeats of each other.
 _MACHINE_ARGUMENTS = ("bf16", "fp16")
@@ -31,25 +35,22 @@ class TDBert(Method):
         return setup.of_encoder()
 
     def cost(self, task: Task, setup: Setup) -> Cost:
-        return fine_tuning_cost(task, setup, per_target=self.variant != "td")
+        return fine_tuning_cost(task, setup, per_target=VARIANTS[self.variant].asks_question)
 
     def run(self, task: Task, setup: Setup, seed: int, folder: Path) -> Outcome:
-        args = plan(recipes.get_preset(setup.preset), task, setup.epochs, self.variant != "td", seed=seed)
-        if finished := self._find_finished(folder, task, setup, recipes.describe_arguments(args)):
+        recipe = get_preset(setup.preset, model_name_or_path=setup.encoder, variant=self.variant)
+        args = plan(recipe, task, setup.epochs, VARIANTS[self.variant].asks_question, seed=seed)
+        if finished := self._find_finished(folder, task, setup, describe_arguments(args)):
             folder = finished
         else:
-            train(
-                folder,
-                model_name_or_path=setup.encoder,
-                dataset_name=task.corpus,
-                conflict=task.conflict,
-                preset=setup.preset,
-                variant=self.variant,
-                seed=seed,
-                num_train_epochs=args.num_train_epochs,
-                save_strategy="no",
-                do_predict=False,
-            )
+            options = {
+                "seed": seed,
+                "num_train_epochs": args.num_train_epochs,
+                "save_strategy": "no",
+                "do_predict": False,
+            }
+            with start_run(folder, recipe, options, can_validate=False) as started:
+                fine_tune(started, recipe, task.data)
         run = _read_run(folder)
         _, predictions = predict_targets(pipeline(folder), task.records("test"))
         origin = {name: run[name] for name in ("seconds", "hardware", "versions")}
@@ -65,9 +66,9 @@ class TDBert(Method):
             # A checkpoint does not name a local encoder. Only this run's own folder, by its name, vouches for one.
             encoder = None if other == folder and Path(setup.encoder).exists() else setup.encoder
             if differences := _differences(other, run, task, setup, {**arguments, "encoder": encoder}):
-                print(f"Not using {other}, which differs in: {', '.join(differences)}")
+                summary.info(f"Not using {other}, which differs in: {', '.join(differences)}")
                 continue
-            print(f"Scoring the finished checkpoint in {other}")
+            summary.info(f"Scoring the finished checkpoint in {other}")
             return other
         if (folder / RUN_FILE).exists():
             raise FileExistsError(f"{folder} holds the checkpoint of another run. Move it away.")
@@ -82,7 +83,7 @@ def _read_run(folder: Path) -> dict[str, Any]:
 
 
 def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, arguments: dict[str, Any]) -> list[str]:
-    config = load_checkpoint_config(str(folder))
+    config = find_model(folder, "checkpoint").config
     # Also the values of a run that does not name them.
     plain: dict[str, Any] = {"layer_decay": 1, "join_fraction": 0, "average_epochs": 1}
     found = {**plain, **run["recipe"], "encoder": run["encoder"], "question": config.question}
@@ -93,7 +94,7 @@ def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, ar
     found |= {"optim": found["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
     wanted |= {"optim": wanted["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)
-    window = recipes.get_preset(setup.preset).max_seq_length or positions
+    window = get_preset(setup.preset).max_seq_length or positions
     # The encoder's limit caps the window, and RoBERTa's is two less than its positions.
     if config.max_seq_length not in (min(window, positions), min(window, positions - 2)):
         wanted["max_seq_length"] = window

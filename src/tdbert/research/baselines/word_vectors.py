@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import torch
 
+from tdbert.files.terminal import summary
 from tdbert.modeling.encoders import load_encoder
 from tdbert.research.baselines.glove import read_glove
 from tdbert.research.baselines.settings import Setup
-from tdbert.runtime.loading import load_tokenizer
+from tdbert.runtime.loading import find_model
 
 # The size of GloVe's usual vectors, and about the size of their numbers.
 TABLE_SIZE = 300
@@ -21,7 +22,7 @@ def load_vectors(words: Sequence[str], setup: Setup) -> torch.Tensor:
     found = read_glove(setup.word_vectors, set(words))
     if not found:
         raise ValueError(f"{setup.word_vectors} has none of the corpus's words. Give --word_vectors English vectors.")
-    print(f"{setup.word_vectors.name} has {len(found):,} of the {len(words):,} words")
+    summary.info(f"{setup.word_vectors.name} has {len(found):,} of the {len(words):,} words")
     zeros = [0.0] * len(next(iter(found.values())))
     return torch.tensor([found.get(word, zeros) for word in words])
 
@@ -36,5 +37,6 @@ def from_embedding_table(words: Sequence[str], encoder: str, size: int = TABLE_S
     table = table @ components
     table *= _SCALE / table.square().mean().sqrt()
     # With the space, RoBERTa gives the pieces that a word has within a sentence.
-    pieces = load_tokenizer(encoder)([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
+    tokenizer = find_model(encoder, "encoder").tokenizer()
+    pieces = tokenizer([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
     return torch.stack([table[ids].sum(0) / max(1, len(ids)) for ids in pieces])

@@ -1,22 +1,19 @@
 """Checking what the user asked for, before any time is spent on it."""
 
 import difflib
-import math
 import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.files.tables import PathLike
 from tdbert.research.baselines.glove import check_glove
 from tdbert.research.baselines.settings import Setup
-from tdbert.runtime.loading import load_config
 from tdbert.training.recipes import get_preset
 
 # The recipes that mean the same for every method.
 PRESETS = ("paper", "default")
 
 Names = str | Iterable[str]
-PathLike = str | os.PathLike[str]
 
 
 def choose(flag: str, given: Names, known: Collection[str]) -> list[str]:
@@ -32,19 +29,9 @@ def choose(flag: str, given: Names, known: Collection[str]) -> list[str]:
 
 def make_setup(encoder: PathLike | None, preset: str, word_vectors: PathLike | None, epochs: float | None) -> Setup:
     """Check the settings that all runs share, except the encoder, which not all need."""
-    if preset not in PRESETS:
-        raise ValueError(f"--preset cannot be {preset!r} here. Choose from: {', '.join(PRESETS)}.")
-    if epochs is not None and not 0 < epochs < math.inf:
-        raise ValueError(f"--num_train_epochs is {epochs}. Make it more than 0.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise ValueError("`reproduce` takes no launcher. Start it once for each device, with the same --output_dir.")
     vectors = None if word_vectors is None else Path(word_vectors).expanduser()
     if vectors is not None:
         check_glove(vectors)
     return Setup(os.path.expanduser(encoder or get_preset(preset).model_name_or_path), preset, vectors, epochs)
-
-
-def check_encoder(name: str) -> None:
-    """Refuse an encoder that is not there, or that has already been trained on labels."""
-    if isinstance(load_config(name), TargetDependentConfig):
-        raise ValueError(f"{name} is a trained tdbert model. Give --model_name_or_path a plain encoder, such as BERT.")

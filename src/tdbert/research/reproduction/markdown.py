@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tdbert.research.reproduction.paper import Figure
-from tdbert.research.reproduction.tables import Difference, Row, Section
+from tdbert.research.reproduction.tables import Difference, MethodRow, Section
 
 TITLE = "# Tables 4 to 7 of Gao et al. (2019), reproduced"
 _INTRODUCTION = """\
@@ -48,7 +48,7 @@ def _lines(section: Section) -> Iterator[str]:
         yield _line([*cells, _escape("; ".join(_notes(row)))])
 
 
-def _notes(row: Row) -> Iterator[str]:
+def _notes(row: MethodRow) -> Iterator[str]:
     if row.status and row.status != "not run":
         yield row.status.removeprefix("not built: ")
     if row.stand_in:

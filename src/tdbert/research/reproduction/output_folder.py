@@ -1,22 +1,20 @@
 """The output folder: the tables, and the scratch folders by which processes share the runs."""
 
-import logging
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from tdbert.files.outputs import check_folder, locked, replacing
+from tdbert.files.spreadsheet import write_csv
+from tdbert.files.terminal import logger
 from tdbert.modeling.cards import RUN_FILE
 from tdbert.research.baselines.task import Task
-from tdbert.research.reproduction.csv_files import write_csv
+from tdbert.research.reproduction.csv_files import table_rows
 from tdbert.research.reproduction.markdown import TITLE, render_markdown
 from tdbert.research.reproduction.plot import write_plot
-from tdbert.research.reproduction.run_files import read_runs, replacing
+from tdbert.research.reproduction.run_files import read_runs
 from tdbert.research.reproduction.tables import TABLES, make_sections
-
-logger = logging.getLogger(__name__)
 
 PAGE_FILE = "tables.md"
 PLOT_FILE = "accuracy.png"
@@ -26,8 +24,7 @@ _CSV_FILES = {table: f"table{table.number}.csv" for table in TABLES}
 
 def prepare(folder: Path) -> None:
     """Refuse a folder in which the tables would replace somebody's own files, or whose runs cannot be read."""
-    if folder.exists() and not folder.is_dir():
-        raise FileExistsError(f"{folder} is a file. Give --output_dir a folder.")
+    check_folder(folder)
     page = folder / PAGE_FILE
     if not (page.is_file() and page.read_bytes().startswith(TITLE.encode())):
         for name in (PAGE_FILE, PLOT_FILE, *_CSV_FILES.values()):
@@ -43,17 +40,9 @@ def prepare(folder: Path) -> None:
 
 @contextmanager
 def claim(folder: Path, name: str) -> Iterator[Path | None]:
-    """Give a run's scratch folder, or `None` if another process has the run. A process that dies loses its claim."""
-    lock = FileLock(folder / WORK_FOLDER / f".{name}.lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        yield None
-        return
-    try:
-        yield folder / WORK_FOLDER / name
-    finally:
-        lock.release()
+    """Give a run's scratch folder, or `None` if another process has the run."""
+    with locked(folder / WORK_FOLDER / f".{name}.lock") as is_ours:
+        yield folder / WORK_FOLDER / name if is_ours else None
 
 
 def remove_scratch(scratch: Path, *, keep_checkpoint: bool) -> None:
@@ -66,12 +55,12 @@ def remove_scratch(scratch: Path, *, keep_checkpoint: bool) -> None:
 
 def write_tables(folder: Path, tasks: Mapping[str, Task]) -> None:
     """Write the page, the CSV files and the plot, from every run in the folder."""
-    with FileLock(folder / WORK_FOLDER / ".tables.lock"):
+    with locked(folder / WORK_FOLDER / ".tables.lock", wait=True):
         sections = make_sections(read_runs(folder), tasks)
         _write_page(folder, render_markdown(sections, None))  # First, because it marks the other files as ours.
         for table, name in _CSV_FILES.items():
             with replacing(folder / name) as part:
-                write_csv([section for section in sections if section.table == table], part)
+                write_csv(part, table_rows(section for section in sections if section.table == table), line_end="\n")
         try:
             with replacing(folder / PLOT_FILE) as part:
                 write_plot(sections, part)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.extras import require_extra
-from tdbert.research.reproduction.tables import Row, Section
+from tdbert.research.reproduction.tables import MethodRow, Section
 
 _OURS, _PAPER = "#1f5fbf", "#8a8a8a"
 _Line = tuple[str, str, str]
@@ -35,7 +35,7 @@ def write_plot(sections: Sequence[Section], path: Path) -> None:
     figure.savefig(path, dpi=110, metadata={"Software": None})
 
 
-def _lines(rows: Sequence[Row]) -> list[_Line]:
+def _lines(rows: Sequence[MethodRow]) -> list[_Line]:
     settings: dict[tuple[str, str], set[str]] = {}
     for row in rows:
         settings.setdefault((row.group, row.method), set()).add(row.settings)

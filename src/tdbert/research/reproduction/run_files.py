@@ -2,14 +2,11 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tdbert.commands.evaluate import write_json
+from tdbert.files.outputs import write_json
 from tdbert.research.baselines.method import Method, Outcome
 from tdbert.research.baselines.settings import Settings
 from tdbert.research.baselines.task import Task
@@ -77,8 +74,7 @@ class Run:
 
     def _write(self, folder: Path, results: RunFile) -> RunFile:
         content = self._identity() | results
-        with replacing(self.path(folder)) as part:
-            write_json(part, content)
+        write_json(self.path(folder), content)
         return content
 
 
@@ -95,17 +91,6 @@ def read_runs(folder: Path) -> list[RunFile]:
 def identify_test_split(task: Task) -> str:
     """Hash the test split, so that predictions are never paired with other targets than their own."""
     return _digest([[record["text"] for record in task.records("test")], task.targets("test")])
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to write, which then takes `path`'s place at once, so that nobody reads half of it."""
-    part = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
-    try:
-        yield part
-        part.replace(path)
-    finally:
-        part.unlink(missing_ok=True)
 
 
 def _read(path: Path) -> RunFile:

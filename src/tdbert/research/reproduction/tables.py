@@ -1,20 +1,18 @@
 """From the runs' files to the rows of Tables 4 to 7."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from tdbert.files.terminal import logger
 from tdbert.research.baselines.catalogue import METHODS, NOT_BUILT
 from tdbert.research.baselines.method import Method
 from tdbert.research.baselines.task import PAPER_TASKS, Task
 from tdbert.research.reproduction.paper import Figure, paper_figures
 from tdbert.research.reproduction.run_files import RunFile, identify_test_split
 from tdbert.scoring.bootstrap import Bootstrap
-
-logger = logging.getLogger(__name__)
 
 REFERENCE = "td-bert"
 # They have no preset, so no TD-BERT shares their settings.
@@ -56,7 +54,7 @@ class Cell(NamedTuple):
 
 
 @dataclass
-class Row:
+class MethodRow:
     """A method with one set of settings on one task. `against` names the settings of the TD-BERT it is compared to."""
 
     group: str
@@ -79,7 +77,7 @@ class Section(NamedTuple):
 
     table: Table
     task: str
-    rows: list[Row]
+    rows: list[MethodRow]
 
 
 def make_sections(runs: Sequence[RunFile], tasks: Mapping[str, Task]) -> list[Section]:
@@ -107,23 +105,25 @@ class _Results:
         compared = {run["method"] for run in finished}
         self.bootstrap = self._bootstrap(finished) if REFERENCE in compared and len(compared) > 1 else None
 
-    def rows(self, table: Table) -> Iterator[Row]:
+    def rows(self, table: Table) -> Iterator[MethodRow]:
         for name, reason in () if table.is_slice else NOT_BUILT.items():
-            yield Row("I", name, self._paper_cells(table, "I", name), status=f"not built: {reason}")
+            yield MethodRow("I", name, self._paper_cells(table, "I", name), status=f"not built: {reason}")
         for method in METHODS.values():
             cells = self._paper_cells(table, method.group, method.name)
             if self.repeats[method.key]:
                 yield from (self._row(method, runs, cells) for runs in self.repeats[method.key].values())
             elif not table.is_slice or any(cell.paper for cell in cells.values()):
-                yield Row(method.group, method.name, cells, status="not run", stand_in=method.stand_in)
+                yield MethodRow(method.group, method.name, cells, status="not run", stand_in=method.stand_in)
 
     def _paper_cells(self, table: Table, group: str, name: str) -> dict[str, Cell]:
         return {metric: Cell(paper_figures().get((group, name, self.task.name, metric))) for metric in table.metrics}
 
-    def _row(self, method: Method, runs: list[RunFile], cells: dict[str, Cell]) -> Row:
+    def _row(self, method: Method, runs: list[RunFile], cells: dict[str, Cell]) -> MethodRow:
         ours, theirs = _finished(runs), self._reference(method, runs[0])
         failures = "; ".join(f"seed {run['seed']} failed ({run['error']})" for run in runs if "error" in run)
-        row = Row(method.group, method.name, dict(cells), self._label(runs[0]), len(ours), failures, method.stand_in)
+        row = MethodRow(
+            method.group, method.name, dict(cells), self._label(runs[0]), len(ours), failures, method.stand_in
+        )
         for metric, cell in cells.items():
             figure, reference, difference = _figure(ours, metric), _figure(theirs, metric), None
             if figure and reference and self.bootstrap:

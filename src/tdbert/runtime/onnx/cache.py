@@ -1,21 +1,19 @@
 """The int8 exports that `--precision int8` makes of checkpoints, once each."""
 
-import logging
 import shutil
 from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
-from filelock import FileLock
 from huggingface_hub import cached_assets_path
 
+from tdbert.files.outputs import locked
+from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.runtime.identity import digest_model
 from tdbert.runtime.onnx.layout import FORMAT_VERSION, MODEL_FILES
 from tdbert.runtime.onnx.model import OnnxModel
 from tdbert.runtime.onnx.writing import write_export
-
-logger = logging.getLogger(__name__)
 
 
 def cached_int8(model: TargetDependentModel, tokenizer: Any) -> OnnxModel:
@@ -23,7 +21,7 @@ def cached_int8(model: TargetDependentModel, tokenizer: Any) -> OnnxModel:
     config: Any = model.config
     parent = cached_assets_path("tdbert", "int8", f"{version('tdbert')}-{FORMAT_VERSION}")
     folder = parent / digest_model(model, tokenizer)
-    with FileLock(folder.with_suffix(".lock")):
+    with locked(folder.with_suffix(".lock"), wait=True):
         if (folder / "config.json").exists():  # It is written last.
             with suppress(OSError):
                 return OnnxModel.load(str(folder), config, "int8")

@@ -11,6 +11,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from tdbert.modeling.head_labels import LabelHead
+from tdbert.modeling.head_tags import TagHead
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 
 # The first with an Attention operator. Spelt out in older ones, its transposes take an eighth of an int8 run.
@@ -42,15 +44,13 @@ class _Head(_Whole):
 
 def write_model(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
     """Write the graph from tokens to logits. `batch` is an example, with no axis of length one."""
-    _write(
-        _Whole(model), batch, ["logits", "tag_logits", "last_hidden_state"][: 3 if model.config.extract else 1], path
-    )
+    _write(_Whole(model), batch, [*LabelHead.outputs, *TagHead.outputs * model.config.extract], path)
 
 
 def write_head(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
     """Write the graph that labels the targets which the first graph's tags show, without another encoder pass."""
     states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
-    _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, ["logits"], path)
+    _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, [*LabelHead.outputs], path)
 
 
 def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:

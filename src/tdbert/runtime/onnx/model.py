@@ -1,20 +1,20 @@
 """An export, run by ONNX Runtime behind the interface that the pipeline expects of a model."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import torch
 from torch import nn
 from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
-from tdbert.modeling.batches import Budget, Row
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.head_labels import LabelHead
+from tdbert.modeling.head_tags import TagHead
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.runtime.onnx.layout import HEAD_FILE, MODEL_FILES
 
 # So that a batch's activations fit in one core's cache.
@@ -36,12 +36,13 @@ class OnnxModel(nn.Module):
         super().__init__()
         self.config = config
         self.files = files
-        self.is_int8 = files[0].name == MODEL_FILES["int8"]
+        is_int8 = files[0].name == MODEL_FILES["int8"]
+        self.batch_tokens = _INT8_TOKENS if is_int8 else None
         self._threads = torch.get_num_threads()  # So that a launcher's share of the cores is kept to.
         self._on_all_cores = [_open(file, self._threads) for file in files]
         # int8 products are so quick that cores which share a batch mostly wait for each other, and for the steps that
         # only one can do. A batch for each core is faster. It takes a second copy of the weights, not one for each.
-        self._on_one_core = [_open(file, 1) for file in files] if self.is_int8 and self._threads > 1 else None
+        self._on_one_core = [_open(file, 1) for file in files] if is_int8 and self._threads > 1 else None
         self._this_thread = threading.local()
 
     @classmethod
@@ -62,7 +63,7 @@ class OnnxModel(nn.Module):
     def _sessions(self) -> list[Any]:
         return getattr(self._this_thread, "sessions", self._on_all_cores)
 
-    def for_each(self, work: Callable[[list[Row]], None], batches: list[list[Row]]) -> None:
+    def run_batches(self, work: Callable[[Any], None], batches: list[Any]) -> None:
         """Do work that calls this model on each batch, several at once where that is faster."""
         if self._on_one_core is None or len(batches) < 2:
             for batch in batches:
@@ -74,34 +75,17 @@ class OnnxModel(nn.Module):
 
     def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
         """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
-        names = ["logits"]
+        names: Sequence[str] = LabelHead.outputs
         if target_mask is None:
-            names = ["tag_logits", "last_hidden_state"]
+            names = TagHead.outputs
             target_mask = torch.zeros_like(inputs["input_ids"], dtype=torch.bool)[:, None]
         outputs: dict[str, Any] = _run(self._sessions[0], names, target_mask=target_mask, **inputs)
         return TargetClassifierOutput(**outputs)
 
     def classify(self, hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
         """From the encoder's last layer, give each target's logits."""
-        return _run(self._sessions[1], ["logits"], last_hidden_state=hidden_states, target_mask=target_mask)["logits"]
-
-
-class OnnxPipeline(TargetSentimentPipeline):
-    """The pipeline over an `OnnxModel`, which has no weights to save."""
-
-    model: Any
-
-    def _budget(self, batch_size: int | None) -> Budget:
-        budget = super()._budget(batch_size)
-        return budget._replace(tokens=_INT8_TOKENS) if self.model.is_int8 and batch_size is None else budget
-
-    def _for_each(self, work: Callable[[list[Row]], None], batches: Iterable[list[Row]]) -> None:
-        self.model.for_each(work, list(batches))
-
-    def save_pretrained(self, *_: Any, **__: Any) -> NoReturn:
-        raise ValueError("This pipeline runs an ONNX export. To save or push a model, load its checkpoint in fp32.")
-
-    push_to_hub = save_pretrained
+        inputs = {"last_hidden_state": hidden_states, "target_mask": target_mask}
+        return _run(self._sessions[1], LabelHead.outputs, **inputs)["logits"]
 
 
 def _open(file: Path, threads: int) -> Any:
@@ -120,6 +104,6 @@ def _open(file: Path, threads: int) -> Any:
         raise OSError(f"{file} cannot be read ({error}). Export the model again.") from None
 
 
-def _run(session: Any, names: list[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+def _run(session: Any, names: Sequence[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
     feed = {wanted.name: inputs[wanted.name].numpy() for wanted in session.get_inputs()}
     return dict(zip(names, map(torch.from_numpy, session.run(names, feed)), strict=True))

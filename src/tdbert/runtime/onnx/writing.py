@@ -1,7 +1,6 @@
 """Writing an export's folder, and checking it against the model."""
 
 import json
-import logging
 import operator
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,20 +10,31 @@ import torch
 
 from tdbert.dataset_scripts import load_corpus
 from tdbert.extras import require_extra
+from tdbert.files.outputs import write_json
+from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.windows import WindowEncoder
 from tdbert.runtime.onnx.graphs import write_head, write_model
 from tdbert.runtime.onnx.layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY
-from tdbert.runtime.onnx.model import OnnxModel, OnnxPipeline
+from tdbert.runtime.onnx.model import OnnxModel
 from tdbert.runtime.onnx.quantising import to_int8
-
-logger = logging.getLogger(__name__)
 
 # An ONNX file holds at most 2 GiB.
 MAX_PARAMETERS = 500_000_000
 _TOLERANCE = 1e-3
 _LOW_AGREEMENT = 0.97
+_LOADER_NAME = "export_tdbert"
+_LOADER = '''"""What `transformers` runs for this ONNX export. Importing tdbert teaches it to open one."""
+
+try:
+    from tdbert import TargetDependentConfig
+except ImportError as error:
+    raise ImportError(
+        "This is an ONNX export, which transformers opens only where tdbert is installed with its `onnx` extra. "
+        "Install that, run model.onnx in onnxruntime, or use the checkpoint that the export was made from."
+    ) from error
+'''
 
 
 def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> None:
@@ -56,10 +66,10 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
 
     tokenizer.save_pretrained(folder)
     settings = json.loads(config.to_json_string())
-    for key in ("auto_map", "custom_pipelines"):  # They name code that only a checkpoint has.
-        settings.pop(key, None)
-    settings |= {VERSION_KEY: FORMAT_VERSION, "max_seq_length": encoder.limit}
-    (folder / "config.json").write_text(json.dumps(settings, indent=2) + "\n", encoding="utf-8")
+    settings.pop("custom_pipelines", None)  # It names code that only a checkpoint has.
+    settings |= {"auto_map": {"AutoConfig": f"{_LOADER_NAME}.TargetDependentConfig"}}
+    (folder / f"{_LOADER_NAME}.py").write_text(_LOADER, encoding="utf-8")
+    write_json(folder / "config.json", settings | {VERSION_KEY: FORMAT_VERSION, "max_seq_length": encoder.limit})
 
 
 def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str, torch.Tensor]:
@@ -87,10 +97,8 @@ def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dic
 def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: Any) -> None:
     """Say how well int8 suits this model, on other sentences than those that it was fitted to."""
     records = load_corpus("sample")["test"]
-    pipelines = (
-        TargetSentimentPipeline(model=model, tokenizer=tokenizer, device="cpu"),
-        OnnxPipeline(model=int8, tokenizer=tokenizer, device="cpu"),  # An int8 score depends on how texts are batched.
-    )
+    models: list[Any] = [model, int8]
+    pipelines = [TargetSentimentPipeline(model=each, tokenizer=tokenizer, device="cpu") for each in models]
     exact, rounded = ([item["label"] for own in classify(records) for item in own] for classify in pipelines)
     same = sum(map(operator.eq, exact, rounded))
     message = f"int8 keeps {same} of fp32's {len(exact)} labels on the built-in sample."

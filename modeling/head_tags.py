@@ -1,15 +1,26 @@
-"""Extraction's tags, one for each token of a text: from spans for training, and back to spans for prediction."""
+"""The head that finds spans, by a tag for each token: from spans to tags in training, and back in prediction."""
 
 from collections.abc import Sequence
 
 import torch
+from torch import nn
 
 from .kernels import probabilities_of
-from .spans import Span, is_word_edge
-from .windows import NO_LABEL, tokens_of
+from .schema import NO_LABEL, Span
+from .spans import is_word_edge
+from .windows import tokens_of
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
 _HYPHENS = "-\u2010\u2011"
+
+
+class TagHead(nn.Linear):
+    """From each token's vector to the logits of its tags. The vectors are an output too, to label what is found."""
+
+    outputs = ("tag_logits", "last_hidden_state")
+
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__(hidden_size, len(TAGS))
 
 
 def tags_of(text: str, offsets: list[Span], targets: Sequence[Span], ignored: Sequence[Span]) -> list[int]:

@@ -1,0 +1,59 @@
+"""Keeping every core busy: tokenising ahead of the model, and running several batches at once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Semaphore
+from typing import Any
+
+import torch
+
+# With fewer, cores would stand idle for too much of the time, waiting for the last batch.
+_BATCHES_PER_CORE = 3
+
+
+def one_ahead(items: Iterator[Any], prepare: Callable[[Any], Any], work: Callable[[Any], Any]) -> Iterator[Any]:
+    """Give `work(prepare(item))` for each item. During the work on one, another thread prepares the next."""
+    current = prepare(first) if (first := next(items, None)) else None
+    while current:
+        try:
+            # In this thread: the caller's iterator may be tied to it, as SQLite's is.
+            following, failure = next(items, None), None
+        except Exception as error:  # It waits until the items before it have their answers.
+            following, failure = None, error
+        # The thread ends within the `with`, because a tokenizer that is in use cannot have its settings changed.
+        with ThreadPoolExecutor(1) as pool:
+            upcoming = pool.submit(prepare, following) if following else None
+            result = work(current)
+        yield result
+        if failure is not None:
+            raise failure
+        current = upcoming and upcoming.result()
+
+
+def run_batches(model: Any, work: Callable[[Any], None], batches: Sequence[Any]) -> None:
+    """Do the work on each batch. In bf16 on a CPU, a batch for each core is faster than all cores on one."""
+    if hasattr(model, "run_batches"):  # An ONNX export has threads of its own.
+        return model.run_batches(work, batches)
+    threads = torch.get_num_threads()
+    suits = model.device.type == "cpu" and model.dtype == torch.bfloat16
+    if not suits or threads == 1 or len(batches) < _BATCHES_PER_CORE * threads:
+        for batch in batches:
+            work(batch)
+        return
+    ready, restored = Semaphore(0), Event()
+
+    def take_one_core() -> None:
+        torch.get_num_threads()  # A thread's first call reads the process's setting, which would undo its own.
+        torch.set_num_threads(1)
+        ready.release()
+        restored.wait()
+
+    with ThreadPoolExecutor(threads, initializer=take_one_core) as pool:
+        try:
+            results = pool.map(work, batches)
+            for _ in range(threads):
+                ready.acquire()
+        finally:
+            torch.set_num_threads(threads)  # The workers also changed what any new thread starts with.
+            restored.set()
+        list(results)

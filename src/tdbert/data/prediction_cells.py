@@ -1,0 +1,61 @@
+"""A prediction as the cells of a CSV row, and back. The columns follow from the prediction's fields."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tdbert.files.findings import quote
+from tdbert.files.json_files import parse_json
+from tdbert.modeling.pipeline_inputs import Options
+from tdbert.modeling.schema import Prediction, prediction_fields
+
+# What a file can hold: `predict` has all of the pipeline's options but `top_k`.
+FIELDS = prediction_fields(vars(Options()).keys() - {"top_k"})
+# A word of an explanation, as in "dreadful (31-39: 0.42)".
+_WORD = re.compile(r"(\S+) \((\d+)-(\d+): (\d[.\d]*(?:e-\d+)?)\)")
+
+
+def flatten(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Give the type, or the value, of each column. A field with parts has a column for each, such as `window_start`."""
+    flat: dict[str, Any] = {}
+    for name, value in fields.items():
+        flat |= {f"{name}_{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
+    return flat
+
+
+COLUMNS = flatten(FIELDS)
+# Every CSV keeps these names for the prediction. A later one may be the name of a user's column in an earlier file.
+RESERVED = ["row", *list(COLUMNS)[: list(COLUMNS).index("window_end") + 1]]
+
+
+def to_cells(prediction: Prediction) -> dict[str, Any]:
+    """Give the value of each column that the prediction fills."""
+    words = ("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in prediction.get("explanation", ()))
+    return flatten(prediction) | {"explanation": ", ".join(words)}
+
+
+def from_cells(cells: Mapping[str, str]) -> dict[str, Any]:
+    """Give the fields that a row's cells of text hold. `cells` has only the prediction's own columns."""
+    values = {name: parse_cell(name, cell) for name, cell in cells.items() if cell}
+    found = {}
+    for name, kind in FIELDS.items():
+        if isinstance(kind, dict) and (parts := {k: values[f"{name}_{k}"] for k in kind if f"{name}_{k}" in values}):
+            found[name] = parts
+        elif name in values or (isinstance(kind, list) and name in cells and "label" in values):
+            found[name] = values.get(name, [])
+    return found
+
+
+def parse_cell(column: str, cell: str) -> Any:
+    """Read a cell that is not empty, as we wrote it or as a spreadsheet has saved it since."""
+    kind = COLUMNS[column]
+    try:
+        if column == "explanation":
+            words: list[Any] = list(map(_WORD.fullmatch, cell.split(", ")))
+            return [{"word": w[1], "start": int(w[2]), "end": int(w[3]), "effect": float(w[4])} for w in words]
+        if kind in (int, float):
+            return float(cell.replace(",", "."))
+        return cell.lower() == "true" if kind is bool else cell if kind is str else parse_json(cell)
+    except (ValueError, TypeError):
+        wanted = "a number such as 12 or 0.5" if kind in (int, float) else "as `predict` writes it"
+        raise ValueError(f"`{column}` is {quote(cell)}, which is not {wanted}.") from None

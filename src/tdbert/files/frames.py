@@ -1,0 +1,41 @@
+"""Rows of a pandas `DataFrame` or a `datasets.Dataset`, with the plain values that a file's rows have."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import datasets
+import numpy as np
+import pandas as pd
+
+from tdbert.files.columns import Needs, Row, check_columns, name_columns
+from tdbert.files.findings import Findings
+from tdbert.files.parquet import BATCH_ROWS, name_classes
+
+Frame: TypeAlias = pd.DataFrame | datasets.Dataset
+
+
+def read_frame(frame: Frame, needs: Needs, findings: Findings) -> Iterator[Row]:
+    """Give each row. An index that has a name counts as a column."""
+    findings.unit = "row"
+    if isinstance(frame, datasets.Dataset):
+        check_columns(findings.name, frame.column_names, needs)
+        batches = frame.with_format("arrow").iter(BATCH_ROWS)
+        return enumerate((name_classes(row, frame.features) for batch in batches for row in batch.to_pylist()), 1)
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    check_columns(findings.name, list(frame.columns), needs)
+    columns = name_columns(list(frame.columns), needs)
+    rows = frame.itertuples(index=False, name=None)
+    return enumerate((dict(zip(columns, map(_plain, row), strict=False)) for row in rows), 1)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return list(map(_plain, value))
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, pd.Timestamp | np.datetime64):
+        return pd.Timestamp(value).to_pydatetime(warn=False)
+    return value.item() if isinstance(value, np.generic) else value

@@ -1,0 +1,189 @@
+"""How results reach the disk: a run claims its output, writes a draft, and replaces the old only with a whole one."""
+
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+_FOLDER_WORK = ".tdbert.partial"
+
+
+class Output:
+    """Files in one folder that this run alone may write.
+
+    Attributes:
+        work: Holds the lock and the draft. Whatever else a run keeps there outlasts it.
+        draft: Where the new files are written, under the names that they will have in `folder`.
+    """
+
+    def __init__(self, folder: Path, work: Path, places: dict[Path, Path] | None = None) -> None:
+        self.folder, self.work, self.draft = folder, work, work / "draft"
+        self._places = places or {}
+
+    def commit(self, last: str, stale: Iterable[str | Path] = ()) -> None:
+        """Put the draft's files in place, and remove the `stale` ones. If that fails, all stays as it was.
+
+        The file named `last` goes first and comes back last, so that a mix of two runs never passes for a result.
+        """
+        new = [path.relative_to(self.draft) for path in sorted(self.draft.rglob("*")) if path.is_file()]
+        new.sort(key=lambda name: name == Path(last))
+        place = {name: self._places.get(name, self.folder / name) for name in (*reversed(new), *map(Path, stale))}
+        for name in new:
+            _settle(self.draft / name, place[name])
+        moves = [(path, self.work / "earlier" / name) for name, path in place.items() if path.is_file()]
+        moves += [(self.draft / name, place[name]) for name in new]
+        done = []
+        try:
+            for source, target in moves:
+                if target.is_dir():
+                    raise IsADirectoryError(f"{target} is a folder, where a file must go. Move it away.")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(source, target)
+                done.append((target, source))
+        except BaseException:
+            for source, target in reversed(done):
+                shutil.move(source, target)
+            raise
+        for parent in {path.parent for path, _ in moves if self.folder in path.parent.parents}:  # Emptied subfolders.
+            with suppress(OSError):
+                parent.rmdir()
+
+
+@contextmanager
+def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any] = ()) -> Iterator[Output]:
+    """Claim the file that --output names, and any others beside it."""
+    for source in (Path(each).expanduser() for each in inputs if each):
+        if any(path.exists() and source.exists() and path.samefile(source) for path in paths):
+            raise ValueError(f"{source} is the input itself, and would be replaced. Choose another --output.")
+    if folder := next(filter(Path.is_dir, paths), None):
+        raise ValueError(f"{folder} is a folder. Give --output a file name.")
+
+    def holds(_: Path) -> str:
+        return next((f"{path} already exists" for path in paths if path.exists()), "")
+
+    main = paths[0]
+    if main.exists() and not main.is_file():  # A pipe or a device, such as /dev/stdout, can only be written through.
+        _protect(holds(main), "--output", overwrite)
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            claim_files([Path(scratch, main.name)], overwrite=True) as output,
+        ):
+            yield output
+            main.write_bytes((output.folder / main.name).read_bytes())
+        return
+    places = {Path(path.name): path.resolve() for path in paths if path.is_symlink()}
+    with _claim(Output(main.parent, work_folder(main), places), main, "--output") as output:
+        _protect(holds(main), "--output", overwrite)
+        yield output
+
+
+def work_folder(path: Path) -> Path:
+    """Give the `work` folder of a file's claim."""
+    return path.with_name(f"{path.name}.partial")
+
+
+def any_files(folder: Path) -> str:
+    """Say that a folder is not empty, if so."""
+    return f"{folder} is not empty" if any(path.name != _FOLDER_WORK for path in folder.iterdir()) else ""
+
+
+@contextmanager
+def claim_folder(folder: Path, *, overwrite: bool, holds: Callable[[Path], str] = any_files) -> Iterator[Output]:
+    """Claim --output_dir. `holds` says what the folder has that only --overwrite may replace, or gives ""."""
+    check_folder(folder)
+    with _claim(Output(folder, folder / _FOLDER_WORK), folder, "--output_dir") as output:
+        _protect(holds(folder), "--output_dir", overwrite)
+        yield output
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a file where a folder is needed."""
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"{folder} is a file, where a folder is needed. Choose another --output_dir.")
+
+
+@contextmanager
+def locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
+    """Hold a lock file, and tell whether it could be had. A process that dies loses its locks."""
+    lock = FileLock(path)
+    with suppress(Timeout):
+        lock.acquire(blocking=wait)
+    try:
+        yield lock.is_locked
+    finally:
+        lock.release()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Give a file to write, which then takes `path`'s place at once. This is for a single file that needs no claim."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        _settle(draft, path)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, value: Any) -> None:
+    """Write a JSON file whole."""
+    with replacing(path) as draft:
+        text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def _claim(output: Output, name: Path, flag: str) -> Iterator[Output]:
+    made = [output.work, *(path for path in output.work.parents if not path.exists())]
+    output.work.mkdir(parents=True, exist_ok=True)
+    lock = output.work / "lock"
+
+    def clear() -> None:
+        for folder in (output.draft, output.work / "earlier"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    try:
+        with locked(lock) as is_ours:
+            if not is_ours:
+                made.clear()
+                raise ValueError(f"Another run is writing {name}. Wait for it, or choose another {flag}.")
+            try:
+                clear()  # What a killed run left.
+                output.draft.mkdir()
+                yield output
+            except OSError as error:
+                if error.strerror and not error.filename:  # A full disk names no file.
+                    error.filename = str(name)
+                raise
+            finally:
+                clear()
+                if os.name != "nt":  # While it is held, so that no other run locks a file that has lost its name.
+                    lock.unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):
+            if made and os.name == "nt":  # Windows refuses this if another run has the file open by now.
+                lock.unlink(missing_ok=True)
+            for folder in made:
+                folder.rmdir()
+
+
+def _protect(held: str, flag: str, overwrite: bool) -> None:
+    if held and not overwrite:
+        raise FileExistsError(f"{held}. Choose another {flag}, or pass --overwrite.")
+
+
+def _settle(draft: Path, path: Path) -> None:
+    """Get a draft onto the disk, with the permissions of the file that it replaces."""
+    with draft.open("r+b") as stream:
+        os.fsync(stream.fileno())
+    if path.is_file():
+        shutil.copymode(path, draft)

@@ -1,0 +1,185 @@
+"""Labelling every text of a table, in a run that streams, resumes and splits over processes."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
+from tdbert.data.survey import Survey, survey_texts
+from tdbert.data.texts import BLOCK_LIMITS, Texts
+from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
+from tdbert.files.outputs import claim_files, work_folder, write_json
+from tdbert.files.tables import PathLike
+from tdbert.files.terminal import logger, progress
+from tdbert.modeling.inference import Inference
+from tdbert.modeling.pipeline_inputs import Options
+from tdbert.modeling.schema import prediction_fields
+from tdbert.runtime.devices import choose_device, choose_precision
+from tdbert.runtime.hardware import describe_hardware, describe_versions
+from tdbert.runtime.identity import digest_model
+from tdbert.runtime.loading import find_model, pipeline
+from tdbert.runtime.processes import Processes
+from tdbert.runtime.workspace import Workspace
+
+
+def predict_table(
+    model: PathLike,
+    texts: Texts,
+    path: Path,
+    options: Options,
+    *,
+    precision: str = "auto",
+    batch_size: int | None = None,
+    device: str | None = None,
+    skip_bad_rows: bool = False,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Check the input, score it block by block, then write the output. Give the facts that are written beside it."""
+    write, table = find_writer(path), texts.table
+    source = find_model(model, "checkpoint", "export")
+    processes = Processes(choose_device(device, precision, source.kind == "export"))
+    precision = choose_precision(precision, processes.device, source.kind == "export")
+    with ExitStack() as stack:
+        claims = []
+        claim = claim_files([path], overwrite=overwrite, inputs=[table.path])
+        processes.decide(lambda: claims.append(stack.enter_context(claim)))
+        classify = pipeline(model, precision=precision, device=processes.device)
+        survey = survey_texts(texts, skip_bad_rows)
+        origin = "targets" if texts.targets else "extraction" if survey.target_column is None else "target_column"
+        if origin == "extraction" and not classify.extracts:
+            raise ValueError(
+                f"{model} cannot find targets itself. Name them, as in --targets food,service, or name their column "
+                "with --target_column, or use a model that was trained with --extract."
+            )
+        layout = plan_layout(survey, table, path, prediction_fields(options.chosen()))
+        settings = {
+            "format_version": FORMAT_VERSION,
+            "input_sha256": table.digest(),
+            "model_sha256": digest_model(classify.model, classify.tokenizer),
+            "precision": precision,
+            "text_column": layout.names[survey.text_column],
+            "targets": texts.targets,
+            "target_column": survey.target_column and layout.names[survey.target_column],
+            "min_score": options.min_score,
+            "explain": options.explain or None,
+            "encoding": table.encoding,
+            "sheet": table.sheet,
+        }
+        facts: dict[str, Any] = {
+            **settings,
+            "model": source.name,
+            "labels": classify.labels,
+            "batch_size": batch_size,
+            "input": table.short_name,
+            "targets_from": origin,
+            "renamed_columns": {column: name for column, name in layout.names.items() if column != name},
+            "rows": survey.rows,
+            "skipped_rows": survey.skipped_rows,
+            "complete": False,
+            "hardware": describe_hardware(classify.device, processes.count),
+            "versions": describe_versions(),
+        }
+        workspace = Workspace(work_folder(path))
+
+        def start() -> set[int]:
+            done = workspace.open(path, {**settings, "block_limits": BLOCK_LIMITS}, overwrite)
+            if not path.exists():
+                write_json(facts_path(path), facts)
+            logger.info("\n".join(_describe_plan(facts, survey)))
+            return done
+
+        def finish() -> dict[str, Any]:
+            counts = dict.fromkeys(("predictions", "rows_without_predictions", "unscored", "doubtful"), 0)
+            draft = claims[0].draft / path.name
+            write(draft, _answered(texts, workspace, counts), layout)
+            facts.update(counts=counts, complete=True)
+            write_json(facts_path(draft), facts)
+            claims[0].commit(path.name)
+            workspace.clear()
+            logger.info(_describe_result(facts, path))
+            return facts
+
+        _score(Inference(classify, options, batch_size), texts, facts, processes.decide(start), workspace, processes)
+        processes.wait()
+        return processes.decide(finish)
+
+
+def _score(
+    inference: Inference,
+    texts: Texts,
+    facts: dict[str, Any],
+    done: set[int],
+    workspace: Workspace,
+    processes: Processes,
+) -> None:
+    """Score this process's share of the blocks that are left. The processes take them in turn."""
+    done_rows = sum(len(workspace.load_block(number)) for number in done)
+    if done and processes.index == 0:
+        logger.info(f"Resuming: {done_rows:,} rows are done already.")
+    pending = ((number, block) for number, block in enumerate(texts.blocks()) if number not in done)
+    started: deque[tuple[int, int]] = deque()  # The number and size of each block that has been read ahead.
+    extracts = facts["targets_from"] == "extraction"
+
+    def own_blocks() -> Iterator[Iterable[dict[str, Any]]]:
+        for turn, (number, block) in enumerate(pending):
+            if turn % processes.count == processes.index:
+                started.append((number, len(block)))
+                yield [{"text": item.text, "targets": None if extracts else item.targets} for item in block]
+            else:
+                bar.update(len(block))
+
+    with progress("Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=processes.index) as bar:
+        # Block by block, so that a row has the same neighbours however the run is resumed or split.
+        answers = inference.run(own_blocks())
+        for first in answers:
+            number, size = started.popleft()
+            workspace.save_block(number, [first, *islice(answers, size - 1)])
+            bar.update(size)
+
+
+def _answered(texts: Texts, workspace: Workspace, counts: dict[str, int]) -> Blocks:
+    """Pair the input's rows with their saved predictions, and count those."""
+    for number, block in enumerate(texts.blocks()):
+        answers = workspace.load_block(number)
+        for predictions in answers:
+            scored = [prediction for prediction in predictions if prediction["label"] is not None]
+            counts["predictions"] += len(scored)
+            counts["rows_without_predictions"] += not scored
+            counts["unscored"] += len(predictions) - len(scored)
+            counts["doubtful"] += sum(prediction.get("doubtful", False) for prediction in scored)
+        yield list(zip((item.cells for item in block), answers, strict=True))
+
+
+def _describe_plan(facts: dict[str, Any], survey: Survey) -> Iterable[str]:
+    origin = {
+        "targets": "given by --targets",
+        "target_column": f"from the column {survey.target_column!r}",
+        "extraction": "found by the model (extraction)",
+    }[facts["targets_from"]]
+    hardware = facts["hardware"]
+    yield (
+        f"{facts['input']}: {facts['rows']:,} rows, with texts from {survey.text_column!r} and targets {origin}.\n"
+        f"Running {facts['model']} in {facts['precision']} on {hardware['device']}"
+        + (f", in {hardware['processes']} processes." if hardware["processes"] > 1 else ".")
+    )
+    yield from survey.remarks
+    if survey.empty_rows:
+        yield f"Rows with an empty text, which keep their place: {survey.empty_rows:,}."
+    for column, name in facts["renamed_columns"].items():
+        yield f"The input's column {column!r} is written as {name!r}, since the output has one of that name."
+
+
+def _describe_result(facts: dict[str, Any], output: Path) -> str:
+    counts = facts["counts"]
+    lines = [
+        f"Wrote {output}: {counts['predictions']:,} predictions for {facts['rows']:,} rows.",
+        f"Rows with none: {counts['rows_without_predictions']:,}.",
+    ]
+    if counts["unscored"]:
+        lines.append(f"Targets with a `reason` in place of a label, such as not in the text: {counts['unscored']:,}.")
+    if facts["min_score"] is not None:
+        lines.append(f"Doubtful, with a score under {facts['min_score']}: {counts['doubtful']:,}.")
+    return " ".join(lines)

@@ -1,0 +1,67 @@
+"""Scoring a pipeline on labelled records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tdbert.files.terminal import format_table, progress
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.modeling.schema import Record, Target
+from tdbert.scoring.metrics import compute_metrics, extraction_metrics
+
+_HEADLINE = (
+    "accuracy",
+    "macro_f1",
+    "neutral_accuracy",
+    "hard_accuracy",
+    "ars",
+    "ece",
+    "extraction_f1",
+    "end_to_end_f1",
+)
+
+
+def score_records(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, Any]:
+    """Score every target once. Those whose label the model lacks are left out, and counted in `num_left_out`."""
+    targets, predictions = predict_targets(classify, records)
+    metrics = compute_metrics(
+        [classify.labels.index(target["label"]) for target in targets],
+        [classify.labels.index(prediction["label"]) for prediction in predictions],
+        classify.labels,
+        hard=[target["hard"] for target in targets],
+        groups=[target["group"] for target in targets] if all(target.get("group") for target in targets) else None,
+        scores=[prediction["score"] for prediction in predictions],
+    )
+    if classify.extracts:
+        found = progress("Extracting", classify(record["text"] for record in records), total=len(records), brief=True)
+        metrics |= extraction_metrics(records, found, classify.labels)
+    spans = sum(len(record["targets"]) + len(record["ignored"]) for record in records)
+    return {**metrics, "num_left_out": spans - len(targets)}
+
+
+def predict_targets(
+    classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
+) -> tuple[list[Target], list[Any]]:
+    """Give the targets whose label the model has, and its prediction for each."""
+    kept = [[target for target in record["targets"] if target["label"] in classify.labels] for record in records]
+    inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
+    results = progress("Scoring", classify(inputs, **options), total=len(records), brief=True)
+    predictions = [prediction for own in results for prediction in own]
+    for prediction in predictions:
+        if prediction["label"] is None:
+            raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
+    return [target for own in kept for target in own], predictions
+
+
+def format_metrics(metrics: Mapping[str, Any]) -> str:
+    """Lay the metrics out for a terminal: the headline figures, then each class with its confusion counts."""
+    lines = [f"{name:<18}{metrics[name]:.4f}" for name in _HEADLINE if metrics.get(name) is not None]
+    lines.append(f"{'num_targets':<18}{metrics['num_targets']}")
+    if metrics["num_left_out"]:
+        lines.append(f"{'num_left_out':<18}{metrics['num_left_out']} (the model lacks their label)")
+
+    labels = metrics["confusion_matrix"]["labels"]
+    table = [["true label", "precision", "recall", "f1", *(f"as {label}" for label in labels)]]
+    for label, counts in zip(labels, metrics["confusion_matrix"]["counts"], strict=True):
+        figures = (f"{metrics['per_class'][label][name]:.4f}" for name in ("precision", "recall", "f1"))
+        table.append([label, *figures, *map(str, counts)])
+    return "\n".join([*lines, "", *format_table(table)])

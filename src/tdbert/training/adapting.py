@@ -1,0 +1,114 @@
+"""Adapting an encoder to unlabelled texts, from the encoder that a run starts with to one with its held-out losses."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tdbert.data.reviews import Reviews
+from tdbert.data.survey import survey_texts
+from tdbert.files.terminal import logger, summary
+from tdbert.modeling.encoders import load_encoder, position_limit
+from tdbert.runtime.loading import find_model
+from tdbert.training.arguments import data_seed, describe_arguments
+from tdbert.training.language_model import Objective, held_out_metrics, load_language_model, save_language_model
+from tdbert.training.masking import MaskingCollator, Passage, hold_out, make_passages
+from tdbert.training.recipes import Preset
+from tdbert.training.run import ADAPTATION_FILE, Run
+from tdbert.training.trainer import EpochTrainer
+
+FORMAT_VERSION = 1
+
+
+def adapt_encoder(run: Run, recipe: Preset, reviews: Reviews, skip_bad_rows: bool) -> dict[str, Any] | None:
+    """Train and save an encoder, and give what `adaptation.json` holds, or `None` in all but the main process."""
+    survey = survey_texts(reviews, skip_bad_rows)
+    source = find_model(recipe.model_name_or_path, "encoder")
+    pooler = load_encoder(source.location)[1]  # Which also refuses an encoder that is not whole.
+    language_model, has_new_head = load_language_model(source.location, source.config)
+    tokenizer = source.tokenizer()
+    if tokenizer.mask_token_id is None or not tokenizer.is_fast:
+        raise ValueError(f"{source.location} needs a fast tokenizer with a mask token. Choose another encoder.")
+    limits = (recipe.max_seq_length, tokenizer.model_max_length, position_limit(language_model.base_model))
+    limit = int(min(filter(None, limits)))
+    passages, unknown = make_passages(reviews, tokenizer, limit)
+    passages, held = hold_out(passages, recipe.validation_fraction, data_seed(run.args))
+    ratings = [passage.rating for passage in passages if not np.isnan(passage.rating)]
+    if (column := reviews.rating_column) and len(set(ratings)) < 2:
+        raise ValueError(f"The column {column!r} needs two different ratings or more. Check it, or leave it out.")
+    scale = (float(np.mean(ratings)), float(np.std(ratings))) if ratings else None
+    left_out = {"bad_rows": survey.skipped_rows, "empty_rows": survey.empty_rows, "windows_with_no_known_word": unknown}
+    sizes = {"train": _count(passages), "held_out": _count(held), "left_out": left_out}
+    if run.output:
+        summary.info("\n".join([*survey.remarks, *_describe_data(sizes, passages, ratings)]))
+        if has_new_head:
+            logger.warning(
+                f"{source.location} comes without the head that predicts masked words, so a new one is trained. Much "
+                "of the fall in loss will be that head's, and a small corpus may leave the encoder worse than it was."
+            )
+
+    settings = {"max_seq_length": limit, "ratings": bool(scale), **describe_arguments(run.args)}
+    marks = run.identify({**settings, "encoder": source.name, "the training tokens' hash": _digest(passages)})
+    collator = MaskingCollator(tokenizer, data_seed(run.args))
+    parts: dict[str, Any] = {"callbacks": [collator, marks], "data_collator": collator}
+    make_trainer = partial(EpochTrainer, args=run.args, draws=[passages], held_out=held, **parts)
+    # With a trainer and a wrapper of its own: accelerate does not distribute a model that has been evaluated, and each
+    # process would then train a copy alone.
+    before = _measure(make_trainer(model=Objective(language_model, scale), compute_metrics=held_out_metrics))
+    trainer = make_trainer(model=Objective(language_model, scale), compute_metrics=held_out_metrics)
+    weights = run.train(trainer)
+    after = _measure(trainer)
+    if not (output := run.output):
+        return None
+    if not np.isfinite(after["loss"]):
+        raise ValueError("Training diverged: the loss is not a number. Try a lower --learning_rate.")
+
+    save_language_model(output.draft, language_model, weights, pooler)
+    source.tokenizer().save_pretrained(output.draft)  # Afresh, or it would keep this run's truncation.
+    record = {"format_version": FORMAT_VERSION, "encoder": source.name, "new_head": has_new_head}
+    record |= {"before": before, "after": after, "data": sizes, "recipe": settings, **run.describe(trainer)}
+    run.finish(output, ADAPTATION_FILE, record)
+    summary.info("\n".join(_describe_result(before, after)))
+    summary.info(f"Saved the encoder in {run.folder}. Next: `tdbert train --model_name_or_path {run.folder} ...`")
+    return record
+
+
+def _count(passages: Sequence[Passage]) -> dict[str, int]:
+    return {"texts": len({passage.text_hash for passage in passages}), "tokens": sum(map(len, passages))}
+
+
+def _digest(passages: Sequence[Passage]) -> str:
+    digest = hashlib.sha256()
+    for passage in passages:
+        digest.update(passage.tokens.tobytes() + str(passage.rating).encode())
+    return digest.hexdigest()[:12]
+
+
+def _measure(trainer: EpochTrainer) -> dict[str, float]:
+    metrics = trainer.predict(trainer.eval_dataset, metric_key_prefix="held_out").metrics or {}  # type: ignore[arg-type]
+    names = {"loss": "held_out_masked_loss", "rating_error": "held_out_rating_error"}
+    return {name: metrics[key] for name, key in names.items() if key in metrics}
+
+
+def _describe_data(sizes: dict[str, dict[str, int]], passages: Sequence[Passage], ratings: list[float]) -> list[str]:
+    train, held = sizes["train"], sizes["held_out"]
+    lines = [f"Adapting on {train['texts']:,} texts ({train['tokens']:,} tokens); {held['texts']:,} held out."]
+    lines += [f"Left out, {name.replace('_', ' ')}: {count:,}." for name, count in sizes["left_out"].items() if count]
+    if ratings:
+        unrated = len({passage.text_hash for passage in passages if np.isnan(passage.rating)})
+        lines.append(f"Ratings run from {min(ratings):g} to {max(ratings):g}. Texts without one: {unrated:,}.")
+    return lines
+
+
+def _describe_result(before: dict[str, float], after: dict[str, float]) -> list[str]:
+    lines = [f"\nHeld-out loss: {before['loss']:.3f} before, {after['loss']:.3f} after."]
+    if after["loss"] > before["loss"]:
+        lines.append("The loss has risen, so this encoder is probably worse. Try a lower --learning_rate.")
+    if "rating_error" in after:
+        lines.append(
+            f"Held-out ratings are missed by {after['rating_error']:.2f} on average, "
+            f"and by {before['rating_error']:.2f} when always guessing the mean."
+        )
+    return lines

@@ -1,0 +1,65 @@
+"""The examples of each epoch, and the order in which they come."""
+
+import random
+from collections.abc import Sequence, Sized
+from typing import Any
+
+from torch.utils.data import Dataset
+from transformers import TrainerCallback, TrainerState, TrainingArguments
+
+from tdbert.training.arguments import data_seed, examples_per_update
+
+_BATCHES_PER_POOL = 50
+
+
+class Epochs(Dataset[Any], TrainerCallback):
+    """The current epoch's examples, for `Trainer` to read in sequence.
+
+    The stock length-grouped sampler draws on the global generator, so a resumed run would see another order. Here it
+    follows from the seed and the epoch alone.
+
+    Args:
+        draws: Lists of examples, all of one size. Each epoch takes the next.
+    """
+
+    def __init__(self, draws: Sequence[Sequence[Sized]], args: TrainingArguments) -> None:
+        self.strategy, self.seed = args.train_sampling_strategy, data_seed(args)
+        if len(draws) > 1 and self.strategy == "sequential":
+            raise ValueError("Joining texts shuffles them. For a sequential order, add --join_fraction 0.")
+        self.draws, self.examples = draws, draws[0]
+        self.size = len(self.examples)
+        if args.dataloader_drop_last:
+            self.size -= self.size % (args.train_batch_size * args.world_size)
+            if not self.size:
+                raise ValueError(f"--dataloader_drop_last leaves none of {len(draws[0])} rows. Use a smaller batch.")
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, index: int) -> Any:
+        return self.examples[index]
+
+    def on_epoch_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        epoch = int(state.epoch or 0)
+        self.examples = self.draws[epoch % len(self.draws)]
+        if self.strategy != "sequential":
+            group_size = None if self.strategy == "random" else examples_per_update(args)
+            self.examples = shuffle(self.examples, group_size, f"{self.seed} {epoch}")
+
+
+def shuffle(examples: Sequence[Sized], group_size: int | None, seed: str) -> list[Sized]:
+    """Shuffle examples, into groups of like length if those have a size."""
+    shuffler = random.Random(seed)
+    order = shuffler.sample(examples, len(examples))
+    if not (size := group_size):
+        return order
+    # The short batch stays last, or every batch after it would straddle two groups.
+    whole = len(order) - len(order) % size
+    # At least four pools, so that a small corpus does not get the same batches in every epoch.
+    pool_size = size * max(1, min(_BATCHES_PER_POOL, whole // size // 4))
+    groups = []
+    for first in range(0, whole, pool_size):
+        pool = sorted(order[first : min(first + pool_size, whole)], key=len)
+        groups += [pool[start : start + size] for start in range(0, len(pool), size)]
+    shuffler.shuffle(groups)
+    return [example for group in groups for example in group] + order[whole:]

@@ -1,0 +1,60 @@
+"""From records to the windows that are trained on. Batches count windows, so a long text cannot blow one up."""
+
+import random
+from collections.abc import Sequence
+from itertools import cycle, islice
+
+from tdbert.dataset_scripts.records import join_records
+from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
+from tdbert.modeling.schema import Record
+from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
+from tdbert.modeling.windows import Window
+from tdbert.training.recipes import Preset
+
+_RECORDS_PER_BLOCK = 1000
+# Each is held in memory, tokenised. Later epochs go round them again.
+_JOINED_DRAWS = 5
+
+
+def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset) -> list[Window]:
+    """Tokenise the records once. Every target lands in exactly one window. Only extraction learns from other texts."""
+    blocks = (records[first : first + _RECORDS_PER_BLOCK] for first in range(0, len(records), _RECORDS_PER_BLOCK))
+    windows = [window for block in blocks for own in collator.windows_of(block) for window in own]
+    if not recipe.row_per_target or collator.config.extract:
+        return windows
+    return [
+        Window(window.inputs, {target: positions}, labels=[label])
+        for window in windows
+        for (target, positions), label in zip(window.targets.items(), window.labels or (), strict=True)
+    ]
+
+
+def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[Window]]:
+    """Give the examples of every epoch or, where texts are joined, of several epochs with pairs of their own."""
+    if not recipe.join_fraction:
+        return [make_examples(records, collator, recipe)]
+    joined = (join_unlike(records, recipe.join_fraction, f"{seed} {draw}") for draw in range(_JOINED_DRAWS))
+    draws = [make_examples(draw, collator, recipe) for draw in joined]
+    # A joined text may have needed a second window, and every epoch must have as many steps.
+    return [list(islice(cycle(draw), max(map(len, draws)))) for draw in draws]
+
+
+def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[Record]:
+    """Join up to this share of the texts with targets, in pairs. Every text is kept, once, alone or in a pair.
+
+    The two have different labels, so that the mood of a whole text no longer gives a target's label away.
+    """
+    pairs_left = round(fraction * sum(bool(record["targets"]) for record in records)) // 2
+    waiting: dict[frozenset[str], list[Record]] = {}
+    done = []
+    for record in random.Random(seed).sample(records, len(records)):
+        labels = frozenset(target["label"] for target in record["targets"])
+        has_room = len(record["targets"]) <= MAX_TARGETS // 2 and len(record["text"]) < MAX_TEXT_LENGTH // 2
+        if not (pairs_left and labels and has_room):
+            done.append(record)
+        elif unlike := next((others for key, others in waiting.items() if others and key != labels), None):
+            done.append(join_records([unlike.pop(), record]))
+            pairs_left -= 1
+        else:
+            waiting.setdefault(labels, []).append(record)
+    return done + [record for others in waiting.values() for record in others]

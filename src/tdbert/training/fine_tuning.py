@@ -1,0 +1,140 @@
+"""Fine-tuning on labelled records, from the model that a run starts with to a checkpoint with its results."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from transformers import EvalPrediction
+
+from tdbert.data.loading import Data
+from tdbert.data.splits import hold_out_validation
+from tdbert.files.outputs import write_json
+from tdbert.files.terminal import summary
+from tdbert.model_cards import model_card
+from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, refresh_card
+from tdbert.modeling.collator import DataCollatorForTargetClassification
+from tdbert.modeling.schema import NO_LABEL
+from tdbert.runtime.hub import Destination
+from tdbert.runtime.loading import find_model, pipeline
+from tdbert.scoring.evaluation import format_metrics, score_records
+from tdbert.scoring.metrics import compute_metrics
+from tdbert.training.arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
+from tdbert.training.averaging import AverageEpochs
+from tdbert.training.calibration import calibrate_checkpoint
+from tdbert.training.examples import make_draws, make_examples
+from tdbert.training.recipes import Preset
+from tdbert.training.run import Run
+from tdbert.training.starting import start_model
+from tdbert.training.trainer import EpochTrainer
+
+FORMAT_VERSION = 1
+_SETTINGS = ("validation_fraction", "layer_decay", "join_fraction", "average_epochs")
+
+
+def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | None = None) -> dict[str, Any] | None:
+    """Train, save and score a model, and give what `run.json` holds, or `None` in all but the main process.
+
+    Nothing is trained unless `destination`, if there is one, can take the model.
+    """
+    args = run.args
+    if recipe.validation_fraction:
+        hold_out_validation(data, recipe.validation_fraction, data_seed(args))
+    if run.output:
+        data.log_summary()
+    source = find_model(recipe.model_name_or_path, "encoder", "checkpoint")
+    model = start_model(source, recipe, data.labels)
+    config: Any = model.config
+    collator = DataCollatorForTargetClassification(source.tokenizer(), config)
+    draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
+    # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
+    others = {name: make_examples(own, collator, recipe) for name, own in data.splits.items() if name != "train"}
+    if not run.given.keys() & {"num_train_epochs", "max_steps"}:
+        args.num_train_epochs = epochs_for(recipe, args, len(draws[0]))
+
+    settings = {"preset": recipe.name, "max_seq_length": config.max_seq_length, "extract": config.extract}
+    settings |= {name: getattr(recipe, name) for name in _SETTINGS} | describe_arguments(args)
+    marks = run.identify(settings | _identify(data, model, collator.tokenizer))
+    averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
+    parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
+    trainer = EpochTrainer(
+        model, args, draws, others.get("validation"), recipe.layer_decay, [*averaging, marks], **parts
+    )
+    if destination:
+        destination.open()
+    weights = run.train(trainer)
+    if not (output := run.output):
+        return None
+
+    model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
+    collator.tokenizer.save_pretrained(output.draft)
+    # In float32, as `evaluate` will load it.
+    classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)
+    calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
+    metrics = {}
+    for name in (name for name in others if name == "validation" or args.do_predict):
+        metrics[name] = score_records(classify, data.splits[name])
+        summary.info(f"\nOn the {name} split:\n{format_metrics(metrics[name])}\n")
+    record = {
+        "format_version": FORMAT_VERSION,
+        "variant": config.variant,
+        "encoder": config.encoder_name,
+        "continued": source.kind == "checkpoint",
+        "fingerprint": fingerprint(output.draft),
+        "dataset": data.name or None,
+        **({"mixture": data.mixture} if data.mixture else {}),
+        "labels": data.labels,
+        "temperature": classify.model.config.temperature,
+        "seed": args.seed,
+        "recipe": settings,
+        "data": {
+            name: {"texts": len(records), "targets": sum(len(record["targets"]) for record in records)}
+            for name, records in data.splits.items()
+        },
+        "metrics": metrics,
+        **run.describe(trainer),
+    }
+    if "test" in metrics:
+        write_json(output.draft / METRICS_FILE, metrics["test"])
+    card = model_card(record, classify.model.config, own_splits=data.own_splits, continued=record["continued"])
+    card.write(output.draft)
+    run.finish(output, RUN_FILE, record)
+    if Card.read(run.folder / CARD_FILE) != card:
+        refresh_card(run.folder, config)  # The user's card is moved aside if it shows the earlier model's results.
+        if (kept := Card.read(run.folder / CARD_FILE)) and kept.is_users:
+            summary.info(f"Keeping your own {CARD_FILE}, in place of a model card")
+        else:
+            card.write(run.folder)
+    summary.info(f"Saved the model and its results in {run.folder}")
+    return record
+
+
+def _epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, Any]:
+    logits: Any = prediction.predictions
+    references: Any = prediction.label_ids
+    real = references != NO_LABEL
+    metrics = compute_metrics(references[real].tolist(), logits[real].argmax(-1).tolist(), labels)
+    return {name: metrics[name] for name in (*EPOCH_METRICS, "num_targets")}
+
+
+def _identify(data: Data, model: Any, tokenizer: Any) -> dict[str, Any]:
+    """What a resumed run must share with the one that it goes on with, besides the recipe."""
+
+    def digest(items: Iterable[Any]) -> str:
+        hashed = hashlib.sha256()
+        for item in items:
+            hashed.update(json.dumps(item).encode())
+        return hashed.hexdigest()[:12]
+
+    config = model.config
+    return {
+        "the training data's hash": digest([record["text"], record["targets"]] for record in data.splits["train"]),
+        # A local encoder has no name to go by.
+        "the vocabulary's hash": digest(sorted(tokenizer.get_vocab().items())),
+        "the architecture's hash": digest([name, weight.shape] for name, weight in model.named_parameters()),
+        "labels": data.labels,
+        "encoder": config.encoder_name,
+        "variant": config.variant,
+        "question": config.question,
+    }

@@ -1,0 +1,84 @@
+"""Mid-training checkpoints: marking the whole ones, and finding the one to go on from."""
+
+import json
+import re
+import shutil
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from transformers import TrainerCallback, TrainerState, TrainingArguments
+
+from tdbert.files.outputs import write_json
+from tdbert.files.terminal import logger
+
+_RESUME_FILE = "resume.json"
+
+
+class MarkResumable(TrainerCallback):
+    """Writes what the run is into each checkpoint. It comes last, so a checkpoint cut short by a kill lacks it."""
+
+    def __init__(self, identity: dict[str, Any]) -> None:
+        self.identity = identity
+
+    def on_save(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        args.distributed_state.wait_for_everyone()  # Each process writes its own random state.
+        if args.should_save and not args.save_only_model:
+            write_json(Path(str(args.output_dir), f"checkpoint-{state.global_step}", _RESUME_FILE), self.identity)
+
+
+def list_checkpoints(folder: Path, resumable: bool = False) -> list[Path]:
+    """Give a folder's checkpoints, oldest first."""
+    found = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
+    found = [path for path in found if not resumable or (path / _RESUME_FILE).exists()]
+    return sorted(found, key=lambda path: int(path.name.removeprefix("checkpoint-")))
+
+
+def remove_checkpoints(folder: Path) -> None:
+    """Remove the mid-training checkpoints."""
+    for checkpoint in list_checkpoints(folder):
+        shutil.rmtree(checkpoint)
+
+
+def find_checkpoint(folder: Path, resume: bool | Path, identity: dict[str, Any]) -> Path | None:
+    """Give the checkpoint to go on from: the one named, or for `True` the folder's last whole one, if any."""
+    if isinstance(resume, Path) and not (resume / _RESUME_FILE).exists():
+        raise ValueError(
+            f"{resume} is not a whole mid-training checkpoint. Give a checkpoint-N folder, or pass "
+            "--resume_from_checkpoint for the last one."
+        )
+    candidates = [resume] if isinstance(resume, Path) else list_checkpoints(folder, resumable=True) if resume else []
+    for checkpoint in reversed(candidates):
+        if damaged := _damaged_file(checkpoint):
+            cause = f"{damaged} is missing or damaged, as a full disk or an interrupted copy leaves it."
+            if checkpoint == candidates[0]:
+                raise ValueError(f"{cause} Resume from another checkpoint, or start again with --overwrite.")
+            logger.warning(f"{cause} Going back to an earlier checkpoint.")
+            continue
+        earlier = json.loads((checkpoint / _RESUME_FILE).read_bytes())
+        if changed := [name for name in earlier if name in identity and earlier[name] != identity[name]]:
+            details = "; ".join(f"{name} was {earlier[name]}, and is now {identity[name]}" for name in changed)
+            raise ValueError(
+                f"{checkpoint} belongs to a different run: {details}. Resume with the same data and flags."
+            )
+        return checkpoint
+    return None
+
+
+def _damaged_file(checkpoint: Path) -> Path | None:
+    # Without these, `Trainer` would start afresh and say nothing. DeepSpeed keeps its own state in a folder.
+    needed = ["trainer_state.json", *([] if any(checkpoint.glob("global_step*")) else ["optimizer*", "scheduler.pt"])]
+    if missing := [name for name in needed if not any(checkpoint.glob(name))]:
+        return checkpoint / missing[0].replace("*", ".pt")
+    for file in sorted(checkpoint.iterdir()):
+        try:
+            if file.suffix == ".json":
+                json.loads(file.read_bytes())
+            elif file.suffix == ".safetensors":
+                safe_open(file, "pt")
+            elif file.suffix in (".pt", ".pth"):  # torch writes a ZIP file, whose directory comes last.
+                zipfile.ZipFile(file).close()
+        except (ValueError, SafetensorError, zipfile.BadZipFile):
+            return file
+    return None

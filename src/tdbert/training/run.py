@@ -1,0 +1,119 @@
+"""The life cycle of a run: claim the folder, train or resume, then put the model and its record in place at once."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from transformers import TrainingArguments, set_seed
+
+from tdbert.files.outputs import Output, any_files, claim_folder, write_json
+from tdbert.files.tables import PathLike
+from tdbert.files.terminal import summary
+from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
+from tdbert.runtime.hardware import describe_hardware, describe_versions
+from tdbert.training.arguments import keeps_checkpoints, make_arguments
+from tdbert.training.recipes import Preset
+from tdbert.training.resuming import MarkResumable, find_checkpoint, list_checkpoints, remove_checkpoints
+from tdbert.training.trainer import EpochTrainer
+
+ADAPTATION_FILE = "adaptation.json"
+# What must not outlive an overwritten run, because it would pass for the new run's.
+_RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, "model.safetensors", "model.safetensors.index.json")
+
+
+@dataclass
+class Run:
+    """A run that has its folder.
+
+    Attributes:
+        output: The claim on the folder. Only the main process has one, and only it goes on after training.
+        resume: The checkpoint to go on from, or whether to take the folder's last.
+        given: The user's own `TrainingArguments`.
+    """
+
+    folder: Path
+    args: TrainingArguments
+    output: Output | None
+    resume: bool | Path
+    given: Mapping[str, Any]
+    checkpoint: Path | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def identify(self, identity: Mapping[str, Any]) -> MarkResumable:
+        """Find the checkpoint to go on from, which must share `identity`, and give the callback that marks new ones."""
+        own = {"the number of processes": self.args.world_size}
+        marks = MarkResumable(
+            {**identity, **own, "keeping checkpoints (any --save flag)": keeps_checkpoints(self.given)}
+        )
+        self.checkpoint = find_checkpoint(self.folder, self.resume, marks.identity)
+        return marks
+
+    def train(self, trainer: EpochTrainer) -> dict[str, Any]:
+        """Clear the folder of another run's checkpoints, and train. The main process gets the weights."""
+        trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
+        if self.output:
+            if self.checkpoint is None or self.checkpoint.resolve().parent != self.folder.resolve():
+                remove_checkpoints(self.folder)
+            if self.checkpoint:
+                summary.info(f"Resuming from {self.checkpoint}")
+            elif self.resume:
+                summary.info("No checkpoint to resume from: starting afresh")
+        return trainer.fit(self.checkpoint)
+
+    def describe(self, trainer: EpochTrainer) -> dict[str, Any]:
+        """Give what the record of every run ends with."""
+        return {
+            "history": trainer.state.log_history,
+            "seconds": round(time.monotonic() - self.started, 1),
+            "resumed": self.checkpoint is not None,
+            "versions": describe_versions(),
+            "hardware": describe_hardware(self.args.device, self.args.world_size),
+        }
+
+    def finish(self, output: Output, name: str, record: Mapping[str, Any]) -> None:
+        """Replace the folder's results by the draft, with its record. A README that the user wrote stays."""
+        write_json(output.draft / name, record)
+        card = Card.read(self.folder / CARD_FILE)
+        if is_users := card is not None and card.is_users:
+            (output.draft / CARD_FILE).unlink(missing_ok=True)
+        output.commit(name, stale=[*_RESULTS, *[CARD_FILE] * (not is_users)])
+        if not keeps_checkpoints(self.given):  # They served only for resuming.
+            remove_checkpoints(self.folder)
+
+
+@contextmanager
+def start_run(
+    output_dir: PathLike,
+    recipe: Preset,
+    arguments: Mapping[str, Any],
+    can_validate: bool,
+    overwrite: bool = False,
+    resume: bool | PathLike | None = None,
+) -> Iterator[Run]:
+    """Check the user's `TrainingArguments`, claim the folder and set the seed."""
+    folder = Path(output_dir).expanduser()
+    wanted = bool(resume) if resume is None or isinstance(resume, int) else Path(resume).expanduser()
+    args = make_arguments(recipe, {**arguments, "output_dir": str(folder)}, can_validate=can_validate)
+    if Path(recipe.model_name_or_path).expanduser().resolve() in map(Path.resolve, list_checkpoints(folder)):
+        raise FileExistsError(
+            f"This run would remove {recipe.model_name_or_path}, which it starts from. Choose another --output_dir."
+        )
+    claim = claim_folder(folder, overwrite=overwrite, holds=partial(_holds, resume=wanted))
+    with claim if args.should_save else nullcontext() as output:
+        set_seed(args.seed)
+        yield Run(folder, args, output, wanted, arguments)
+
+
+def _holds(folder: Path, resume: bool | Path) -> str:
+    checkpoints = [path.resolve() for path in list_checkpoints(folder)]
+    if (folder / RUN_FILE).exists() or (folder / ADAPTATION_FILE).exists():
+        return f"{folder} holds a finished run"
+    if any((path / "trainer_state.json").exists() for path in checkpoints) and not list_checkpoints(folder, True):
+        return f"The checkpoints in {folder} cannot be resumed: they come from --save_only_model, or another program"
+    if checkpoints and not (resume.resolve() in checkpoints if isinstance(resume, Path) else resume):
+        return f"{folder} holds an unfinished run, which --resume_from_checkpoint goes on with"
+    return "" if checkpoints else any_files(folder)
