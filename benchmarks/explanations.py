@@ -10,7 +10,7 @@ from typing import Any
 
 import tdbert
 from tdbert.dataset_scripts.opinions import OPINION_FOLDERS, add_opinions
-from tdbert.runtime.hardware import describe_hardware, describe_versions
+from tdbert.runtime.devices import describe_hardware, describe_versions
 from tdbert.runtime.identity import name_model
 
 DELETED = (1, 3)

@@ -19,7 +19,7 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
 
 import tdbert
-from tdbert.runtime.hardware import (
+from tdbert.runtime.devices import (
     describe_hardware,
     describe_versions,
     has_accelerator,

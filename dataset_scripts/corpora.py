@@ -1,6 +1,5 @@
 """The table of built-in corpora, and loading one by name."""
 
-import difflib
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,26 +10,22 @@ from datasets.exceptions import DatasetGenerationError
 
 from tdbert.dataset_scripts import builders
 from tdbert.dataset_scripts.sources import locate
+from tdbert.files.findings import did_you_mean
+
+_SEMEVAL_TERMS = "SemEval data is reported to be for research use only, without redistribution."
+_UNSTATED_TERMS = (
+    "No licence is known for the texts themselves; a licence on the authors' repository may cover only its code. "
+    "Check with the authors before sharing the data or using it beyond research."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus:
-    """A built-in corpus.
-
-    Attributes:
-        description: What the texts and targets are, in a sentence or two.
-        credit: Who labelled and published it.
-        terms: What is known about using and sharing it.
-        builder: The `datasets` builder that reads its format.
-        files: The files of each split, as they are named under `TDBERT_DATA_DIR`.
-        language: An ISO 639-1 code.
-        has_conflict: Whether any target is labelled conflict.
-        is_benchmark: Whether people labelled it, so that results on it are worth reporting.
-    """
+    """A built-in corpus. Its `files` are named as under `TDBERT_DATA_DIR`. It `is_benchmark` if people labelled it."""
 
     description: str
     credit: str
-    terms: str
+    terms: str = _UNSTATED_TERMS
     builder: type[builders.CorpusBuilder]
     files: Mapping[str, tuple[str, ...]]
     language: str = "en"
@@ -38,14 +33,29 @@ class Corpus:
     is_benchmark: bool = True
 
 
-_SEMEVAL_2014 = "Pontiki et al. (2014), SemEval-2014 Task 4"
-_ARTS = "Xing et al. (2020), ARTS, built on the SemEval-2014 test sets of Pontiki et al. (2014)"
-_SEMEVAL_TERMS = "SemEval data is reported to be for research use only, without redistribution."
-_UNSTATED_TERMS = (
-    "No licence is known for the texts themselves; a licence on the authors' repository may cover only its code. "
-    "Check with the authors before sharing the data or using it beyond research."
-)
 PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
+
+
+def _semeval_2014(domain: str, train: str, test: str) -> Corpus:
+    return Corpus(
+        description=f"Sentences from {domain} reviews, with their aspect terms.",
+        credit="Pontiki et al. (2014), SemEval-2014 Task 4",
+        terms=_SEMEVAL_TERMS,
+        builder=builders.SemEval2014,
+        files={"train": (f"semeval2014/{train}",), "test": (f"semeval2014/{test}",)},
+        has_conflict=True,
+    )
+
+
+def _arts(corpus: str, file: str) -> Corpus:
+    return Corpus(
+        description=f"The `{corpus}` test targets, with rewritten variants that test robustness.",
+        credit="Xing et al. (2020), ARTS, built on the SemEval-2014 test sets of Pontiki et al. (2014)",
+        terms=f"Derived from SemEval-2014. {_SEMEVAL_TERMS}",
+        builder=builders.Arts,
+        files={"test": (f"arts/{file}",)},
+    )
+
 
 CORPORA: dict[str, Corpus] = {
     "sample": Corpus(
@@ -56,33 +66,17 @@ CORPORA: dict[str, Corpus] = {
         files={"train": ("sample/train.jsonl",), "test": ("sample/test.jsonl",)},
         is_benchmark=False,
     ),
-    "laptop": Corpus(
-        description="Sentences from laptop reviews, with their aspect terms.",
-        credit=_SEMEVAL_2014,
-        terms=_SEMEVAL_TERMS,
-        builder=builders.SemEval2014,
-        files={"train": ("semeval2014/Laptop_Train_v2.xml",), "test": ("semeval2014/Laptops_Test_Gold.xml",)},
-        has_conflict=True,
-    ),
-    "restaurant": Corpus(
-        description="Sentences from restaurant reviews, with their aspect terms.",
-        credit=_SEMEVAL_2014,
-        terms=_SEMEVAL_TERMS,
-        builder=builders.SemEval2014,
-        files={"train": ("semeval2014/Restaurants_Train_v2.xml",), "test": ("semeval2014/Restaurants_Test_Gold.xml",)},
-        has_conflict=True,
-    ),
+    "laptop": _semeval_2014("laptop", "Laptop_Train_v2.xml", "Laptops_Test_Gold.xml"),
+    "restaurant": _semeval_2014("restaurant", "Restaurants_Train_v2.xml", "Restaurants_Test_Gold.xml"),
     "twitter": Corpus(
         description="Tweets, each with one target: a person, product or company.",
         credit="Dong et al. (2014)",
-        terms=_UNSTATED_TERMS,
         builder=builders.Twitter,
         files={"train": ("twitter/train.raw",), "test": ("twitter/test.raw",)},
     ),
     "mams": Corpus(
         description="Sentences from restaurant reviews, each with several targets whose labels differ.",
         credit="Jiang et al. (2019), MAMS",
-        terms=_UNSTATED_TERMS,
         builder=builders.SemEval2014,
         files={"train": ("mams/train.xml",), "validation": ("mams/val.xml",), "test": ("mams/test.xml",)},
     ),
@@ -97,24 +91,11 @@ CORPORA: dict[str, Corpus] = {
         },
         has_conflict=True,
     ),
-    "laptop-arts": Corpus(
-        description="The `laptop` test targets, with rewritten variants that test robustness.",
-        credit=_ARTS,
-        terms=f"Derived from SemEval-2014. {_SEMEVAL_TERMS}",
-        builder=builders.Arts,
-        files={"test": ("arts/laptop_test_enriched.json",)},
-    ),
-    "restaurant-arts": Corpus(
-        description="The `restaurant` test targets, with rewritten variants that test robustness.",
-        credit=_ARTS,
-        terms=f"Derived from SemEval-2014. {_SEMEVAL_TERMS}",
-        builder=builders.Arts,
-        files={"test": ("arts/rest_test_enriched.json",)},
-    ),
+    "laptop-arts": _arts("laptop", "laptop_test_enriched.json"),
+    "restaurant-arts": _arts("restaurant", "rest_test_enriched.json"),
     "news": Corpus(
         description="Sentences from political news, with people as targets. `test_mt` has several in each sentence.",
         credit="Hamborg and Donnay (2021), NewsMTSC",
-        terms=_UNSTATED_TERMS,
         builder=builders.NewsMtsc,
         files={
             "train": ("newsmtsc/train.jsonl",),
@@ -125,7 +106,6 @@ CORPORA: dict[str, Corpus] = {
     "products": Corpus(
         description="Whole product reviews (beauty, electronics, fashion and home), already split into words.",
         credit="Xu et al. (2023), DMASTE",
-        terms=_UNSTATED_TERMS,
         builder=builders.Dmaste,
         files={
             split: tuple(f"dmaste/{domain}/{stem}.txt" for domain in PRODUCT_DOMAINS)
@@ -163,8 +143,7 @@ def load_corpus(name: str, conflict: bool = False) -> datasets.DatasetDict:
 
 def describe_unknown_corpus(name: str) -> str:
     """Say that there is no such corpus, which name is nearest, and what the names are."""
-    nearest = difflib.get_close_matches(str(name).lower(), CORPORA, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = did_you_mean(str(name).lower(), CORPORA)
     return f"There is no corpus named {name!r}.{hint} The built-in corpora are: {', '.join(CORPORA)}."
 
 

@@ -21,9 +21,7 @@ _ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<
 def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None) -> dict[str, list[Record]]:
     """Give the train, validation and test splits. No corpus's validation or test text is trained on.
 
-    Args:
-        conflict: Whether conflict is a class.
-        leave_out_domain: A domain of `products` that is not trained on, and is alone in validation and test.
+    A domain of `products` that is left out is not trained on, and is alone in validation and test.
     """
     if leave_out_domain not in (None, *PRODUCT_DOMAINS):
         raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")

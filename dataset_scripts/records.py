@@ -30,29 +30,21 @@ class Entry(NamedTuple):
 def make_record(
     text: str, targets: Iterable[Target], *, conflict: bool, ignored: Collection[Target] = (), domain: str | None = None
 ) -> Record:
-    """Make the record of one text.
-
-    Args:
-        text: The text, unchanged.
-        targets: Its labelled spans, in any order.
-        conflict: Whether conflict is a class. If not, its spans go to `ignored`.
-        ignored: Spans that are ignored whatever their label.
-        domain: What the text is about, where the source says.
-    """
+    """Make the record of one text. Unless `conflict` is a class, its spans join those that are `ignored`."""
     targets = sorted(targets, key=span_of)
     # Conflict counts as a label even when it is then ignored, as in Table 2 of Gao et al. (2019).
     hard = len({target["label"] for target in (*targets, *ignored)}) > 1
     if not conflict:
         ignored = [*ignored, *(target for target in targets if target["label"] == CONFLICT)]
         targets = [target for target in targets if target["label"] != CONFLICT]
+    marked: Any = {"hard": hard}
     record: Record = {
         "text": text,
-        "targets": [_with_hard(target, hard) for target in targets],
+        # `hard` keeps its place among the keys, since a run that is resumed compares a hash of its records.
+        "targets": [make_target(*span_of(target), target["label"]) | marked | target | marked for target in targets],
         "ignored": [make_target(*span_of(target), target["label"]) for target in sorted(ignored, key=span_of)],
     }
-    if domain is not None:
-        record["domain"] = domain
-    return record
+    return record if domain is None else {**record, "domain": domain}
 
 
 def make_target(start: int, end: int, label: str, group: str | None = None) -> Target:
@@ -80,10 +72,3 @@ def join_records(records: Iterable[Record]) -> Record:
         joined["targets"] += moved["targets"]
         joined["ignored"] += moved["ignored"]
     return joined
-
-
-def _with_hard(target: Target, hard: bool) -> Target:
-    # In this order, since a run that is resumed compares a hash of its records.
-    marked: Target = {**make_target(*span_of(target), target["label"]), "hard": hard, **target}
-    marked["hard"] = hard
-    return marked

@@ -10,12 +10,7 @@ from tdbert.dataset_scripts.records import Annotation, Entry
 
 
 def parse_semeval(stream: IO[Any], name: str) -> list[Entry]:
-    """Read every `<sentence>`, with its `<aspectTerm>` or `<Opinion>` elements.
-
-    Args:
-        stream: Bytes, decoded as the XML declares, or text that is already decoded.
-        name: What to call the file in an error.
-    """
+    """Read every `<sentence>` with its `<aspectTerm>` or `<Opinion>` elements, from bytes or decoded text."""
     handler = _Sentences()
     source = InputSource()
     source.setByteStream(stream)

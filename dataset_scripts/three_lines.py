@@ -9,13 +9,9 @@ MARKER = "$T$"
 
 
 def parse_three_lines(lines: Iterable[str], report: Callable[[int, str], None]) -> Iterator[Entry]:
-    """Read each group of three lines as one text with one target.
+    """Read each group of three lines as one text with one target, and `report` the line and cause of a bad one.
 
     Every `$T$` is filled in, and the first is the span. Blank lines and spaces at a line's end are left out.
-
-    Args:
-        lines: The file's lines.
-        report: Called with the line number and the cause for each group that is malformed.
     """
     for number, (template, *rest) in _groups(lines):
         if MARKER not in template:

@@ -16,14 +16,7 @@ from .rendering import render
 def dataset_card(
     corpora: Mapping[str, DatasetDict], files: Mapping[str, Mapping[str, str]], *, conflict: bool, repo_id: str = ""
 ) -> Card:
-    """Make the card of a dataset repository.
-
-    Args:
-        corpora: The records of each built-in corpus.
-        files: For each corpus, the path of each split's file in the repository.
-        conflict: Whether conflict is a class.
-        repo_id: What the usage example loads. Without it, the folder that it is run in.
-    """
+    """Make the card of corpora with these files for their splits. Without `repo_id`, its example loads a folder."""
     metadata = DatasetCardData(
         pretty_name=f"Target-dependent sentiment: {', '.join(corpora)}",
         language=sorted({CORPORA[name].language for name in corpora}),

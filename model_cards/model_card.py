@@ -17,22 +17,9 @@ _METRICS = {
     "end_to_end_f1": ("end_to_end_f1", "End-to-end F1"),
 }
 _RECIPE = (
-    "preset",
-    "learning_rate",
-    "num_train_epochs",
-    "max_steps",
-    "per_device_train_batch_size",
-    "gradient_accumulation_steps",
-    "optim",
-    "lr_scheduler_type",
-    "warmup_steps",
-    "weight_decay",
-    "layer_decay",
-    "join_fraction",
-    "average_epochs",
-    "bf16",
-    "fp16",
-    "seed",
+    *("preset", "learning_rate", "num_train_epochs", "max_steps", "per_device_train_batch_size"),
+    *("gradient_accumulation_steps", "optim", "lr_scheduler_type", "warmup_steps", "weight_decay"),
+    *("layer_decay", "join_fraction", "average_epochs", "bf16", "fp16", "seed"),
 )
 
 
@@ -49,17 +36,8 @@ class Source(NamedTuple):
 _OWN = Source("custom", "Own data", "Supplied by whoever trained the model, and not published with it.")
 
 
-def model_card(
-    run: Mapping[str, Any], config: Any, *, own_splits: Collection[str] = (), continued: bool = False
-) -> Card:
-    """Make the card of a finished run.
-
-    Args:
-        run: What `run.json` holds, which names no path and quotes no text.
-        config: The model's config.
-        own_splits: The splits that came from the user's files, and not from the run's dataset.
-        continued: Whether the run started from a tdbert checkpoint, which had training data of its own.
-    """
+def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[str] = ()) -> Card:
+    """Make a run's card from its `run.json`, which has no path or text. `own_splits` came from the user's files."""
     sources = {split: _source(None if split in own_splits else run["dataset"]) for split in run["data"]}
     if mixture := run.get("mixture"):
         sources = _mixed_sources(sources, mixture["corpora"], mixture["left_out_domain"])
@@ -101,7 +79,7 @@ def model_card(
         recipe={name: run["recipe"][name] for name in _RECIPE if name != unused and name in run["recipe"]},
         main_split="test" if "test" in run["metrics"] else next(iter(run["metrics"]), None),
         has_model_labels=any(sources[split].is_model_labelled for split in run["metrics"]),
-        continued=continued,
+        continued=run.get("continued"),
         extracts=config.extract,
         limits=limits(config).rstrip(),
     )

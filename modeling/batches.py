@@ -15,12 +15,7 @@ NumberedWindow = tuple[Window, int]
 
 
 class Budget(NamedTuple):
-    """The most that one batch may hold.
-
-    Attributes:
-        tokens: Padding included. A longer row goes alone.
-        padding: About the tokens that cost as much as starting another batch.
-    """
+    """The most in one batch: rows, tokens with their padding, and padding that costs as much as another batch."""
 
     rows: int
     tokens: int

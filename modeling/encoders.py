@@ -13,29 +13,34 @@ from .configuration_tdbert import TargetDependentConfig
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 
 
-def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.Linear | None, str | None]:
-    """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
+def load_quietly(auto: Any, name: str | os.PathLike[str], **options: Any) -> tuple[Any, list[str]]:
+    """Give a model in float32, and the weights that its files lack. transformers would list unused ones as a fault."""
     verbosity = logging.get_verbosity()
-    # It would list the unused language-model head as a fault. Real gaps are raised below.
     logging.set_verbosity_error()
     try:
-        encoder, info = AutoModel.from_pretrained(
+        model, info = auto.from_pretrained(
             name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **options
         )
     finally:
         logging.set_verbosity(verbosity)
+    return model, sorted(info["missing_keys"])
+
+
+def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.Linear | None, str | None]:
+    """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
+    encoder, missing = load_quietly(AutoModel, name, **options)
     if encoder.config.model_type == TargetDependentConfig.model_type:
         return encoder.encoder, None, encoder.config.encoder_name
     if getattr(encoder.config, "is_encoder_decoder", False):
         raise ValueError(f"{name} is an encoder-decoder model. Choose an encoder, such as BERT or RoBERTa.")
-    if missing := sorted(key for key in info["missing_keys"] if not key.startswith("pooler")):
-        raise ValueError(f"{name} lacks {len(missing)} of its encoder's weights, such as {missing[0]}. Choose another.")
+    if lacking := [key for key in missing if not key.startswith("pooler")]:
+        raise ValueError(f"{name} lacks {len(lacking)} of its encoder's weights, such as {lacking[0]}. Choose another.")
 
     pooler = getattr(encoder, "pooler", None)
     if pooler is not None:
         encoder.pooler = None
     dense = getattr(pooler, "dense", pooler)
-    trained = isinstance(dense, nn.Linear) and not info["missing_keys"]
+    trained = isinstance(dense, nn.Linear) and not missing
     return encoder, dense if trained else None, None if os.path.exists(name) else str(name)
 
 

@@ -26,12 +26,9 @@ _IGNORE_FILE, _PICKLE = ".gitignore", b"training_args.bin"
 
 @dataclass(frozen=True)
 class Origin:
-    """The checkpoint that a model was loaded from. It holds no token, because models get copied and pickled.
+    """The folder or Hub commit that a model was loaded from. It holds no token, because models get copied.
 
-    Attributes:
-        name: An absolute path or a Hub id.
-        options: Which files of it: `subfolder`, and for the Hub `cache_dir` and the commit as `revision`.
-        vocab_size: The model's when it was loaded. Once that changes, the checkpoint's tokenizer no longer fits.
+    Once the model's `vocab_size` is another, that checkpoint's tokenizer no longer fits.
     """
 
     name: str

@@ -23,7 +23,7 @@ from contenders import Records, spans_of
 from limits import operations_per_target, product_rate
 
 import tdbert
-from tdbert.runtime.hardware import describe_hardware, describe_versions, has_native_bf16
+from tdbert.runtime.devices import describe_hardware, describe_versions, has_native_bf16
 
 # Test texts of each corpus: all of restaurant, and seeded samples of the others, since the peers are slow.
 WORKLOADS = {"restaurant": None, "mams": 100, "twitter": 200, "products": 100}

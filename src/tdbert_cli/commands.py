@@ -12,7 +12,7 @@ from tdbert.commands.flags import check_flags
 from tdbert.commands.reproduce import FailedRunsError
 from tdbert.files.terminal import console
 from tdbert.modeling.cards import printable
-from tdbert.runtime.hardware import keep_freed_memory
+from tdbert.runtime.devices import keep_freed_memory
 
 from .parser import parse
 

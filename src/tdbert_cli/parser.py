@@ -2,7 +2,6 @@
 
 import argparse
 import copy
-import difflib
 import inspect
 import re
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 
 from tdbert.commands.flags import flag_of, groups_of, type_of
+from tdbert.files.findings import did_you_mean
 
 
 class _Parser(HfArgumentParser):
@@ -46,8 +46,7 @@ def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
     given, unknown = parser.parse_known_args(_normalise(argv), argparse.Namespace(**dict.fromkeys(names)))
     if unknown:
         flag = unknown[0].partition("=")[0]
-        near = difflib.get_close_matches(flag, [f"--{name}" for name in names], n=1)
-        parser.error(f"unknown argument {flag}.{''.join(f' Did you mean {name}?' for name in near)}")
+        parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
     return {name: value for name, value in vars(given).items() if value is not None}
 
 

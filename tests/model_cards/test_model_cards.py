@@ -85,9 +85,9 @@ def test_labels_and_the_question_stay_text(own_run):
 
 
 def test_each_split_is_credited_to_its_own_source(checkpoint):
-    run = json.loads((checkpoint / "run.json").read_text()) | {"dataset": "restaurant"}
+    run = json.loads((checkpoint / "run.json").read_text()) | {"dataset": "restaurant", "continued": True}
     config = tdbert.TargetDependentConfig(encoder_name="google-bert/bert-base-uncased", max_seq_length=128)
-    card = ModelCard(model_card(run, config, own_splits=["test"], continued=True).text)
+    card = ModelCard(model_card(run, config, own_splits=["test"]).text)
     assert card.data.base_model == "google-bert/bert-base-uncased"
     assert {result.dataset_name for result in card.data.eval_results} == {"Own data"}
     for part in (

@@ -6,16 +6,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from tdbert.research.baselines.aen import AEN
-from tdbert.research.baselines.aoa import AOA
-from tdbert.research.baselines.atae_lstm import ATAELSTM
-from tdbert.research.baselines.gcae import GCAE
-from tdbert.research.baselines.ian import IAN
+from tdbert.research.baselines.heads import AEN, AOA, ATAELSTM, GCAE, IAN, RAM, TDLSTM, MemNet, RecNN
 from tdbert.research.baselines.layers import Run, Tokens, offsets
-from tdbert.research.baselines.memnet import MemNet
-from tdbert.research.baselines.ram import RAM
-from tdbert.research.baselines.rec_nn import RecNN
-from tdbert.research.baselines.td_lstm import TDLSTM
 
 SIZE, HIDDEN = 4, 6
 # Words in the text, and the target's first word and end: inside, first, last, and the whole text.

@@ -9,12 +9,11 @@ from torch.testing import assert_close
 import tdbert
 from tdbert.data.loading import Data
 from tdbert.dataset_scripts.records import make_record, make_target
-from tdbert.research.baselines import bert_pt, on_encoder
+from tdbert.research.baselines import with_heads
 from tdbert.research.baselines.catalogue import METHODS
-from tdbert.research.baselines.fitting import predict
-from tdbert.research.baselines.settings import Setup
-from tdbert.research.baselines.svm_features import NEGATIVE, POSITIVE, features_of, induce_lexicon
-from tdbert.research.baselines.task import Task
+from tdbert.research.baselines.method import Setup, Task
+from tdbert.research.baselines.network import predict
+from tdbert.research.baselines.svm import NEGATIVE, POSITIVE, features_of, induce_lexicon
 from tdbert.training import adapting
 
 LABELS = ["negative", "neutral", "positive"]
@@ -112,8 +111,8 @@ def test_predictions_follow_the_records_order_across_windows(encoder_dir):
 
 
 def test_bert_pt_adapts_on_training_texts_only_and_fine_tunes_the_result(encoder_dir, tmp_path, monkeypatch):
-    task, sources, load = opinion_task(pairs=False), [], on_encoder.load_encoder
-    monkeypatch.setattr(on_encoder, "load_encoder", lambda source: sources.append(source) or load(source))
+    task, sources, load = opinion_task(pairs=False), [], with_heads.load_encoder
+    monkeypatch.setattr(with_heads, "load_encoder", lambda source: sources.append(source) or load(source))
     texts, cut = [], adapting.make_passages
     monkeypatch.setattr(
         adapting, "make_passages", lambda read, *rest: texts.extend(r.text for r in read) or cut(read, *rest)
@@ -122,7 +121,7 @@ def test_bert_pt_adapts_on_training_texts_only_and_fine_tunes_the_result(encoder
     assert texts == [record["text"] for record in task.records("train")]
     before, after = (load(source)[0].get_input_embeddings().weight for source in (encoder_dir, *sources))
     assert not torch.equal(before, after)
-    assert outcome.recipe["adaptation"]["recipe"]["learning_rate"] == bert_pt._ADAPTING["learning_rate"]
+    assert outcome.recipe["adaptation"]["recipe"]["learning_rate"] == with_heads._ADAPTING["learning_rate"]
 
 
 @pytest.mark.parametrize("key", [key for key, method in METHODS.items() if method.group in ("I", "II")])

@@ -11,13 +11,11 @@ from filelock import FileLock
 import tdbert
 from tdbert.commands import reproduce as job
 from tdbert.commands.reproduce import reproduce
-from tdbert.research.baselines import task as task_module
+from tdbert.research.baselines import method as task_module
 from tdbert.research.baselines import td_bert
 from tdbert.research.baselines.catalogue import METHODS
-from tdbert.research.baselines.method import Outcome
-from tdbert.research.baselines.on_encoder import OnEncoder
-from tdbert.research.baselines.settings import Setup
-from tdbert.research.baselines.task import Task
+from tdbert.research.baselines.method import Outcome, Setup, Task
+from tdbert.research.baselines.with_heads import OnEncoder
 from tdbert.research.reproduction import output_folder
 from tdbert_cli import main
 

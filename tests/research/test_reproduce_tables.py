@@ -8,13 +8,10 @@ from sklearn.metrics import f1_score
 
 from tdbert.data.loading import Data
 from tdbert.research.baselines.catalogue import METHODS, NOT_BUILT
-from tdbert.research.baselines.method import Outcome
-from tdbert.research.baselines.settings import Setup
-from tdbert.research.baselines.task import PAPER_TASKS, TASKS, Task
-from tdbert.research.reproduction import choices, output_folder
-from tdbert.research.reproduction.paper import paper_figures
+from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Outcome, Setup, Task
+from tdbert.research.reproduction import output_folder
 from tdbert.research.reproduction.run_files import Run, read_runs
-from tdbert.research.reproduction.tables import make_sections
+from tdbert.research.reproduction.tables import make_sections, paper_figures
 from tdbert.scoring.bootstrap import Bootstrap
 from tdbert.training.recipes import get_preset
 
@@ -118,7 +115,7 @@ def test_runs_on_two_versions_of_a_test_split_are_not_averaged(tmp_path):
 
 
 def test_the_presets_of_reproduce_have_no_part_that_the_baselines_would_ignore():
-    parts = {(p.layer_decay, p.join_fraction, p.average_epochs) for p in map(get_preset, choices.PRESETS)}
+    parts = {(p.layer_decay, p.join_fraction, p.average_epochs) for p in map(get_preset, ("paper", "default"))}
     assert parts == {(1, 0, 1)}
 
 

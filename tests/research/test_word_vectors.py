@@ -5,10 +5,8 @@ import torch
 import transformers
 from torch.testing import assert_close
 
-from tdbert.research.baselines.glove import read_glove
-from tdbert.research.baselines.settings import Setup
-from tdbert.research.baselines.word_vectors import from_embedding_table, load_vectors
-from tdbert.research.baselines.words import word_collator
+from tdbert.research.baselines.method import Setup
+from tdbert.research.baselines.word_vectors import from_embedding_table, load_vectors, read_glove, word_collator
 
 GLOVE = "the 0.5 -1\nfood 2 3e-1\n, 0 1\ncafé 4 5\n"
 EXPECTED = {"the": [0.5, -1.0], "food": [2.0, 0.3], "café": [4.0, 5.0]}

@@ -17,7 +17,7 @@ from venvs import run
 
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
-from tdbert.runtime.onnx import cache, writing
+from tdbert.runtime.onnx import writing
 from tdbert.runtime.onnx.quantising import count_parts, quantise
 from tdbert_cli import main
 
@@ -152,7 +152,7 @@ def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
     def copy_export(model, tokenizer, folder):
         exports.append(shutil.copytree(exported, folder, dirs_exist_ok=True))
 
-    monkeypatch.setattr(cache, "write_export", copy_export)
+    monkeypatch.setattr(writing, "write_export", copy_export)
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path / "cache")
     monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "cache", raising=False)
     model = shutil.copytree(extractor, tmp_path / "model")

@@ -14,7 +14,7 @@ from tiny_models import FAMILIES, without_dropout
 
 import tdbert
 from tdbert.data.reviews import Review, Reviews
-from tdbert.data.survey import survey_texts
+from tdbert.data.texts import survey_texts
 from tdbert.files.tables import Table
 from tdbert.training.language_model import Objective
 from tdbert.training.masking import MaskingCollator, hold_out, make_passages

@@ -5,13 +5,14 @@ from typing import Annotated, Any
 
 from transformers import TrainingArguments
 
-from tdbert.commands.flags import OVERWRITE_RUN, RESUME, WINDOW, Flag, public
 from tdbert.data.reviews import Reviews
 from tdbert.files.frames import Frame
 from tdbert.files.tables import PathLike, Table
 from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING
 from tdbert.training.run import start_run
+
+from .flags import OVERWRITE_RUN, RESUME, WINDOW, Flag, public
 
 _HELD_OUT = Flag(valid=lambda share: 0 < share < 1, wanted="more than 0 and less than 1, such as 0.1")
 

@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from tdbert.commands.flags import COUNT, Flag, public
 from tdbert.data.options import ReadOptions
 from tdbert.extras import require_extra
-from tdbert.files.outputs import check_folder, claim_folder
+from tdbert.files.outputs import claim_folder
 from tdbert.files.tables import PathLike
-from tdbert.files.terminal import logger, summary
-from tdbert.research.analysis.layout import FIGURES_FOLDER, FORMAT_VERSION, PAGE_FILE
+from tdbert.files.terminal import logger
 from tdbert.research.analysis.observing import Observer
 from tdbert.research.analysis.sample import load_sample
-from tdbert.runtime.devices import choose_device
-from tdbert.runtime.hardware import describe_hardware, describe_versions
+from tdbert.runtime.devices import choose_device, describe_hardware, describe_versions
 from tdbert.runtime.loading import find_model
+
+from .flags import COUNT, Flag, public
 
 _REPEATED = Flag(parsing={"action": "append"})
 _SEED = Flag(valid=lambda seed: 0 <= seed < 2**32, wanted="0 or more, and less than 2**32")
@@ -61,10 +60,9 @@ def analyze(
     """
     require_extra("analysis", "matplotlib")
     from tdbert.research.analysis.findings import analyse_model
-    from tdbert.research.analysis.output import earlier_analysis, format_summary, write_analysis
+    from tdbert.research.analysis.output import earlier_analysis, write_analysis
 
     options, folder = ReadOptions(**read_options), Path(output_dir).expanduser()
-    check_folder(folder / FIGURES_FOLDER)
     with claim_folder(folder, overwrite=overwrite, holds=earlier_analysis) as output:
         sources = [find_model(each, "encoder", "checkpoint") for each in (model, compare) if each is not None]
         for source in sources:
@@ -81,7 +79,6 @@ def analyze(
             logger.info("Analysing %s on %s training and %s test texts.", name, *map(len, sample.splits.values()))
             results.append({"model": name, **analyse_model(Observer(source, chosen_device, batch_size), sample, seed)})
         analysis = {
-            "format_version": FORMAT_VERSION,
             **results[0],
             "compared": results[1] if compare is not None else None,
             "seed": seed,
@@ -90,9 +87,7 @@ def analyze(
             "versions": describe_versions("scikit-learn"),
             "hardware": describe_hardware(chosen_device, 1),
         }
-        write_analysis(output, analysis)
-    summary.info(f"\n{format_summary(analysis)}\n\nOpen {folder / PAGE_FILE} in a browser.")
-    return analysis
+        return write_analysis(output, analysis)
 
 
 def _listed(value: Any) -> list[str]:

@@ -7,8 +7,7 @@ from typing import Annotated
 import pyarrow.parquet
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete
 
-from tdbert.commands.flags import DATASET, SWITCH, Flag, public
-from tdbert.data.exports import mark_table
+from tdbert.data.repositories import mark_table
 from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.corpora import describe_unknown_corpus
 from tdbert.files.outputs import claim_folder
@@ -17,6 +16,8 @@ from tdbert.files.terminal import summary
 from tdbert.model_cards import dataset_card
 from tdbert.modeling.cards import CARD_FILE, Card
 from tdbert.runtime.hub import Destination, plain_errors
+
+from .flags import DATASET, SWITCH, Flag, public
 
 _FILES = {name: {split: f"{name}/{split}.parquet" for split in corpus.files} for name, corpus in CORPORA.items()}
 # Every file that an export can write, and so the only ones that a later export removes.

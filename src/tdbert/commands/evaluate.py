@@ -4,7 +4,6 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from tdbert.commands.flags import COUNT, DATASET, PRECISION, public
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.files.outputs import claim_files, write_json
@@ -12,6 +11,8 @@ from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.runtime.loading import pipeline
 from tdbert.scoring.evaluation import format_metrics, score_records
+
+from .flags import COUNT, DATASET, PRECISION, public
 
 
 @public

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from tdbert.commands.flags import public
 from tdbert.files.outputs import claim_folder
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.runtime.loading import find_model
-from tdbert.runtime.onnx.layout import HEAD_FILE, MODEL_FILES, VERSION_KEY
+from tdbert.runtime.onnx.model import HEAD_FILE, MODEL_FILES, VERSION_KEY
 from tdbert.runtime.onnx.writing import write_export
+
+from .flags import public
 
 
 @public

@@ -1,6 +1,5 @@
 """A command's flags are its function's parameters: the signature has their types, and the docstring their help."""
 
-import difflib
 import inspect
 import re
 from collections.abc import Callable, Collection
@@ -9,6 +8,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar, get_args
 
 from tdbert.dataset_scripts import CORPORA
+from tdbert.files.findings import did_you_mean
 from tdbert.files.terminal import console, spelling
 from tdbert.modeling.cards import printable
 from tdbert.runtime.devices import PRECISIONS
@@ -84,8 +84,7 @@ def check_flags(function: Callable[..., Any], given: dict[str, Any]) -> None:
     known = {*parameters, *(own.name for group in groups for own in fields(group) if own.init)}
     for name, value in given.items():
         if groups and name not in known:
-            hint = "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(name, known, n=1))
-            raise TypeError(f"{function.__name__}() has no option {name}.{hint}")
+            raise TypeError(f"{function.__name__}() has no option {name}.{did_you_mean(name, known)}")
         flag = flag_of(parameters[name]) if name in parameters and value is not None else Flag()
         if flag.choices and value not in flag.choices:
             raise ValueError(f"--{name} cannot be {value!r}. Choose from: {', '.join(flag.choices)}.")

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from tdbert.commands.flags import COUNT, PRECISION, SHARE, public
 from tdbert.data.texts import Texts, split_targets
 from tdbert.files.frames import Frame
 from tdbert.files.tables import PathLike, Table
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.runtime.predicting import predict_table
+
+from .flags import COUNT, PRECISION, SHARE, public
 
 
 @public

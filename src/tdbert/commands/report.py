@@ -7,23 +7,22 @@ from typing import Annotated
 
 import pandas as pd
 
-from tdbert.commands.flags import Flag, public
 from tdbert.data.reading_predictions import open_predictions, read_facts
 from tdbert.files.findings import quote_all
 from tdbert.files.frames import Frame
 from tdbert.files.outputs import claim_files
 from tdbert.files.tables import PathLike, Table
 from tdbert.files.terminal import summary
-from tdbert.reporting.csv_files import group_table, period_table, summary_table, write_table
+from tdbert.reporting.counting import decide_verdicts
 from tdbert.reporting.dates import ORDERS, PERIODS, read_dates
 from tdbert.reporting.groups_file import read_groups
 from tdbert.reporting.mentions import read_cells, read_mentions
-from tdbert.reporting.notes import describe_faults, describe_labels, describe_run
+from tdbert.reporting.notes import describe_faults, describe_labels, describe_run, format_summary
 from tdbert.reporting.report_page import build_page
 from tdbert.reporting.spellings import check_language, merge_spellings
-from tdbert.reporting.summary import summarise
-from tdbert.reporting.terminal import format_summary
-from tdbert.reporting.verdicts import decide_verdicts
+from tdbert.reporting.summary import group_table, period_table, summarise, summary_table, write_table
+
+from .flags import Flag, public
 
 
 @public

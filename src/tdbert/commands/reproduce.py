@@ -2,22 +2,29 @@
 
 import gc
 import math
+import os
 import time
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
 
-from tdbert.commands.flags import Flag, public
+from tdbert.files.findings import did_you_mean
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
 from tdbert.research.baselines.catalogue import METHODS
-from tdbert.research.baselines.settings import Setup
-from tdbert.research.baselines.task import PAPER_TASKS, TASKS, Task
+from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Setup, Task
+from tdbert.research.baselines.word_vectors import check_glove
 from tdbert.research.reproduction import output_folder
-from tdbert.research.reproduction.choices import PRESETS, Names, choose, make_setup
 from tdbert.research.reproduction.estimate import describe_estimate
 from tdbert.research.reproduction.run_files import Run, RunFile, read_runs
 from tdbert.runtime.loading import find_model
+from tdbert.training.recipes import get_preset
 
+from .flags import Flag, public
+
+Names = str | Iterable[str]
+# The recipes that mean the same for every method.
+_PRESET = Flag(choices=("paper", "default"))
 _METHODS = Flag(more_help=f"They are {', '.join(METHODS)}.", parsing={"nargs": "+", "metavar": "NAME"})
 _CORPORA = Flag(parsing=_METHODS.parsing)
 _SEEDS = Flag(valid=lambda seeds: isinstance(seeds, int) and seeds >= 1, wanted="the number of seeds, 1 or more")
@@ -35,7 +42,7 @@ def reproduce(
     methods: Annotated[Names, _METHODS] = tuple(METHODS),
     corpora: Annotated[Names, _CORPORA] = PAPER_TASKS,
     seeds: Annotated[int, _SEEDS] = 10,
-    preset: Annotated[str, Flag(choices=PRESETS)] = "paper",
+    preset: Annotated[str, _PRESET] = "paper",
     model_name_or_path: PathLike | None = None,
     word_vectors: PathLike | None = None,
     num_train_epochs: Annotated[float | None, _EPOCHS] = None,
@@ -61,9 +68,14 @@ def reproduce(
         RuntimeError: At the end, if any run failed. The next call tries those again.
     """
     folder = Path(output_dir).expanduser()
-    chosen = [METHODS[key] for key in choose("methods", methods, METHODS)]
-    names = choose("corpora", corpora, TASKS)
-    setup = make_setup(model_name_or_path, preset, word_vectors, num_train_epochs)
+    chosen = [METHODS[key] for key in _choose("methods", methods, METHODS)]
+    names = _choose("corpora", corpora, TASKS)
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise ValueError("`reproduce` takes no launcher. Start it once for each device, with the same --output_dir.")
+    if vectors := None if word_vectors is None else Path(word_vectors).expanduser():
+        check_glove(vectors)
+    encoder = os.path.expanduser(model_name_or_path or get_preset(preset).model_name_or_path)
+    setup = Setup(encoder, preset, vectors, num_train_epochs)
     tasks = {name: Task(name) for name in TASKS}
     # Seed by seed, so that a job that is stopped early has filled as many cells as it could.
     runs = [
@@ -96,6 +108,14 @@ def reproduce(
             "The same command tries them again."
         )
     return read_runs(folder)
+
+
+def _choose(flag: str, given: Names, known: Collection[str]) -> list[str]:
+    """Give each name once. Names may also be joined by commas, and have any letter case."""
+    names = " ".join([given] if isinstance(given, str) else given).lower().replace(",", " ").split()
+    for name in (name for name in names or [""] if name not in known):
+        raise ValueError(f"--{flag} cannot be {name!r}.{did_you_mean(name, known)} Choose from: {', '.join(known)}.")
+    return list(dict.fromkeys(names))
 
 
 def _attempt(run: Run, setup: Setup, folder: Path) -> bool:

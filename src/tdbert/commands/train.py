@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from transformers import TrainingArguments
 
-from tdbert.commands.flags import COUNT, DATASET, OVERWRITE_RUN, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
 from tdbert.data.options import ReadOptions
 from tdbert.data.splits import load_mixed_splits, load_splits
 from tdbert.files.tables import PathLike
@@ -14,6 +13,8 @@ from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
+
+from .flags import COUNT, DATASET, OVERWRITE_RUN, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
 
 _HELD_OUT = Flag(valid=lambda share: 0 <= share < 1, wanted="more than 0 and less than 1, such as 0.1")
 _DECAY = Flag(valid=lambda decay: 0 < decay <= 1, wanted="more than 0 and at most 1, such as 0.9")

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tdbert.data.locating import is_whole_words
 from tdbert.dataset_scripts.records import Annotation
 from tdbert.files.findings import Findings
+
+from .locating import is_whole_words
 
 _COUNTED_EMOJI_TWICE = (
     "spans whose offsets count an emoji as two characters, as browsers do, and were converted: {count}."

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tdbert.data.layouts import Parsed, needed_columns, parse_rows
-from tdbert.data.locating import Repeats, Spelt, locate_targets
-from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts.records import Entry
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import MARKER, parse_three_lines
 from tdbert.files.findings import Findings
 from tdbert.files.tables import Table
+
+from .layouts import Parsed, needed_columns, parse_rows
+from .locating import Repeats, Spelt, locate_targets
+from .options import ReadOptions
 
 
 class Labelled(NamedTuple):

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 
-from tdbert.data.labelled_files import Labelled
-from tdbert.data.labels import LabelSet
-from tdbert.data.locating import Repeats
 from tdbert.dataset_scripts.records import make_record, merge_opinions
 from tdbert.files.findings import Findings
 from tdbert.modeling.schema import CONFLICT, Record, Target, span_of
+
+from .labelled_files import Labelled
+from .labels import LabelSet
+from .locating import Repeats
 
 _REPEATED_ROW = (
     "rows left out because they repeat a target and its label: {count}. --id_column keeps equal texts apart."
@@ -18,13 +19,7 @@ _REPEATED_TARGET = "targets that are given again in the same text, and were kept
 
 
 def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
-    """Give a record for each text, and add rows with a bad label to the source's findings.
-
-    Args:
-        source: The texts and spans.
-        labels: What their labels mean.
-        trained: For a file that a model will be scored on, the classes that its training data has.
-    """
+    """Give the records, and add bad labels to the findings. `trained` has the training data's classes, if known."""
     conflict = CONFLICT in labels.names
 
     @cache

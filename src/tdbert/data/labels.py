@@ -26,13 +26,7 @@ _NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 
 @dataclass(frozen=True)
 class LabelSet:
-    """The classes of a run, and what each label in its files stands for.
-
-    Attributes:
-        names: The classes, in id order.
-        meanings: The class for each label's `label_key`. Conflict is here even when it is not a class.
-        cure: What to do about any other label.
-    """
+    """A run's classes in id order, the class of each `label_key` (conflict always), and the cure for any other."""
 
     names: list[str]
     meanings: Mapping[str, str]
@@ -66,14 +60,7 @@ def look_alike(label: str, others: Iterable[str]) -> str | None:
 def decide_labels(
     found: Mapping[str, Counter[str]], *, declared: str | None, model_labels: Sequence[str] | None, conflict: bool
 ) -> LabelSet:
-    """Decide the label set.
-
-    Args:
-        found: How often each split has each label, as it is spelt there.
-        declared: The `labels` option.
-        model_labels: The classes of the model that is to be scored, which then are the run's.
-        conflict: Whether conflict is a class.
-    """
+    """Decide the label set from how often each split has each label, the `labels` option and a model's own."""
     by_split = {split: _count_keys(labels) for split, labels in found.items()}
     counts = sum(by_split.values(), Counter[str]())
     cure = "Correct it, or list all of your labels with --labels."

@@ -5,14 +5,15 @@ from functools import lru_cache
 from numbers import Number
 from typing import Any, NamedTuple
 
-from tdbert.data.annotation_tools import is_label_studio_task, label_studio_spans, mend_browser_offsets
-from tdbert.data.locating import find_occurrence
-from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts.records import Annotation, Entry
 from tdbert.files.columns import Needs, Row, find_column, is_blank
 from tdbert.files.findings import Findings, quote, quote_all
 from tdbert.files.json_files import parse_json
 from tdbert.modeling.spans import check_target_count, check_text
+
+from .annotation_tools import is_label_studio_task, label_studio_spans, mend_browser_offsets
+from .locating import find_occurrence
+from .options import ReadOptions
 
 _TARGET_COLUMNS = ("target", "targets")
 # What datasets on the Hub call the target. Beside offsets, an `aspect` may be a category, so there it is passed over.
@@ -24,12 +25,7 @@ _NO_TARGET_KEY = "rows with no key for a target or a label, which were read as t
 
 
 class Parsed(NamedTuple):
-    """A text from a file, and how it relates to the others.
-
-    Attributes:
-        entry: The text and its targets.
-        merge_key: Entries with the same key make one record. With `None`, the entry is a record by itself.
-    """
+    """A text from a file. Those with the same `merge_key` make one record, and one without is a record by itself."""
 
     entry: Entry
     merge_key: Any = None

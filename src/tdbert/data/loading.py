@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from tdbert.data.exports import find_exported_corpus
-from tdbert.data.labelled_files import Labelled, read_file
-from tdbert.data.labelling import make_records
-from tdbert.data.labels import decide_labels
-from tdbert.data.locating import UNLABELLED, Spelt
-from tdbert.data.options import ReadOptions
-from tdbert.data.repositories import find_dataset_files
-from tdbert.data.summary import log_summary
 from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.files.findings import Findings
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record
+
+from .labelled_files import Labelled, read_file
+from .labelling import make_records
+from .labels import decide_labels
+from .locating import UNLABELLED, Spelt
+from .options import ReadOptions
+from .repositories import find_dataset_files, find_exported_corpus
+from .summary import log_summary
 
 _SPLIT_ORDER = ("train", "validation", "test")
 _SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
@@ -27,16 +27,10 @@ _SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
 
 @dataclass
 class Data:
-    """The labelled data of a run.
+    """The labelled data of a run, with its classes in id order.
 
-    Attributes:
-        splits: The records of each split.
-        labels: The classes, in id order.
-        name: The built-in corpus (exported or not) or Hub id that some of the splits come from, and "" for other
-            data. It is never a path, so it is safe to publish.
-        own_splits: The splits that were given as files, which `name` does not describe.
-        notes: What the user should know about how the files were read. These name local files.
-        mixture: What a mixture of corpora holds.
+    `name` is a built-in corpus (exported or not) or a Hub id, and never a path, so it is safe to publish. It does not
+    describe `own_splits`, which were given as files. `notes` on how the files were read do name them.
     """
 
     splits: dict[str, list[Record]]
@@ -78,16 +72,9 @@ def load_data(
     model_labels: Sequence[str] | None = None,
     splits: Sequence[str] | None = None,
 ) -> Data:
-    """Load the data of a run.
+    """Load a corpus, folder or Hub dataset, with `files` in place of some of its splits. `splits` picks some.
 
-    Args:
-        dataset_name: A built-in corpus, a dataset folder or a Hub dataset id.
-        dataset_config_name: Which dataset, in a folder or Hub repository that holds several.
-        files: A file for some splits, in place of the dataset's. `None` is the same as no entry.
-        conflict: Whether conflict is a class. With `model_labels`, it is one if the model has it.
-        options: How to read the files.
-        model_labels: The classes of the model that is to be scored.
-        splits: The splits to load, of those that there are. By default all.
+    `model_labels` are the classes of a model that is to be scored, and then decide whether conflict is one.
     """
     options = options or ReadOptions()
     name = "" if dataset_name is None else os.fspath(dataset_name)

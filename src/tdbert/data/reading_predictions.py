@@ -7,7 +7,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tdbert.data.prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell
 from tdbert.files.columns import NoTableError, Row, find_column
 from tdbert.files.findings import Findings, quote, quote_all
 from tdbert.files.frames import Frame
@@ -16,6 +15,8 @@ from tdbert.files.spreadsheet import unguard
 from tdbert.files.tables import JSON, PARQUET, PathLike, Table
 from tdbert.files.values import for_text
 from tdbert.modeling.schema import Prediction
+
+from .prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell
 
 FORMAT_VERSION = 1
 # The keys that every prediction has. The others are left out where they do not apply.

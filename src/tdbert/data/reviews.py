@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tdbert.data.texts import Item, Texts
 from tdbert.files.columns import find_column, is_blank
 from tdbert.files.findings import quote
+
+from .texts import Item, Texts
 
 # "1,000" is not taken for 1. Nor is "4/5" for 4, since the next row may say "8/10".
 _RATING = re.compile(r"\s*([-+]?\d+(?:\.\d+|,\d\d?)?(?:e[-+]?0?\d)?)\s*(?:stars?)?\s*", re.IGNORECASE)

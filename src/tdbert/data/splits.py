@@ -3,11 +3,12 @@
 import random
 from collections.abc import Sequence
 
-from tdbert.data.loading import Data, load_data
-from tdbert.data.options import ReadOptions
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
 from tdbert.files.tables import PathLike
 from tdbert.modeling.schema import LABELS, Record
+
+from .loading import Data, load_data
+from .options import ReadOptions
 
 
 def load_splits(

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from tdbert.data.labels import look_alike
 from tdbert.files.terminal import format_table, summary
 from tdbert.modeling.schema import LABELS, Record
+
+from .labels import look_alike
 
 # A label is rare below this share of the targets, or with this few of them beside a far commoner look-alike.
 _RARE_SHARE = 0.01

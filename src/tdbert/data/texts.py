@@ -7,13 +7,15 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tdbert.data.layouts import as_list, as_text, read_span
-from tdbert.data.locating import as_number
-from tdbert.files.columns import HEADER_SEARCH_ROWS, Row, find_column, is_blank, unmet_needs
+from tdbert.files.columns import HEADER_SEARCH_ROWS, Row, check_columns, find_column, is_blank, unmet_needs
 from tdbert.files.findings import Findings
 from tdbert.files.tables import Table
+from tdbert.files.values import Shape
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
+
+from .layouts import as_list, as_text, read_span
+from .locating import as_number
 
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
 # block holds, so they are among the settings that a resumed run must share.
@@ -24,14 +26,7 @@ _column = lru_cache(maxsize=256)(find_column)  # Nearly every row has the keys o
 
 
 class Item(NamedTuple):
-    """A row of the input.
-
-    Attributes:
-        line: Where it is in the file.
-        cells: Its columns.
-        text: Its text, which may be empty.
-        targets: What to label in it, unless the model is to find that.
-    """
+    """A row of the input, with its text, which may be empty, and what to label in it."""
 
     line: int
     cells: dict[str, Any]
@@ -41,12 +36,7 @@ class Item(NamedTuple):
 
 @dataclass
 class Texts:
-    """A table of texts, and which of its columns the user has named. Each pass over it gives the same rows.
-
-    Attributes:
-        targets: What to look for in every text, if that is how they are given.
-        reads_targets: Whether a column gives the targets, if there is one.
-    """
+    """A table of texts, and where their targets come from. Each pass over it gives the same rows."""
 
     table: Table
     text_column: str | None = None
@@ -162,3 +152,47 @@ def _span(text: str, target: str | None, start: Any, end: Any) -> dict[str, Any]
     if target and isinstance(start, int) and isinstance(end, int) and text[start:end].casefold() == target.casefold():
         target = text[start:end]
     return {"target": target, "start": start, "end": end}
+
+
+@dataclass
+class Survey:
+    """What a table holds: how many rows, the types in each column, the columns' own spellings, and remarks on it."""
+
+    rows: int
+    empty_rows: int
+    skipped_rows: int
+    columns: dict[str, Shape]
+    text_column: str
+    target_column: str | None
+    remarks: list[str]
+
+
+def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
+    """Check every row before any time is spent on a model. Stop at bad ones, unless they may be skipped."""
+    findings = Findings(texts.table.name)
+    columns: dict[str, Shape] = {}
+    rows = empty = 0
+    for item in texts.items(findings):
+        rows += 1
+        empty += not item.text.strip()
+        for name, value in item.cells.items():
+            (columns.get(name) or columns.setdefault(name, Shape())).add(value)
+
+    faults, skipped = findings.describe_bad_rows(), findings.count_bad_rows()
+    if faults and not (skip_bad_rows and rows):
+        cure = "Mend them, or pass --skip_bad_rows to leave them out." if rows else "No other rows are left."
+        raise ValueError("\n".join([f"{skipped:,} of the rows cannot be read. {cure}", *faults]))
+    if not rows:
+        raise ValueError(f"{findings.name} has no rows. Check that it was saved or copied in full.")
+    # JSON has no header, and a row may leave out the key of an empty cell.
+    check_columns(findings.name, list(columns), texts.needs)
+    try:
+        text_column = find_column(columns, texts.text_name) or texts.text_name
+        target_column = find_column(columns, *texts.target_names)
+    except ValueError as error:
+        raise ValueError(f"{findings.name}: {error}") from None
+
+    remarks = findings.describe_notes()
+    if faults:
+        remarks += [f"Rows left out because they cannot be read: {skipped:,}.", *faults]
+    return Survey(rows, empty, skipped, columns, text_column, target_column, remarks)

@@ -10,8 +10,6 @@ import datasets
 import pyarrow
 import pyarrow.parquet
 
-from tdbert.data.prediction_cells import RESERVED, flatten, to_cells
-from tdbert.data.survey import Survey
 from tdbert.files.columns import unmet_needs
 from tdbert.files.parquet import column_types
 from tdbert.files.spreadsheet import write_csv
@@ -19,19 +17,16 @@ from tdbert.files.tables import PARQUET, Table
 from tdbert.files.values import for_json, for_text
 from tdbert.modeling.schema import Prediction, feature_of
 
+from .prediction_cells import RESERVED, flatten, to_cells
+from .texts import Survey
+
 # Blocks of rows, each row being its cells and its predictions.
 Blocks = Iterable[list[tuple[dict[str, Any], list[Prediction]]]]
 
 
 @dataclass
 class Layout:
-    """The output's columns.
-
-    Attributes:
-        names: Each input column's name in the output.
-        types: Each input column's Arrow type, or `None` for one that Parquet can hold only as text.
-        fields: The type of each field that this run's predictions can have.
-    """
+    """Each input column's name and Arrow type in the output (`None` for text), and the predictions' fields."""
 
     names: dict[str, str]
     types: dict[str, Any]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from tdbert.files.findings import quote_all
+from .findings import Findings, quote_all
 
 # A row's line number, and its cells by column name.
 Row = tuple[int, dict[str, Any]]
@@ -14,8 +14,6 @@ Needs = Mapping[str, Sequence[str]]
 
 # How far down a header is looked for, below titles and notes.
 HEADER_SEARCH_ROWS = 50
-LOW_HEADER = "this is taken for the header, so what is above it is left out."
-REPEATED_HEADER = "this repeats the header, as where files were joined. It is kept as a row."
 
 
 class NoTableError(ValueError):
@@ -64,15 +62,20 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Ne
     )
 
 
-def check_low_header(header: Sequence[Any], above: Sequence[Sequence[Any]], needs: Needs) -> None:
-    """Refuse what may be a row of data. Where one column is needed, any cell can happen to hold its name."""
+def accept_header(rows: Sequence[Sequence[Any]], line: int, needs: Needs, findings: Findings) -> list[str]:
+    """Give the columns of the header that ends `rows`, unless it may be a row of the table above it."""
+    *above, header = rows
     adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
     # A title is narrower than its table, and a space follows its commas.
     width = max(2, sum(not is_blank(cell) for cell in header))
     as_wide = [cells for cells in adjoining if sum(bool(str(cell or "")[:1].strip()) for cell in cells) >= width]
-    if len(needs) == 1 and as_wide:
-        opening = "this looks like a row of the table above it. If it is the header, put an empty row before it."
-        raise missing_columns(f"{opening} If not,", as_wide, needs)
+    try:
+        if len(needs) == 1 and as_wide:  # Where one column is needed, any cell can happen to hold its name.
+            opening = "this looks like a row of the table above it. If it is the header, put an empty row before it."
+            raise missing_columns(f"{opening} If not,", as_wide, needs)
+        return name_columns(header, needs)
+    except ValueError as error:
+        raise ValueError(f"{findings.where(line)}: {error}") from None
 
 
 def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:

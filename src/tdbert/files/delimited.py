@@ -11,21 +11,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from tdbert.files.columns import (
-    HEADER_SEARCH_ROWS,
-    LOW_HEADER,
-    REPEATED_HEADER,
-    Needs,
-    Row,
-    check_low_header,
-    find_column,
-    missing_columns,
-    name_columns,
-    unmet_needs,
-)
-from tdbert.files.findings import Findings
-from tdbert.files.text_files import open_text
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
+
+from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, missing_columns, unmet_needs
+from .findings import LOW_HEADER, REPEATED_HEADER, Findings
+from .text_files import open_text
 
 _DELIMITERS = ",;\t|"
 # For a single column, whose commas belong to its texts: Excel leaves them unquoted where its delimiter is ";".
@@ -52,11 +42,7 @@ def read_delimited(
     with open_text(path, findings.name, encoding) as stream:
         top = list(islice(stream, HEADER_SEARCH_ROWS))
         above, header_line, header, dialect = _find_header(top, needs, findings)
-        try:
-            check_low_header(header, list(csv.reader(above, **dialect)), needs)
-            columns = name_columns(header, needs)
-        except ValueError as error:
-            raise ValueError(f"{findings.where(header_line)}: {error}") from None
+        columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, findings)
         width = len(columns)
         # People who type a file leave out empty cells at the end of a row.
         least = 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())

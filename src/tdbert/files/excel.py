@@ -12,19 +12,9 @@ from zipfile import BadZipFile
 from defusedxml import DefusedXmlException
 
 from tdbert.extras import require_extra
-from tdbert.files.columns import (
-    HEADER_SEARCH_ROWS,
-    LOW_HEADER,
-    REPEATED_HEADER,
-    Needs,
-    Row,
-    check_low_header,
-    is_blank,
-    missing_columns,
-    name_columns,
-    unmet_needs,
-)
-from tdbert.files.findings import Findings, quote_all
+
+from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, is_blank, missing_columns, unmet_needs
+from .findings import LOW_HEADER, REPEATED_HEADER, Findings, quote_all
 
 # What openpyxl lets through from a file that is damaged, locked or something else. XML errors are SyntaxErrors.
 _DAMAGE = (BadZipFile, zlib.error, KeyError, SyntaxError, DefusedXmlException)
@@ -45,11 +35,8 @@ def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, 
     with closing(workbook):
         try:
             worksheet, header_row, header = _find_table(workbook.worksheets, needs, findings, sheet)
-            try:
-                check_low_header(header, [cells for _, cells in islice(_cells(worksheet), header_row - 1)], needs)
-                columns = name_columns(header, needs)
-            except ValueError as error:
-                raise ValueError(f"{findings.where(header_row)}: {error}") from None
+            top = [cells for _, cells in islice(_cells(worksheet), header_row)]
+            columns = accept_header(top, header_row, needs, findings)
             if every_row and header_row > 1:
                 findings.note(header_row, LOW_HEADER)
             last = header_row

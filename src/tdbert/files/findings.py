@@ -1,5 +1,6 @@
 """What reading a file turned up besides its data: bad rows, and rows that were read by a stated rule."""
 
+import difflib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,17 +12,13 @@ _MAX_RANGES = 200
 _MAX_SEPARATE_LINES = 3
 _MAX_NOTED_RANGES = 5
 
+LOW_HEADER = "this is taken for the header, so what is above it is left out."
+REPEATED_HEADER = "this repeats the header, as where files were joined. It is kept as a row."
+
 
 @dataclass
 class Findings:
-    """The bad rows and notes of one file.
-
-    Attributes:
-        name: What to call the file.
-        unit: What its positions count: "line", "row" or "item".
-        bad_rows: The positions that have each cause.
-        notes: The positions that each remark applies to.
-    """
+    """The positions of a file's bad rows by cause, and of its notes by remark. A `unit` is a line, row or item."""
 
     name: str
     unit: str = "line"
@@ -84,3 +81,8 @@ def quote_all(values: Iterable[object], limit: int = 20) -> str:
     """Show the first few of some values from a file."""
     values = list(values)
     return (", ".join(map(quote, values[:limit])) or "nothing") + (", ..." if len(values) > limit else "")
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """Suggest the nearest name, as a sentence to append to a message, or give ""."""
+    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(typed, list(known), n=1))

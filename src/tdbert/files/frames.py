@@ -7,9 +7,9 @@ import datasets
 import numpy as np
 import pandas as pd
 
-from tdbert.files.columns import Needs, Row, check_columns, name_columns
-from tdbert.files.findings import Findings
-from tdbert.files.parquet import BATCH_ROWS, name_classes
+from .columns import Needs, Row, check_columns, name_columns
+from .findings import Findings
+from .parquet import BATCH_ROWS, name_classes
 
 Frame: TypeAlias = pd.DataFrame | datasets.Dataset
 

@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from tdbert.files.columns import Row
-from tdbert.files.findings import Findings, quote
-from tdbert.files.text_files import open_text
+from .columns import Row
+from .findings import Findings, quote
+from .text_files import open_text
 
 
 def read_json(path: Path, findings: Findings, encoding: str | None) -> Iterator[Row]:

@@ -8,8 +8,8 @@ import datasets
 import pyarrow
 import pyarrow.parquet
 
-from tdbert.files.columns import Needs, Row, check_columns
-from tdbert.files.findings import Findings
+from .columns import Needs, Row, check_columns
+from .findings import Findings
 
 BATCH_ROWS = 1024
 _BUFFER_BYTES = 2**20

@@ -7,27 +7,21 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TextIO
 
-from tdbert.files.columns import Needs, NoTableError, Row
-from tdbert.files.delimited import read_delimited
-from tdbert.files.excel import read_excel
-from tdbert.files.findings import Findings
-from tdbert.files.frames import Frame, read_frame
-from tdbert.files.json_files import read_json
-from tdbert.files.parquet import read_parquet
-from tdbert.files.text_files import open_text
+from .columns import Needs, NoTableError, Row
+from .delimited import read_delimited
+from .excel import read_excel
+from .findings import Findings
+from .frames import Frame, read_frame
+from .json_files import read_json
+from .parquet import read_parquet
+from .text_files import open_text
 
 PathLike = str | os.PathLike[str]
 EXCEL, JSON, PARQUET = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
 
 
 class Table:
-    """A CSV, TSV, Excel, JSON or Parquet file, or a `DataFrame` or `Dataset`, and how to read it.
-
-    Args:
-        encoding: For a text file that is not UTF-8.
-        sheet: For a workbook with several tables.
-        name: What messages call it, by default its path.
-    """
+    """A CSV, TSV, Excel, JSON or Parquet file, or a `DataFrame` or `Dataset`. Messages call it by its `name`."""
 
     def __init__(
         self, source: PathLike | Frame, encoding: str | None = None, sheet: str | None = None, name: str | None = None
@@ -45,13 +39,9 @@ class Table:
             raise FileNotFoundError(f"There is no file {self.name}. Check the path, which is read from {Path.cwd()}.")
 
     def rows(self, needs: Needs, findings: Findings, every_row: bool = False) -> Iterator[Row]:
-        """Stream the rows with their line numbers.
+        """Stream the rows below the header that has what `needs` lists. In JSON, the caller checks each row for that.
 
-        Args:
-            needs: The columns that mark the header, such as `{"text_column": ["text"]}`. JSON has no header, so
-                there the caller checks each row.
-            findings: Takes the rows that are too malformed to be given.
-            every_row: Whether to give blank rows and repeats of the header too, so that rows keep their positions.
+        With `every_row`, blank rows and repeats of the header are given too, so that rows keep their positions.
         """
         if self.path is None:
             return read_frame(self._source, needs, findings)

@@ -19,15 +19,9 @@ def render_page(
     data: Any,
     **context: Any,
 ) -> bytes:
-    """Fill a template that extends `page.html`.
+    """Fill a package's template, which extends `page.html`. The `context` is escaped.
 
-    Args:
-        template: Its name.
-        package: Where the template, the styles and the scripts are.
-        styles: CSS files to follow `page.css`.
-        scripts: JavaScript files to follow `page.js`, which gives them `DATA`, `el` and `drawChart`.
-        data: What becomes `DATA`.
-        **context: The template's own variables, which are escaped.
+    Its `styles` follow `page.css`. Its `scripts` follow `page.js`, which gives them `el`, `drawChart` and `DATA`.
     """
     # The library comes last, so that the page can be read while the browser is still parsing it.
     scripts = [

@@ -27,12 +27,9 @@ _MIN_REVIEWS_PER_PERIOD = 30
 
 
 def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tuple[dict[str, date], list[str]]:
-    """Give the date of each value that has one, and notes on how they were read.
+    """Give the date of each value that has one, and notes on how they were read, from each value's count of rows.
 
-    Args:
-        counts: How many rows have each value. One without a digit, such as "" or "n/a", is no date.
-        column: What to call the column.
-        order: One of `ORDERS`. Without it, the values themselves must rule out all readings but one.
+    A value without a digit, such as "n/a", is no date. Without `order`, the values must rule out all readings but one.
     """
     dates: dict[str, date] = {}
     numbers: dict[str, tuple[str, ...]] = {}

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from tdbert.files.columns import NoTableError, find_column, is_blank
 from tdbert.files.findings import Findings, quote
 from tdbert.files.tables import EXCEL, Table
-from tdbert.reporting.spellings import fold
+
+from .spellings import fold
 
 # Word turns a typed "-->" into U+F0E0, and "->" into a dash and ">".
 _ARROW = re.compile(r"[→⟶⇒➔➜➡\uf0e0]\ufe0f?|[-=–—]+>")

@@ -9,8 +9,9 @@ import pandas as pd
 
 from tdbert.html.page import to_json
 from tdbert.modeling.schema import Prediction, span_of
-from tdbert.reporting.summary import Summary
-from tdbert.reporting.verdicts import NEUTRAL
+
+from .counting import NEUTRAL
+from .summary import Summary
 
 MAX_PER_VERDICT = 20
 MAX_PER_GROUP = 3

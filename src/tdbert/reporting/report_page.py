@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from tdbert.html.page import render_page
-from tdbert.reporting.counting import MIN_REVIEWS_TO_COMPARE, TOO_FEW, count
-from tdbert.reporting.quotes import MAX_PER_GROUP, MAX_PER_VERDICT, choose_quotes
-from tdbert.reporting.summary import ALL, Summary
-from tdbert.reporting.verdicts import VERDICTS
+
+from .counting import MIN_REVIEWS_TO_COMPARE, TOO_FEW, VERDICTS, count
+from .quotes import MAX_PER_GROUP, MAX_PER_VERDICT, choose_quotes
+from .summary import ALL, Summary
 
 MAX_TARGETS = 1500
 MAX_GROUPS = 50

@@ -77,15 +77,9 @@ def base_forms(spellings: Iterable[str], language: str) -> dict[str, str]:
 def merge_spellings(
     counts: Mapping[str, int], groups: Mapping[str, str], language: str
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """Sort spellings into targets.
+    """Give each target's spellings, commonest first, and the members of `groups` that no review has.
 
-    Args:
-        counts: How often each spelling occurs.
-        groups: The user's name for some targets. It covers their other spellings, unless those have their own.
-        language: Whose dictionary to use.
-
-    Returns:
-        Each target's spellings, commonest first, and those in `groups` that no review has.
+    A group covers its members' other spellings, unless those have a group of their own.
     """
     base = base_forms([*counts, *groups], language)
     exact = {fold(member): name for member, name in groups.items()}

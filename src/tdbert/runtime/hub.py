@@ -12,7 +12,8 @@ from huggingface_hub.utils import httpx, validate_repo_id
 
 from tdbert.files.terminal import summary
 from tdbert.modeling.publishing import open_repository
-from tdbert.runtime.loading import find_model
+
+from .loading import find_model
 
 
 @dataclass(frozen=True)

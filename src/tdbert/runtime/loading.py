@@ -14,23 +14,18 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.encoders import HUB_OPTIONS
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
-from tdbert.runtime.devices import DTYPES, choose_device, choose_precision
-from tdbert.runtime.identity import name_model
-from tdbert.runtime.onnx.cache import cached_int8
-from tdbert.runtime.onnx.layout import is_export
-from tdbert.runtime.onnx.model import OnnxModel
+from tdbert.runtime.onnx.model import OnnxModel, is_export
+from tdbert.runtime.onnx.writing import cached_int8
+
+from .devices import DTYPES, choose_device, choose_precision
+from .identity import name_model
 
 Kind = Literal["encoder", "checkpoint", "export"]
 
 
 @dataclass(frozen=True)
 class ModelSource:
-    """A model that has been found. Only its config has been read.
-
-    Attributes:
-        location: A folder or Hub id.
-        hub: Options for the Hub, such as `revision`.
-    """
+    """A model's folder or Hub id, with the Hub's options for it. Only its config has been read."""
 
     location: str
     kind: Kind

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
-from tdbert.data.survey import Survey, survey_texts
-from tdbert.data.texts import BLOCK_LIMITS, Texts
+from tdbert.data.texts import BLOCK_LIMITS, Survey, Texts, survey_texts
 from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
 from tdbert.files.outputs import claim_files, work_folder, write_json
 from tdbert.files.tables import PathLike
@@ -17,12 +16,12 @@ from tdbert.files.terminal import logger, progress
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.schema import prediction_fields
-from tdbert.runtime.devices import choose_device, choose_precision
-from tdbert.runtime.hardware import describe_hardware, describe_versions
-from tdbert.runtime.identity import digest_model
-from tdbert.runtime.loading import find_model, pipeline
-from tdbert.runtime.processes import Processes
-from tdbert.runtime.workspace import Workspace
+
+from .devices import choose_device, choose_precision, describe_hardware, describe_versions
+from .identity import digest_model
+from .loading import find_model, pipeline
+from .processes import Processes
+from .workspace import Workspace
 
 
 def predict_table(
@@ -31,11 +30,11 @@ def predict_table(
     path: Path,
     options: Options,
     *,
-    precision: str = "auto",
-    batch_size: int | None = None,
-    device: str | None = None,
-    skip_bad_rows: bool = False,
-    overwrite: bool = False,
+    precision: str,
+    batch_size: int | None,
+    device: str | None,
+    skip_bad_rows: bool,
+    overwrite: bool,
 ) -> dict[str, Any]:
     """Check the input, score it block by block, then write the output. Give the facts that are written beside it."""
     write, table = find_writer(path), texts.table

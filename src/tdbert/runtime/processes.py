@@ -16,13 +16,7 @@ T = TypeVar("T")
 
 
 class Processes:
-    """One process or several.
-
-    Attributes:
-        index: This one's number. Number 0 speaks for all, and writes the output.
-        count: How many there are.
-        device: Where this one runs the model.
-    """
+    """One process or several. The one whose `index` is 0 speaks for all, and writes the output."""
 
     def __init__(self, device: torch.device) -> None:
         self.index, self.count = 0, 1

@@ -11,9 +11,7 @@ RESAMPLES = 2000
 class Bootstrap:
     """Resamples a test split by text, since the targets of one text tend to be right or wrong together.
 
-    Args:
-        targets: Each test target's label `id` and `label`, the number of its `text`, and whether it is `hard`.
-        num_labels: The classes.
+    Each of `targets` has its label's `id` and `label`, the number of its `text`, and whether it is `hard`.
     """
 
     def __init__(self, targets: Sequence[Mapping[str, Any]], num_labels: int) -> None:

@@ -6,18 +6,8 @@ from typing import Any
 from tdbert.files.terminal import format_table, progress
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, Target
-from tdbert.scoring.metrics import compute_metrics, extraction_metrics
 
-_HEADLINE = (
-    "accuracy",
-    "macro_f1",
-    "neutral_accuracy",
-    "hard_accuracy",
-    "ars",
-    "ece",
-    "extraction_f1",
-    "end_to_end_f1",
-)
+from .metrics import compute_metrics, extraction_metrics
 
 
 def score_records(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, Any]:
@@ -54,7 +44,8 @@ def predict_targets(
 
 def format_metrics(metrics: Mapping[str, Any]) -> str:
     """Lay the metrics out for a terminal: the headline figures, then each class with its confusion counts."""
-    lines = [f"{name:<18}{metrics[name]:.4f}" for name in _HEADLINE if metrics.get(name) is not None]
+    figures = {name: value for name, value in metrics.items() if isinstance(value, float)}
+    lines = [f"{name:<18}{value:.4f}" for name, value in figures.items() if not name.endswith(("precision", "recall"))]
     lines.append(f"{'num_targets':<18}{metrics['num_targets']}")
     if metrics["num_left_out"]:
         lines.append(f"{'num_left_out':<18}{metrics['num_left_out']} (the model lacks their label)")
@@ -62,6 +53,6 @@ def format_metrics(metrics: Mapping[str, Any]) -> str:
     labels = metrics["confusion_matrix"]["labels"]
     table = [["true label", "precision", "recall", "f1", *(f"as {label}" for label in labels)]]
     for label, counts in zip(labels, metrics["confusion_matrix"]["counts"], strict=True):
-        figures = (f"{metrics['per_class'][label][name]:.4f}" for name in ("precision", "recall", "f1"))
-        table.append([label, *figures, *map(str, counts)])
+        scores = (f"{metrics['per_class'][label][name]:.4f}" for name in ("precision", "recall", "f1"))
+        table.append([label, *scores, *map(str, counts)])
     return "\n".join([*lines, "", *format_table(table)])

@@ -8,7 +8,8 @@ import datasets
 import evaluate
 
 from tdbert.modeling.schema import LABELS
-from tdbert.scoring.metrics import compute_metrics
+
+from .metrics import compute_metrics
 
 
 class TargetSentiment(evaluate.Metric):

@@ -21,15 +21,9 @@ def compute_metrics(
     groups: Sequence[Hashable] | None = None,
     scores: Sequence[float] | None = None,
 ) -> dict[str, Any]:
-    """Score predicted label ids against the true ones. Figures are fractions, and `None` on an empty slice.
+    """Score each target's predicted label id against the true one. Figures are fractions, and `None` on an empty slice.
 
-    Args:
-        references: The true label id of each target.
-        predictions: The predicted label id of each target.
-        labels: The names of the ids.
-        hard: Whether each target's text has targets with different labels; gives `hard_accuracy`.
-        groups: Each target's ARTS id; gives `ars`, the share of ids with every variant right.
-        scores: The probability of each predicted label; gives `ece`.
+    `hard` marks targets for `hard_accuracy`, `groups` has their ARTS ids for `ars`, and `scores` gives `ece`.
     """
     from sklearn.metrics import confusion_matrix, precision_recall_fscore_support  # It takes a second to import.
 

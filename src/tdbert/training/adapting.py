@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from tdbert.data.reviews import Reviews
-from tdbert.data.survey import survey_texts
+from tdbert.data.texts import survey_texts
 from tdbert.files.terminal import logger, summary
 from tdbert.modeling.encoders import load_encoder, position_limit
 from tdbert.runtime.loading import find_model
-from tdbert.training.arguments import data_seed, describe_arguments
-from tdbert.training.language_model import Objective, held_out_metrics, load_language_model, save_language_model
-from tdbert.training.masking import MaskingCollator, Passage, hold_out, make_passages
-from tdbert.training.recipes import Preset
-from tdbert.training.run import ADAPTATION_FILE, Run
-from tdbert.training.trainer import EpochTrainer
+
+from .arguments import data_seed, describe_arguments
+from .language_model import Objective, held_out_metrics, load_language_model, save_language_model
+from .masking import MaskingCollator, Passage, hold_out, make_passages
+from .recipes import Preset
+from .run import ADAPTATION_FILE, Run
+from .trainer import EpochTrainer
 
 FORMAT_VERSION = 1
 

@@ -9,8 +9,9 @@ from typing import Any
 from transformers import TrainingArguments
 
 from tdbert.files.terminal import logger
-from tdbert.runtime.hardware import has_accelerator, has_native_bf16
-from tdbert.training.recipes import Preset
+from tdbert.runtime.devices import has_accelerator, has_native_bf16
+
+from .recipes import Preset
 
 # The figures of each evaluation, which `metric_for_best_model` can name.
 EPOCH_METRICS = ("accuracy", "macro_f1")
@@ -19,31 +20,11 @@ _MAX_EPOCHS = 20
 _FIXED_ARGUMENTS = {"remove_unused_columns": False, "eval_do_concat_batches": True, "batch_eval_metrics": False}
 # The arguments that bear on the trained weights. None of them holds a path or a secret.
 _RECIPE_ARGUMENTS = (
-    "learning_rate",
-    "num_train_epochs",
-    "max_steps",
-    "per_device_train_batch_size",
-    "gradient_accumulation_steps",
-    "train_sampling_strategy",
-    "dataloader_drop_last",
-    "optim",
-    "optim_args",
-    "adam_beta1",
-    "adam_beta2",
-    "adam_epsilon",
-    "weight_decay",
-    "max_grad_norm",
-    "lr_scheduler_type",
-    "lr_scheduler_kwargs",
-    "warmup_steps",
-    "label_smoothing_factor",
-    "neftune_noise_alpha",
-    "load_best_model_at_end",
-    "metric_for_best_model",
-    "bf16",
-    "fp16",
-    "seed",
-    "data_seed",
+    *("learning_rate", "num_train_epochs", "max_steps", "per_device_train_batch_size", "gradient_accumulation_steps"),
+    *("train_sampling_strategy", "dataloader_drop_last"),
+    *("optim", "optim_args", "adam_beta1", "adam_beta2", "adam_epsilon", "weight_decay", "max_grad_norm"),
+    *("lr_scheduler_type", "lr_scheduler_kwargs", "warmup_steps", "label_smoothing_factor", "neftune_noise_alpha"),
+    *("load_best_model_at_end", "metric_for_best_model", "bf16", "fp16", "seed", "data_seed"),
 )
 
 

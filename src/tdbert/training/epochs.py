@@ -7,19 +7,16 @@ from typing import Any
 from torch.utils.data import Dataset
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
-from tdbert.training.arguments import data_seed, examples_per_update
+from .arguments import data_seed, examples_per_update
 
 _BATCHES_PER_POOL = 50
 
 
 class Epochs(Dataset[Any], TrainerCallback):
-    """The current epoch's examples, for `Trainer` to read in sequence.
+    """The current epoch's examples, from the next of `draws`, for `Trainer` to read in sequence.
 
     The stock length-grouped sampler draws on the global generator, so a resumed run would see another order. Here it
     follows from the seed and the epoch alone.
-
-    Args:
-        draws: Lists of examples, all of one size. Each epoch takes the next.
     """
 
     def __init__(self, draws: Sequence[Sequence[Sized]], args: TrainingArguments) -> None:

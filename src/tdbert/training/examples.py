@@ -9,7 +9,8 @@ from tdbert.modeling.collator import DataCollatorForTargetClassification as Coll
 from tdbert.modeling.schema import Record
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 from tdbert.modeling.windows import Window
-from tdbert.training.recipes import Preset
+
+from .recipes import Preset
 
 _RECORDS_PER_BLOCK = 1000
 # Each is held in memory, tokenised. Later epochs go round them again.

@@ -20,14 +20,15 @@ from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
 from tdbert.scoring.evaluation import format_metrics, score_records
 from tdbert.scoring.metrics import compute_metrics
-from tdbert.training.arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
-from tdbert.training.averaging import AverageEpochs
-from tdbert.training.calibration import calibrate_checkpoint
-from tdbert.training.examples import make_draws, make_examples
-from tdbert.training.recipes import Preset
-from tdbert.training.run import Run
-from tdbert.training.starting import start_model
-from tdbert.training.trainer import EpochTrainer
+
+from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
+from .averaging import AverageEpochs
+from .calibration import calibrate_checkpoint
+from .examples import make_draws, make_examples
+from .recipes import Preset
+from .run import Run
+from .starting import start_model
+from .trainer import EpochTrainer
 
 FORMAT_VERSION = 1
 _SETTINGS = ("validation_fraction", "layer_decay", "join_fraction", "average_epochs")
@@ -97,7 +98,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     }
     if "test" in metrics:
         write_json(output.draft / METRICS_FILE, metrics["test"])
-    card = model_card(record, classify.model.config, own_splits=data.own_splits, continued=record["continued"])
+    card = model_card(record, classify.model.config, own_splits=data.own_splits)
     card.write(output.draft)
     run.finish(output, RUN_FILE, record)
     if Card.read(run.folder / CARD_FILE) != card:

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
-from transformers.utils import logging
 
+from tdbert.modeling.encoders import load_quietly
 from tdbert.modeling.schema import NO_LABEL
 
 
@@ -16,15 +16,8 @@ def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
     """Give an encoder with its language-model head, and whether that head had to be started afresh."""
     if config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
         raise ValueError(f"{name} is a {config.model_type} model, which predicts no masked words. Choose an encoder.")
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # It would list the unused pooler as a fault.
-    try:
-        model, info = AutoModelForMaskedLM.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
-    finally:
-        logging.set_verbosity(verbosity)
-    return model, bool(info["missing_keys"])
+    model, missing = load_quietly(AutoModelForMaskedLM, name)
+    return model, bool(missing)
 
 
 def save_language_model(folder: Path, language_model: Any, weights: dict[str, Any], pooler: nn.Linear | None) -> None:
@@ -39,12 +32,7 @@ def save_language_model(folder: Path, language_model: Any, weights: dict[str, An
 
 
 class Objective(PreTrainedModel):
-    """The loss of adapting.
-
-    Args:
-        language_model: A model for masked language modelling.
-        rating_scale: The mean and standard deviation of the training ratings, if there are any.
-    """
+    """The loss of adapting. `rating_scale` is the mean and standard deviation of the ratings, if there are any."""
 
     base_model_prefix = "language_model"
     supports_gradient_checkpointing = True

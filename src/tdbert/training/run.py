@@ -14,11 +14,12 @@ from tdbert.files.outputs import Output, any_files, claim_folder, write_json
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
-from tdbert.runtime.hardware import describe_hardware, describe_versions
-from tdbert.training.arguments import keeps_checkpoints, make_arguments
-from tdbert.training.recipes import Preset
-from tdbert.training.resuming import MarkResumable, find_checkpoint, list_checkpoints, remove_checkpoints
-from tdbert.training.trainer import EpochTrainer
+from tdbert.runtime.devices import describe_hardware, describe_versions
+
+from .arguments import keeps_checkpoints, make_arguments
+from .recipes import Preset
+from .resuming import MarkResumable, find_checkpoint, list_checkpoints, remove_checkpoints
+from .trainer import EpochTrainer
 
 ADAPTATION_FILE = "adaptation.json"
 # What must not outlive an overwritten run, because it would pass for the new run's.
@@ -27,13 +28,7 @@ _RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, "model.safetensors", "model
 
 @dataclass
 class Run:
-    """A run that has its folder.
-
-    Attributes:
-        output: The claim on the folder. Only the main process has one, and only it goes on after training.
-        resume: The checkpoint to go on from, or whether to take the folder's last.
-        given: The user's own `TrainingArguments`.
-    """
+    """A run that has its folder, and the arguments that the user has `given`. Only the main process has `output`."""
 
     folder: Path
     args: TrainingArguments

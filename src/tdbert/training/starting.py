@@ -4,7 +4,8 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import VARIANTS, TargetDependentModel
 from tdbert.runtime.loading import ModelSource
-from tdbert.training.recipes import Preset
+
+from .recipes import Preset
 
 _CHOSEN = ("variant", "question", "max_seq_length", "extract")
 # Not the temperature, which holds only for the weights that it was fitted to.

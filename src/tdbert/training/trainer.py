@@ -7,20 +7,17 @@ from typing import Any
 
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
-from tdbert.training.epochs import Epochs
-from tdbert.training.large_batches import recomputing_if_large
-from tdbert.training.layer_rates import layers_above, split_by_layer
-from tdbert.training.progress import Progress
+from tdbert.files.terminal import logger, progress
+
+from .epochs import Epochs
+from .large_batches import recomputing_if_large
+from .layer_rates import layers_above, split_by_layer
+
+_FIGURES = {"loss": "loss", "eval_loss": "validation loss", "eval_accuracy": "accuracy", "eval_macro_f1": "macro-F1"}
 
 
 class EpochTrainer(Trainer):
-    """Trains on tokenised examples, and evaluates every held-out one.
-
-    Args:
-        draws: Lists of training examples. Each epoch takes the next.
-        held_out: The examples to evaluate on.
-        layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
-    """
+    """Trains on tokenised examples, with the next of `draws` in each epoch, and evaluates on all of `held_out`."""
 
     def __init__(
         self,
@@ -32,7 +29,7 @@ class EpochTrainer(Trainer):
         callbacks: Sequence[TrainerCallback] = (),
         **parts: Any,
     ) -> None:
-        epochs, self.progress = Epochs(draws, args), Progress(bool(args.disable_tqdm))
+        epochs, self.progress = Epochs(draws, args), _Progress(bool(args.disable_tqdm))
         self.layer_decay = layer_decay
         self.layers_above = None if layer_decay == 1 else layers_above(model)
         args = copy.copy(args)  # These are now done by the two above. Workers that persist would miss a new epoch.
@@ -93,3 +90,32 @@ class _SaveAfterEvaluating(TrainerCallback):
 
     def on_epoch_end(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
         control.should_save, self.is_due = control.should_save or self.is_due, False
+
+
+class _Progress(TrainerCallback):
+    """Takes the place of `Trainer`'s bars and printed dictionaries. The whole log stays in the run's record."""
+
+    def __init__(self, hidden: bool) -> None:
+        self.hidden = hidden
+        self.bar: Any = None
+
+    def on_train_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        hidden = self.hidden or not state.is_world_process_zero
+        self.bar = progress("Training", total=state.max_steps, initial=state.global_step, unit=" steps", disable=hidden)
+
+    def on_step_end(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        self.bar.update()
+
+    def on_log(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+        logs = kwargs["logs"]
+        figures = ", ".join(f"{title} {logs[name]:.3f}" for name, title in _FIGURES.items() if name in logs)
+        if "loss" in logs:
+            self.bar.set_postfix_str(figures, refresh=False)
+        is_wanted = "eval_loss" in logs or args.logging_strategy == "steps" or self.hidden
+        if figures and is_wanted and state.is_world_process_zero:
+            logger.info(f"Epoch {round(state.epoch or 0, 2):g}, step {state.global_step:,}: {figures}")
+
+    def close(self) -> None:
+        """End the bar, also after an error."""
+        if self.bar is not None:
+            self.bar.close()

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from tdbert.research.analysis.heads import LINK_THRESHOLD, OFFSETS
+from .heads import LINK_THRESHOLD, OFFSETS
 
 _BLUE, _ORANGE, _GREY = "#1d5699", "#ec8f3c", "#b4bcc8"
 # Groups differ in shape as well as in colour.

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from tdbert.research.analysis.figures import name_head
-from tdbert.research.analysis.heads import OFFSETS, classify_heads, rank_heads
-from tdbert.research.analysis.observing import LINKS, Observer
-from tdbert.research.analysis.probes import MIN_TEXTS, Examples, probe
-from tdbert.research.analysis.sample import Sample
-from tdbert.research.analysis.views import POLARITIES, make_views
+from .figures import name_head
+from .heads import OFFSETS, classify_heads, rank_heads
+from .observing import LINKS, Observer
+from .probes import MIN_TEXTS, Examples, probe
+from .sample import Sample
+from .views import POLARITIES, make_views
 
 _OPINIONS = "only the laptop and restaurant corpora have labelled opinion words"
 _POLARITY = "targets labelled positive and negative. Name your own with --labels, as in good=positive,bad=negative"

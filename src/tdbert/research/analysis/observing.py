@@ -19,8 +19,9 @@ from tdbert.modeling.explanations import Word, words_of
 from tdbert.modeling.kernels import fast_linear_layers
 from tdbert.modeling.schema import Record, Target, span_of
 from tdbert.modeling.windows import EncodedText, Window, WindowEncoder, tokens_of
-from tdbert.research.analysis.heads import Link, measure_kinds
 from tdbert.runtime.loading import ModelSource
+
+from .heads import Link, measure_kinds
 
 LINKS = ("opinion", "context")
 # Words that often introduce a target, as in "has a big screen" and "quality of service".

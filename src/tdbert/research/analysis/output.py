@@ -6,25 +6,32 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tdbert.files.outputs import Output, write_json
-from tdbert.files.terminal import format_table
+from tdbert.files.outputs import Output, check_folder, write_json
+from tdbert.files.terminal import format_table, summary
 from tdbert.html.page import render_page
-from tdbert.research.analysis import heads, observing, views
-from tdbert.research.analysis.figures import make_figures
-from tdbert.research.analysis.findings import headlines
-from tdbert.research.analysis.layout import FIGURES_FOLDER, PAGE_FILE, RESULT_FILE
-from tdbert.research.analysis.pictures import save_picture
+
+from . import heads, observing, views
+from .figures import make_figures
+from .findings import headlines
+from .pictures import save_picture
+
+FORMAT_VERSION = 1
+PAGE_FILE = "index.html"
+RESULT_FILE = "analysis.json"
+FIGURES_FOLDER = "figures"
 
 
 def earlier_analysis(folder: Path) -> str:
     """Name a file in the folder that an analysis would replace."""
+    check_folder(folder / FIGURES_FOLDER)
     paths = (folder / name for name in (RESULT_FILE, PAGE_FILE, FIGURES_FOLDER))
     return next((f"{path} already exists" for path in paths if path.exists()), "")
 
 
-def write_analysis(output: Output, analysis: dict[str, Any]) -> None:
-    """Write everything, in place of any earlier analysis. `analysis` gets the names of the pictures."""
-    results = _results(analysis)
+def write_analysis(output: Output, findings: dict[str, Any]) -> dict[str, Any]:
+    """Write everything in place of any earlier analysis, show the headline figures, and give the whole analysis."""
+    analysis = {"format_version": FORMAT_VERSION, **findings}
+    results = [analysis, *filter(None, [analysis["compared"]])]
     drawn = [
         (figure, result["model"], f"{figure.name}{suffix}.png")
         for result, suffix in zip(results, ("", "_compared"), strict=False)
@@ -56,17 +63,9 @@ def write_analysis(output: Output, analysis: dict[str, Any]) -> None:
     with suppress(OSError, ValueError, KeyError, TypeError):  # An earlier picture would pass for one of this analysis.
         earlier = [Path(name).name for name in json.loads((output.folder / RESULT_FILE).read_bytes())["figures"]]
     output.commit(RESULT_FILE, stale=[Path(FIGURES_FOLDER, name) for name in earlier])
-
-
-def format_summary(analysis: dict[str, Any]) -> str:
-    """Lay the headline figures out for a terminal."""
-    results = _results(analysis)
-    rows = [["", *(result["model"] for result in results)], *_table(results)]
-    return "\n".join([*format_table(rows), *analysis["left_out"]])
-
-
-def _results(analysis: dict[str, Any]) -> list[dict[str, Any]]:
-    return [analysis, *filter(None, [analysis["compared"]])]
+    table = format_table([["", *(result["model"] for result in results)], *_table(results)])
+    summary.info("\n".join(["", *table, *analysis["left_out"], "", f"Open {output.folder / PAGE_FILE} in a browser."]))
+    return analysis
 
 
 def _table(results: list[dict[str, Any]]) -> list[list[str]]:

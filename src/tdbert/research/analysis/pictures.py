@@ -8,7 +8,7 @@ import matplotlib
 import matplotlib.figure
 from matplotlib.ticker import PercentFormatter
 
-from tdbert.research.analysis.figures import Axis, Figure, Series
+from .figures import Axis, Figure, Series
 
 _MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X"}
 _MARKERS |= {"triangle-up": "^", "triangle-down": "v", "triangle-left": "<", "triangle-right": ">"}

@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tdbert.research.analysis.observing import Observations
+from .observing import Observations
 
 MIN_TEXTS = 5  # With each class, among the training texts.
 _SHUFFLES = 5  # One alone can lean either way.
@@ -41,11 +41,7 @@ class Examples(NamedTuple):
 def probe(train: Examples, test: Examples, *, average: str, seed: int) -> dict[str, Any] | None:
     """Fit a probe on each layer, and look closely at the last. Give `None` if a class has too few examples.
 
-    Args:
-        train: What is fitted on.
-        test: What is scored.
-        average: "binary" for the F1 of the class True, or "macro" for the mean of both classes'.
-        seed: For the solver, the held-out texts and the shuffled labels.
+    `average` is "binary" for the F1 of the class True, or "macro" for the mean of both classes'.
     """
     if train.fewest_texts() < MIN_TEXTS or not test.fewest_texts():
         return None

@@ -24,13 +24,7 @@ TEST_SHARE = 0.3
 
 @dataclass
 class Sample:
-    """Texts with targets, in random order, each with a `domain`. None is in both splits, or twice in one.
-
-    Attributes:
-        splits: The records of `train`, on which things are fitted and chosen, and of `test`.
-        available: How many such texts each split had, before some were drawn.
-        notes: What was held out or left out. These name no path.
-    """
+    """Texts with targets in random order, drawn from those `available`. None is in both splits, or twice in one."""
 
     splits: dict[str, list[Record]]
     available: dict[str, int]

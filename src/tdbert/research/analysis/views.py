@@ -8,7 +8,7 @@ from sklearn.manifold import TSNE
 from sklearn.metrics.pairwise import cosine_similarity
 from threadpoolctl import threadpool_limits
 
-from tdbert.research.analysis.observing import Observations
+from .observing import Observations
 
 POLARITIES = ("negative", "positive")
 TEXTS_PER_DOMAIN = 150  # As in the paper.

@@ -1,21 +1,12 @@
 """Every method, in the order of the paper's tables."""
 
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.research.baselines.aen import AEN
-from tdbert.research.baselines.aoa import AOA
-from tdbert.research.baselines.atae_lstm import ATAELSTM
-from tdbert.research.baselines.bert_pt import PostTrained
-from tdbert.research.baselines.gcae import GCAE
-from tdbert.research.baselines.ian import IAN
-from tdbert.research.baselines.memnet import MemNet
-from tdbert.research.baselines.method import Method
-from tdbert.research.baselines.on_encoder import OnEncoder
-from tdbert.research.baselines.on_words import OnWords
-from tdbert.research.baselines.ram import RAM
-from tdbert.research.baselines.rec_nn import RecNN
-from tdbert.research.baselines.svm import FeatureSVM
-from tdbert.research.baselines.td_bert import TDBert
-from tdbert.research.baselines.td_lstm import TDLSTM
+
+from .heads import AEN, AOA, ATAELSTM, GCAE, IAN, RAM, TDLSTM, MemNet, RecNN
+from .method import Method
+from .svm import FeatureSVM
+from .td_bert import TDBert
+from .with_heads import OnEncoder, OnWords, PostTrained
 
 METHODS: dict[str, Method] = {
     method.key: method

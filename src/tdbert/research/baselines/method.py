@@ -1,12 +1,121 @@
-"""The interface that every method has."""
+"""The interface of every method: the task and the setup that it is given, and what it gives back."""
 
+import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tdbert.research.baselines.settings import Settings, Setup
-from tdbert.research.baselines.task import Task
+from tdbert.data.loading import Data, load_data
+from tdbert.data.options import ReadOptions
+from tdbert.dataset_scripts import CORPORA
+from tdbert.modeling.schema import Record
+from tdbert.runtime.identity import name_model
+from tdbert.training.recipes import Preset, get_preset
+
+_FOUR_WAY = "-4way"
+PAPER_TASKS = ("laptop", "restaurant", "twitter", f"laptop{_FOUR_WAY}", f"restaurant{_FOUR_WAY}")
+_TRAINABLE = [name for name, corpus in CORPORA.items() if {"train", "test"} <= corpus.files.keys()]
+TASKS = (*_TRAINABLE, *(name + _FOUR_WAY for name in _TRAINABLE if CORPORA[name].has_conflict))
+_MODEL_FILES = ("config.json", "*.safetensors", "pytorch_model*.bin", "tokenizer*.json", "vocab.*")
+
+
+@dataclass
+class Task:
+    """A built-in corpus, loaded when it is first needed. With "-4way" after its name, conflict is a class."""
+
+    name: str
+
+    @property
+    def corpus(self) -> str:
+        return self.name.removesuffix(_FOUR_WAY)
+
+    @property
+    def conflict(self) -> bool:
+        return self.name != self.corpus
+
+    @cached_property
+    def data(self) -> Data:
+        return load_data(dataset_name=self.corpus, files={}, conflict=self.conflict, options=ReadOptions())
+
+    @property
+    def labels(self) -> list[str]:
+        return self.data.labels
+
+    def records(self, split: str) -> list[Record]:
+        """Give the split's texts that have targets."""
+        return [record for record in self.data.splits[split] if record["targets"]]
+
+    def targets(self, split: str) -> list[dict[str, Any]]:
+        """Give the split's targets in order, each with its label's `id` and the number of its `text`."""
+        return [
+            {**target, "id": self.labels.index(target["label"]), "text": number}
+            for number, record in enumerate(self.records(split))
+            for target in record["targets"]
+        ]
+
+
+class Settings(NamedTuple):
+    """`values` decide which runs are repeats of each other, and `label` names them in a table. Neither has a path."""
+
+    values: dict[str, Any]
+    label: str
+
+
+@dataclass
+class Setup:
+    """The encoder, the preset of the methods that fine-tune it, a file of word vectors, and other epochs."""
+
+    encoder: str
+    preset: str = "paper"
+    word_vectors: Path | None = None
+    epochs: float | None = None
+
+    def of_encoder(self) -> Settings:
+        """The settings of a method that fine-tunes the encoder."""
+        values = {"encoder": self.encoder_id, "preset": self.preset}
+        return self.with_recipe(Settings(values, f"{self._encoder_name}, {self.preset}"), get_preset(self.preset))
+
+    def of_vectors(self) -> Settings:
+        """The settings of a method that needs only word vectors."""
+        if self.word_vectors is None:
+            return Settings({"encoder": self.encoder_id}, f"embedding table of {self._encoder_name}")
+        return Settings({"word_vectors": self._vectors_id}, self.word_vectors.name)
+
+    def with_recipe(self, settings: Settings, recipe: Preset) -> Settings:
+        """Add a recipe's values, and not only its name, which a later release may give to other values."""
+        values = {**settings.values, **recipe.arguments, "max_seq_length": recipe.max_seq_length}
+        values |= {"row_per_target": recipe.row_per_target, "min_steps": recipe.min_steps}
+        if self.epochs is None or (self.epochs == values["num_train_epochs"] and not recipe.min_steps):
+            return Settings(values, settings.label)
+        label = f"{settings.label}, {self.epochs:g} epoch{'s' * (self.epochs != 1)}"
+        return Settings(values | {"num_train_epochs": float(self.epochs), "min_steps": 0}, label)
+
+    @cached_property
+    def encoder_id(self) -> str:
+        """A Hub id, or a hash of a folder's files: two folders of one name may hold different weights."""
+        folder = Path(self.encoder)
+        if not folder.exists():
+            return self.encoder
+        return _digest(sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern)))
+
+    @property
+    def _encoder_name(self) -> str:
+        return name_model(self.encoder).rpartition("/")[2]
+
+    @cached_property
+    def _vectors_id(self) -> str:
+        return _digest([self.word_vectors] if self.word_vectors else [])
+
+
+def _digest(files: Iterable[Path]) -> str:
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return f"sha256:{digest.hexdigest()[:16]}"
 
 
 class Cost(NamedTuple):
@@ -17,13 +126,7 @@ class Cost(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """What a run gives.
-
-    Attributes:
-        predictions: The label id of each test target, in the corpus's order.
-        recipe: The values that it was trained with.
-        origin: `hardware`, and for a model that was trained earlier its `seconds` and `versions`.
-    """
+    """The label id of each test target, the recipe, and the `hardware` (and an earlier run's times and versions)."""
 
     predictions: list[int]
     recipe: dict[str, Any]
@@ -32,13 +135,9 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Method(ABC):
-    """A row of the paper's tables.
+    """A row of the paper's tables, by its `key` in flags and files, and its `name` in a `group` from I to V.
 
-    Attributes:
-        key: Its name in `--methods` and in result files.
-        group: The part of the tables, "I" to "V".
-        name: Its name in the tables, which is unique within its group.
-        stand_in: What takes the place of a resource that the original had.
+    `stand_in` says what takes the place of a resource that the original had.
     """
 
     key: str

@@ -1,24 +1,33 @@
-"""A head on token vectors, as a model that `Trainer` can train."""
+"""A head on token vectors as a model: training it with a preset, and labelling the test split with its last epoch."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
+from transformers import TrainingArguments
 
+from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.schema import NO_LABEL
-from tdbert.research.baselines.layers import Head, Run, Tokens, select
+from tdbert.runtime.devices import describe_hardware
+from tdbert.training.arguments import describe_arguments, epochs_for, make_arguments
+from tdbert.training.examples import make_examples
+from tdbert.training.recipes import Preset
+from tdbert.training.trainer import EpochTrainer
+
+from .layers import Head, Run, Tokens, select
+from .method import Cost, Outcome, Task
+
+_TEXTS_PER_BATCH = 16
+# Measured on the paper's corpora. A shuffled batch is as wide as its longest text.
+_TOKENS_PER_WORD = {"group_by_length": 1.45, "random": 3.0}
 
 
 class Network(nn.Module):
-    """Token vectors, a head, dropout and one linear layer.
+    """An encoder or a table of word vectors, a head, dropout and one linear layer. `special_ids` frame a text.
 
-    Args:
-        body: An encoder, or a table of word vectors.
-        head: What makes each target's features.
-        num_labels: The classes.
-        dropout: On the features, and on word vectors, which have had none in an encoder.
-        special_ids: The tokens that frame a text.
+    Word vectors get dropout too, having had none in an encoder.
     """
 
     def __init__(
@@ -63,3 +72,59 @@ class Network(nn.Module):
     def _encode_alone(self, ids: torch.Tensor, frame: torch.Tensor, target: torch.Tensor) -> Run:
         framed = select(ids, frame | target)
         return select(self._encode(framed.values, framed.mask.long()), select(target, frame | target).values)
+
+
+def plan(recipe: Preset, task: Task, epochs: float | None, per_target: bool, **given: Any) -> TrainingArguments:
+    """Give the arguments that `tdbert train` would use, without checkpoints on the way."""
+    args = make_arguments(recipe, {"save_strategy": "no", **given}, can_validate=False)
+    args.num_train_epochs = epochs or epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
+    return args
+
+
+def cost_of(recipe: Preset, task: Task, epochs: float | None, per_target: bool, weights: float) -> Cost:
+    """Count six operations for each token and weight, as is usual for a pass forwards and back."""
+    args = plan(recipe, task, epochs, per_target)
+    lengths = _row_lengths(recipe, task, per_target)
+    tokens = sum(lengths) * _TOKENS_PER_WORD[args.train_sampling_strategy] * args.num_train_epochs
+    return Cost(6 * weights * tokens, len(lengths) / args.train_batch_size * args.num_train_epochs)
+
+
+def fit(
+    network: Network,
+    collator: DataCollatorForTargetClassification,
+    task: Task,
+    recipe: Preset,
+    epochs: float | None,
+    folder: Path,
+    **given: Any,
+) -> Outcome:
+    """Train the network, and label the test split."""
+    args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **given)
+    EpochTrainer(network, args, [make_examples(task.records("train"), collator, recipe)], data_collator=collator).fit()
+    used = {**describe_arguments(args), "max_seq_length": collator.encoder.limit}
+    used |= {"label_smoothing_factor": network.head.label_smoothing, "dropout": network.dropout.p}
+    predictions = predict(network, collator, task.records("test"))
+    return Outcome(predictions, used, {"hardware": describe_hardware(args.device, args.world_size)})
+
+
+@torch.inference_mode()
+def predict(network: Network, collator: DataCollatorForTargetClassification, records: list[Any]) -> list[int]:
+    """Give each target's label id, in the records' order."""
+    network.eval()
+    predictions = []
+    for first in range(0, len(records), _TEXTS_PER_BATCH):
+        batch = collator(records[first : first + _TEXTS_PER_BATCH])
+        index, _ = batch.pop("target_index"), batch.pop("labels")
+        # Not `network(...)`, which training has wrapped in mixed precision: checkpoints too are scored in float32.
+        output = Network.forward(network, **{name: v.to(network.classifier.weight.device) for name, v in batch.items()})
+        predictions += output["logits"].flatten(0, 1).argmax(-1).cpu()[index[index >= 0]].tolist()
+    return predictions
+
+
+def _row_lengths(recipe: Preset, task: Task, per_target: bool) -> list[int]:
+    """The words in each training row. A question adds about eight."""
+    return [
+        len(record["text"].split()) + 8 * per_target
+        for record in task.records("train")
+        for _ in (record["targets"] if per_target or recipe.row_per_target else [record])
+    ]

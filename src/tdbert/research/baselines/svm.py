@@ -1,20 +1,27 @@
 """A linear SVM on n-gram, window and lexicon features, in the manner of DCU and NRC-Canada at SemEval-2014."""
 
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import torch
 
-from tdbert.research.baselines.method import Cost, Method, Outcome
-from tdbert.research.baselines.settings import Settings, Setup
-from tdbert.research.baselines.svm_features import NEGATIVE, POSITIVE, features_of, induce_lexicon
-from tdbert.research.baselines.task import Task
-from tdbert.research.baselines.word_vectors import load_vectors
-from tdbert.research.baselines.words import word_collator
-from tdbert.runtime.hardware import describe_hardware
+from tdbert.runtime.devices import describe_hardware
+
+from .method import Cost, Method, Outcome, Settings, Setup, Task
+from .word_vectors import load_vectors, word_collator
 
 _PENALTIES = [0.003, 0.01, 0.03, 0.1, 0.3]
 _FOLDS = 5
+POSITIVE = ("good", "great", "excellent", "nice", "wonderful", "amazing", "love", "best", "perfect", "happy")
+NEGATIVE = ("bad", "terrible", "awful", "poor", "horrible", "worst", "hate", "wrong", "disappointed", "ugly")
+_NEGATIONS = frozenset({"no", "not", "n't", "never", "without", "cannot", "nothing", "hardly"})
+_CLAUSE_ENDS = frozenset({*",.;:!?", "but"})
+_WINDOW = 4
+# In standard deviations. Most words have no polarity, and their scores are noise.
+_THRESHOLD = 1.0
 
 
 @dataclass(frozen=True)
@@ -61,3 +68,37 @@ class FeatureSVM(Method):
         return Outcome(
             search.predict(unknown).tolist(), recipe, {"hardware": describe_hardware(torch.device("cpu"), 1)}
         )
+
+
+def induce_lexicon(words: Sequence[str], vectors: torch.Tensor, seen: Collection[str]) -> dict[str, float]:
+    """Score words by how much nearer they are to `POSITIVE` than to `NEGATIVE`, on the scale of the `seen` words."""
+    unit = torch.nn.functional.normalize(vectors, dim=1)
+    positive, negative = (unit[[words.index(word) for word in seeds]].mean(0) for seeds in (POSITIVE, NEGATIVE))
+    scores = unit @ (positive - negative)
+    scores = scores / scores[[word in seen for word in words]].square().mean().sqrt().clamp(min=1e-9)
+    return {word: score for word, score in zip(words, scores.tolist(), strict=True) if abs(score) > _THRESHOLD}
+
+
+def features_of(words: Sequence[str], target: Sequence[int], lexicon: Mapping[str, float]) -> dict[str, float]:
+    """Describe one target, given its text's words and its positions among them."""
+    first, last = target[0], target[-1]
+    features: dict[str, float] = defaultdict(float)
+    negated = False
+    for position, word in enumerate(words):
+        negated = negated and word not in _CLAUSE_ENDS
+        distance = max(first - position, position - last, 0)
+        marked = f"not {word}" if negated else word
+        features[f"{'text' if distance else 'target'}: {marked}"] = 1
+        if 0 < distance <= _WINDOW:
+            features[f"window: {marked}"] = 1
+        if distance and word in lexicon:
+            score = -lexicon[word] if negated else lexicon[word]
+            polarity = "positive" if score > 0 else "negative"
+            features[f"lexicon: {polarity} sum"] += abs(score) / _WINDOW
+            features[f"lexicon: {polarity} by distance"] += abs(score) / distance
+        negated = negated or word in _NEGATIONS
+    for position, pair in enumerate(pairwise([*words[:first], "<target>", *words[last + 1 :]])):
+        features[f"text pair: {' '.join(pair)}"] = 1
+        if first - _WINDOW <= position < first + _WINDOW:
+            features[f"window pair: {' '.join(pair)}"] = 1
+    return dict(features)

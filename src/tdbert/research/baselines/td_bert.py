@@ -9,17 +9,16 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.cards import RUN_FILE
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import VARIANTS
-from tdbert.research.baselines.fitting import plan
-from tdbert.research.baselines.method import Cost, Method, Outcome
-from tdbert.research.baselines.on_encoder import fine_tuning_cost
-from tdbert.research.baselines.settings import Settings, Setup
-from tdbert.research.baselines.task import Task
 from tdbert.runtime.loading import find_model, pipeline
 from tdbert.scoring.evaluation import predict_targets
 from tdbert.training.arguments import describe_arguments
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import get_preset
 from tdbert.training.run import start_run
+
+from .method import Cost, Method, Outcome, Settings, Setup, Task
+from .network import plan
+from .with_heads import fine_tuning_cost
 
 # They follow the machine, and runs on different machines are repeats of each other.
 _MACHINE_ARGUMENTS = ("bf16", "fp16")

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import torch
 
-from tdbert.research.baselines.settings import Setup
-from tdbert.research.reproduction.run_files import Run
-from tdbert.runtime.devices import choose_device
-from tdbert.runtime.hardware import has_native_bf16
+from tdbert.research.baselines.method import Setup
+from tdbert.runtime.devices import choose_device, has_native_bf16
+
+from .run_files import Run
 
 # Of a bare matrix product's speed, as measured in training BERT-base on a CPU.
 _EFFICIENCY = 0.7

@@ -9,12 +9,12 @@ from tdbert.files.outputs import check_folder, locked, replacing
 from tdbert.files.spreadsheet import write_csv
 from tdbert.files.terminal import logger
 from tdbert.modeling.cards import RUN_FILE
-from tdbert.research.baselines.task import Task
-from tdbert.research.reproduction.csv_files import table_rows
-from tdbert.research.reproduction.markdown import TITLE, render_markdown
-from tdbert.research.reproduction.plot import write_plot
-from tdbert.research.reproduction.run_files import read_runs
-from tdbert.research.reproduction.tables import TABLES, make_sections
+from tdbert.research.baselines.method import Task
+
+from .plot import write_plot
+from .run_files import read_runs
+from .tables import TABLES, make_sections
+from .writing import TITLE, render_markdown, table_rows
 
 PAGE_FILE = "tables.md"
 PLOT_FILE = "accuracy.png"

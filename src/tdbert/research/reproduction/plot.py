@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.extras import require_extra
-from tdbert.research.reproduction.tables import MethodRow, Section
+
+from .tables import MethodRow, Section
 
 _OURS, _PAPER = "#1f5fbf", "#8a8a8a"
 _Line = tuple[str, str, str]

@@ -7,10 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.files.outputs import write_json
-from tdbert.research.baselines.method import Method, Outcome
-from tdbert.research.baselines.settings import Settings
-from tdbert.research.baselines.task import Task
-from tdbert.runtime.hardware import describe_versions
+from tdbert.research.baselines.method import Method, Outcome, Settings, Task
+from tdbert.runtime.devices import describe_versions
 from tdbert.scoring.metrics import compute_metrics
 
 FORMAT_VERSION = 1

@@ -1,22 +1,43 @@
-"""From the runs' files to the rows of Tables 4 to 7."""
+"""From the runs' files and the paper's printed figures to the rows of Tables 4 to 7."""
 
+import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
 from statistics import fmean, stdev
 from typing import NamedTuple
 
 from tdbert.files.terminal import logger
 from tdbert.research.baselines.catalogue import METHODS, NOT_BUILT
-from tdbert.research.baselines.method import Method
-from tdbert.research.baselines.task import PAPER_TASKS, Task
-from tdbert.research.reproduction.paper import Figure, paper_figures
-from tdbert.research.reproduction.run_files import RunFile, identify_test_split
+from tdbert.research.baselines.method import PAPER_TASKS, Method, Task
 from tdbert.scoring.bootstrap import Bootstrap
+
+from .run_files import RunFile, identify_test_split
 
 REFERENCE = "td-bert"
 # They have no preset, so no TD-BERT shares their settings.
 _WITHOUT_ENCODER = ("I", "II")
+
+
+class Figure(NamedTuple):
+    """A mean and its standard deviation over seeds, in percent."""
+
+    mean: float
+    std: float | None
+
+
+@cache
+def paper_figures() -> dict[tuple[str, str, str, str], Figure]:
+    """Give each figure by its group, method, task and metric."""
+    lines = (files(__package__) / "paper.csv").read_text(encoding="utf-8").splitlines()
+    return {
+        (row["group"], row["method"], row["corpus"] + "-4way" * (row["classes"] == "4"), row["metric"]): Figure(
+            float(row["mean"]), float(row["std"]) if row["std"] else None
+        )
+        for row in csv.DictReader(lines)
+    }
 
 
 class Table(NamedTuple):

@@ -1,4 +1,4 @@
-"""An export, run by ONNX Runtime behind the interface that the pipeline expects of a model."""
+"""An export's files, run by ONNX Runtime behind the interface that the pipeline expects of a model."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -15,19 +15,29 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.head_labels import LabelHead
 from tdbert.modeling.head_tags import TagHead
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
-from tdbert.runtime.onnx.layout import HEAD_FILE, MODEL_FILES
 
+FORMAT_VERSION = 1
+# In an export's config.json, which it tells from a checkpoint's.
+VERSION_KEY = "onnx_format_version"
+MODEL_FILES = {"fp32": "model.onnx", "int8": "model_int8.onnx"}
+HEAD_FILE = "head.onnx"
 # So that a batch's activations fit in one core's cache.
 _INT8_TOKENS = 192
 
 
-class OnnxModel(nn.Module):
-    """Has the `forward` and `classify` of the model that it was exported from, on a CPU.
+def is_export(config: Any) -> bool:
+    """Whether this is the config of an export that can be read."""
+    version = getattr(config, VERSION_KEY, None)
+    if version is not None and version > FORMAT_VERSION:
+        raise ValueError(
+            f"This export has format {version}, and the installed tdbert reads formats up to {FORMAT_VERSION}. "
+            "Upgrade tdbert."
+        )
+    return version is not None
 
-    Args:
-        config: The model's config.
-        files: The model's graph and, if it extracts, its head's.
-    """
+
+class OnnxModel(nn.Module):
+    """Has the `forward` and `classify` of its checkpoint, on a CPU. `files` has its graph, then any head's."""
 
     device = torch.device("cpu")
     dtype = None  # It has no weights in torch.

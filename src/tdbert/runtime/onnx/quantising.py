@@ -23,12 +23,8 @@ _MOST_PARTS = 64
 class Int8Linear(nn.Module):
     """A linear layer for tracing only: outside the exporter it gives no real values.
 
-    A few input channels of a trained encoder peak at 20 times the others, which leaves those only a few of the 256
-    levels. So each such channel is split into equal parts of ordinary size, and its weights are repeated to match.
-
-    Args:
-        layer: The float32 layer.
-        peaks: The largest size seen in each of its input channels.
+    A few input channels of a trained encoder have `peaks` 20 times the others', which leaves those only a few of the
+    256 levels. So each such channel is split into equal parts of ordinary size, and its weights are repeated to match.
     """
 
     shares: torch.Tensor

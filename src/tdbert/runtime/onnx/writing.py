@@ -1,24 +1,29 @@
-"""Writing an export's folder, and checking it against the model."""
+"""Writing an export, checked against its model, into a folder or into the cache of `--precision int8`."""
 
 import json
 import operator
+import shutil
 from collections.abc import Iterator
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import cached_assets_path
 
 from tdbert.dataset_scripts import load_corpus
 from tdbert.extras import require_extra
-from tdbert.files.outputs import write_json
+from tdbert.files.outputs import locked, write_json
 from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.windows import WindowEncoder
-from tdbert.runtime.onnx.graphs import write_head, write_model
-from tdbert.runtime.onnx.layout import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY
-from tdbert.runtime.onnx.model import OnnxModel
-from tdbert.runtime.onnx.quantising import to_int8
+from tdbert.runtime.identity import digest_model
+
+from .graphs import write_head, write_model
+from .model import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY, OnnxModel
+from .quantising import to_int8
 
 # An ONNX file holds at most 2 GiB.
 MAX_PARAMETERS = 500_000_000
@@ -106,3 +111,20 @@ def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: A
         logger.warning(f"{message} That is few: check it with `tdbert evaluate --precision int8` before you use it.")
     else:
         logger.info(message)
+
+
+def cached_int8(model: TargetDependentModel, tokenizer: Any) -> OnnxModel:
+    """Open this model's export. It goes by content, so a retrained model never gets an older one's."""
+    config: Any = model.config
+    parent = cached_assets_path("tdbert", "int8", f"{version('tdbert')}-{FORMAT_VERSION}")
+    folder = parent / digest_model(model, tokenizer)
+    with locked(folder.with_suffix(".lock"), wait=True):
+        if (folder / "config.json").exists():  # It is written last.
+            with suppress(OSError):
+                return OnnxModel.load(str(folder), config, "int8")
+        logger.info(f"Exporting the model to int8, once. It is kept in {folder}.")
+        shutil.rmtree(folder, ignore_errors=True)  # It is damaged, or from a run that was killed.
+        folder.mkdir()
+        write_export(model, tokenizer, folder)
+        (folder / MODEL_FILES["fp32"]).unlink()
+        return OnnxModel.load(str(folder), config, "int8")

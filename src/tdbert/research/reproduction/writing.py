@@ -1,11 +1,10 @@
-"""The tables as one Markdown page."""
+"""The tables as one Markdown page, and as CSV with a line for each row and metric."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from tdbert.research.reproduction.paper import Figure
-from tdbert.research.reproduction.tables import Difference, MethodRow, Section
+from .tables import Difference, Figure, MethodRow, Section
 
 TITLE = "# Tables 4 to 7 of Gao et al. (2019), reproduced"
 _INTRODUCTION = """\
@@ -22,6 +21,11 @@ _NOTES = {
     7: "Accuracy on the test targets whose text has several labels, from the runs of Table 4. The paper does not say "
     "how it trained for this table, so a difference from its figures is no gain.",
 }
+_COLUMNS = (
+    *("corpus", "group", "method", "settings", "metric", "seeds"),
+    *("mean", "std", "paper_mean", "paper_std", "difference", "difference_low", "difference_high"),
+    *("against", "status", "stand_in"),
+)
 
 
 def render_markdown(sections: Sequence[Section], plot_file: str | None) -> str:
@@ -74,3 +78,17 @@ def _difference(difference: Difference | None) -> str:
 def _escape(text: str) -> str:
     """A label holds the name of the user's file or folder."""
     return re.sub(r"[\\|*_`<\[]", r"\\\g<0>", " ".join(text.split()))
+
+
+def table_rows(sections: Iterable[Section]) -> Iterator[Sequence[object]]:
+    """Give the header and the rows of one table's sections."""
+    yield _COLUMNS
+    for section in sections:
+        for row in section.rows:
+            for metric, cell in row.cells.items():
+                figures = (*(cell.ours or [None] * 2), *(cell.paper or [None] * 2), *(cell.difference or [None] * 3))
+                yield [
+                    *(section.task, row.group, row.method, row.settings, metric, row.seeds),
+                    *("" if value is None else f"{value:z.2f}" for value in figures),
+                    *(row.against, row.status or "finished", row.stand_in),
+                ]
