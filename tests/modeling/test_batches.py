@@ -78,7 +78,7 @@ def test_onednn_gives_the_scores_of_the_stock_kernels(encoders, monkeypatch, fam
     "name, avx512, chosen", [("AMD EPYC", True, True), ("AMD EPYC", False, False), ("Intel Xeon", True, False)]
 )
 def test_onednn_is_chosen_only_on_amd_with_avx512(monkeypatch, name, avx512, chosen):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name, "avx512_f": avx512})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"cpu_name": name, "avx512_f": avx512}, raising=False)
     assert kernels._is_faster.__wrapped__() is chosen
 
 

@@ -188,7 +188,7 @@ def test_the_paper_preset_counts_targets_and_flags_override_it(train, records):
     ("native", "given", "expected"), [(True, {}, True), (False, {}, False), (True, {"bf16": False}, False)]
 )
 def test_bf16_comes_by_itself_only_where_it_is_native(monkeypatch, tmp_path, native, given, expected):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native}, raising=False)
     given = {"output_dir": tmp_path, "use_cpu": True, **given}
     assert make_arguments(PRESETS["default"], given, can_validate=False).bf16 is expected
 

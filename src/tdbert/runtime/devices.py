@@ -18,11 +18,16 @@ def has_accelerator() -> bool:
     return torch.accelerator.is_available()
 
 
+def _processor() -> dict[str, Any]:
+    if hasattr(torch.cpu, "get_capabilities"):
+        return dict(torch.cpu.get_capabilities())
+    return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}  # All that torch 2.9 tells.
+
+
 def has_native_bf16(on_cpu: bool) -> bool:
     """Whether the device computes in bf16 itself. Emulated, it is slower than float32."""
     if on_cpu:
-        capabilities = torch.cpu.get_capabilities()
-        return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
+        return any(_processor().get(name) for name in ("avx512_bf16", "amx_bf16"))
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
@@ -42,7 +47,7 @@ def describe_hardware(device: torch.device, processes: int) -> dict[str, Any]:
     """Name the hardware that a run used."""
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-        "processor": torch.cpu.get_capabilities().get("cpu_name") or platform.machine(),
+        "processor": _processor().get("cpu_name") or platform.machine(),
         "native_bf16": has_native_bf16(device.type == "cpu"),
         "threads": torch.get_num_threads(),
         "processes": processes,

@@ -1,0 +1,50 @@
+"""The README's figures, and their rows in the docs, are those of the result files."""
+
+import json
+import statistics
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def read(name):
+    return json.loads((ROOT / "results" / name).read_text(encoding="utf-8"))
+
+
+def over_seeds(stem, key="accuracy"):
+    values = [100 * read(f"{stem}-seed{seed}.json")["metrics"]["test"][key] for seed in (1, 2, 3)]
+    return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
+
+
+def speed_up(file, tool, peer):
+    turns = read(file)["turns"]
+    ours, theirs = (statistics.median(turn["restaurant"] for turn in turns[name]) for name in (tool, peer))
+    return ours / theirs
+
+
+def claims():
+    unseen = read("general-without-electronics-seed1-test.json")
+    accuracy, macro, found = (f"{100 * unseen[key]:.1f}" for key in ("accuracy", "macro_f1", "end_to_end_f1"))
+    always = f"{100 * unseen['per_class']['positive']['support'] / unseen['num_targets']:.1f}"
+    yield "README.md", f"labels **{accuracy}%** of the targets"
+    yield "README.md", f"gives {always}%; macro-F1 {macro}), and finds and labels them with F1 {found}."
+    yield "docs/results.md", f"| {accuracy} | {macro} | {always}, 29.4 | {found} |"
+
+    yield "README.md", f"**{over_seeds('restaurant-td')}% accuracy** on SemEval-2014 restaurant"
+    yield "README.md", f"gives {over_seeds('best/restaurant')} there and **{over_seeds('best/laptop')}** on laptop"
+    for stem in ("restaurant-td", "laptop-td-fp32", "best/restaurant", "best/laptop"):
+        yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
+
+    fp32, int8 = (speed_up("speed.json", tool, "stock fp32") for tool in ("tdbert fp32", "tdbert export int8"))
+    bf16 = speed_up("speed-bf16.json", "tdbert bf16", "stock bf16")
+    yield "README.md", f"**{fp32:.1f} times** as fast as the stock pair pipeline, or **{int8:.0f} times** in int8"
+    yield "README.md", f"it is {bf16:.1f} times as fast as that pipeline in bf16"
+    for ratio in (fp32, int8, bf16):
+        yield "docs/speed.md", f"({ratio:.1f}×)"
+
+
+@pytest.mark.parametrize("page, claim", list(claims()))
+def test_a_page_gives_the_measured_figure(page, claim):
+    assert claim in " ".join((ROOT / page).read_text(encoding="utf-8").split())
