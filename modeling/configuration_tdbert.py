@@ -20,6 +20,9 @@ class _OneTask(dict[str, Any]):
     def __missing__(self, task: str) -> Any:
         return next(iter(self.values()))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # Copies are plain, such as that in `to_dict`.
+
 
 class TargetDependentConfig(PreTrainedConfig):
     """An encoder's configuration, plus what turns it into a classifier of targets.

@@ -148,7 +148,7 @@ def open_repository(
     if private and not info.private:  # The Hub ignores `private` for a repository that exists.
         raise ValueError(
             f"{repo_id} exists and is public, so nothing was uploaded. Make it private in its settings, choose "
-            "another name, or publish with private=False (on the command line, --hub_private_repo false)."
+            "another name, or publish with `private=False` (on the command line, `--hub_private_repo false`)."
         )
     if revision not in (None, "main"):
         if not _is_pull_request(revision):  # With `exist_ok`, anyone may ask for a branch that is there.

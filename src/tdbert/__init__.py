@@ -50,4 +50,5 @@ __all__ = [
 
 pipeline = public(_models.pipeline)
 read_records = public(_data.read_records)
+pipeline.__module__ = read_records.__module__ = __name__  # Where `pickle` looks for them.
 _models.register()

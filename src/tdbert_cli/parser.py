@@ -43,7 +43,8 @@ def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
         formatter_class=argparse.HelpFormatter,
     )
     names = [*parameters, *(field.name for group in groups for field in fields(group))]
-    given, unknown = parser.parse_known_args(_normalise(argv), argparse.Namespace(**dict.fromkeys(names)))
+    bare = [f"--{name}" for name, own in parameters.items() if type_of(own) is bool and not flag_of(own).parsing]
+    given, unknown = parser.parse_known_args(_normalise(argv, bare), argparse.Namespace(**dict.fromkeys(names)))
     if unknown:
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
@@ -75,13 +76,13 @@ def _without(group: Any, taken: Any) -> Any:
     return make_dataclass(group.__name__, kept, namespace={"_argument_group_name": group.__name__})
 
 
-def _normalise(argv: Sequence[str]) -> list[str]:
+def _normalise(argv: Sequence[str], bare: Sequence[str]) -> list[str]:
     """Take hyphens in a flag's name for underscores, and the value in `--labels -1=bad,1=good` for no flag."""
     words: list[str] = []
     for word in argv:
         if "--" in words:
             words.append(word)
-        elif re.match(r"-\.?\d", word) and words and re.fullmatch(r"--\w+", words[-1]):
+        elif re.match(r"-\.?\d", word) and words and re.fullmatch(r"--\w+", words[-1]) and words[-1] not in bare:
             words[-1] += f"={word}"
         else:
             words.append(re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), word))

@@ -86,7 +86,7 @@ def test_an_export_is_replaced_only_when_asked_and_other_files_stay(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(FileExistsError, match="`overwrite=True`"):
         tdbert.datasets("sample", output_dir=tmp_path)
-    with pytest.raises(ValueError, match="Did you mean 'twitter'"):
+    with pytest.raises(ValueError, match="Did you mean twitter"):
         tdbert.datasets(["sample", "twiter"], output_dir=tmp_path, overwrite=True)
     assert (tmp_path / "twitter/train.parquet").exists()
     tdbert.datasets("sample", output_dir=tmp_path, overwrite=True)

@@ -13,7 +13,7 @@ FRAME = pd.DataFrame(
     {
         "Review": ["Great food, slow service.", None, "The food was cold."],
         "stars": pd.array([5, None, 1], "Int64"),
-        "day": pd.to_datetime(["2024-03-01", None, "2024-05-02"]),
+        "day": pd.to_datetime(["2024-03-01", None, "2024-05-02"]).as_unit("ns"),
     },
     index=pd.Index(["007", "008", "009"], name="id"),
 )

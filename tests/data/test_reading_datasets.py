@@ -142,7 +142,7 @@ def test_a_hub_dataset_that_cannot_be_reached_gets_a_cure(monkeypatch):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"dataset_name": "labtop"}, "Did you mean 'laptop'"),
+        ({"dataset_name": "labtop"}, "Did you mean laptop"),
         ({"dataset_name": "./no/such/folder"}, "There is no folder"),
         ({"dataset_name": __file__}, "is a file, not a dataset"),
         ({"dataset_name": "sample", "splits": ["validation"]}, "sample has no validation split"),

@@ -108,3 +108,51 @@ def test_a_link_keeps_its_target_a_file_its_permissions_and_a_pipe_is_written_th
     assert (tmp_path / "pipe").read_text() == "new"
     writer.join()
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link", "pipe", "real"]
+
+
+@pytest.mark.parametrize("moves", range(4))
+def test_files_that_a_commit_could_not_put_back_return_with_the_next_claim(tmp_path, monkeypatch, moves):
+    for name in "ab":
+        (tmp_path / name).write_text("old")
+    before, move, left = contents(tmp_path), shutil.move, iter(range(moves))
+
+    def move_until_full(*paths):
+        if next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        move(*paths)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(shutil, "move", move_until_full)
+        with claim_folder(tmp_path, overwrite=True) as output:
+            for name in "ab":
+                (output.draft / name).write_text("new")
+            output.commit("b")
+    with pytest.raises(FileExistsError), claim_folder(tmp_path, overwrite=False):
+        pass
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="needs /dev/fd")
+def test_an_open_file_is_written_through(tmp_path):
+    with (tmp_path / "m.json").open("w") as stream:
+        path = Path(f"/dev/fd/{stream.fileno()}")
+        with claim_files([path], overwrite=True) as output:
+            (output.draft / path.name).write_text("new")
+            output.commit(path.name)
+    assert contents(tmp_path) == {"m.json": b"new"}
+
+
+def test_a_model_outlasts_a_failure_in_scoring_unless_it_would_replace_another(commands, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tdbert.training.fine_tuning.score_records", interrupt)
+    out, (_, train) = tmp_path / "out", commands["train"]
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert tdbert.pipeline(out)("good food", targets=["food"])[0]["label"]
+    (out / "config.json").write_text("earlier")
+    before = contents(out)
+    with pytest.raises(KeyboardInterrupt):
+        train()
+    assert contents(out) == before

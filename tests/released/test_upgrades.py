@@ -2,11 +2,13 @@
 
 import json
 import os
+import pickle
 import sys
 
 import pytest
 import torch
 import transformers
+import yaml
 from packaging.version import Version
 from safetensors.torch import save_file
 from tiny_models import VARIANTS
@@ -107,3 +109,9 @@ def test_a_checkpoint_from_the_oldest_transformers_loads_on_this_one(encoder_dir
         shipped = transformers.pipeline(model=str(tmp_path / variant), trust_remote_code=True)
         for classify in (shipped, tdbert.pipeline(tmp_path / variant)):
             assert classify(INPUT) == [{**item, "score": pytest.approx(item["score"], abs=1e-5)} for item in expected]
+
+
+def test_public_names_pickle_and_a_configs_dictionary_is_plain(checkpoint):
+    for name in tdbert.__all__:
+        assert pickle.loads(pickle.dumps(getattr(tdbert, name))) is getattr(tdbert, name)
+    assert "target-sentiment" in yaml.safe_dump(tdbert.pipeline(checkpoint).model.config.to_dict())

@@ -103,6 +103,8 @@ def public(function: Callable[P, T]) -> Callable[P, T]:
         if name is None:
             return match[0]
         is_number = bool(value and re.fullmatch(r"-?[\d.]+", value))
+        if name in switches and value in ("true", "false"):
+            return f"`{name}={value.title()}`"
         choices = flag_of(parameters[name]).choices if name in parameters else ()
         if value and (sign == "=" or is_number or value in choices or set(value) & set("',=")):
             return f"`{name}={value if is_number or value[0] == chr(39) else repr(value)}`"

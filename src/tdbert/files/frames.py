@@ -20,7 +20,7 @@ def read_frame(frame: Frame, needs: Needs, findings: Findings) -> Iterator[Row]:
     if isinstance(frame, datasets.Dataset):
         check_columns(findings.name, frame.column_names, needs)
         batches = frame.with_format("arrow").iter(BATCH_ROWS)
-        return enumerate((name_classes(row, frame.features) for batch in batches for row in batch.to_pylist()), 1)
+        return enumerate((_plain(name_classes(r, frame.features)) for batch in batches for r in batch.to_pylist()), 1)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     check_columns(findings.name, list(frame.columns), needs)

@@ -25,35 +25,53 @@ class Output:
 
     def __init__(self, folder: Path, work: Path, places: dict[Path, Path] | None = None) -> None:
         self.folder, self.work, self.draft = folder, work, work / "draft"
-        self._places = places or {}
+        self._places, self._earlier = places or {}, work / "earlier"
 
     def commit(self, last: str, stale: Iterable[str | Path] = ()) -> None:
         """Put the draft's files in place, and remove the `stale` ones. If that fails, all stays as it was.
 
         The file named `last` goes first and comes back last, so that a mix of two runs never passes for a result.
         """
-        new = [path.relative_to(self.draft) for path in sorted(self.draft.rglob("*")) if path.is_file()]
-        new.sort(key=lambda name: name == Path(last))
+        new = sorted(_files_in(self.draft), key=lambda name: name == Path(last))
         place = {name: self._places.get(name, self.folder / name) for name in (*reversed(new), *map(Path, stale))}
         for name in new:
             _settle(self.draft / name, place[name])
-        moves = [(path, self.work / "earlier" / name) for name, path in place.items() if path.is_file()]
-        moves += [(self.draft / name, place[name]) for name in new]
-        done = []
+        earlier = [name for name, path in place.items() if path.is_file()]
+        placed = []
         try:
-            for source, target in moves:
-                if target.is_dir():
-                    raise IsADirectoryError(f"{target} is a folder, where a file must go. Move it away.")
-                target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(source, target)
-                done.append((target, source))
+            for name in earlier:
+                _move(place[name], self._earlier / name)
+            for name in new:
+                placed.append(_move(self.draft / name, place[name]))
         except BaseException:
-            for source, target in reversed(done):
-                shutil.move(source, target)
+            for path in placed:
+                path.unlink()
+            self.clear()
             raise
-        for parent in {path.parent for path, _ in moves if self.folder in path.parent.parents}:  # Emptied subfolders.
+        if earlier:
+            self._earlier.rename(self.draft / uuid.uuid4().hex)  # From here on, they are not brought back.
+        for parent in {place[name].parent for name in earlier if name.parent != Path()}:  # Emptied subfolders.
             with suppress(OSError):
                 parent.rmdir()
+
+    def clear(self) -> None:
+        """Drop the draft, and bring back the files that an unfinished commit has moved aside."""
+        shutil.rmtree(self.draft, ignore_errors=True)
+        for name in _files_in(self._earlier):
+            _move(self._earlier / name, self._places.get(name, self.folder / name))
+        shutil.rmtree(self._earlier, ignore_errors=True)
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file() or path.is_symlink()]
+
+
+def _move(source: Path, target: Path) -> Path:
+    if target.is_dir():
+        raise IsADirectoryError(f"{target} is a folder, where a file must go. Move it away.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(source, target)
+    return target
 
 
 @contextmanager
@@ -69,7 +87,8 @@ def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any]
         return next((f"{path} already exists" for path in paths if path.exists()), "")
 
     main = paths[0]
-    if main.exists() and not main.is_file():  # A pipe or a device, such as /dev/stdout, can only be written through.
+    # A pipe, a device or an open file, such as /dev/stdout, can only be written through.
+    if main.exists() and (not main.is_file() or (main.is_symlink() and main.parts[1:2] in [("dev",), ("proc",)])):
         _protect(holds(main), "--output", overwrite)
         with (
             tempfile.TemporaryDirectory() as scratch,
@@ -147,17 +166,13 @@ def _claim(output: Output, name: Path, flag: str) -> Iterator[Output]:
     output.work.mkdir(parents=True, exist_ok=True)
     lock = output.work / "lock"
 
-    def clear() -> None:
-        for folder in (output.draft, output.work / "earlier"):
-            shutil.rmtree(folder, ignore_errors=True)
-
     try:
         with locked(lock) as is_ours:
             if not is_ours:
                 made.clear()
                 raise ValueError(f"Another run is writing {name}. Wait for it, or choose another {flag}.")
             try:
-                clear()  # What a killed run left.
+                output.clear()  # What a killed run left.
                 output.draft.mkdir()
                 yield output
             except OSError as error:
@@ -165,7 +180,7 @@ def _claim(output: Output, name: Path, flag: str) -> Iterator[Output]:
                     error.filename = str(name)
                 raise
             finally:
-                clear()
+                output.clear()
                 if os.name != "nt":  # While it is held, so that no other run locks a file that has lost its name.
                     lock.unlink(missing_ok=True)
     finally:

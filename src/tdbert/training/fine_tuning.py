@@ -70,13 +70,14 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
 
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
     collator.tokenizer.save_pretrained(output.draft)
-    # In float32, as `evaluate` will load it.
-    classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)
-    calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
-    metrics = {}
-    for name in (name for name in others if name == "validation" or args.do_predict):
-        metrics[name] = score_records(classify, data.splits[name])
-        summary.info(f"\nOn the {name} split:\n{format_metrics(metrics[name])}\n")
+    with run.keeping_model(output):
+        # In float32, as `evaluate` will load it.
+        classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)
+        calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
+        metrics = {}
+        for name in (name for name in others if name == "validation" or args.do_predict):
+            metrics[name] = score_records(classify, data.splits[name])
+            summary.info(f"\nOn the {name} split:\n{format_metrics(metrics[name])}\n")
     record = {
         "format_version": FORMAT_VERSION,
         "variant": config.variant,

@@ -53,7 +53,7 @@ def find_checkpoint(folder: Path, resume: bool | Path, identity: dict[str, Any])
         if damaged := _damaged_file(checkpoint):
             cause = f"{damaged} is missing or damaged, as a full disk or an interrupted copy leaves it."
             if checkpoint == candidates[0]:
-                raise ValueError(f"{cause} Resume from another checkpoint, or start again with --overwrite.")
+                raise ValueError(f"{cause} Resume from another checkpoint, or replace that flag by --overwrite.")
             logger.warning(f"{cause} Going back to an earlier checkpoint.")
             continue
         earlier = json.loads((checkpoint / _RESUME_FILE).read_bytes())

@@ -72,12 +72,25 @@ class Run:
     def finish(self, output: Output, name: str, record: Mapping[str, Any]) -> None:
         """Replace the folder's results by the draft, with its record. A README that the user wrote stays."""
         write_json(output.draft / name, record)
+        self._commit(output, name)
+        if not keeps_checkpoints(self.given):  # They served only for resuming.
+            remove_checkpoints(self.folder)
+
+    @contextmanager
+    def keeping_model(self, output: Output) -> Iterator[None]:
+        """If what follows the saving of a model fails, keep that model, unless it would replace an earlier one."""
+        try:
+            yield
+        except BaseException:
+            if not (self.folder / "config.json").exists():
+                self._commit(output, "config.json")
+            raise
+
+    def _commit(self, output: Output, last: str) -> None:
         card = Card.read(self.folder / CARD_FILE)
         if is_users := card is not None and card.is_users:
             (output.draft / CARD_FILE).unlink(missing_ok=True)
-        output.commit(name, stale=[*_RESULTS, *[CARD_FILE] * (not is_users)])
-        if not keeps_checkpoints(self.given):  # They served only for resuming.
-            remove_checkpoints(self.folder)
+        output.commit(last, stale=[*_RESULTS, *[CARD_FILE] * (not is_users)])
 
 
 @contextmanager
