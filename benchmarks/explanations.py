@@ -9,7 +9,7 @@ from statistics import mean
 from typing import Any
 
 import tdbert
-from tdbert.dataset_scripts.opinions import OPINION_FOLDERS, add_opinions
+from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
 from tdbert.runtime.devices import describe_hardware, describe_versions
 from tdbert.runtime.identity import name_model
 

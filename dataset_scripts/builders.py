@@ -1,53 +1,64 @@
 """A `datasets` builder for each corpus format."""
 
-import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 import datasets
 
-from tdbert.dataset_scripts.records import Entry, make_record, make_target, merge_opinions
+from tdbert.dataset_scripts.records import Entry, make_record, make_target
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import parse_three_lines
 from tdbert.files.terminal import logger
-from tdbert.modeling.schema import Record, Target, span_of
+from tdbert.modeling.schema import Record, Target, named, span_of
 from tdbert.modeling.spans import check_span
 
 
 @dataclass
 class CorpusConfig(datasets.BuilderConfig):
-    """The local files of each split, and whether conflict is a class."""
+    """The local files of each split, whether conflict is a class, and whether opinions are wanted."""
 
     files: Mapping[str, Sequence[Path]] = field(default_factory=dict)
     conflict: bool = False
+    opinions: bool = False
 
 
 class CorpusBuilder(datasets.GeneratorBasedBuilder):
-    """Gives a record for each text of the source. Repeats are kept, so that the counts are the published ones."""
+    """Gives a record for each text of the source. Repeats are kept, so that the counts are the published ones.
+
+    `layers` has those of `OPINION_LAYERS` that the format marks.
+    """
 
     BUILDER_CONFIG_CLASS = CorpusConfig
     has_groups: ClassVar[bool] = False
     has_domains: ClassVar[bool] = False
+    has_categories: ClassVar[bool] = False
+    layers: ClassVar[tuple[str, ...]] = ()
 
     def _read(self, path: Path) -> Iterator[Record]:
         raise NotImplementedError
 
     def _record(self, text: str, targets: Sequence[Target], domain: str | None = None) -> Record:
-        for target in targets:
+        for target in named(targets):
             check_span(text, *span_of(target))
-        return make_record(text, targets, conflict=self.config.conflict, domain=domain)
+        layers = self.layers if self.config.opinions else None
+        return make_record(text, targets, conflict=self.config.conflict, domain=domain, layers=layers)
 
     def _info(self) -> datasets.DatasetInfo:
         string = datasets.Value("string")
         span = {"start": datasets.Value("int32"), "end": datasets.Value("int32"), "label": string}
+        if self.config.opinions:
+            opinion = span | ({"category": string} if self.has_categories else {})
+            opinion |= {"implied": datasets.Value("bool")} if "implied" in self.layers else {}
+            span = span | {"opinions": datasets.List(opinion)}
         target = span | {"hard": datasets.Value("bool")} | ({"group": string} if self.has_groups else {})
         features = {"text": string, "targets": datasets.List(target), "ignored": datasets.List(span)}
         if self.has_domains:
             features["domain"] = string
+        if self.config.opinions:
+            features["annotated"] = datasets.List(string)
         return datasets.DatasetInfo(features=datasets.Features(features))
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
@@ -69,16 +80,8 @@ class SemEval2014(CorpusBuilder):
     """SemEval-2014 task 4 and MAMS: a label for each aspect term."""
 
     def _read(self, path: Path) -> Iterator[Record]:
-        for entry in _sentences(path):
+        for entry in sentences_of(path):
             yield self._record(entry.text, _targets(entry))
-
-
-class SemEval2016(CorpusBuilder):
-    """SemEval-2016 task 5: a label for each opinion, so a span repeats under several categories."""
-
-    def _read(self, path: Path) -> Iterator[Record]:
-        for entry in _sentences(path):
-            yield self._record(entry.text, merge_opinions(_targets(entry)))
 
 
 class Twitter(CorpusBuilder):
@@ -118,29 +121,20 @@ class NewsMtsc(CorpusBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         names = {2: "negative", 4: "neutral", 6: "positive"}
-        for row in map(json.loads, _lines(path)):
+        for row in map(json.loads, lines_of(path)):
             targets = [
                 make_target(target["from"], target["to"], names[target["polarity"]]) for target in row["targets"]
             ]
             yield self._record(row["sentence_normalized"], targets)
 
 
-class Dmaste(CorpusBuilder):
-    """DMASTE: `text####[(target words, opinion words, label)]####category`, in a folder per domain."""
-
-    has_domains = True
+class TsaMd(CorpusBuilder):
+    """TSA-MD: JSON, with character offsets."""
 
     def _read(self, path: Path) -> Iterator[Record]:
-        names = {"NEG": "negative", "NEU": "neutral", "POS": "positive"}
-        for line in _lines(path):
-            text, triplets, _ = line.rsplit("####", 2)
-            starts = [0, *accumulate(len(word) + 1 for word in text.split(" "))]
-            opinions = [
-                make_target(starts[words[0]], starts[words[-1] + 1] - 1, names[label])
-                for words, _, label in ast.literal_eval(triplets)
-                if words != [-1]  # An implicit target has no span.
-            ]
-            yield self._record(text, merge_opinions(opinions), domain=path.parent.name)
+        for row in json.loads(path.read_text(encoding="utf-8")):
+            places = [(target["location"], target["sentiment"]) for target in row["targets"]]
+            yield self._record(row["text"], [make_target(at["begin"], at["end"], label) for at, label in places])
 
 
 class Sample(CorpusBuilder):
@@ -149,19 +143,21 @@ class Sample(CorpusBuilder):
     has_domains = True
 
     def _read(self, path: Path) -> Iterator[Record]:
-        for row in map(json.loads, _lines(path)):
+        for row in map(json.loads, lines_of(path)):
             targets = [make_target(target["start"], target["end"], target["label"]) for target in row["targets"]]
             yield self._record(row["text"], targets, domain=row["domain"])
 
 
-def _lines(path: Path) -> Iterator[str]:
+def lines_of(path: Path) -> Iterator[str]:
+    """Give the lines that are not blank."""
     with path.open(encoding="utf-8") as lines:
         yield from (line for line in lines if line.strip())
 
 
-def _sentences(path: Path) -> list[Entry]:
+def sentences_of(path: Path, unnamed: bool = False) -> list[Entry]:
+    """Read a file of SemEval's XML."""
     with path.open("rb") as stream:
-        return parse_semeval(stream, path.name)
+        return parse_semeval(stream, path.name, unnamed)
 
 
 def _targets(entry: Entry) -> list[Target]:

@@ -4,11 +4,12 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import datasets
 from datasets.exceptions import DatasetGenerationError
 
-from tdbert.dataset_scripts import builders
+from tdbert.dataset_scripts import builders, opinion_builders
 from tdbert.dataset_scripts.sources import locate
 from tdbert.files.findings import did_you_mean
 
@@ -21,7 +22,10 @@ _UNSTATED_TERMS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus:
-    """A built-in corpus. Its `files` are named as under `TDBERT_DATA_DIR`. It `is_benchmark` if people labelled it."""
+    """A built-in corpus. Its `files` are named as under `TDBERT_DATA_DIR`. It `is_benchmark` if people labelled it.
+
+    One that `is_of_opinions` gives them unasked. One that is a `translation_of` another follows it line for line.
+    """
 
     description: str
     credit: str
@@ -31,8 +35,11 @@ class Corpus:
     language: str = "en"
     has_conflict: bool = False
     is_benchmark: bool = True
+    is_of_opinions: bool = False
+    translation_of: str | None = None
 
 
+_SPLITS = ("train", "validation", "test")
 PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
 
 
@@ -54,6 +61,61 @@ def _arts(corpus: str, file: str) -> Corpus:
         terms=f"Derived from SemEval-2014. {_SEMEVAL_TERMS}",
         builder=builders.Arts,
         files={"test": (f"arts/{file}",)},
+    )
+
+
+def _of_opinions(pattern: str, stems: tuple[str, ...] = ("train", "dev", "test"), **fields: Any) -> Corpus:
+    files = {split: (pattern.format(stem),) for split, stem in zip(_SPLITS, stems, strict=True)}
+    return Corpus(**{"files": files, "has_conflict": True, "is_of_opinions": True, **fields})
+
+
+def _aste(folder: str, source: str) -> Corpus:
+    return _of_opinions(
+        f"aste/{folder}/{{}}.txt",
+        description=f"Sentences of {source}, with the opinion words of each target.",
+        credit="Xu et al. (2020), ASTE-Data-V2, built on SemEval data and the opinion words of Fan et al. (2019)",
+        terms=f"Derived from SemEval. {_SEMEVAL_TERMS}",
+        builder=opinion_builders.Aste,
+        has_conflict=False,
+    )
+
+
+def _acos(stem: str, source: str, terms: str) -> Corpus:
+    return _of_opinions(
+        f"acos/{stem}_quad_{{}}.tsv",
+        description=f"Sentences of {source}, with opinions, unnamed targets and categories.",
+        credit="Cai et al. (2021), ACOS",
+        terms=terms,
+        builder=opinion_builders.Acos,
+    )
+
+
+def _memd(folder: str, subject: str) -> Corpus:
+    return _of_opinions(
+        f"memd/{folder}/{{}}.json",
+        ("Train", "Dev", "Test"),
+        description=f"Sentences from reviews of {subject}, with opinions, unnamed targets and categories.",
+        credit="Cai et al. (2023), MEMD-ABSA",
+        builder=opinion_builders.Memd,
+    )
+
+
+def _mabsa(language: str) -> Corpus:
+    stems = dict(zip(_SPLITS, ("train", "dev", "test"), strict=True))
+    translated = "" if language == "en" else " Machine-translated from the English."
+    return Corpus(
+        description=f"Sentences about laptops and restaurants, with unnamed targets and categories.{translated}",
+        credit="Wu et al. (2025), M-ABSA, built on ACOS and SemEval-2016",
+        terms=f"It states no licence, and is derived in part from SemEval-2016. {_SEMEVAL_TERMS}",
+        builder=opinion_builders.Mabsa,
+        files={
+            split: tuple(f"mabsa/{domain}/{language}/{stem}.txt" for domain in ("laptop", "restaurant"))
+            for split, stem in stems.items()
+        },
+        language=language,
+        has_conflict=True,
+        is_of_opinions=True,
+        translation_of="mabsa-en" if translated else None,
     )
 
 
@@ -84,7 +146,7 @@ CORPORA: dict[str, Corpus] = {
         description="Sentences from restaurant reviews, with their opinion targets. Many are also in `restaurant`.",
         credit="Pontiki et al. (2016), SemEval-2016 Task 5",
         terms=_SEMEVAL_TERMS,
-        builder=builders.SemEval2016,
+        builder=opinion_builders.SemEval2016,
         files={
             "train": ("semeval2016/ABSA16_Restaurants_Train_SB1_v2.xml",),
             "test": ("semeval2016/EN_REST_SB1_TEST.xml.gold",),
@@ -106,22 +168,41 @@ CORPORA: dict[str, Corpus] = {
     "products": Corpus(
         description="Whole product reviews (beauty, electronics, fashion and home), already split into words.",
         credit="Xu et al. (2023), DMASTE",
-        builder=builders.Dmaste,
+        builder=opinion_builders.Dmaste,
         files={
             split: tuple(f"dmaste/{domain}/{stem}.txt" for domain in PRODUCT_DOMAINS)
             for split, stem in {"train": "train", "validation": "dev", "test": "test"}.items()
         },
         has_conflict=True,
     ),
+    "laptop-aste": _aste("laptop14", "`laptop`"),
+    "restaurant-aste": _aste("rest14", "`restaurant`"),
+    "restaurant15-aste": _aste("rest15", "SemEval-2015's restaurant reviews"),
+    "restaurant16-aste": _aste("rest16", "`restaurant16`"),
+    "laptop-acos": _acos("laptop", "laptop reviews", _UNSTATED_TERMS),
+    "restaurant-acos": _acos("rest16", "`restaurant16`", f"Derived from SemEval-2016. {_SEMEVAL_TERMS}"),
+    "books": _memd("Books", "books"),
+    "clothing": _memd("Clothing", "clothes"),
+    "hotels": _memd("Hotel", "hotels"),
+    "dining": _memd("Restaurant", "restaurants"),
+    **{f"mabsa-{language}": _mabsa(language) for language in ("ar", "de", "en", "es", "fr", "ja", "ru", "tr", "zh")},
+    "open-domain": Corpus(
+        description="Reviews of many domains, as they were typed. Its authors call it too noisy to evaluate on.",
+        credit="Toledo-Ronen et al. (2022), TSA-MD",
+        builder=builders.TsaMd,
+        files={"train": ("tsa-md/TSA-MD.train.json",), "validation": ("tsa-md/TSA-MD.dev.json",)},
+    ),
 }
 
 
-def load_corpus(name: str, conflict: bool = False) -> datasets.DatasetDict:
+def load_corpus(name: str, conflict: bool = False, opinions: bool | None = None) -> datasets.DatasetDict:
     """Load a built-in corpus as records, from `TDBERT_DATA_DIR` if that is set, and else by a cached download.
 
     Args:
         name: A key of `CORPORA`, such as "restaurant".
         conflict: Whether conflict is a class. If not, its spans are in each record's `ignored`.
+        opinions: Whether records have opinions and unnamed targets, where the corpus marks any. By default, only in
+            the corpora that are made for them, and not in `products` or `restaurant16`.
 
     Returns:
         Those of the splits `train`, `validation`, `test` and `test_mt` that the corpus has.
@@ -133,7 +214,9 @@ def load_corpus(name: str, conflict: bool = False) -> datasets.DatasetDict:
     # A builder's cache goes on serving old rows after a file, or our code, has changed. Building takes about a
     # second, so nothing is kept.
     with tempfile.TemporaryDirectory() as scratch, _no_progress_bars():
-        builder = corpus.builder(cache_dir=scratch, config_name=name, config_id=name, files=files, conflict=conflict)
+        wanted = bool(corpus.builder.layers) and (corpus.is_of_opinions if opinions is None else opinions)
+        settings = {"files": files, "conflict": conflict, "opinions": wanted}
+        builder = corpus.builder(cache_dir=scratch, config_name=name, config_id=name, **settings)
         try:
             builder.download_and_prepare()
         except DatasetGenerationError as error:

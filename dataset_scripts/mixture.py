@@ -4,8 +4,9 @@ import random
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from tdbert.dataset_scripts.corpora import PRODUCT_DOMAINS, load_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, PRODUCT_DOMAINS, describe_unknown_corpus, load_corpus
 from tdbert.dataset_scripts.records import join_records
 from tdbert.modeling.schema import Record, move_spans
 
@@ -18,7 +19,9 @@ _SENTENCES_PER_REVIEW = (1, 1, 2, 3, 4, 6)
 _ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<=[(\[$]) ", re.IGNORECASE)
 
 
-def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None) -> dict[str, list[Record]]:
+def load_mixture(
+    *, conflict: bool = False, leave_out_domain: str | None = None, opinions: bool = False
+) -> dict[str, list[Record]]:
     """Give the train, validation and test splits. No corpus's validation or test text is trained on.
 
     A domain of `products` that is left out is not trained on, and is alone in validation and test.
@@ -26,7 +29,8 @@ def load_mixture(*, conflict: bool = False, leave_out_domain: str | None = None)
     if leave_out_domain not in (None, *PRODUCT_DOMAINS):
         raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")
     corpora = {
-        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict).items()} for name in MIXED_CORPORA
+        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions).items()}
+        for name in MIXED_CORPORA
     }
     seen = {
         text_key(record)
@@ -75,3 +79,36 @@ def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
 def text_key(record: Record) -> str:
     """Give what two copies of a text have in common: corpora that share one differ in its spacing and punctuation."""
     return "".join(filter(str.isalnum, record["text"].casefold())) or record["text"]
+
+
+def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict[str, list[Record]]:
+    """Join each split of some corpora. Of a text that several have, the record that marks most, or the first, is kept.
+
+    No validation or test text is trained on, nor a translation of one, and no test text is validated on.
+    """
+    names = sorted(names, key=lambda name: -len(CORPORA[name].builder.layers) * opinions)
+    corpora = {name: load_corpus(name, conflict, opinions) for name in names}
+    originals = {name: load_corpus(name) for name in {CORPORA[name].translation_of for name in names} if name}
+    held_out: set[str] = set()
+    mixed: dict[str, list[Record]] = {}
+    for split in ("test", "validation", "train"):
+        seen, keys = set[str](), set[str]()
+        for name in (name for name in names if split in corpora[name]):
+            records = corpora[name][split].to_list()
+            english = originals[own][split].to_list() if (own := CORPORA[name].translation_of) else records
+            meanings = list(map(text_key, english))
+            fresh = [record for record, key in zip(records, meanings, strict=True) if key not in held_out]
+            mixed.setdefault(split, []).extend(unseen(fresh, seen))
+            keys.update(meanings)
+        held_out |= keys
+    return dict(reversed(mixed.items()))
+
+
+def mixed_names(name: str) -> list[str]:
+    """Give the built-in corpora that a name such as "books+hotels" joins, or none if it is a folder or a Hub id."""
+    names = list(dict.fromkeys(part.strip() for part in re.split("[+,]", name)))
+    if Path(name).expanduser().exists() or not any(part in CORPORA for part in names):
+        return []
+    if unknown := [part for part in names if part not in CORPORA]:
+        raise ValueError(f"Only built-in corpora can be mixed. {describe_unknown_corpus(unknown[0])}")
+    return names if len(names) > 1 else []

@@ -3,7 +3,18 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from tdbert.modeling.schema import CONFLICT, Record, Target, move_spans, span_of
+from tdbert.modeling.schema import CONFLICT, Record, Target, is_unnamed, layers_of, move_spans, named, place_of, span_of
+
+
+class StatedOpinion(NamedTuple):
+    """An opinion as a file states it, by its words or offsets. With neither, it is implied."""
+
+    words: Any
+    label: Any = None
+    start: Any = None
+    end: Any = None
+    category: str | None = None
+    implied: bool = False
 
 
 class Annotation(NamedTuple):
@@ -16,6 +27,7 @@ class Annotation(NamedTuple):
     end: Any = None
     group: str | None = None
     ignored: bool = False
+    opinions: Sequence[StatedOpinion] = ()
 
 
 class Entry(NamedTuple):
@@ -25,26 +37,42 @@ class Entry(NamedTuple):
     text: Any
     annotations: Sequence[Annotation]
     domain: str | None = None
+    layers: Sequence[str] | None = None
 
 
 def make_record(
-    text: str, targets: Iterable[Target], *, conflict: bool, ignored: Collection[Target] = (), domain: str | None = None
+    text: str,
+    targets: Iterable[Target],
+    *,
+    conflict: bool,
+    ignored: Collection[Target] = (),
+    domain: str | None = None,
+    layers: Collection[str] | None = None,
 ) -> Record:
-    """Make the record of one text. Unless `conflict` is a class, its spans join those that are `ignored`."""
-    targets = sorted(targets, key=span_of)
+    """Make the record of one text. Unless `conflict` is a class, its spans join those that are `ignored`.
+
+    It keeps opinions and unnamed targets only with `layers`, which says what its source marks of them.
+    """
+    targets = sorted(named(targets) if layers is None else targets, key=place_of)
     # Conflict counts as a label even when it is then ignored, as in Table 2 of Gao et al. (2019).
-    hard = len({target["label"] for target in (*targets, *ignored)}) > 1
+    hard = len({target["label"] for target in named((*targets, *ignored))}) > 1
     if not conflict:
         ignored = [*ignored, *(target for target in targets if target["label"] == CONFLICT)]
         targets = [target for target in targets if target["label"] != CONFLICT]
-    marked: Any = {"hard": hard}
-    record: Record = {
+
+    def copy(target: Target, **others: Any) -> Any:
+        # The keys keep this order, since a run that is resumed compares a hash of its records.
+        others |= {"group": target["group"]} if others and "group" in target else {}
+        others |= {} if layers is None else {"opinions": sorted(target.get("opinions") or (), key=span_of)}
+        return {"start": target["start"], "end": target["end"], "label": target["label"], **others}
+
+    record: Any = {
         "text": text,
-        # `hard` keeps its place among the keys, since a run that is resumed compares a hash of its records.
-        "targets": [make_target(*span_of(target), target["label"]) | marked | target | marked for target in targets],
-        "ignored": [make_target(*span_of(target), target["label"]) for target in sorted(ignored, key=span_of)],
+        "targets": [copy(target, hard=hard) for target in targets],
+        "ignored": [copy(target) for target in sorted(ignored, key=place_of)],
     }
-    return record if domain is None else {**record, "domain": domain}
+    record |= {} if domain is None else {"domain": domain}
+    return record if layers is None else record | {"annotated": list(layers)}
 
 
 def make_target(start: int, end: int, label: str, group: str | None = None) -> Target:
@@ -53,17 +81,18 @@ def make_target(start: int, end: int, label: str, group: str | None = None) -> T
     return target if group is None else {**target, "group": group}
 
 
-def merge_opinions(opinions: Iterable[Target]) -> list[Target]:
+def merge_opinions(rows: Iterable[Target]) -> list[Target]:
     """Give one target per span, for formats that label each opinion about it. Opinions that disagree are conflict."""
-    labels: dict[tuple[int, int], str] = {}
-    for opinion in opinions:
-        span, label = span_of(opinion), opinion["label"]
-        labels[span] = label if labels.get(span, label) == label else CONFLICT
-    return [make_target(*span, label) for span, label in labels.items()]
+    merged: dict[Any, Target] = {}
+    for number, row in enumerate(rows):
+        target = merged.setdefault(number if is_unnamed(row) else span_of(row), {**row, "opinions": []})
+        target["label"] = row["label"] if target["label"] == row["label"] else CONFLICT
+        target["opinions"] += row.get("opinions", ())
+    return list(merged.values())
 
 
-def join_records(records: Iterable[Record]) -> Record:
-    """Make one text of several, with a space between them."""
+def join_records(records: Sequence[Record]) -> Record:
+    """Make one text of several, with a space between them. It marks the layers of opinions that all of them do."""
     joined: Record = {"text": "", "targets": [], "ignored": []}
     for record in records:
         joined["text"] += " " * bool(joined["text"])
@@ -71,4 +100,6 @@ def join_records(records: Iterable[Record]) -> Record:
         joined["text"] += record["text"]
         joined["targets"] += moved["targets"]
         joined["ignored"] += moved["ignored"]
+    if any("annotated" in record for record in records):
+        joined["annotated"] = [name for name in layers_of(records[0]) if all(name in layers_of(r) for r in records)]
     return joined

@@ -6,12 +6,15 @@ from xml.sax.xmlreader import AttributesImpl, Locator
 
 from defusedxml import DefusedXmlException, sax
 
-from tdbert.dataset_scripts.records import Annotation, Entry
+from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
 
 
-def parse_semeval(stream: IO[Any], name: str) -> list[Entry]:
-    """Read every `<sentence>` with its `<aspectTerm>` or `<Opinion>` elements, from bytes or decoded text."""
-    handler = _Sentences()
+def parse_semeval(stream: IO[Any], name: str, unnamed: bool = False) -> list[Entry]:
+    """Read every `<sentence>` with its `<aspectTerm>` or `<Opinion>` elements, from bytes or decoded text.
+
+    `unnamed` keeps the `<Opinion>` elements that have no target.
+    """
+    handler = _Sentences(unnamed)
     source = InputSource()
     source.setByteStream(stream)
     parser = sax.make_parser()
@@ -39,8 +42,9 @@ def parse_semeval(stream: IO[Any], name: str) -> list[Entry]:
 class _Sentences(ContentHandler):
     """Collects sentences through SAX, which unlike ElementTree tells the line that an element is on."""
 
-    def __init__(self) -> None:
+    def __init__(self, unnamed: bool) -> None:
         super().__init__()
+        self._unnamed = unnamed
         self.entries: list[Entry] = []
         self._position = Locator()
         self._sentence_line = 0
@@ -63,10 +67,13 @@ class _Sentences(ContentHandler):
             self._in_text, self._pieces = True, []
         elif name in ("aspectTerm", "Opinion"):
             target = attrs.get("term" if name == "aspectTerm" else "target")
+            label, place = attrs.get("polarity"), (attrs.get("from"), attrs.get("to"))
+            opinions = [StatedOpinion(None, label, category=attrs.get("category"))] if name == "Opinion" else []
             # An opinion about a category, with no words of its own in the text, has the target "NULL" or none.
             if name == "aspectTerm" or target not in (None, "NULL"):
-                start, end = attrs.get("from"), attrs.get("to")
-                self._annotations.append(Annotation(self.line, target, attrs.get("polarity"), start, end))
+                self._annotations.append(Annotation(self.line, target, label, *place, opinions=opinions))
+            elif self._unnamed:
+                self._annotations.append(Annotation(self.line, None, label, opinions=opinions))
 
     def characters(self, content: str) -> None:
         if self._in_text:

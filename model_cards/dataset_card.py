@@ -8,7 +8,7 @@ from huggingface_hub import DatasetCardData
 
 from tdbert.dataset_scripts import CORPORA
 from tdbert.modeling.cards import METADATA, Card
-from tdbert.modeling.schema import LABELS
+from tdbert.modeling.schema import LABELS, named
 
 from .rendering import render
 
@@ -34,12 +34,13 @@ def dataset_card(
         repo_id=repo_id,
         corpora={name: CORPORA[name] for name in corpora},
         counts={name: {split: _count(rows) for split, rows in splits.items()} for name, splits in corpora.items()},
+        has_opinions=any("annotated" in rows.features for splits in corpora.values() for rows in splits.values()),
         labels=LABELS if conflict else LABELS[:3],
     )
     return Card.stamped(text, None)
 
 
 def _count(rows: Dataset) -> Counter[str]:
-    counts = Counter(target["label"] for targets in rows["targets"] for target in targets)
+    counts = Counter(target["label"] for targets in rows["targets"] for target in named(targets))
     counts.update(texts=len(rows), targets=counts.total(), ignored=sum(map(len, rows["ignored"])))
     return counts

@@ -16,6 +16,14 @@ _METRICS = {
     "extraction_f1": ("extraction_f1", "Extraction F1"),
     "end_to_end_f1": ("end_to_end_f1", "End-to-end F1"),
 }
+_OPINION_METRICS = {
+    "opinion_f1": "Opinion F1",
+    "triplet_f1": "Triplet F1",
+    "unnamed_f1": "Triplet F1 of unnamed targets",
+    "category_f1": "Category F1",
+    "quad_f1": "Quad F1",
+}
+_METRICS |= {key: (key, name) for key, name in _OPINION_METRICS.items()}
 _RECIPE = (
     *("preset", "learning_rate", "num_train_epochs", "max_steps", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "optim", "lr_scheduler_type", "warmup_steps", "weight_decay"),
@@ -57,7 +65,7 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
         )
         for split, metrics in run["metrics"].items()
         for key, (kind, name) in _METRICS.items()
-        if key in metrics
+        if metrics.get(key) is not None
     ]
     trained_on = sources["train"]
     metadata = ModelCardData(
@@ -81,6 +89,7 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
         has_model_labels=any(sources[split].is_model_labelled for split in run["metrics"]),
         continued=run.get("continued"),
         extracts=config.extract,
+        opinion_metrics=_OPINION_METRICS,
         limits=limits(config).rstrip(),
     )
     return Card.stamped(text, run["fingerprint"])
@@ -101,6 +110,12 @@ def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str
 def _source(name: str | None) -> Source:
     if name is None:
         return _OWN
+    if len(parts := name.split("+")) > 1:
+        credit = "".join(f"\n  - **{part}**: {_source(part).credit}" for part in parts)
+        languages = {CORPORA[part].language for part in parts}
+        return Source(
+            name, name, f"A mixture of these corpora.{credit}", None if languages - {"en"} else "en", "sample" in parts
+        )
     if name not in CORPORA:
         return Source(name, name, "A dataset on the Hub. Its own card gives the credit and terms.")
     corpus = CORPORA[name]

@@ -38,6 +38,7 @@ _FIGURE = re.compile(
 )
 # The same weights score differently if one of these changes.
 _SCORED_SETTINGS = ("id2label", "variant", "question", "max_seq_length", "temperature")
+_LATER_SETTINGS = ("opinion_layers", "categories", "opinion_temperature", "link_threshold", "window_step")
 
 _OVERVIEW = """\
 # {title}
@@ -66,6 +67,10 @@ for found in classify({{"text": text, "targets": ["soup", "staff"]}}):
 {rows}
 """
 _EXTRACTION = "\nGiven a text alone, as in `classify(text)`, it finds the targets itself.\n"
+_OPINIONS = """
+Each prediction also has `opinions`: what is said of that target, each with its `text`, offsets, `label` and `score`.
+"""
+_LAYERS = {"words": "opinion words", "unnamed": "opinions that name no target", "implied": "implied opinions"}
 _NO_RESULTS = """
 ## Data and results
 
@@ -144,20 +149,24 @@ def overview(config: Any) -> str:
         "Window": f"{config.max_seq_length} tokens",
         **({"Question about each target": escape(config.question)} if config.asks_question else {}),
     }
+    if has_opinions := getattr(config, "opinions", False):
+        rows["Also finds"] = ", ".join(_LAYERS[layer] for layer in config.opinion_layers)
+        rows |= {"Categories": ", ".join(map(escape, config.categories))} if config.categories else {}
     return _OVERVIEW.format(
         title=config.model_class.title,
         loading=_loading_line(".", None) + "  # This folder",
-        extraction=_EXTRACTION if config.extract else "",
+        extraction=_EXTRACTION * config.extract + _OPINIONS * has_opinions,
         rows="\n".join(f"| {name} | {value} |" for name, value in rows.items()),
     )
 
 
 def limits(config: Any) -> str:
     """The end of every model card: where the model goes wrong."""
+    missed = (
+        "opinions" if "unnamed" in (getattr(config, "opinion_layers", None) or ()) else "every opinion that names none"
+    )
     return _LIMITS.format(
-        scope="misses some targets and every opinion that names none"
-        if config.extract
-        else "judges only the targets that you name",
+        scope=f"misses some targets and {missed}" if config.extract else "judges only the targets that you name",
         scores="A score is not a calibrated probability."
         if config.temperature == 1
         else "Scores are calibrated for texts like its own data, and may be too high on others.",
@@ -187,6 +196,7 @@ def fingerprint(folder: Path) -> str:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     # Without the names, which transformers may respell when it saves.
     parts = [*(tensors[name] for name in sorted(tensors)), *(config.get(name) for name in _SCORED_SETTINGS)]
+    parts += [config[name] for name in _LATER_SETTINGS if name in config]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -8,10 +8,11 @@ import torch
 
 from .configuration_tdbert import TargetDependentConfig
 from .head_labels import label_id
+from .head_opinions import add_true_links
 from .head_tags import tags_of
-from .schema import LABELS, NO_LABEL, Span
+from .schema import LABELS, NO_LABEL, Span, named
 from .spans import check_span, check_target_count, check_text
-from .windows import Window, WindowEncoder, pad_rows
+from .windows import EncodedText, Window, WindowEncoder, pad_rows
 
 
 class DataCollatorForTargetClassification:
@@ -20,6 +21,8 @@ class DataCollatorForTargetClassification:
     The encoder's inputs have a row per window or QA pair. `labels` and `target_index` have a row per record, shape
     `[texts, targets]`. A label is a name or an id. For a model that extracts, every other word counts as no target,
     except in the spans that a record lists under `ignored`.
+
+    A model with opinions learns them from each target's `opinions`. Unnamed targets have no place in `labels`.
 
     It also batches the windows that `windows_of` gives. `labels` then has a row per window.
 
@@ -39,11 +42,12 @@ class DataCollatorForTargetClassification:
         if records and isinstance(records[0], Window):
             return self.encoder.pad(records)
         windows = self.windows_of(records)
+        labels = list(map(self.label_ids, records))
         batch = self.encoder.pad([window for own in windows for window in own])
         batch.pop("labels", None)
         slots = batch["target_mask"].shape[1]
 
-        index = [[-1] * len(record["targets"]) for record in records]
+        index = [[-1] * len(own) for own in labels]
         rows = ((number, window) for number, own in enumerate(windows) for window in own)
         for row, (number, window) in enumerate(rows):
             for slot, target in enumerate(window.targets):
@@ -52,7 +56,7 @@ class DataCollatorForTargetClassification:
             batch["assumes_defaults"] = torch.ones(len(batch["input_ids"]), dtype=torch.bool)
         return {
             # First, because `Trainer` reads the batch size off the first tensor.
-            "labels": pad_rows([self.label_ids(record) for record in records], NO_LABEL),
+            "labels": pad_rows(labels, NO_LABEL),
             "target_index": pad_rows(index, -1),
             **batch,
         }
@@ -72,16 +76,24 @@ class DataCollatorForTargetClassification:
             for window in result.windows:
                 window.labels = [labels[target] for target in window.targets]
             if self.config.extract:
-                ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
-                tags = tags_of(text, result.offsets, own, ignored)
-                for window in result.windows:
-                    window.tags = tags[window.tagged.start : window.tagged.stop]
+                self._add_tags(record, own, result)
         return [result.windows for result in encoded]
 
+    def _add_tags(self, record: Mapping[str, Any], spans: list[Span], encoded: EncodedText) -> None:
+        text, has_opinions = record["text"], getattr(self.config, "opinions", False)
+        ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
+        # A target with both praise and blame has no label to learn, but must be found for its opinions to be.
+        tags = tags_of(text, encoded.offsets, spans + ignored * has_opinions, ignored)
+        for window in encoded.windows:
+            window.tags = tags[window.tagged.start : window.tagged.stop]
+        if has_opinions:
+            with _naming(text):
+                add_true_links(record, encoded, self.config)
+
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:
-        """Give the id of each target's label, or -100 for a target without one."""
+        """Give the id of each named target's label, or -100 for a target without one."""
         with _naming(record["text"]):
-            return [label_id(target, self.config.label_names) for target in record["targets"]]
+            return [label_id(target, self.config.label_names) for target in named(record["targets"])]
 
 
 def _spans_of(record: Mapping[str, Any]) -> list[Span]:
@@ -98,7 +110,7 @@ def _spans_of(record: Mapping[str, Any]) -> list[Span]:
         check_target_count(len(record["targets"]))
         if not all(isinstance(target, Mapping) for target in record["targets"]):
             raise ValueError('each target must be a span, as in {"start": 6, "end": 10, "label": "positive"}.')
-        return [check_span(text, item.get("start"), item.get("end"), item.get("target")) for item in record["targets"]]
+        return [check_span(text, t.get("start"), t.get("end"), t.get("target")) for t in named(record["targets"])]
 
 
 @contextmanager

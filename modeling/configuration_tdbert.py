@@ -4,9 +4,12 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .schema import LABELS
+from .schema import LABELS, OPINION_LAYERS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# A model that needs none of these is stored as format 1, which earlier releases open too.
+_SINCE_FORMAT_2 = ("opinions", "opinion_layers", "categories", "opinion_temperature", "link_threshold", "window_step")
+_HALF = 0.5
 # The Hub knows only stock tasks. It files these models under this one, and names it in "Use this model".
 HUB_TASK = "text-classification"
 
@@ -36,13 +39,19 @@ class TargetDependentConfig(PreTrainedConfig):
         max_seq_length: Tokens in one window. The model fills in the encoder's limit where this is `None`.
         extract: Whether the model also finds targets, with a tagging head on the same encoder pass.
         temperature: What the logits are divided by, so that scores are probabilities. It changes no label.
+        opinions: Whether the model also finds opinions and links them to targets. It then extracts too.
+        opinion_layers: What it has learnt of opinions: "words", "unnamed" and "implied", by default all.
+        categories: The names that it chooses from for each link, if any.
+        opinion_temperature: The same as `temperature`, for links and their labels.
+        link_threshold: An opinion is given if the probability of its link, times that of its label, is above this.
+        window_step: How far apart a long text's windows start, as a share of a window.
         format_version: The version of the checkpoint's format.
     """
 
     model_type = "tdbert"
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
     # `Trainer` would otherwise gather them beside the logits.
-    keys_to_ignore_at_inference: ClassVar[list[str]] = ["tag_logits"]
+    keys_to_ignore_at_inference: ClassVar[list[str]] = ["tag_logits", "opinion_tag_logits"]
     # Without tdbert, a config's code is loaded apart from the file of a variant, which therefore makes itself known.
     variants_in_use: ClassVar[dict[str, Any]] = {}
 
@@ -54,7 +63,13 @@ class TargetDependentConfig(PreTrainedConfig):
     max_seq_length: int | None = None
     extract: bool = False
     temperature: float = 1.0
-    format_version: int = FORMAT_VERSION
+    opinions: bool = False
+    opinion_layers: list[str] | None = None
+    categories: list[str] | None = None
+    opinion_temperature: float = 1.0
+    link_threshold: float = _HALF
+    window_step: float = _HALF
+    format_version: int = 1
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
@@ -64,11 +79,12 @@ class TargetDependentConfig(PreTrainedConfig):
             )
         if "{target}" not in self.question:
             raise ValueError(f"The question {self.question!r} names no target. Put {{target}} where it belongs.")
+        self._settle_format_2()
         # A checkpoint's config was checked when it was made, and is read before its variant's code is.
         if "auto_map" not in kwargs and self.asks_question and self.extract:
             raise ValueError(f"{self.variant} must be told its target, so it cannot extract. Use the variant td.")
-        if not self.temperature > 0:
-            raise ValueError(f"The temperature is {self.temperature}. Make it more than 0.")
+        if not (lowest := min(self.temperature, self.opinion_temperature)) > 0:
+            raise ValueError(f"The temperature is {lowest}. Make it more than 0.")
 
         if not isinstance(self.encoder_config, PreTrainedConfig):
             self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
@@ -91,6 +107,24 @@ class TargetDependentConfig(PreTrainedConfig):
         if kwargs.get("custom_pipelines"):
             kwargs["custom_pipelines"] = _OneTask(kwargs["custom_pipelines"])
         super().__post_init__(**kwargs)
+
+    def _settle_format_2(self) -> None:
+        self.opinions = bool(self.opinions or self.categories)
+        if self.opinions:
+            self.extract = True
+            self.opinion_layers = list(OPINION_LAYERS if self.opinion_layers is None else self.opinion_layers)
+            if not set() < set(self.opinion_layers) <= set(OPINION_LAYERS):
+                raise ValueError(f"opinion_layers is {self.opinion_layers}. Choose from: {', '.join(OPINION_LAYERS)}.")
+        if not 0 < self.link_threshold < 1:
+            raise ValueError(f"link_threshold is {self.link_threshold}. Make it more than 0 and less than 1.")
+        if not 0 < self.window_step <= 1:
+            raise ValueError(f"window_step is {self.window_step}. Make it more than 0 and at most 1.")
+        if self.opinions or self.window_step != _HALF:
+            self.format_version = FORMAT_VERSION
+
+    def to_dict(self) -> dict[str, Any]:
+        later = _SINCE_FORMAT_2 if self.format_version == 1 else ()
+        return {name: value for name, value in super().to_dict().items() if name not in later}
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:

@@ -55,10 +55,12 @@ def label_id(target: Mapping[str, Any], names: Sequence[str]) -> int:
     )
 
 
-def summed_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+def summed_loss(logits: torch.Tensor, labels: torch.Tensor, smoothing: float = 0) -> torch.Tensor:
     """Add up the cross-entropy of everything that has a label. The classes are the last axis of `logits`."""
     flat = logits.flatten(0, -2).float()
-    return nn.functional.cross_entropy(flat, labels.flatten(), ignore_index=NO_LABEL, reduction="sum")
+    return nn.functional.cross_entropy(
+        flat, labels.flatten(), ignore_index=NO_LABEL, reduction="sum", label_smoothing=smoothing
+    )
 
 
 def best_labels(

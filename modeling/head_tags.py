@@ -1,6 +1,7 @@
 """The head that finds spans, by a tag for each token: from spans to tags in training, and back in prediction."""
 
 from collections.abc import Sequence
+from threading import Lock
 
 import torch
 from torch import nn
@@ -8,7 +9,7 @@ from torch import nn
 from .kernels import probabilities_of
 from .schema import NO_LABEL, Span
 from .spans import is_word_edge
-from .windows import tokens_of
+from .windows import EncodedText, Window, tokens_of
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
 _HYPHENS = "-\u2010\u2011"
@@ -45,6 +46,27 @@ def best_tags(tag_logits: torch.Tensor) -> torch.Tensor:
     probabilities = probabilities_of(tag_logits)
     within = torch.where(probabilities[..., BEGIN] >= probabilities[..., INSIDE], BEGIN, INSIDE)
     return torch.where(probabilities[..., OUTSIDE] < 0.5, within, OUTSIDE)
+
+
+class TagCollector:
+    """Gathers each text's tags from its windows, in whatever order and thread they come."""
+
+    def __init__(self, encoded: Sequence[EncodedText]) -> None:
+        self._tags = [[OUTSIDE] * len(own.offsets) for own in encoded]
+        self._untagged = [len(own.windows) for own in encoded]
+        self._counting = Lock()
+
+    def add(self, batch: Sequence[tuple[Window, int]], tag_logits: torch.Tensor) -> dict[int, list[int]]:
+        """Take a batch's logits, and give the tags of each text whose last window it holds, by the text's number."""
+        whole = {}
+        for (window, number), row in zip(batch, best_tags(tag_logits).tolist(), strict=True):
+            first, stop, shift = window.tagged.start, window.tagged.stop, window.shift
+            self._tags[number][first:stop] = row[first + shift : stop + shift]
+            with self._counting:
+                self._untagged[number] -= 1
+                if not self._untagged[number]:
+                    whole[number] = self._tags[number]
+        return whole
 
 
 def spans_of(text: str, offsets: list[Span], tags: Sequence[int]) -> list[Span]:

@@ -1,19 +1,19 @@
 """From blocks of inputs to their predictions: which passes of the model a block needs, and in what order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from threading import Lock
+from itertools import chain
 from typing import Any, NamedTuple
 
 import torch
 
 from .batches import NumberedWindow, batches_of, budget_for
 from .explanations import explain
-from .head_tags import OUTSIDE, best_tags, spans_of
+from .head_tags import TagCollector, spans_of
 from .kernels import probabilities_of
 from .pipeline_inputs import Block, Options, blocks_of, unscored
-from .schema import Prediction, span_of
+from .schema import Prediction, Span, is_unnamed, named, span_of
 from .threads import one_ahead, run_batches
-from .windows import EncodedText, target_mask, tokens_of
+from .windows import EncodedText, Window, target_mask, tokens_of
 
 Batch = list[NumberedWindow]
 # For each text of a block, its predictions, or `None` while its targets are still to be found.
@@ -42,12 +42,11 @@ class Inference:
     def run(self, groups: Iterable[Iterable[Any]]) -> Iterator[list[Prediction]]:
         """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
         blocks = (b for inputs in groups for b in blocks_of(inputs, self.options.targets, self.pipeline.extracts))
-        for block, results in one_ahead(blocks, self._tokenise, self._first_pass):
+        for block, state in one_ahead(blocks, self._tokenise, self._first_pass):
             # What follows tokenises too, so it waits until the other thread is done.
-            texts = [text for text, _ in block]
-            self._label_pending(results, self._encode_pending(texts, results))
+            results = self._second_pass(block, state)
             if self.options.explain:
-                self._explain(texts, results)
+                self._explain([text for text, _ in block], results)
             yield from results
 
     def _tokenise(self, block: Block) -> _Tokenised:
@@ -61,15 +60,19 @@ class Inference:
         found = iter(self._extract([text for text, given in block if given is None], tokenised.covered))
         return block, [next(found) if given is None else given for _, given in block]
 
+    def _second_pass(self, block: Block, results: Any) -> list[list[Prediction]]:
+        self._label_pending(results, self._encode_pending([text for text, _ in block], results))
+        return results
+
     def _encode_pending(self, texts: list[str], results: Results) -> list[EncodedText]:
-        return self.encoder.encode(texts, [list(map(span_of, _pending(own))) for own in results])
+        return self.encoder.encode(texts, [list(map(span_of, pending(own))) for own in results])
 
     def _label_pending(self, results: Results, encoded: list[EncodedText]) -> None:
-        pending = list(map(_pending, results))
-        for own, predictions in zip(encoded, pending, strict=True):
+        left = list(map(pending, results))
+        for own, predictions in zip(encoded, left, strict=True):
             for target, reason in own.refused.items():
                 predictions[target]["reason"] = reason
-        self._for_each_batch(_numbered(encoded), lambda batch: self._label(batch, self._forward(batch), pending))
+        self._for_each_batch(numbered(encoded), lambda batch: self._label(batch, self._forward(batch), left))
 
     def _extract(self, texts: list[str], encoded: list[EncodedText]) -> list[list[Prediction]]:
         """Find each text's targets, and label them in the same pass if the text fits in one window.
@@ -77,31 +80,22 @@ class Inference:
         A longer text's spans are known only once all its windows are tagged, since one may lie across a seam. They
         come back without labels, because keeping every window's vectors until then would take too much memory.
         """
-        tags = [[OUTSIDE] * len(own.offsets) for own in encoded]
-        untagged = [len(own.windows) for own in encoded]
+        collector = TagCollector(encoded)
         found: list[list[Prediction]] = [[] for _ in texts]
-        counting = Lock()
-
-        def locate(batch: Batch, tag_logits: torch.Tensor) -> torch.Tensor:
-            for (window, number), row in zip(batch, best_tags(tag_logits).tolist(), strict=True):
-                first, stop, shift = window.tagged.start, window.tagged.stop, window.shift
-                tags[number][first:stop] = row[first + shift : stop + shift]
-                with counting:
-                    untagged[number] -= 1
-                    if untagged[number]:
-                        continue
-                text, offsets = texts[number], encoded[number].offsets
-                spans = spans_of(text, offsets, tags[number])
-                found[number] = unscored(text, spans)
-                if window.extent is None:
-                    for target, span in enumerate(spans):
-                        window.targets[target] = [token + shift for token in tokens_of(span, text, offsets)]
-            return target_mask([window for window, _ in batch])
 
         def work(batch: Batch) -> None:
-            self._label(batch, self._forward(batch, locate=lambda tag_logits: locate(batch, tag_logits)), found)
+            def locate(outputs: Any) -> tuple[torch.Tensor, None]:
+                for number, tags in collector.add(batch, outputs.tag_logits).items():
+                    text, offsets, (window, *_) = texts[number], encoded[number].offsets, encoded[number].windows
+                    spans = spans_of(text, offsets, tags)
+                    found[number] = unscored(text, spans)
+                    if window.extent is None:
+                        place_targets(window, text, offsets, spans)
+                return target_mask([window for window, _ in batch]), None
 
-        self._for_each_batch(_numbered(encoded), work)
+            self._label(batch, self._forward(batch, locate=locate), found)
+
+        self._for_each_batch(numbered(encoded), work)
         return found
 
     def _explain(self, texts: list[str], results: list[list[Prediction]]) -> None:
@@ -115,7 +109,9 @@ class Inference:
             self._for_each_batch(windows, work)
             return scores
 
-        scored = [[item for item in own if item["label"] is not None] for own in results]
+        for item in filter(is_unnamed, chain(*results)):
+            item["explanation"] = []  # Its opinion's own words are the explanation.
+        scored = [[item for item in named(own) if item["label"] is not None] for own in results]
         encoded = self.encoder.encode(texts, [list(map(span_of, own)) for own in scored])
         explain(texts, encoded, scored, self.pipeline.labels, score)
 
@@ -125,7 +121,7 @@ class Inference:
     def _forward(self, batch: Batch, **options: Any) -> Any:
         return self.pipeline.forward(self.pipeline.preprocess([window for window, _ in batch]), **options)
 
-    def _label(self, batch: Batch, outputs: Any, predictions: list[list[Prediction]]) -> None:
+    def _label(self, batch: Batch, outputs: Any, predictions: Any) -> None:
         rows = self.pipeline.postprocess(outputs, top_k=self.options.top_k, min_score=self.options.min_score)
         for (window, number), results in zip(batch, rows, strict=True):
             for target, result in zip(window.targets, results, strict=False):  # The rest is padding.
@@ -134,9 +130,18 @@ class Inference:
                     predictions[number][target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
 
 
-def _numbered(encoded: list[EncodedText]) -> list[NumberedWindow]:
+def place_targets(window: Window, text: str, offsets: list[Span], spans: list[Span]) -> None:
+    """Put targets into the one window of a short text. One that has no tokens is left out."""
+    for target, span in enumerate(spans):
+        if tokens := tokens_of(span, text, offsets):
+            window.targets[target] = [token + window.shift for token in tokens]
+
+
+def numbered(encoded: list[EncodedText]) -> list[NumberedWindow]:
+    """Give every window, with the number of its text."""
     return [(window, number) for number, own in enumerate(encoded) for window in own.windows]
 
 
-def _pending(predictions: list[Prediction] | None) -> list[Prediction]:
+def pending(predictions: list[Prediction] | None) -> list[Prediction]:
+    """Give those that are yet to be labelled or refused."""
     return [item for item in predictions or () if item["label"] is None and "reason" not in item]

@@ -14,6 +14,7 @@ from .cards import refresh_card
 from .configuration_tdbert import TargetDependentConfig
 from .encoders import HUB_OPTIONS, load_encoder, position_limit
 from .head_labels import LabelHead, pool_targets, summed_loss
+from .head_opinions import OpinionHead
 from .head_tags import TagHead
 from .pipeline_tdbert import TASK, TargetSentimentPipeline
 from .publishing import Origin, ignore_pickles, is_first_process, push_model
@@ -27,8 +28,8 @@ _SAVING_OPTIONS = ("variant", "safe_serialization", "save_peft_format", "save_or
 class TargetClassifierOutput(ModelOutput):
     """`logits` is `[texts, targets, classes]`. The other tensors have a row per window.
 
-    A model that extracts gives `tag_logits`, `[rows, tokens, 3]`. Without a `target_mask`, `last_hidden_state` comes in
-    place of `logits`.
+    A model that extracts gives `tag_logits`, `[rows, tokens, 3]`, and one with opinions `opinion_tag_logits` too.
+    Without a `target_mask`, `last_hidden_state` comes in place of `logits`.
     """
 
     loss: torch.Tensor | None = None
@@ -37,6 +38,7 @@ class TargetClassifierOutput(ModelOutput):
     attentions: tuple[torch.Tensor, ...] | None = None
     tag_logits: torch.Tensor | None = None
     last_hidden_state: torch.Tensor | None = None
+    opinion_tag_logits: torch.Tensor | None = None
 
 
 def _class_for(config: Any, asked: Any) -> Any:
@@ -66,6 +68,7 @@ class TargetDependentModel(PreTrainedModel):
         asks_question: Whether the encoder reads a (text, question) pair for each target, rather than the text once.
         vectors_per_target: How many vectors wide `features` is.
         writes_gitignore: Whether saving guards against the uploads of a plain `Trainer`.
+        label_smoothing: For the loss of the targets' labels. `Trainer`'s own would drop the other heads' losses.
     """
 
     config_class = TargetDependentConfig
@@ -79,6 +82,7 @@ class TargetDependentModel(PreTrainedModel):
     asks_question: ClassVar[bool] = False
     vectors_per_target: ClassVar[int] = 1
     writes_gitignore = True
+    label_smoothing = 0.0
     _origin: Origin | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -105,6 +109,7 @@ class TargetDependentModel(PreTrainedModel):
         self.dropout = nn.Dropout(config.classifier_dropout)
         self.classifier = LabelHead(self.vectors_per_target * hidden_size, len(config.label_names))
         self.tagger = TagHead(hidden_size) if config.extract else None
+        self.linker = OpinionHead(config) if getattr(config, "opinions", False) else None
         self.post_init()
 
     def add_layers(self, hidden_size: int) -> None:
@@ -119,6 +124,10 @@ class TargetDependentModel(PreTrainedModel):
         features = self.features(hidden_states, pool_targets(hidden_states, target_mask))
         return self.classifier(self.dropout(features)).float() / self.config.temperature
 
+    def link(self, hidden_states: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+        """From the encoder's last layer, give each pair's logits, shape `[pairs, 1 + classes + categories]`."""
+        return self.get_submodule("linker")(hidden_states, pairs)
+
     def forward(
         self,
         input_ids: torch.Tensor,
@@ -130,6 +139,8 @@ class TargetDependentModel(PreTrainedModel):
         labels: torch.Tensor | None = None,
         num_items_in_batch: torch.Tensor | int | None = None,
         tags: torch.Tensor | None = None,
+        opinion_tags: torch.Tensor | None = None,
+        links: torch.Tensor | None = None,
         **kwargs: Any,
     ) -> TargetClassifierOutput:
         """Classify every target.
@@ -144,6 +155,8 @@ class TargetDependentModel(PreTrainedModel):
             labels: Shape `[texts, targets]`, padded with -100.
             num_items_in_batch: The labels in all accumulated batches and processes, which `Trainer` counts.
             tags: For a model that extracts, each token's true tag, shape `[rows, tokens]`, padded with -100.
+            opinion_tags: The same for opinion words, if the model has opinions.
+            links: With those, the batch's pairs and what is true of each, shape `[pairs, 9]`.
             **kwargs: For the encoder, such as `output_hidden_states`.
         """
         if target_mask is None and (self.tagger is None or labels is not None):
@@ -161,21 +174,26 @@ class TargetDependentModel(PreTrainedModel):
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **kwargs)
         states = encoded.last_hidden_state
         tag_logits = None if self.tagger is None else self.tagger(self.dropout(states))
+        word_logits = None if self.linker is None else self.linker.tagger(self.dropout(states))
+        others = encoded.hidden_states, encoded.attentions, tag_logits
         if target_mask is None:
-            return TargetClassifierOutput(None, None, encoded.hidden_states, encoded.attentions, tag_logits, states)
+            return TargetClassifierOutput(None, None, *others, states, word_logits)
         logits = self.classify(states, target_mask)
         if target_index is not None:
             logits = logits.flatten(0, 1)[target_index]
 
         loss = None
         if labels is not None:
-            total = summed_loss(logits, labels)
+            total = summed_loss(logits, labels, self.label_smoothing)
             if tags is not None and tag_logits is not None:
                 # Over the same count, the only one that `Trainer` sums across accumulated batches and processes.
                 total = total + summed_loss(tag_logits, tags)
+            if links is not None and self.linker is not None:
+                tagged: Any = (tag_logits, tags), (word_logits, opinion_tags)
+                total = total + self.linker.loss(states, links, *tagged)
             count = (labels != NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
             loss = total / torch.as_tensor(count).clamp(min=1)
-        return TargetClassifierOutput(loss, logits, encoded.hidden_states, encoded.attentions, tag_logits)
+        return TargetClassifierOutput(loss, logits, *others, None, word_logits)
 
     @classmethod
     def from_encoder(cls, name: str | os.PathLike[str], **options: Any) -> Self:

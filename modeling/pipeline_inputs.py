@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .schema import Prediction, Span
+from .schema import Prediction, Span, is_unnamed
 from .spans import check_span, check_target_count, check_text, find_mentions
 
 # How far to read ahead, to find rows of like length.
@@ -110,6 +110,8 @@ def unscored(text: str, spans: Iterable[Span]) -> list[Prediction]:
 def _mentions(text: str, target: Any) -> list[Prediction]:
     typed, start, end = target, None, None
     if isinstance(target, Mapping):
+        if _is_missing(target.get("target")) and is_unnamed(target):  # A record's: there is nothing to score.
+            return []
         typed, start, end = (target.get(key) for key in ("target", "start", "end"))
     if start is not None or end is not None:
         spans = [check_span(text, start, end, typed)] if text else []

@@ -9,9 +9,10 @@ from transformers import Pipeline
 
 from .head_labels import best_labels
 from .inference import Inference
+from .inference_opinions import OpinionInference
 from .kernels import fast_linear_layers
 from .pipeline_inputs import Options, is_batch
-from .schema import feature_of, prediction_fields
+from .schema import MODEL_OPTIONS, feature_of, prediction_fields
 from .windows import Window, WindowEncoder
 
 TASK = "target-sentiment"
@@ -19,6 +20,8 @@ TASK = "target-sentiment"
 
 class TargetSentimentPipeline(Pipeline):
     """Labels each target of a text and, if the model extracts, finds the targets of a text that comes without.
+
+    A model with opinions adds them to each prediction and, finding targets, gives one for each opinion that names none.
 
     Example:
         >>> classify({"text": "great food but the service was dreadful", "targets": ["food", "service"]})
@@ -43,6 +46,8 @@ class TargetSentimentPipeline(Pipeline):
         self.encoder = WindowEncoder(self.tokenizer, config)
         self.labels: list[str] = config.label_names
         self.extracts: bool = config.extract
+        self._model_options = {name for name in MODEL_OPTIONS if getattr(config, name, None)}
+        self.finds_opinions = "opinions" in self._model_options
 
     def __call__(  # type: ignore[override]
         self, inputs: Any, *, batch_size: int | None = None, num_workers: int | None = None, **options: Any
@@ -64,7 +69,7 @@ class TargetSentimentPipeline(Pipeline):
         """
         if hasattr(inputs, "iterrows"):  # Iterating over a DataFrame would give its column names.
             inputs = inputs.to_dict("records")
-        inference = Inference(self, self._options(options), self._batch_size if batch_size is None else batch_size)
+        inference = inference_for(self, self._options(options), self._batch_size if batch_size is None else batch_size)
         results = inference.run([inputs if is_batch(inputs) else [inputs]])
         if isinstance(inputs, GeneratorType):
             return results
@@ -76,7 +81,7 @@ class TargetSentimentPipeline(Pipeline):
         `Dataset.map` needs it: by itself it takes a column's type from the first 1,000 rows, and fails on a later one
         that has the first prediction, `reason` or `window`.
         """
-        return feature_of([prediction_fields(self._options(options).chosen(), self.labels)])
+        return feature_of([fields_for(self, self._options(options))])
 
     def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **options: Any) -> None:
         """Save the model and the tokenizer as a checkpoint, and upload it if asked to."""
@@ -109,7 +114,7 @@ class TargetSentimentPipeline(Pipeline):
         return self.encoder.pad(input_)
 
     def _forward(  # type: ignore[override]
-        self, input_tensors: dict[str, Any], locate: Callable[[torch.Tensor], torch.Tensor] | None = None, **_: Any
+        self, input_tensors: dict[str, Any], locate: Callable[[Any], Any] | None = None, **_: Any
     ) -> Any:
         model: Any = self.model
         with fast_linear_layers(model):
@@ -117,7 +122,11 @@ class TargetSentimentPipeline(Pipeline):
                 return {"logits": model(**input_tensors).logits}
             tagged = model(**{**input_tensors, "target_mask": None})
         _check_finite(tagged.tag_logits)  # Or it would pass for a text without targets.
-        return {"logits": model.classify(tagged.last_hidden_state, locate(tagged.tag_logits).to(self.device))}
+        mask, pairs = locate(tagged)
+        outputs = {"logits": model.classify(tagged.last_hidden_state, mask.to(self.device))}
+        if pairs is not None:
+            outputs["link_logits"] = model.link(tagged.last_hidden_state, pairs.to(self.device))
+        return outputs
 
     def postprocess(  # type: ignore[override]
         self, model_outputs: Any, top_k: Any = 1, min_score: float | None = None, **_: Any
@@ -125,6 +134,16 @@ class TargetSentimentPipeline(Pipeline):
         """Turn logits of shape `[rows, targets, classes]` into a label and score for each."""
         _check_finite(model_outputs["logits"])
         return best_labels(model_outputs["logits"], self.labels, top_k, min_score)
+
+
+def inference_for(pipeline: Any, options: Options, batch_size: int | None) -> Inference:
+    """Start a call of a pipeline."""
+    return (OpinionInference if pipeline.finds_opinions else Inference)(pipeline, options, batch_size)
+
+
+def fields_for(pipeline: Any, options: Options) -> dict[str, Any]:
+    """Give the type of each field that a pipeline's predictions can have with these options."""
+    return prediction_fields(options.chosen() | pipeline._model_options, pipeline.labels)
 
 
 def _check_finite(logits: torch.Tensor) -> None:

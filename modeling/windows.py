@@ -12,6 +12,8 @@ import torch
 from .configuration_tdbert import TargetDependentConfig
 from .schema import NO_LABEL, Span
 
+_LINK_COLUMNS = 9
+
 
 @dataclass(slots=True)
 class Window:
@@ -25,6 +27,8 @@ class Window:
         tagged: In extraction, the numbers of the tokens whose tags come from this row.
         labels: In training, the label id of each of `targets`.
         tags: In training for extraction, the true tags of those tokens.
+        opinion_tags: In training for opinions, those tokens' true tags as opinion words.
+        links: With those, the row's pairs and what is true of them, as the model's `links` without the row.
     """
 
     inputs: dict[str, list[int]]
@@ -34,6 +38,8 @@ class Window:
     tagged: range = range(0)
     labels: list[int] | None = None
     tags: list[int] | None = None
+    opinion_tags: list[int] | None = None
+    links: list[tuple[int, ...]] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs["input_ids"])
@@ -73,6 +79,7 @@ class WindowEncoder:
         self.tokenizer = tokenizer
         self.question = config.question if config.asks_question else None
         self.limit = int(min(config.max_seq_length or tokenizer.model_max_length, tokenizer.model_max_length))
+        self.step: float = getattr(config, "window_step", 0.5)
         self._plain_frame = self._frames(None)[0]
         self._spellings = {
             tokenizer.convert_tokens_to_ids(token): tokenizer.convert_tokens_to_ids(list(token))
@@ -108,11 +115,15 @@ class WindowEncoder:
         batch["target_mask"] = target_mask(windows)
         if windows[0].labels is not None:
             batch["labels"] = pad_rows([window.labels or [] for window in windows], NO_LABEL)
-        if windows[0].tags is not None:
-            batch["tags"] = torch.full((len(windows), width), NO_LABEL)
-            for row, window in zip(batch["tags"], windows, strict=True):
-                first = window.tagged.start + window.shift if window.tagged else 0
-                row[first : first + len(window.tagged)] = torch.tensor(window.tags)
+        for name in ("tags", "opinion_tags"):
+            if getattr(windows[0], name) is not None:
+                batch[name] = torch.full((len(windows), width), NO_LABEL)
+                for row, window in zip(batch[name], windows, strict=True):
+                    first = window.tagged.start + window.shift if window.tagged else 0
+                    row[first : first + len(window.tagged)] = torch.tensor(getattr(window, name))
+        if windows[0].links is not None:
+            links = [(row, *link) for row, window in enumerate(windows) for link in window.links or ()]
+            batch["links"] = torch.tensor(links, dtype=torch.long).view(-1, _LINK_COLUMNS)
         return batch
 
     def is_text(self, window: Window) -> torch.Tensor:
@@ -176,7 +187,7 @@ class WindowEncoder:
             return windows[key]
 
         if cover:
-            for first, tagged in _cover(len(ids), self.limit - len(self._plain_frame)):
+            for first, tagged in _cover(len(ids), self.limit - len(self._plain_frame), self.step):
                 window(first, first, self._plain_frame).tagged = tagged
         refused = {}
         for target, (own, frame) in enumerate(zip(tokens, frames, strict=True)):
@@ -186,7 +197,7 @@ class WindowEncoder:
             elif own[-1] - own[0] >= room:
                 refused[target] = f"the target does not fit in one window of {self.limit} tokens"
             else:
-                first = _window_start(own[0], own[-1] + 1, len(ids), room)
+                first = _window_start(own[0], own[-1] + 1, len(ids), room, self.step)
                 row = window(target if self.question else first, first, frame)
                 row.targets[target] = [token + row.shift for token in own]
         return EncodedText(offsets, list(windows.values()), refused)
@@ -224,24 +235,24 @@ def target_mask(windows: Sequence[Window]) -> torch.Tensor:
     return mask
 
 
-def _cover(length: int, room: int) -> list[tuple[int, range]]:
+def _cover(length: int, room: int, share: float) -> list[tuple[int, range]]:
     """Share a text's tokens out among windows, each to the one in which it is most central."""
     if length <= room:
         return [(0, range(length))] if length else []
-    groups = groupby(range(length), key=lambda token: _window_start(token, token + 1, length, room))
+    groups = groupby(range(length), key=lambda token: _window_start(token, token + 1, length, room, share))
     return [(first, range(own[0], own[-1] + 1)) for first, tokens in groups if (own := list(tokens))]
 
 
-def _window_start(first: int, stop: int, length: int, room: int) -> int:
+def _window_start(first: int, stop: int, length: int, room: int, share: float) -> int:
     """Where the window of `room` tokens starts for the target at tokens `first:stop`, in a text of `length` tokens.
 
-    Windows lie on a grid, half a window apart, so that neighbouring targets share a pass while no target's window
+    Windows lie on a grid, this `share` of one apart, so that neighbouring targets share a pass while no target's window
     depends on which others were asked for. A target too long for the grid gets a window centred on itself.
     """
     if length <= room:
         return 0
     centred = (first + stop - room) // 2
-    step = max(1, room // 2)
+    step = max(1, int(room * share))
     start = max(0, min(round(centred / step) * step, length - room))
     if start <= first and stop <= start + room:
         return start

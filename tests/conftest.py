@@ -106,3 +106,23 @@ def open_page(browser):
     yield call
     page.close()
     assert (requests, errors) == (opened, [])
+
+
+@pytest.fixture(scope="session")
+def opinion_model(encoder_dir, tmp_path_factory):
+    """A checkpoint with opinions and categories, trained on `opinion_texts`, whose files lie beside it."""
+    from opinion_texts import make_records
+    from reading import write_jsonl
+    from tiny_models import without_dropout
+
+    import tdbert
+
+    folder = tmp_path_factory.mktemp("opinions") / "model"
+    files = {
+        f"{split}_file": write_jsonl(folder.with_name(f"{split}.jsonl"), make_records(count, seed))
+        for seed, (split, count) in enumerate({"train": 600, "validation": 130, "test": 40}.items())
+    }
+    encoder = without_dropout(encoder_dir, folder.with_name("encoder"))
+    options = {"max_steps": 200, "learning_rate": 2e-3, "bf16": False, "save_strategy": "no", "eval_strategy": "no"}
+    tdbert.train(folder, model_name_or_path=encoder, categories=True, average_epochs=1, **files, **options)
+    return folder

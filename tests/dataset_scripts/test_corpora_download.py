@@ -10,7 +10,7 @@ import pytest
 from huggingface_hub import get_session
 
 from tdbert.dataset_scripts import CORPORA, load_corpus, sources
-from tdbert.dataset_scripts.opinions import OPINION_FOLDERS
+from tdbert.dataset_scripts.towe import OPINION_FOLDERS
 
 PINNED = sources.SOURCES
 TWEET = b"$T$ rocks\nAda\n1\n"

@@ -7,8 +7,8 @@ from functools import cache
 import pytest
 
 from tdbert.dataset_scripts import CORPORA, load_corpus
-from tdbert.dataset_scripts.opinions import add_opinions
 from tdbert.dataset_scripts.sources import SOURCES
+from tdbert.dataset_scripts.towe import add_opinions
 
 pytestmark = pytest.mark.usefixtures("data_dir")
 

@@ -51,7 +51,7 @@ def small_corpora(monkeypatch):
         "restaurant16": {"train": [record("fine {soup} ."), record("secret  {pie}")], "test": []},
         "mams": {"train": [record("Held {tea}.")], "validation": [record("Held {tea}.")]},
     }
-    monkeypatch.setattr(mixture, "load_corpus", lambda name, _: {k: Rows(v) for k, v in corpora[name].items()})
+    monkeypatch.setattr(mixture, "load_corpus", lambda name, *_: {k: Rows(v) for k, v in corpora[name].items()})
 
 
 def test_repeats_held_out_texts_and_the_left_out_domain_are_not_trained_on(small_corpora):

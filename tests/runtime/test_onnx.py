@@ -242,7 +242,7 @@ def test_a_damaged_or_later_export_is_refused(exported, tmp_path):
     (folder / "model.onnx").unlink()
     with pytest.raises(OSError, match="another `precision`"):
         tdbert.pipeline(folder)
-    config = json.loads((folder / "config.json").read_bytes()) | {"onnx_format_version": 2}
+    config = json.loads((folder / "config.json").read_bytes()) | {"onnx_format_version": 3}
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="Upgrade tdbert"):
         tdbert.pipeline(folder)

@@ -30,6 +30,7 @@ def datasets(
     *,
     output_dir: PathLike,
     conflict: bool = False,
+    opinions: Annotated[bool | None, SWITCH] = None,
     overwrite: bool = False,
     push_to_hub: Annotated[bool, SWITCH] = False,
     hub_dataset_id: str | None = None,
@@ -43,6 +44,7 @@ def datasets(
         names: Built-in corpora. Each becomes a config.
         output_dir: The folder to write.
         conflict: Make conflict a fourth class, instead of listing its spans under `ignored`.
+        opinions: Whether records have opinions. By default they do, except in `products` and `restaurant16`.
         overwrite: Replace an earlier export, in the folder and on the Hub.
         push_to_hub: Upload the export too. The login is checked first.
         hub_dataset_id: The repository, by default the folder's name in your account.
@@ -68,7 +70,7 @@ def datasets(
         if push_to_hub:
             name = hub_dataset_id or folder.resolve().name
             destination = Destination.log_in(name, "dataset", hub_private_repo, hub_revision, hub_token)
-        corpora = {name: load_corpus(name, conflict) for name in names}
+        corpora = {name: load_corpus(name, conflict, opinions) for name in names}
         files = {name: _FILES[name] for name in names}
         for name, splits in corpora.items():
             summary.info(f"{name}: {CORPORA[name].credit}.\n  Terms: {CORPORA[name].terms}")

@@ -34,7 +34,7 @@ def evaluate(
 
     Args:
         model: The folder or Hub id of a checkpoint or an ONNX export.
-        dataset_name: A built-in corpus, a Hub dataset id or an exported folder.
+        dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         test_file: A labelled file, in place of a dataset.
         split: Which split of the dataset.
@@ -62,6 +62,7 @@ def evaluate(
             options=options,
             model_labels=classify.labels,
             splits=[split],
+            opinions=classify.finds_opinions,
         )
         data.log_summary()
         metrics = score_records(classify, data.splits[split])

@@ -10,6 +10,7 @@ from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.runtime.hub import Destination, upload_checkpoint
+from tdbert.runtime.loading import find_model
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
@@ -35,6 +36,8 @@ def train(
     variant: Annotated[str | None, Flag(choices=VARIANTS)] = None,
     conflict: bool = False,
     extract: Annotated[bool | None, SWITCH] = None,
+    opinions: Annotated[bool | None, SWITCH] = None,
+    categories: Annotated[bool | None, SWITCH] = None,
     leave_out_domain: str | None = None,
     question: str | None = None,
     max_seq_length: Annotated[int | None, WINDOW] = None,
@@ -55,7 +58,7 @@ def train(
     Args:
         output_dir: The folder for the checkpoint and its results.
         model_name_or_path: An encoder, BERT-base by default, or a tdbert checkpoint to train further.
-        dataset_name: A built-in corpus, a Hub dataset id or an exported folder.
+        dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         train_file: A labelled file to train on.
         validation_file: A labelled file to score after each epoch.
@@ -65,6 +68,8 @@ def train(
         variant: The model, TD-BERT by default.
         conflict: Make conflict a fourth class, instead of leaving such targets out.
         extract: Also learn to find the targets, in the same encoder pass.
+        opinions: Also learn to find what is said of each target, and opinions that name none. It implies --extract.
+        categories: Also learn the category of each opinion. It implies --opinions.
         leave_out_domain: A domain of `products` that the general preset is not trained on, but scored on.
         question: What the QA variants ask, with {target} in the target's place.
         max_seq_length: Tokens in one window. A longer text gets several.
@@ -83,12 +88,15 @@ def train(
     Returns:
         What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
     """
+    opinions = _has_opinions(opinions, categories, extract, variant, model_name_or_path)
     recipe = get_preset(
         preset,
         model_name_or_path=model_name_or_path or None,
         validation_fraction=validation_fraction,
         variant=variant,
         extract=extract,
+        opinions=opinions,
+        categories=categories,
         question=question,
         max_seq_length=max_seq_length,
         layer_decay=layer_decay,
@@ -102,11 +110,11 @@ def train(
     reading = take_group(ReadOptions, options)
     files = {"train": train_file, "validation": validation_file, "test": test_file}
     if recipe.mixes_corpora and not (dataset_name or dataset_config_name or train_file):
-        data = load_mixed_splits(files, conflict, reading, leave_out_domain)
+        data = load_mixed_splits(files, conflict, reading, leave_out_domain, opinions)
     elif leave_out_domain:
         raise ValueError("--leave_out_domain is for --preset general, without --dataset_name or --train_file.")
     else:
-        data = load_splits(dataset_name, dataset_config_name, files, conflict, reading)
+        data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions)
 
     can_validate = "validation" in data.splits or bool(validation_fraction)
     with start_run(output_dir, recipe, options, can_validate, overwrite, resume_from_checkpoint) as run:
@@ -118,3 +126,17 @@ def train(
         if destination:
             upload_checkpoint(run.folder, destination)
     return record
+
+
+def _has_opinions(
+    opinions: bool | None, categories: bool | None, extract: bool | None, variant: str | None, start: PathLike | None
+) -> bool:
+    """A checkpoint with opinions keeps them, unless the run turns them off, or extraction."""
+    cannot = extract is False or bool(variant and VARIANTS[variant].asks_question)
+    if categories and opinions is False:
+        raise ValueError("--categories are those of opinions, so it needs --opinions.")
+    if (opinions or categories) and cannot:
+        raise ValueError("--opinions needs the variant td, with --extract.")
+    if opinions is None and start and not (categories or cannot):
+        return bool(getattr(find_model(start, "encoder", "checkpoint").config, "opinions", False))
+    return bool(opinions or categories)

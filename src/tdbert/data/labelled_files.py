@@ -1,10 +1,12 @@
 """Reading one labelled file, of any format, as far as can be done before the label set is known."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tdbert.dataset_scripts.records import Entry
+from tdbert.dataset_scripts.links import ACOS_ROW, Link, parse_acos, parse_aste
+from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import MARKER, parse_three_lines
 from tdbert.files.findings import Findings
@@ -13,6 +15,10 @@ from tdbert.files.tables import Table
 from .layouts import Parsed, needed_columns, parse_rows
 from .locating import Repeats, Spelt, locate_targets
 from .options import ReadOptions
+from .stated_opinions import settle_layers
+
+LineParser = Callable[[str], tuple[str, list[Link]]]
+_ASTE_END = re.compile(r"####\[\s*(?:\]\s*$|[(\[]\s*\[)")
 
 
 class Labelled(NamedTuple):
@@ -22,8 +28,11 @@ class Labelled(NamedTuple):
     findings: Findings
 
 
-def read_file(path: Path, options: ReadOptions, name: str | None = None) -> Labelled:
-    """Read a file in the format that its ending names. `name` is what messages call it, by default its path."""
+def read_file(path: Path, options: ReadOptions, name: str | None = None, opinions: bool | None = False) -> Labelled:
+    """Read a file in the format that its ending names. `name` is what messages call it, by default its path.
+
+    With `opinions` of `None`, they are read only from the line formats that are made for them.
+    """
     table = Table(path, options.encoding, options.sheet, name)
     findings = Findings(table.name)
     if path.is_dir():
@@ -33,24 +42,54 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None) -> Labe
     entries: Iterable[tuple[Entry, Repeats]]
     if path.name.lower().endswith((".xml", ".xml.gold")):
         with table.open_text() if options.encoding else path.open("rb") as xml:
-            entries = [(entry, "opinions") for entry in parse_semeval(xml, table.name)]
+            entries = [(entry, "opinions") for entry in parse_semeval(xml, table.name, bool(opinions))]
         if not entries:
             raise ValueError(f"{table.name} has no <sentence> elements. Only the XML of SemEval 2014 to 2016 is read.")
-    elif _has_three_lines(table):
+    elif parse_line := _line_format(first := _first_line(table)):
+        opinions = opinions is not False
+        with table.open_text() as stream:
+            entries = [(entry, "opinions") for entry in _parse_lines(stream, parse_line, findings)]
+    elif table.suffix in (".raw", ".seg") or (table.suffix in (".txt", "") and MARKER in first):
         with table.open_text() as stream:
             merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, findings.bad))
             entries = [(entry, "targets") for entry, _ in merged]
     else:
-        entries = _merge(parse_rows(table.rows(needed_columns(options), findings), options, findings))
-    return Labelled([found for entry in entries if (found := locate_targets(*entry, findings))], findings)
+        entries = _merge(parse_rows(table.rows(needed_columns(options), findings), options, findings, bool(opinions)))
+    records = [found for entry in entries if (found := locate_targets(*entry, findings, bool(opinions)))]
+    if opinions:
+        settle_layers(spelt.record for spelt in records)
+    return Labelled(records, findings)
 
 
-def _has_three_lines(table: Table) -> bool:
-    if table.suffix not in (".txt", ""):
-        return table.suffix in (".raw", ".seg")
-    # Excel also saves tab-separated text as .txt.
+def _first_line(table: Table) -> str:
+    """Tables and the formats that have no header share these endings."""
+    if table.suffix not in (".txt", ".tsv", ""):
+        return ""
     with table.open_text() as stream:
-        return MARKER in next((line for line in stream if not line.isspace()), "")
+        return next((line for line in stream if not line.isspace()), "")
+
+
+def _line_format(line: str) -> LineParser | None:
+    if _ASTE_END.search(line):
+        return parse_aste
+    return parse_acos if any(ACOS_ROW.fullmatch(cell.strip()) for cell in line.split("\t")[1:2]) else None
+
+
+def _parse_lines(lines: Iterable[str], parse: LineParser, findings: Findings) -> Iterator[Entry]:
+    for number, line in enumerate(lines, 1):
+        try:
+            text, links = parse(line.rstrip()) if line.strip() else (None, [])
+        except ValueError as error:
+            findings.bad(number, str(error))
+            continue
+        if text and not links and parse is parse_acos:
+            findings.note(number, "lines with no rows after a tab, which were read as texts without opinions: {count}.")
+        annotations = []
+        for target, words, label, category in links:
+            (start, end), (first, stop) = target or (None, None), words or (None, None)
+            opinion = StatedOpinion(None, label, first, stop, category)
+            annotations.append(Annotation(number, None, label, start, end, opinions=[opinion]))
+        yield Entry(number, text, annotations)
 
 
 def _merge(rows: Iterable[Parsed]) -> Iterator[tuple[Entry, Repeats]]:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
+from typing import Any
 
 from tdbert.dataset_scripts.records import make_record, merge_opinions
 from tdbert.files.findings import Findings
-from tdbert.modeling.schema import CONFLICT, Record, Target, span_of
+from tdbert.modeling.schema import CONFLICT, Record, Target, is_unnamed, span_of
 
 from .labelled_files import Labelled
 from .labels import LabelSet
@@ -32,6 +33,17 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
             return None, f"no training target has the label {name!r}, so a model cannot learn it. Add some that do."
         return name, ""
 
+    def rename(item: Any) -> Any:
+        """Give a target, or an opinion, with its class."""
+        name, cause = judge(item["label"])
+        if name is None:
+            raise ValueError(cause)
+        # Arrow gives every opinion the keys that any has.
+        opinions = [rename({k: v for k, v in own.items() if v is not None}) for own in item.get("opinions") or ()]
+        if any(opinion["label"] == CONFLICT for opinion in opinions):
+            raise ValueError("an opinion cannot be conflict. Mark the praise and the blame as an opinion each.")
+        return {**item, "label": name, **({"opinions": opinions} if opinions else {})}
+
     records = []
     for record, lines, repeats in source.records:
         # A record that was saved for a 3-way task has its conflict spans in `ignored`. A 4-way task wants them back.
@@ -39,28 +51,48 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
         located = list(zip(lines, record["targets"] + record["ignored"], strict=True))
         count = len(record["targets"])
         stated = located[:count] + [(line, target) for line, target in located[count:] if target["label"] == CONFLICT]
+        for line, target in located[count:]:
+            if target["label"] != CONFLICT and target.get("opinions"):
+                try:
+                    target["opinions"] = rename({**target, "label": CONFLICT})["opinions"]
+                except ValueError as error:
+                    source.findings.bad(line, str(error))
+                    target["opinions"] = []
         named: list[tuple[int, Target]] = []
         for line, target in stated:
-            name, cause = judge(target["label"])
-            if name is None:
-                source.findings.bad(line, cause)
-            else:
-                named.append((line, {**target, "label": name}))
+            try:
+                named.append((line, rename(target)))
+            except ValueError as error:
+                source.findings.bad(line, str(error))
         targets = _settle_repeats(named, repeats, source.findings)
         if targets or ignored or not stated:
-            domain = record.get("domain")
-            records.append(make_record(record["text"], targets, conflict=conflict, ignored=ignored, domain=domain))
+            about: Any = {"domain": record.get("domain"), "layers": record.get("annotated")}
+            records.append(make_record(record["text"], targets, conflict=conflict, ignored=ignored, **about))
     return records
+
+
+def _merge_rows(rows: list[tuple[int, Target]], findings: Findings) -> list[Target]:
+    """A target's rows are its opinions. One that only mentions it adds nothing to them."""
+    distinct: dict[str, Target] = {}
+    for line, target in rows:
+        if target.get("opinions") and distinct.setdefault(repr(target), target) is not target:
+            findings.note(line, _REPEATED_ROW)
+    return merge_opinions(distinct.values())
 
 
 def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, findings: Findings) -> list[Target]:
     if repeats == "opinions":
         return merge_opinions(target for _, target in named)
     by_span = defaultdict(list)
+    unnamed = [(line, target) for line, target in named if is_unnamed(target)]
+    targets = _merge_rows(unnamed, findings) if repeats == "rows" else [target for _, target in unnamed]
     for line, target in named:
-        by_span[span_of(target)].append((line, target))
-    targets = []
+        if not is_unnamed(target):
+            by_span[span_of(target)].append((line, target))
     for (start, end), mentions in by_span.items():
+        if repeats == "rows" and any(target.get("opinions") for _, target in mentions):
+            targets += _merge_rows(mentions, findings)
+            continue
         labels = {target["label"] for _, target in mentions}
         if repeats == "rows" and len(labels) > 1:
             for line, _ in mentions:

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from numbers import Number
 from typing import Any, NamedTuple
 
 from tdbert.dataset_scripts.records import Annotation, Entry
-from tdbert.files.columns import Needs, Row, find_column, is_blank
+from tdbert.files.columns import Needs, Row, find_column
 from tdbert.files.findings import Findings, quote, quote_all
-from tdbert.files.json_files import parse_json
 from tdbert.modeling.spans import check_target_count, check_text
 
 from .annotation_tools import is_label_studio_task, label_studio_spans, mend_browser_offsets
+from .cells import as_list, as_name, as_text, cell_of
 from .locating import find_occurrence
+from .opinion_layouts import read_layers, read_opinions, read_row_opinion, with_opinion
 from .options import ReadOptions
 
 _TARGET_COLUMNS = ("target", "targets")
@@ -50,15 +50,23 @@ def needed_columns(options: ReadOptions) -> Needs:
         "text_column": [options.text_column],
         "target_column": [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS],
     }
-    for flag in ("target_column", "label_column", "start_column", "end_column", "id_column"):
+    for flag in (
+        "target_column",
+        "label_column",
+        "start_column",
+        "end_column",
+        "id_column",
+        "opinion_column",
+        "category_column",
+    ):
         if (name := getattr(options, flag)) != getattr(_DEFAULTS, flag):
             needs[flag] = [name]
     return needs
 
 
-def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings) -> Iterator[Parsed]:
+def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings, opinions: bool) -> Iterator[Parsed]:
     """Read the text and targets of each row. The layout is told row by row, since JSON has no header."""
-    parser = _RowParser(options, findings)
+    parser = _RowParser(options, findings, opinions)
     for line, row in rows:
         try:
             if parsed := parser.parse(line, row):
@@ -68,8 +76,8 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings) ->
 
 
 class _RowParser:
-    def __init__(self, options: ReadOptions, findings: Findings) -> None:
-        self._options = options
+    def __init__(self, options: ReadOptions, findings: Findings, opinions: bool) -> None:
+        self._options, self._opinions = options, opinions
         self._findings = findings
         # Nearly every row has the keys of the one before.
         self._row_columns = lru_cache(maxsize=64)(self._find_row_columns)
@@ -81,10 +89,10 @@ class _RowParser:
         if columns.text is None:
             raise ValueError(_missing(self._options.text_column, "text_column", cells))
         text = as_text(cells[columns.text], "text")
-        domain = _as_name(_cell(cells, columns.domain))
+        domain = as_name(cell_of(cells, columns.domain))
 
         if from_label_studio:
-            if (spans := label_studio_spans(row)) is None:
+            if (spans := label_studio_spans(row, self._opinions)) is None:
                 self._findings.note(line, "tasks left out because nobody has annotated them: {count}.")
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
@@ -94,27 +102,33 @@ class _RowParser:
                 self._findings.note(line, _NO_TARGET_KEY)
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
 
-        target, label, start, end = (_cell(row, column) for column in columns[1:5])
+        target, label, start, end = (cell_of(row, column) for column in columns[1:5])
         # Beside a label column, "[sic]" is a target like any other.
         spans = as_list(target) if columns.label is None or not isinstance(target, str) else None
         if spans is not None:
             annotations = self._annotations(line, spans)
-            ignored = self._annotations(line, as_list(_cell(row, columns.ignored)) or [])
-            return Parsed(Entry(line, text, annotations + [each._replace(ignored=True) for each in ignored], domain))
+            ignored = self._annotations(line, as_list(cell_of(row, columns.ignored)) or [])
+            annotations += [each._replace(ignored=True) for each in ignored]
+            return Parsed(
+                Entry(
+                    line, text, annotations, domain, read_layers(row, spans, self._options) if self._opinions else None
+                )
+            )
 
         annotations = []
-        if not (target is None and label is None and start is None and end is None):
+        said = read_row_opinion(row, self._options) if self._opinions else None
+        if not (target is None and label is None and start is None and end is None and not (said and said.words)):
             if columns.label is None:
                 raise ValueError(_missing(self._options.label_column, "label_column", row))
             target = as_text(target, "target")
-            if text and target and (ordinal := _cell(row, columns.ordinal)) is not None:
+            if text and target and (ordinal := cell_of(row, columns.ordinal)) is not None:
                 start, end = find_occurrence(text, target, ordinal)
-            annotations.append(Annotation(line, target, label, start, end))
+            annotations.append(with_opinion(Annotation(line, target, label, start, end), said, self._findings))
         if self._options.id_column is None:
             return Parsed(Entry(line, text, annotations, domain), text)
         if columns.id is None:
             raise ValueError(_missing(self._options.id_column, "id_column", row))
-        return Parsed(Entry(line, text, annotations, domain), (_as_name(row[columns.id]), text))
+        return Parsed(Entry(line, text, annotations, domain), (as_name(row[columns.id]), text))
 
     def _find_row_columns(self, keys: tuple[str, ...]) -> _Columns:
         options = self._options
@@ -141,10 +155,10 @@ class _RowParser:
 
     def _annotations(self, line: int, spans: list[Any]) -> list[Annotation]:
         check_target_count(len(spans))
-        return [read_span(line, span, self._options) for span in spans]
+        return [read_span(line, span, self._options, self._opinions) for span in spans]
 
 
-def read_span(line: int, span: Any, options: ReadOptions = _DEFAULTS) -> Annotation:
+def read_span(line: int, span: Any, options: ReadOptions = _DEFAULTS, opinions: bool = False) -> Annotation:
     """Read one item of a list of targets, under any of the names that tools give its parts."""
     if isinstance(span, list) and len(span) == 3:
         return Annotation(line, None, span[2], span[0], span[1])
@@ -154,10 +168,14 @@ def read_span(line: int, span: Any, options: ReadOptions = _DEFAULTS) -> Annotat
             '{"start": ..., "end": ..., "label": ...}.'
         )
     keys = _span_keys(tuple(span), options.label_column, options.start_column, options.end_column)
-    target, label, start, end, group = (_cell(span, key) for key in keys)
+    target, label, start, end, group = (cell_of(span, key) for key in keys)
     if isinstance(label, list) and len(label) <= 1:  # Label Studio allows a span several labels.
         label = label[0] if label else None
-    return Annotation(line, as_text(target, "target"), label, start, end, as_text(group, "group"))
+    annotation = Annotation(line, as_text(target, "target"), label, start, end, as_text(group, "group"))
+    # An unnamed target is known by its opinions, even where those are not wanted.
+    if opinions or (target is None and start is None and end is None):
+        return annotation._replace(opinions=read_opinions(span, options))
+    return annotation
 
 
 @lru_cache(maxsize=64)
@@ -173,7 +191,7 @@ def _span_keys(keys: tuple[str, ...], label: str, start: str, end: str) -> tuple
 
 def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
     """Give the spans of a row that has no target column."""
-    value = _cell(row, columns.tool)
+    value = cell_of(row, columns.tool)
     if (spans := as_list(value)) is not None:
         return spans
     # Exports leave the key out for a text with no spans. But spans under another name must not pass for none.
@@ -181,45 +199,6 @@ def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
     if value is not None or nested:
         raise ValueError(_missing("target", "target_column", row))
     return []
-
-
-def _cell(row: Mapping[str, Any], column: str | None) -> Any:
-    return None if column is None or is_blank(row[column]) else row[column]
-
-
-def as_text(value: Any, what: str) -> str | None:
-    """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
-    if is_blank(value):
-        return None
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Number):  # A spreadsheet stores the target "2024" as a number.
-        return str(value).removesuffix(".0")
-    raise ValueError(
-        f"the {what} is {quote(value)}, which is not text. In a spreadsheet, format the column as text and retype it."
-    )
-
-
-def _as_name(value: Any) -> str | None:
-    """Give an id or a domain, which only has to tell rows apart, so a date will do."""
-    if is_blank(value):
-        return None
-    return as_text(value, "name") if isinstance(value, Number) else str(value)
-
-
-def as_list(value: Any) -> list[Any] | None:
-    """Give the list that a cell holds, or `None` if it holds a single value."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        try:
-            value = parse_json(value)
-        except ValueError:
-            raise ValueError(f"{quote(value)} is not valid JSON. Write lists of targets with `json.dumps`.") from None
-    if isinstance(value, dict):
-        # `datasets.Sequence` stores a list of objects as an object of lists.
-        if all(isinstance(each, list) for each in value.values()) and len(set(map(len, value.values()))) == 1:
-            return [dict(zip(value, items, strict=True)) for items in zip(*value.values(), strict=True)]
-        return [value]
-    return value if isinstance(value, list) else None
 
 
 def _missing(name: str, flag: str, row: Mapping[str, Any]) -> str:

@@ -4,10 +4,12 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.mixture import mix_corpora, mixed_names
 from tdbert.files.findings import Findings
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
@@ -45,18 +47,21 @@ class Data:
         log_summary(self.splits, self.labels, self.notes)
 
 
-def read_records(path: PathLike, *, conflict: bool = False, **options: Annotated[Any, ReadOptions]) -> list[Record]:
+def read_records(
+    path: PathLike, *, conflict: bool = False, opinions: bool | None = None, **options: Annotated[Any, ReadOptions]
+) -> list[Record]:
     """Read a labelled file as records, one for each text.
 
     Args:
-        path: A CSV, TSV, Excel, JSON, JSON Lines, Parquet, SemEval XML or `$T$` file.
+        path: A CSV, TSV, Excel, JSON, JSON Lines, Parquet, SemEval XML, `$T$`, ASTE or ACOS file.
         conflict: Whether conflict is a class. If not, its spans are in each record's `ignored`.
+        opinions: Whether to read opinions and unnamed targets. By default, only from ASTE and ACOS lines.
         **options: The fields of `ReadOptions`, such as `text_column`, `labels` and `skip_bad_rows`.
 
     Raises:
         ValueError: With the line, cause and cure of every bad row.
     """
-    data = load_data(files={"given": path}, conflict=conflict, options=ReadOptions(**options))
+    data = load_data(files={"given": path}, conflict=conflict, options=ReadOptions(**options), opinions=opinions)
     for note in data.notes:
         logger.warning("%s", note)
     return data.splits["given"]
@@ -71,10 +76,12 @@ def load_data(
     options: ReadOptions | None = None,
     model_labels: Sequence[str] | None = None,
     splits: Sequence[str] | None = None,
+    opinions: bool | None = False,
 ) -> Data:
     """Load a corpus, folder or Hub dataset, with `files` in place of some of its splits. `splits` picks some.
 
-    `model_labels` are the classes of a model that is to be scored, and then decide whether conflict is one.
+    `model_labels` are the classes of a model that is to be scored, and then decide whether conflict is one. Records
+    have `opinions` if asked to or, with `None`, if their corpus or format is made for them.
     """
     options = options or ReadOptions()
     name = "" if dataset_name is None else os.fspath(dataset_name)
@@ -85,13 +92,14 @@ def load_data(
     }
     if dataset_config_name is not None and (not name or name in CORPORA):
         raise ValueError("--dataset_config_name chooses within a folder or a Hub dataset. Leave it out, or name one.")
-    read, public_name = _read_dataset(name, dataset_config_name, options, splits, set(own)) if name else ({}, "")
+    reader = partial(read_file, options=options, opinions=opinions)
+    read, public_name = _read_dataset(name, dataset_config_name, reader, splits, set(own)) if name else ({}, "")
     # Datasets often withhold their test labels, which is no reason not to train on the rest.
     unlabelled = [
         split for split in read if splits is None and split != "train" and all(map(_is_unlabelled, read[split]))
     ]
     read = {split: split_files for split, split_files in read.items() if split not in unlabelled}
-    read |= {split: [read_file(path, options)] for split, path in own.items()}
+    read |= {split: [reader(path)] for split, path in own.items()}
     if not read:
         if name:
             raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
@@ -110,7 +118,7 @@ def load_data(
             )
     if "train" in records and len(labels) < 2:
         raise ValueError(f"Every training target is labelled {labels[0]!r}. A model needs two labels or more.")
-    if public_name not in CORPORA:
+    if public_name.partition("+")[0] not in CORPORA:
         notes += [note for each in findings for note in each.describe_notes()]
     else:  # A corpus's quirks are not the user's to mend.
         notes += [note for split in own for note in read[split][0].findings.describe_notes()]
@@ -118,7 +126,7 @@ def load_data(
 
 
 def _read_dataset(
-    name: str, config: str | None, options: ReadOptions, splits: Sequence[str] | None, replaced: set[str]
+    name: str, config: str | None, reader: partial[Labelled], splits: Sequence[str] | None, replaced: set[str]
 ) -> tuple[dict[str, list[Labelled]], str]:
     """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
 
@@ -129,13 +137,18 @@ def _read_dataset(
     if name in CORPORA:
         if not any(map(wanted, CORPORA[name].files)):
             return {}, ""
-        corpus = load_corpus(name, conflict=True)
+        corpus = load_corpus(name, conflict=True, opinions=reader.keywords["opinions"])
         return {
             split: [_number(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
         }, name
+    if names := mixed_names(name):
+        mixed = mix_corpora(names, conflict=True, opinions=bool(reader.keywords["opinions"]))
+        return {split: [_number(own, f"{name} ({split})")] for split, own in mixed.items() if wanted(split)}, "+".join(
+            names
+        )
     files = find_dataset_files(name, config, wanted)
     read = {
-        _SPLIT_NAMES.get(split, split): [read_file(path, options, label) for label, path in paths.items()]
+        _SPLIT_NAMES.get(split, split): [reader(path, name=label) for label, path in paths.items()]
         for split, paths in files.items()
     }
     return read, name if read and not Path(name).expanduser().is_dir() else find_exported_corpus(files)
@@ -155,9 +168,7 @@ def _label(
     read: Mapping[str, list[Labelled]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
 ) -> tuple[dict[str, list[Record]], list[str]]:
     found = {
-        split: Counter(
-            target["label"] for file in files for spelt in file.records for target in spelt.record["targets"]
-        )
+        split: Counter(label for file in files for spelt in file.records for label in _labels_of(spelt.record))
         for split, files in read.items()
     }
     labels = decide_labels(found, declared=options.labels, model_labels=model_labels, conflict=conflict)
@@ -166,8 +177,15 @@ def _label(
     for split, files in read.items():  # Training comes first.
         records[split] = [record for file in files for record in make_records(file, labels, trained)]
         if split == "train" and model_labels is None:
-            trained = {target["label"] for record in records[split] for target in record["targets"]} or None
+            trained = {label for record in records[split] for label in _labels_of(record)} or None
     return records, labels.names
+
+
+def _labels_of(record: Record) -> list[str]:
+    """Give each label as often as the source has it: a target that shares its opinions' does not add to them."""
+    labels = [own["label"] for target in record["targets"] + record["ignored"] for own in target.get("opinions") or ()]
+    others = (t for t in record["targets"] if all(t["label"] != own["label"] for own in t.get("opinions") or ()))
+    return labels + [target["label"] for target in others]
 
 
 def _settle_bad_rows(findings: Sequence[Findings], skip: bool) -> list[str]:

@@ -5,19 +5,28 @@ from collections.abc import Sequence
 from numbers import Number
 from typing import Any, Literal, NamedTuple
 
-from tdbert.dataset_scripts.records import Annotation, Entry, make_target
+from tdbert.dataset_scripts.links import Clauses, make_opinion
+from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion, make_target
 from tdbert.files.columns import is_blank
 from tdbert.files.findings import Findings, quote
-from tdbert.modeling.schema import Record, Span
+from tdbert.modeling.schema import CONFLICT, Record, Span, Target, is_unnamed, named, span_of
 from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
+
+from .labels import label_key
+from .stated_opinions import OpinionFinder
 
 UNLABELLED = "the target has no label. Add one, or name the column that holds it with --label_column."
 
+_UNPLACED = (0, 0)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
 _AMBIGUOUS = (
     "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
     "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns, or "
     "name yours with --start_column and --end_column."
+)
+_NEAREST = (
+    "opinions whose words or target occur more than once in their text, where the nearest were taken: {count}. To "
+    "choose, add `start` and `end`, and `opinion_start` and `opinion_end`."
 )
 _CUTS_A_WORD = (
     "spans whose offsets cut through a word or take in a space: {count}. Check that they count characters from 0, "
@@ -40,7 +49,7 @@ class Spelt(NamedTuple):
     repeats: Repeats = "targets"
 
 
-def locate_targets(entry: Entry, repeats: Repeats, findings: Findings) -> Spelt | None:
+def locate_targets(entry: Entry, repeats: Repeats, findings: Findings, opinions: bool = False) -> Spelt | None:
     """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
     if is_blank(entry.text):
         for annotation in entry.annotations:
@@ -48,7 +57,7 @@ def locate_targets(entry: Entry, repeats: Repeats, findings: Findings) -> Spelt 
         return None
     try:
         check_text(entry.text)
-        check_target_count(len(entry.annotations))
+        check_target_count(sum(len(each.opinions) or 1 for each in entry.annotations))
     except ValueError as error:
         for line in {entry.line, *(annotation.line for annotation in entry.annotations)}:
             findings.bad(line, str(error))
@@ -60,17 +69,25 @@ def locate_targets(entry: Entry, repeats: Repeats, findings: Findings) -> Spelt 
         record["domain"] = entry.domain
     lines: dict[bool, list[int]] = {False: [], True: []}
     # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
-    for annotation in sorted(entry.annotations, key=_is_typed):
+    annotations = [each for each in entry.annotations if opinions or not _is_unnamed(each)]
+    for _ in range(len(entry.annotations) - len(annotations)):
+        findings.note(entry.line, "opinions that name no target, which are read only with --opinions: {count}.")
+    for annotation in sorted(annotations, key=_is_typed):
         try:
-            span = locator.typed(annotation) if _is_typed(annotation) else locator.by_offsets(annotation)
-            target = make_target(*span, _label(annotation), annotation.group)
+            if opinions and annotation.opinions:
+                target = locator.with_opinions(annotation)
+            else:
+                target = make_target(*locator.locate(annotation), _label(annotation.label), annotation.group)
         except ValueError as error:
             findings.bad(annotation.line, str(error))
             continue
         record["ignored" if annotation.ignored else "targets"].append(target)
         lines[annotation.ignored].append(annotation.line)
+    locator.place_implied(record)
+    if opinions and entry.layers is not None:
+        record["annotated"] = list(entry.layers)
     # Kept without its targets, the text would be an example of a text that has none.
-    return Spelt(record, lines[False] + lines[True], repeats) if any(lines.values()) or not entry.annotations else None
+    return Spelt(record, lines[False] + lines[True], repeats) if any(lines.values()) or not annotations else None
 
 
 def find_occurrence(text: str, target: str, ordinal: Any) -> Span:
@@ -104,8 +121,53 @@ class _Locator:
         self._named: set[Span] = set()
         self._free: dict[str, list[Span]] = {}
         self._turns: dict[Span, int] = {}
+        self._finder: OpinionFinder | None = None
+        self._line = 0
+
+    def locate(self, annotation: Annotation) -> Span:
+        return self.typed(annotation) if _is_typed(annotation) else self.by_offsets(annotation)
+
+    def with_opinions(self, annotation: Annotation) -> Target:
+        """An opinion without a label has its target's, and a target without one that of its opinions."""
+        labels = [_label(annotation.label if is_blank(each.label) else each.label) for each in annotation.opinions]
+        where: Any = annotation.target if _is_typed(annotation) else self.by_offsets(annotation)
+        self._line = annotation.line
+        self._finder = self._finder or OpinionFinder(
+            self._text, self._opinion_by_offsets, lambda: self._findings.note(self._line, _NEAREST)
+        )
+        opinions = []
+        for stated, label in zip(annotation.opinions, labels, strict=True):
+            where, span = self._finder.place(stated, where) or (where, None)
+            where = self.typed(annotation) if isinstance(where, str) else where
+            opinions.append(make_opinion(span or _UNPLACED, label, stated.category, implied=stated.implied or not span))
+        agreed = labels[0] if len(set(map(label_key, labels))) == 1 else CONFLICT
+        label = agreed if is_blank(annotation.label) or where is None else _label(annotation.label)
+        start, end = where or (None, None)
+        return {"start": start, "end": end, "label": label, "opinions": opinions}
+
+    def place_implied(self, record: Record) -> None:
+        """Give each opinion that has no words its clause."""
+        if not self._finder:
+            return
+        targets = record["targets"] + record["ignored"]
+        opinions = [(target, opinion) for target in targets for opinion in target.get("opinions", ())]
+        marked = [*named(targets), *(opinion for _, opinion in opinions if span_of(opinion) != _UNPLACED)]
+        clauses = Clauses(self._text, map(span_of, marked))
+        for target, opinion in opinions:
+            if span_of(opinion) == _UNPLACED:
+                opinion["start"], opinion["end"] = clauses.of(None if is_unnamed(target) else span_of(target))
+
+    def _opinion_by_offsets(self, opinion: StatedOpinion) -> Span:
+        try:
+            return self._checked(Annotation(self._line, opinion.words, None, opinion.start, opinion.end))
+        except ValueError as error:
+            raise ValueError(str(error).replace("the target", "the opinion")) from None
 
     def by_offsets(self, annotation: Annotation) -> Span:
+        self._named.add(span := self._checked(annotation))
+        return span
+
+    def _checked(self, annotation: Annotation) -> Span:
         start, end = check_span(self._text, as_number(annotation.start), as_number(annotation.end))
         found, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
@@ -115,7 +177,6 @@ class _Locator:
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
         if target is None and not is_whole_words(self._text, start, end):
             self._findings.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
-        self._named.add((start, end))
         return start, end
 
     def typed(self, annotation: Annotation) -> Span:
@@ -144,6 +205,10 @@ def _is_typed(annotation: Annotation) -> bool:
     return annotation.start is None and annotation.end is None
 
 
+def _is_unnamed(annotation: Annotation) -> bool:
+    return _is_typed(annotation) and is_blank(annotation.target) and bool(annotation.opinions)
+
+
 def _words(target: str) -> list[str]:
     # Label Studio writes a line break in a span's words as a backslash and an n.
     return target.casefold().replace("\\n", " ").split()
@@ -154,8 +219,7 @@ def as_number(value: Any) -> Any:
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
 
 
-def _label(annotation: Annotation) -> str:
-    label = annotation.label
+def _label(label: Any) -> str:
     if is_blank(label):
         raise ValueError(UNLABELLED)
     if isinstance(label, list | dict):

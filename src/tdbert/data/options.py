@@ -33,6 +33,8 @@ class ReadOptions:
     encoding: str | None = _option(None, "The encoding of text files that are not UTF-8, such as cp1252 or utf-16.")
     sheet: str | None = _option(None, "The sheet to read, in an Excel workbook that has several with these columns.")
     skip_bad_rows: bool = _option(False, "Leave out the rows that cannot be read, and list them, instead of stopping.")
+    opinion_column: str = _option("opinion", "With --opinions, the column with the words that carry a row's label.")
+    category_column: str = _option("category", "With --opinions, the column, if any, with each opinion's category.")
 
     def __post_init__(self) -> None:
         # Typed as the flag is, but from Python a list is the natural thing to pass.

@@ -14,7 +14,7 @@ from tdbert.files.json_files import parse_json
 from tdbert.files.spreadsheet import unguard
 from tdbert.files.tables import JSON, PARQUET, PathLike, Table
 from tdbert.files.values import for_text
-from tdbert.modeling.schema import Prediction
+from tdbert.modeling.schema import Fields, Prediction
 
 from .prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell
 
@@ -116,13 +116,18 @@ def _pop_own_cells(cells: dict[str, str]) -> dict[str, str]:
     """Take out the prediction's cells. A user's column of a later field's name has another place or form."""
     names = list(cells)
     own = {name: cells.pop(name) for name in RESERVED[1:] if name in cells}
-    for name in names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in own else ():
+    for column in names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in own else ():
         with suppress(ValueError):
-            if name not in COLUMNS or name in own:
+            if (name := column.strip().lower()) not in COLUMNS or name in own:
                 break
-            if cells[name]:
-                parse_cell(name, cells[name])
-            own[name] = cells.pop(name)
+            if cells[column]:
+                parse_cell(name, cells[column])
+            own[name] = cells.pop(column)
+    # Wherever its column has been moved to, nothing else looks like a list of opinions.
+    for column in (name for name in names if name in cells and name.strip().lower() == "opinions"):
+        with suppress(ValueError, TypeError):
+            if "opinions" not in own and _conform(parse_cell("opinions", cells[column]), FIELDS["opinions"]):
+                own["opinions"] = cells.pop(column)
     return own
 
 
@@ -145,8 +150,9 @@ def _conform(value: Any, kind: Any) -> Any:
         return value
     if isinstance(kind, list) and isinstance(value, list):
         return [_conform(item, kind[0]) for item in value]
-    if isinstance(kind, dict) and isinstance(value, dict):
-        return {key: _conform(value.get(key), own) for key, own in kind.items()}
+    if isinstance(kind, Fields) and isinstance(value, dict):
+        keys = [key for key in kind if key in kind.required or value.get(key) is not None]
+        return {key: _conform(value.get(key), kind[key]) for key in keys}
     if kind in (int, float, bool) and isinstance(value, int | float) and (kind is not int or value % 1 == 0):
         return kind(value)
     raise TypeError

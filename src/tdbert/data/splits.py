@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
 from tdbert.files.tables import PathLike
-from tdbert.modeling.schema import LABELS, Record
+from tdbert.modeling.schema import LABELS, Record, named
 
 from .loading import Data, load_data
 from .options import ReadOptions
@@ -17,6 +17,7 @@ def load_splits(
     files: dict[str, PathLike | None],
     conflict: bool,
     options: ReadOptions,
+    opinions: bool = False,
 ) -> Data:
     """Load a run's data, and refuse data that nothing can be learnt from or scored on."""
     if name is None and files["train"] is None:
@@ -24,27 +25,34 @@ def load_splits(
     data = load_data(
         dataset_name=name,
         dataset_config_name=config_name,
-        files={split: path for split, path in files.items() if path is not None},
+        files=files,
         conflict=conflict,
         options=options,
+        opinions=opinions,
     )
     if "train" not in data.splits:
         raise ValueError(f"{name} has no train split. Score a model on it with `tdbert evaluate`.")
     for split, records in data.splits.items():
-        if not any(record["targets"] for record in records):
+        if not any(named(record["targets"]) for record in records):
             raise ValueError(f"The {split} split has no labelled target. Give it at least one.")
     return data
 
 
 def load_mixed_splits(
-    files: dict[str, PathLike | None], conflict: bool, options: ReadOptions, leave_out_domain: str | None
+    files: dict[str, PathLike | None],
+    conflict: bool,
+    options: ReadOptions,
+    leave_out_domain: str | None,
+    opinions: bool = False,
 ) -> Data:
     """Load the mixture of review corpora, with the user's files in place of its validation or test split."""
     labels = list(LABELS if conflict else LABELS[:3])
-    data = Data(load_mixture(conflict=conflict, leave_out_domain=leave_out_domain), labels, MIXED_CORPORA[0])
+    data = Data(
+        load_mixture(conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions), labels, MIXED_CORPORA[0]
+    )
     data.mixture = {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}
     if any(files.values()):
-        own = load_data(files=files, conflict=conflict, options=options, model_labels=labels)
+        own = load_data(files=files, conflict=conflict, options=options, model_labels=data.labels, opinions=opinions)
         data.splits |= own.splits
         data.own_splits, data.notes = own.own_splits, own.notes
     return data

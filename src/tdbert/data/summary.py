@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tdbert.files.terminal import format_table, summary
-from tdbert.modeling.schema import LABELS, Record
+from tdbert.modeling.schema import LABELS, Record, is_unnamed, named
 
 from .labels import look_alike
 
@@ -17,7 +17,7 @@ _COMMONER = 3
 def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], notes: Sequence[str]) -> None:
     """Show a table with a column for each split, and below it whatever the user should know before training."""
     counts = {
-        split: Counter(target["label"] for record in records for target in record["targets"])
+        split: Counter(target["label"] for record in records for target in named(record["targets"]))
         for split, records in splits.items()
     }
     rows = [
@@ -29,10 +29,21 @@ def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], n
     ignored = [sum(len(record["ignored"]) for record in records) for records in splits.values()]
     if any(ignored):
         rows.append(("ignored (conflict)", ignored))
+    if any("annotated" in record for records in splits.values() for record in records):
+        opinions = [_count_opinions(records) for records in splits.values()]
+        rows += [(title, [each[title] for each in opinions]) for title in ("opinions", "  unnamed", "  implied")]
     table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
     summary.info("\n".join(format_table(table)))
     for remark in (*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)):
         summary.warning(f"Note: {remark}")
+
+
+def _count_opinions(records: Sequence[Record]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for target in (target for record in records for target in record["targets"] + record["ignored"]):
+        for opinion in target.get("opinions") or ():
+            counts.update({"opinions": 1, "  unnamed": is_unnamed(target), "  implied": bool(opinion.get("implied"))})
+    return counts
 
 
 def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:

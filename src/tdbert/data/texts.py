@@ -14,7 +14,8 @@ from tdbert.files.values import Shape
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
 
-from .layouts import as_list, as_text, read_span
+from .cells import as_list, as_text
+from .layouts import read_span
 from .locating import as_number
 
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
@@ -141,7 +142,8 @@ def _read_targets(line: int, text: str, cell: Any) -> list[Any]:
     for each in listed:
         if isinstance(each, dict) or (isinstance(each, list) and len(each) == 3):
             span = read_span(line, each)
-            targets.append(_span(text, span.target, as_number(span.start), as_number(span.end)))
+            if not span.opinions:  # Only an unnamed target has any here, and it has nothing to score.
+                targets.append(_span(text, span.target, as_number(span.start), as_number(span.end)))
         elif (typed := as_text(each, "target")) is not None:
             targets.append(typed)
     return targets

@@ -13,7 +13,7 @@ from tdbert.data.reading_predictions import read_predictions
 from tdbert.files.columns import find_column, is_blank
 from tdbert.files.findings import quote, quote_all
 from tdbert.files.tables import Table
-from tdbert.modeling.schema import Prediction
+from tdbert.modeling.schema import Prediction, named
 
 _ABSENT = "not in the text"
 _ROW = ["review", "group", "date"]
@@ -30,6 +30,7 @@ class Mentions:
         without_target: Rows in which no target was found.
         repeated: Reviews whose text is that of an earlier one.
         absent: Targets that were asked for, and are not in their text.
+        unnamed: Opinions that name no target.
         unscored: How many other predictions have no label, by reason.
     """
 
@@ -42,6 +43,7 @@ class Mentions:
     without_target: int = 0
     repeated: int = 0
     absent: int = 0
+    unnamed: int = 0
     unscored: Counter[str] = field(default_factory=Counter)
 
 
@@ -81,8 +83,10 @@ def read_mentions(source: Table, columns: Mapping[str, str | None]) -> Mentions:
             found.repeated += hash(text) in texts
             texts.add(hash(text))
 
-        present = [each for each in predictions if each.get("reason") != _ABSENT]
-        found.absent += len(predictions) - len(present)
+        targets = named(predictions)
+        present = [each for each in targets if each.get("reason") != _ABSENT]
+        found.unnamed += len(predictions) - len(targets)
+        found.absent += len(targets) - len(present)
         found.without_target += not present
         for each in present:
             if each.get("label") is None:

@@ -46,6 +46,10 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
     notes.append(f"{scored}.")
     if found.unscored:
         notes.append(f"Targets with no label: {found.unscored.total():,} ({quote_all(found.unscored, limit=3)}).")
+    if found.unnamed:
+        notes.append(
+            f"Opinions that name no target, which are in the predictions but not counted here: {found.unnamed:,}."
+        )
     if found.absent:
         notes.append(f"Targets that were asked for but are not in their text: {found.absent:,}.")
     if found.repeated:

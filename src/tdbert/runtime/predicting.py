@@ -15,7 +15,7 @@ from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, progress
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.pipeline_inputs import Options
-from tdbert.modeling.schema import prediction_fields
+from tdbert.modeling.pipeline_tdbert import fields_for, inference_for
 
 from .devices import choose_device, choose_precision, describe_hardware, describe_versions
 from .identity import digest_model
@@ -53,7 +53,7 @@ def predict_table(
                 f"{model} cannot find targets itself. Name them, as in --targets food,service, or name their column "
                 "with --target_column, or use a model that was trained with --extract."
             )
-        layout = plan_layout(survey, table, path, prediction_fields(options.chosen()))
+        layout = plan_layout(survey, table, path, fields_for(classify, options))
         settings = {
             "format_version": FORMAT_VERSION,
             "input_sha256": table.digest(),
@@ -101,7 +101,9 @@ def predict_table(
             logger.info(_describe_result(facts, path))
             return facts
 
-        _score(Inference(classify, options, batch_size), texts, facts, processes.decide(start), workspace, processes)
+        _score(
+            inference_for(classify, options, batch_size), texts, facts, processes.decide(start), workspace, processes
+        )
         processes.wait()
         return processes.decide(finish)
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from tdbert.files.terminal import format_table, progress
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.modeling.schema import Record, Target
+from tdbert.modeling.schema import Record, Target, named
 
 from .metrics import compute_metrics, extraction_metrics
+from .opinions import opinion_metrics
 
 
 def score_records(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, Any]:
@@ -23,16 +24,19 @@ def score_records(classify: TargetSentimentPipeline, records: Sequence[Record]) 
     )
     if classify.extracts:
         found = progress("Extracting", classify(record["text"] for record in records), total=len(records), brief=True)
+        found = list(found)
         metrics |= extraction_metrics(records, found, classify.labels)
-    spans = sum(len(record["targets"]) + len(record["ignored"]) for record in records)
+        if classify.finds_opinions:
+            metrics |= opinion_metrics(records, found, bool(classify.model.config.categories))
+    spans = sum(len(named(record["targets"])) + len(record["ignored"]) for record in records)
     return {**metrics, "num_left_out": spans - len(targets)}
 
 
 def predict_targets(
     classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
 ) -> tuple[list[Target], list[Any]]:
-    """Give the targets whose label the model has, and its prediction for each."""
-    kept = [[target for target in record["targets"] if target["label"] in classify.labels] for record in records]
+    """Give the named targets whose label the model has, and its prediction for each."""
+    kept = [[t for t in named(record["targets"]) if t["label"] in classify.labels] for record in records]
     inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
     results = progress("Scoring", classify(inputs, **options), total=len(records), brief=True)
     predictions = [prediction for own in results for prediction in own]
@@ -49,6 +53,8 @@ def format_metrics(metrics: Mapping[str, Any]) -> str:
     lines.append(f"{'num_targets':<18}{metrics['num_targets']}")
     if metrics["num_left_out"]:
         lines.append(f"{'num_left_out':<18}{metrics['num_left_out']} (the model lacks their label)")
+    if implied := metrics.get("num_implied_left_out"):
+        lines.append(f"Implied opinions, which were left out because this data marks none: {implied:,}")
 
     labels = metrics["confusion_matrix"]["labels"]
     table = [["true label", "precision", "recall", "f1", *(f"as {label}" for label in labels)]]

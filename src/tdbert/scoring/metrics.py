@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdbert.modeling.schema import Prediction, Record, span_of
+from tdbert.modeling.schema import Prediction, Record, named, span_of
 
 _ECE_BINS = 15
 
@@ -73,9 +73,9 @@ def extraction_metrics(
     hits: Counter[str] = Counter()
     true = predicted = 0
     for record, predictions in zip(records, found, strict=True):
-        targets = [target for target in record["targets"] if target["label"] in labels]
+        targets = [target for target in named(record["targets"]) if target["label"] in labels]
         unscored = {*map(span_of, record["targets"] + record["ignored"])} - {*map(span_of, targets)}
-        predictions = [item for item in predictions if span_of(item) not in unscored]
+        predictions = [item for item in named(predictions) if span_of(item) not in unscored]
         true += len(targets)
         predicted += len(predictions)
         for name, fields in keys.items():

@@ -1,29 +1,37 @@
-"""Fitting the temperature that makes a model's scores probabilities."""
+"""Fitting on held-out texts: the temperatures that make scores probabilities, and the threshold of links."""
 
 import json
+import random
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.modeling.schema import Record
+from tdbert.modeling.schema import Record, named, span_of
 from tdbert.scoring.evaluation import predict_targets
+from tdbert.scoring.opinions import opinion_metrics
 
 # With fewer, one mistake more or less moves the temperature further than leaving it at 1 would.
 MIN_TARGETS = 50
 # Bounded, because on targets that are all right the best temperature is 0, and on all wrong ones infinite.
 _TEMPERATURES = torch.logspace(-1, 3, steps=401, base=2)
+_LINK_THRESHOLDS = (0.5, 0.4, 0.3, 0.6)
+# Each threshold takes a pass over them.
+_MAX_TEXTS = 600
 
 
 def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, records: Sequence[Record]) -> None:
     """Store a temperature in a checkpoint, and in the pipeline that has loaded it."""
     if temperature := calibrate(classify, records):
-        config = folder / "config.json"
-        write_json(config, json.loads(config.read_bytes()) | {"temperature": temperature})
-        classify.model.config.temperature = temperature
+        config, fitted = folder / "config.json", {"temperature": temperature}
+        if classify.finds_opinions:
+            fitted |= calibrate_opinions(classify, random.Random(0).sample(records, min(len(records), _MAX_TEXTS)))
+        write_json(config, json.loads(config.read_bytes()) | fitted)
+        classify.model.config.update(fitted)
         summary.info(f"Calibrated the scores on the validation split, with a temperature of {temperature}")
     else:
         summary.info(
@@ -34,11 +42,37 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
 
 def calibrate(classify: TargetSentimentPipeline, records: Sequence[Record]) -> float | None:
     """Fit a temperature for a model that has none, on records that it was not trained on, if they are enough."""
-    if sum(len(record["targets"]) for record in records) < MIN_TARGETS:
+    if sum(len(named(record["targets"])) for record in records) < MIN_TARGETS:
         return None
     targets, predictions = predict_targets(classify, records, top_k=None)
-    scores = torch.tensor([[prediction["scores"][label] for label in classify.labels] for prediction in predictions])
-    references = torch.tensor([classify.labels.index(target["label"]) for target in targets])
+    return _fit(classify.labels, [(item["scores"], t["label"]) for item, t in zip(predictions, targets, strict=True)])
+
+
+def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, float]:
+    """Fit a temperature to the labels of the true links that are found, if enough are, and then the threshold to F1."""
+    config: Any = classify.model.config
+    texts, cases = [record["text"] for record in records], []
+
+    def links(targets: Any) -> dict[Any, Any]:
+        return {(span_of(t), own.get("implied") or span_of(own)): own for t in targets for own in t.get("opinions", ())}
+
+    def f1(threshold: float) -> float:
+        config.link_threshold = threshold
+        metrics = opinion_metrics(records, classify(texts), bool(config.categories))
+        return metrics["triplet_f1"] or metrics["category_f1"] or 0
+
+    for record, found in zip(records, classify(texts, top_k=None), strict=True):
+        true = links(record["targets"] + record["ignored"])
+        cases += [(own["scores"], true[key]["label"]) for key, own in links(found).items() if key in true]
+    if len(cases) < MIN_TARGETS:
+        return {}
+    config.opinion_temperature = _fit(classify.labels, cases)
+    return {"opinion_temperature": config.opinion_temperature, "link_threshold": max(_LINK_THRESHOLDS, key=f1)}
+
+
+def _fit(labels: list[str], cases: list[tuple[dict[str, float], str]]) -> float:
+    scores = torch.tensor([[own[label] for label in labels] for own, _ in cases])
+    references = torch.tensor([labels.index(label) for _, label in cases])
     return best_temperature(scores.clamp(min=torch.finfo().tiny).log(), references)
 
 

@@ -6,7 +6,7 @@ from itertools import cycle, islice
 
 from tdbert.dataset_scripts.records import join_records
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
-from tdbert.modeling.schema import Record
+from tdbert.modeling.schema import Record, layers_of
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 from tdbert.modeling.windows import Window
 
@@ -46,10 +46,12 @@ def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[R
     The two have different labels, so that the mood of a whole text no longer gives a target's label away.
     """
     pairs_left = round(fraction * sum(bool(record["targets"]) for record in records)) // 2
-    waiting: dict[frozenset[str], list[Record]] = {}
+    # By the layers of opinions too, since a pair can be trained only on those that both texts mark.
+    groups: dict[frozenset[str], dict[frozenset[str], list[Record]]] = {}
     done = []
     for record in random.Random(seed).sample(records, len(records)):
         labels = frozenset(target["label"] for target in record["targets"])
+        waiting = groups.setdefault(frozenset(layers_of(record)), {})
         has_room = len(record["targets"]) <= MAX_TARGETS // 2 and len(record["text"]) < MAX_TEXT_LENGTH // 2
         if not (pairs_left and labels and has_room):
             done.append(record)
@@ -58,4 +60,4 @@ def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[R
             pairs_left -= 1
         else:
             waiting.setdefault(labels, []).append(record)
-    return done + [record for others in waiting.values() for record in others]
+    return done + [record for waiting in groups.values() for others in waiting.values() for record in others]

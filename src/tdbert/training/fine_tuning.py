@@ -15,7 +15,7 @@ from tdbert.files.terminal import summary
 from tdbert.model_cards import model_card
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, refresh_card
 from tdbert.modeling.collator import DataCollatorForTargetClassification
-from tdbert.modeling.schema import NO_LABEL
+from tdbert.modeling.schema import NO_LABEL, named
 from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
 from tdbert.scoring.evaluation import format_metrics, score_records
@@ -45,7 +45,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     if run.output:
         data.log_summary()
     source = find_model(recipe.model_name_or_path, "encoder", "checkpoint")
-    model = start_model(source, recipe, data.labels)
+    model = start_model(source, recipe, data)
     config: Any = model.config
     collator = DataCollatorForTargetClassification(source.tokenizer(), config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
@@ -56,11 +56,13 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
 
     settings = {"preset": recipe.name, "max_seq_length": config.max_seq_length, "extract": config.extract}
     settings |= {name: getattr(recipe, name) for name in _SETTINGS} | describe_arguments(args)
+    if config.opinions:
+        settings |= {"opinions": config.opinion_layers, "categories": config.categories, "head_rate": recipe.head_rate}
     marks = run.identify(settings | _identify(data, model, collator.tokenizer))
     averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
     parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
     trainer = EpochTrainer(
-        model, args, draws, others.get("validation"), recipe.layer_decay, [*averaging, marks], **parts
+        model, args, draws, others.get("validation"), recipe.layer_decay, [*averaging, marks], recipe.head_rate, **parts
     )
     if destination:
         destination.open()
@@ -91,7 +93,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
         "seed": args.seed,
         "recipe": settings,
         "data": {
-            name: {"texts": len(records), "targets": sum(len(record["targets"]) for record in records)}
+            name: {"texts": len(records), "targets": sum(len(named(record["targets"])) for record in records)}
             for name, records in data.splits.items()
         },
         "metrics": metrics,

@@ -18,6 +18,17 @@ def layers_above(model: Any) -> dict[nn.Parameter, int]:
     return above
 
 
+def hasten_heads(groups: list[dict[str, Any]], model: Any, factor: float) -> list[dict[str, Any]]:
+    """Give the weights outside the encoder groups of their own, last, with this many times the rate."""
+    encoder = set(model.encoder.parameters())
+    return [
+        {**group, "params": weights, "lr": group["lr"] * scale}
+        for is_encoder, scale in ((True, 1), (False, factor))
+        for group in groups
+        if (weights := [weight for weight in group["params"] if (weight in encoder) is is_encoder])
+    ]
+
+
 def split_by_layer(groups: list[dict[str, Any]], above: dict[nn.Parameter, int], decay: float) -> list[dict[str, Any]]:
     """Split an optimizer's groups by layer. The top comes first, since `Trainer` logs the first group's rate."""
     return [

@@ -15,6 +15,7 @@ class Preset:
         arguments: Values for `TrainingArguments`.
         row_per_target: Whether TD-BERT encodes a text again for each target, so that batches count targets.
         min_steps: A small corpus gets more epochs until it has this many updates.
+        head_rate: How many times the learning rate the layers on top of the encoder get.
         mixes_corpora: Whether a run that names no data trains on the mixture of review corpora.
 
     The rest are the keywords of `train`. With `None`, they are those of the model that the run starts from.
@@ -30,6 +31,9 @@ class Preset:
     row_per_target: bool = False
     min_steps: int = 0
     extract: bool | None = None
+    opinions: bool | None = None
+    categories: bool | None = None
+    head_rate: float = 1.0
     mixes_corpora: bool = False
     layer_decay: float = 1.0
     join_fraction: float = 0.0
@@ -65,6 +69,9 @@ PRESETS = {
         average_epochs=3,
     ),
 }
+# What `default` becomes for a model with opinions, whose heads have much more to learn.
+_OPINIONS = Preset(_arguments(6e-5, 5, 12), min_steps=700, layer_decay=0.9, join_fraction=0.5, average_epochs=4)
+_OPINIONS_HEAD_RATE = 10
 ADAPTING = Preset(_arguments(5e-5, 2, 16, label_names=["labels"]))
 # For a new network on word vectors, whatever the preset: a rate that suits fine-tuning would teach it nothing.
 ON_WORDS = Preset(_arguments(2e-3, 10, 32), row_per_target=True)
@@ -72,6 +79,6 @@ ON_WORDS = Preset(_arguments(2e-3, 10, 32), row_per_target=True)
 
 def get_preset(name: str, **overrides: Any) -> Preset:
     """Look a preset up by name. Overrides that are not `None` replace its fields."""
-    return replace(
-        PRESETS[name], name=name, **{field: value for field, value in overrides.items() if value is not None}
-    )
+    preset = _OPINIONS if name == "default" and overrides.get("opinions") else PRESETS[name]
+    overrides |= {"head_rate": _OPINIONS_HEAD_RATE if overrides.get("opinions") else None}
+    return replace(preset, name=name, **{field: value for field, value in overrides.items() if value is not None})

@@ -1,25 +1,36 @@
 """The model that a run starts from."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from tdbert.data.loading import Data
 from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import VARIANTS, TargetDependentModel
+from tdbert.modeling.schema import OPINION_LAYERS, Record, layers_of
 from tdbert.runtime.loading import ModelSource
 
 from .recipes import Preset
 
+MAX_CATEGORIES = 1000
 _CHOSEN = ("variant", "question", "max_seq_length", "extract")
 # Not the temperature, which holds only for the weights that it was fitted to.
-_INHERITED = (*_CHOSEN, "classifier_dropout")
+_INHERITED = (*_CHOSEN, "classifier_dropout", "window_step")
 
 
-def start_model(source: ModelSource, recipe: Preset, labels: list[str]) -> TargetDependentModel:
+def start_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDependentModel:
     """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
     settings = {name: getattr(recipe, name) for name in _CHOSEN if getattr(recipe, name) is not None}
+    labels = data.labels
     earlier = source.config if source.kind == "checkpoint" else None
     if earlier:
         if recipe.variant and VARIANTS[recipe.variant].asks_question:
             settings.setdefault("extract", False)
         settings = {name: getattr(earlier, name) for name in _INHERITED} | settings
+    if recipe.opinions:
+        settings |= _opinion_settings(recipe, data.splits["train"], earlier)
     model_class = TargetDependentConfig(**settings).model_class
     if recipe.question is not None and not model_class.asks_question:
         raise ValueError(f"{model_class.title} asks no question. Add --variant qa-mul, or leave out --question.")
@@ -29,6 +40,39 @@ def start_model(source: ModelSource, recipe: Preset, labels: list[str]) -> Targe
         weights = source.model().state_dict()
         if (earlier.variant, earlier.label_names) != (model.variant, labels):
             summary.info(f"{source.location} has another variant or other labels, so only its encoder is kept")
-            weights = {name: weight for name, weight in weights.items() if name.startswith("tagger.")}
-        model.load_state_dict(weights, strict=False)  # Either may be without a tagger.
+            weights = {name: weight for name, weight in weights.items() if "tagger." in name}
+        elif model.linker and earlier.opinions:
+            _keep_categories(weights, model)
+        model.load_state_dict(weights, strict=False)  # Either may be without some heads.
     return model
+
+
+def _opinion_settings(recipe: Preset, records: Sequence[Record], earlier: Any) -> dict[str, Any]:
+    """A model gives the layers and categories that its training data has, or that its checkpoint had learnt."""
+    had = earlier if earlier and earlier.opinions else None
+    opinions = [item for own in records for t in own["targets"] + own["ignored"] for item in t.get("opinions") or ()]
+    if not (opinions or had):
+        raise ValueError(
+            "--opinions needs training data that marks opinions, and this has none. Give your file an `opinion` "
+            "column, or choose a corpus such as restaurant-aste, restaurant-acos or products."
+        )
+    layers = {layer for record in records for layer in layers_of(record)} | set(had.opinion_layers if had else ())
+    categories = list(had.categories or ()) if had and recipe.categories is not False else []
+    if recipe.categories or categories:
+        categories += sorted({item["category"] for item in opinions if item.get("category")} - set(categories))
+        if not categories:
+            raise ValueError(
+                "--categories needs training data whose opinions have categories, and this has none. Give your file a "
+                "`category` column, or choose a corpus such as restaurant-acos."
+            )
+        if len(categories) > MAX_CATEGORIES:
+            raise ValueError(f"The data has {len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
+    ordered = [layer for layer in OPINION_LAYERS if layer in layers]
+    return {"opinions": True, "opinion_layers": ordered, "categories": categories or None}
+
+
+def _keep_categories(weights: dict[str, Any], model: Any) -> None:
+    """Fit a checkpoint's last layer to a model whose categories are more, or none. New ones come last."""
+    for name, new in model.linker.output.state_dict().items():
+        old = weights[f"linker.output.{name}"][: len(new)]
+        weights[f"linker.output.{name}"] = torch.cat([old, new[len(old) :]])

@@ -11,7 +11,7 @@ from tdbert.files.terminal import logger, progress
 
 from .epochs import Epochs
 from .large_batches import recomputing_if_large
-from .layer_rates import layers_above, split_by_layer
+from .layer_rates import hasten_heads, layers_above, split_by_layer
 
 _FIGURES = {"loss": "loss", "eval_loss": "validation loss", "eval_accuracy": "accuracy", "eval_macro_f1": "macro-F1"}
 
@@ -27,10 +27,11 @@ class EpochTrainer(Trainer):
         held_out: Sequence[Sized] | None = None,
         layer_decay: float = 1.0,
         callbacks: Sequence[TrainerCallback] = (),
+        head_rate: float = 1.0,
         **parts: Any,
     ) -> None:
         epochs, self.progress = Epochs(draws, args), _Progress(bool(args.disable_tqdm))
-        self.layer_decay = layer_decay
+        self.layer_decay, self.head_rate = layer_decay, head_rate
         self.layers_above = None if layer_decay == 1 else layers_above(model)
         args = copy.copy(args)  # These are now done by the two above. Workers that persist would miss a new epoch.
         args.train_sampling_strategy, args.dataloader_drop_last, args.disable_tqdm = "sequential", False, True
@@ -44,6 +45,8 @@ class EpochTrainer(Trainer):
                 raise
             raise ImportError(str(error)) from error  # A logger named in --report_to.
         self.remove_callback(PrinterCallback)
+        if self.label_smoother and getattr(model.config, "extract", False):  # Its loss would leave out the tags'.
+            self.label_smoother, model.label_smoothing = None, args.label_smoothing_factor
 
     def fit(self, checkpoint: Path | None = None) -> dict[str, Any]:
         """Train afresh or from a checkpoint. The main process gets the weights."""
@@ -70,6 +73,8 @@ class EpochTrainer(Trainer):
         optimizer = super().create_optimizer(*args, **kwargs)
         if is_new and self.layers_above:
             optimizer.param_groups[:] = split_by_layer(optimizer.param_groups, self.layers_above, self.layer_decay)
+        if is_new and self.head_rate != 1:
+            optimizer.param_groups[:] = hasten_heads(optimizer.param_groups, self.model, self.head_rate)
         return optimizer
 
     def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:

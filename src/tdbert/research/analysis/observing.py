@@ -140,7 +140,7 @@ def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterat
                 yield item("word", word.start, word.end, "target" if "target" in own else "other", window, positions)
         for index, positions in window.targets.items():
             target = record["targets"][index]
-            yield item("target", target["start"], target["end"], target["label"], window, positions)
+            yield item("target", *span_of(target), target["label"], window, positions)
             for span in _opinions(target):
                 own_positions = _positions(tokens_of(span, text, encoded.offsets), window, encoded)
                 if own_positions and span not in opinions:

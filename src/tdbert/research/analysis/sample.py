@@ -12,7 +12,7 @@ from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.data.splits import hold_out
 from tdbert.dataset_scripts.mixture import unseen
-from tdbert.dataset_scripts.opinions import OPINION_FOLDERS, add_opinions
+from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record, span_of

@@ -12,11 +12,14 @@ import torch
 from torch import nn
 
 from tdbert.modeling.head_labels import LabelHead
-from tdbert.modeling.head_tags import TagHead
+from tdbert.modeling.head_opinions import PAIR_COLUMNS, OpinionHead
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
+
+from .model import tag_outputs
 
 # The first with an Attention operator. Spelt out in older ones, its transposes take an eighth of an int8 run.
 _OPSET = 23
+_AXES = {"target_mask": ["rows", "targets", "tokens"], "pairs": ["pairs"]}
 
 
 class _Whole(nn.Module):
@@ -34,7 +37,10 @@ class _Whole(nn.Module):
         types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
         states = self.model.encoder(input_ids=input_ids, attention_mask=attention_mask, **types).last_hidden_state
         logits = self.model.classify(states, target_mask)
-        return (logits,) if self.model.tagger is None else (logits, self.model.tagger(states), states)
+        if self.model.tagger is None:
+            return (logits,)
+        words = () if self.model.linker is None else (self.model.linker.tagger(states),)
+        return logits, self.model.tagger(states), states, *words
 
 
 class _Head(_Whole):
@@ -42,9 +48,14 @@ class _Head(_Whole):
         return self.model.classify(last_hidden_state, target_mask)
 
 
+class _Links(_Whole):
+    def forward(self, last_hidden_state: torch.Tensor, pairs: torch.Tensor) -> Any:  # type: ignore[override]
+        return self.model.link(last_hidden_state, pairs)
+
+
 def write_model(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
     """Write the graph from tokens to logits. `batch` is an example, with no axis of length one."""
-    _write(_Whole(model), batch, [*LabelHead.outputs, *TagHead.outputs * model.config.extract], path)
+    _write(_Whole(model), batch, [*LabelHead.outputs, *tag_outputs(model.config)], path)
 
 
 def write_head(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
@@ -53,11 +64,17 @@ def write_head(model: TargetDependentModel, batch: dict[str, torch.Tensor], path
     _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, [*LabelHead.outputs], path)
 
 
+def write_links(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
+    """Write the graph that scores pairs of a target and an opinion, from the first graph's vectors."""
+    states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
+    pairs = torch.zeros(5, PAIR_COLUMNS, dtype=torch.long)
+    _write(_Links(model), {"last_hidden_state": states, "pairs": pairs}, [*OpinionHead.outputs], path)
+
+
 def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:
     from onnxscript.optimizer import optimize
 
-    axes = {name: dict(enumerate(["rows", "tokens"])) for name in inputs}
-    axes["target_mask"] = dict(enumerate(["rows", "targets", "tokens"]))
+    axes = {name: dict(enumerate(_AXES.get(name, ["rows", "tokens"]))) for name in inputs}
     options: dict[str, Any] = {"output_names": outputs, "dynamic_shapes": axes, "opset_version": _OPSET}
     with _quietly():
         # The exporter's own optimising also fuses rotary embeddings, into an operator that fails on a second row.

@@ -13,14 +13,15 @@ from transformers.utils import cached_file
 from tdbert.extras import require_extra
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.head_labels import LabelHead
+from tdbert.modeling.head_opinions import OpinionHead
 from tdbert.modeling.head_tags import TagHead
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # In an export's config.json, which it tells from a checkpoint's.
 VERSION_KEY = "onnx_format_version"
 MODEL_FILES = {"fp32": "model.onnx", "int8": "model_int8.onnx"}
-HEAD_FILE = "head.onnx"
+HEAD_FILE, LINKS_FILE = "head.onnx", "links.onnx"
 # So that a batch's activations fit in one core's cache.
 _INT8_TOKENS = 192
 
@@ -36,8 +37,13 @@ def is_export(config: Any) -> bool:
     return version is not None
 
 
+def tag_outputs(config: Any) -> tuple[str, ...]:
+    """Name what a model's graph gives besides its logits."""
+    return TagHead.outputs * config.extract + OpinionHead.tag_outputs * config.opinions
+
+
 class OnnxModel(nn.Module):
-    """Has the `forward` and `classify` of its checkpoint, on a CPU. `files` has its graph, then any head's."""
+    """Has the `forward`, `classify` and `link` of its checkpoint, on a CPU. `files` has its graph, then its heads'."""
 
     device = torch.device("cpu")
     dtype = None  # It has no weights in torch.
@@ -58,7 +64,7 @@ class OnnxModel(nn.Module):
     @classmethod
     def load(cls, name: str, config: TargetDependentConfig, precision: str, **hub: Any) -> Self:
         """Open the export in a folder or on the Hub."""
-        wanted = [MODEL_FILES[precision], *[HEAD_FILE] * config.extract]
+        wanted = [MODEL_FILES[precision], *[HEAD_FILE] * config.extract, *[LINKS_FILE] * config.opinions]
         if Path(name).is_dir():
             for file in wanted:
                 if not Path(name, hub.get("subfolder", ""), file).is_file():
@@ -87,7 +93,7 @@ class OnnxModel(nn.Module):
         """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
         names: Sequence[str] = LabelHead.outputs
         if target_mask is None:
-            names = TagHead.outputs
+            names = tag_outputs(self.config)
             target_mask = torch.zeros_like(inputs["input_ids"], dtype=torch.bool)[:, None]
         outputs: dict[str, Any] = _run(self._sessions[0], names, target_mask=target_mask, **inputs)
         return TargetClassifierOutput(**outputs)
@@ -96,6 +102,10 @@ class OnnxModel(nn.Module):
         """From the encoder's last layer, give each target's logits."""
         inputs = {"last_hidden_state": hidden_states, "target_mask": target_mask}
         return _run(self._sessions[1], LabelHead.outputs, **inputs)["logits"]
+
+    def link(self, hidden_states: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+        """From the encoder's last layer, give each pair's logits."""
+        return _run(self._sessions[2], OpinionHead.outputs, last_hidden_state=hidden_states, pairs=pairs)["link_logits"]
 
 
 def _open(file: Path, threads: int) -> Any:

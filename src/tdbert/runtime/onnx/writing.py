@@ -17,12 +17,13 @@ from tdbert.extras import require_extra
 from tdbert.files.outputs import locked, write_json
 from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
+from tdbert.modeling.pairs import IMPLIED, UNNAMED
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.windows import WindowEncoder
 from tdbert.runtime.identity import digest_model
 
-from .graphs import write_head, write_model
-from .model import FORMAT_VERSION, HEAD_FILE, MODEL_FILES, VERSION_KEY, OnnxModel
+from .graphs import write_head, write_links, write_model
+from .model import FORMAT_VERSION, HEAD_FILE, LINKS_FILE, MODEL_FILES, VERSION_KEY, OnnxModel
 from .quantising import to_int8
 
 # An ONNX file holds at most 2 GiB.
@@ -57,6 +58,8 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
         write_model(model, example, folder / MODEL_FILES["fp32"])
         if config.extract:
             write_head(model, example, folder / HEAD_FILE)
+        if config.opinions:
+            write_links(model, example, folder / LINKS_FILE)
         # Tracing follows one example, and an encoder may branch on its input.
         others = [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)]
         _compare(model, OnnxModel.load(str(folder), config, "fp32"), others)
@@ -74,7 +77,8 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
     settings.pop("custom_pipelines", None)  # It names code that only a checkpoint has.
     settings |= {"auto_map": {"AutoConfig": f"{_LOADER_NAME}.TargetDependentConfig"}}
     (folder / f"{_LOADER_NAME}.py").write_text(_LOADER, encoding="utf-8")
-    write_json(folder / "config.json", settings | {VERSION_KEY: FORMAT_VERSION, "max_seq_length": encoder.limit})
+    # Without opinions, the files are those of format 1, which earlier releases open too.
+    write_json(folder / "config.json", settings | {VERSION_KEY: config.format_version, "max_seq_length": encoder.limit})
 
 
 def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str, torch.Tensor]:
@@ -97,6 +101,13 @@ def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dic
     for batch in batches:
         expected, found = (each(**batch).logits.softmax(-1) for each in (model, exported))
         torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
+        if model.linker is not None:
+            whole = {name: value for name, value in batch.items() if name != "target_mask"}
+            pairs = torch.tensor([[0, 1, 2, 1, 3, IMPLIED], [len(batch["input_ids"]) - 1, 0, 0, 1, 2, UNNAMED]])
+            expected, found = (
+                each.link(each(**whole).last_hidden_state, pairs).sigmoid() for each in (model, exported)
+            )
+            torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other links")
 
 
 def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: Any) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tdbert.dataset_scripts.sources import locate
-from tdbert.modeling.schema import Extent, Record, Target
+from tdbert.modeling.schema import Opinion, Record, Target, span_of
 
 OPINION_FOLDERS = {"laptop": "towe/14lap", "restaurant": "towe/14res"}
 
@@ -26,8 +26,11 @@ def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Rec
         places = [offset for offset, character in enumerate(text) if character.isalnum()]
         targets: list[Target] = []
         for target in record["targets"]:
-            found = known[_letters(text), bisect_left(places, target["start"]), bisect_left(places, target["end"])]
-            spans: list[Extent] = [{"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(found)]
+            start, end = (bisect_left(places, edge) for edge in span_of(target))
+            found = known[_letters(text), start, end]
+            spans: list[Opinion] = [
+                {"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(found)
+            ]
             targets.append({**target, "opinions": spans} if spans else target)
         copies.append({**record, "targets": targets})
     return copies

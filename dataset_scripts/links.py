@@ -1,0 +1,106 @@
+"""The line formats of ASTE and ACOS, and turning their rows (a target, an opinion and a label each) into targets."""
+
+import ast
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from tdbert.modeling.clauses import clause_at, clauses_of
+from tdbert.modeling.schema import Opinion, Span, Target
+
+ASTE_MARK = "####"
+SHORT_LABELS = {"NEG": "negative", "NEU": "neutral", "POS": "positive"}
+_ACOS_LABELS = {"0": "negative", "1": "neutral", "2": "positive"}
+ACOS_ROW = re.compile(r"(-?\d+),(-?\d+) +(.+?) +(\S+) +(-?\d+),(-?\d+)")
+
+
+class Link(NamedTuple):
+    """A row of a corpus. An unnamed target has no span, and nor has an opinion that no words carry."""
+
+    target: Span | None
+    words: Span | None
+    label: str
+    category: str | None = None
+
+
+def targets_of(text: str, links: Sequence[Link]) -> list[Target]:
+    """Give a target with one opinion for each row. Where it has no words, its span is a clause."""
+    clauses = Clauses(text, [span for link in links for span in (link.target, link.words) if span])
+    targets: list[Target] = []
+    for target, words, label, category in links:
+        start, end = target or (None, None)
+        opinion = make_opinion(words or clauses.of(target), label, category, implied=words is None)
+        targets.append({"start": start, "end": end, "label": label, "opinions": [opinion]})
+    return targets
+
+
+def make_opinion(span: Span, label: str, category: str | None, *, implied: bool) -> Opinion:
+    """Make an opinion, with only the keys that apply."""
+    others: Any = {name: value for name, value in (("category", category), ("implied", implied)) if value}
+    return {"start": span[0], "end": span[1], "label": label, **others}
+
+
+class Clauses:
+    """Finds the clause that an implied opinion is in. `marked` has the text's targets and opinion words."""
+
+    def __init__(self, text: str, marked: Iterable[Span]) -> None:
+        self._spans = clauses_of(text) or [(0, len(text))]
+        taken = {self._spans[clause_at(self._spans, start)] for start, _ in marked}
+        self._free = max(self._spans, key=lambda span: (span not in taken, span[1] - span[0]))
+
+    def of(self, target: Span | None) -> Span:
+        """Give a target's own clause. For an unnamed one, guess the longest in which nothing else is marked."""
+        return self._spans[clause_at(self._spans, target[0])] if target else self._free
+
+
+class Words:
+    """Turns the numbers of a text's words into characters."""
+
+    def __init__(self, text: str) -> None:
+        self._spans = [match.span() for match in re.finditer(r"\S+", text)]
+
+    def span(self, first: int, stop: int) -> Span | None:
+        """Give the span from one word up to another, or `None` for -1."""
+        if first == -1:
+            return None
+        if not 0 <= first < stop <= len(self._spans):
+            raise ValueError(
+                f"words {first} up to {stop} are no part of this text of {len(self._spans)} words. "
+                "Count the words between spaces, from 0."
+            )
+        return self._spans[first][0], self._spans[stop - 1][1]
+
+
+def parse_aste(line: str) -> tuple[str, list[Link]]:
+    """Read `text####[(target's words, opinion's words, label)]`, where [-1] is none. Anything after is passed over."""
+    text, mark, rest = line.rpartition(f"{ASTE_MARK}[")
+    try:
+        rows = [(list(t), list(o), label) for t, o, label in ast.literal_eval(f"[{rest.partition(ASTE_MARK)[0]}")]
+        is_sound = all(type(number) is int for t, o, _ in rows for number in t + o)
+    except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
+        is_sound = False
+    if not (mark and is_sound):
+        raise ValueError("the line is not in ASTE's format. Write it as in: great food####[([1], [0], 'POS')]")
+    words = Words(text)
+
+    def span(numbers: list[int]) -> Span | None:
+        return words.span(min(numbers), max(numbers) + 1) if numbers else None
+
+    return text, [Link(span(t), span(o), SHORT_LABELS.get(str(label), str(label))) for t, o, label in rows]
+
+
+def parse_acos(line: str) -> tuple[str, list[Link]]:
+    """Read a text and, after a tab each, rows such as `1,2 FOOD#QUALITY 2 0,1`."""
+    text, *cells = line.rstrip().split("\t")
+    if not cells and ACOS_ROW.search(text):
+        raise ValueError("the line has no tab after its text. Put one before each of its rows.")
+    words, links = Words(text), []
+    for cell in filter(None, map(str.strip, cells)):
+        if not (row := ACOS_ROW.fullmatch(cell)) or row[4] not in _ACOS_LABELS:
+            raise ValueError(
+                f"{cell[:60]!r} is not in ACOS's format. Give the target's words, a category, a label from 0 to 2 and "
+                "the opinion's words, as in: 1,2 FOOD#QUALITY 2 0,1"
+            )
+        target, opinion = words.span(int(row[1]), int(row[2])), words.span(int(row[5]), int(row[6]))
+        links.append(Link(target, opinion, _ACOS_LABELS[row[4]], row[3]))
+    return text, links

@@ -1,0 +1,114 @@
+"""A `datasets` builder for each format whose rows link a target to an opinion."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from tdbert.files.terminal import logger
+from tdbert.modeling.schema import OPINION_LAYERS, Record, Span
+from tdbert.modeling.spans import find_mentions, is_word_edge
+
+from .builders import CorpusBuilder, lines_of, sentences_of
+from .links import ASTE_MARK, SHORT_LABELS, Link, Words, parse_acos, parse_aste, targets_of
+from .records import merge_opinions
+
+# Apostrophes in a target are not escaped, so this is no Python literal.
+_MABSA_ROW = re.compile(r"""\[\s*['"](.*?)['"],\s*['"]([^'"]*)['"],\s*['"](positive|negative|neutral)['"]\s*\]""")
+
+
+class LinkBuilder(CorpusBuilder):
+    """A span's rows make one target, which is conflict if their labels disagree."""
+
+    def _linked(self, text: str, links: list[Link], domain: str | None = None) -> Record:
+        return self._record(text, merge_opinions(targets_of(text, links)), domain)
+
+
+class SemEval2016(LinkBuilder):
+    """SemEval-2016 task 5: a target or none, a category and a label. Opinion words are not marked."""
+
+    layers = ("unnamed", "implied")
+    has_categories = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for entry in sentences_of(path, unnamed=True):
+            spans = [None if row.target is None else (int(row.start), int(row.end)) for row in entry.annotations]
+            rows = zip(spans, entry.annotations, strict=True)
+            yield self._linked(
+                entry.text, [Link(span, None, row.label, row.opinions[0].category) for span, row in rows]
+            )
+
+
+class Aste(LinkBuilder):
+    """ASTE-Data-V2: the opinion words of named targets."""
+
+    layers = ("words",)
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for line in lines_of(path):
+            yield self._linked(*parse_aste(line))
+
+
+class Dmaste(LinkBuilder):
+    """DMASTE: ASTE's lines with unnamed targets too, in a folder per domain."""
+
+    layers = ("words", "unnamed")
+    has_domains = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for line in lines_of(path):
+            yield self._linked(*parse_aste(line), domain=path.parent.name)
+
+
+class Acos(LinkBuilder):
+    """ACOS: a target or none, opinion words or none, a category and a label."""
+
+    layers = OPINION_LAYERS
+    has_categories = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for line in lines_of(path):
+            # One published opinion has a span of no words, and so is implied.
+            yield self._linked(*parse_acos(re.sub(r" (\d+),\1(?=\s|$)", " -1,-1", line) if "\t" in line else line))
+
+
+class Memd(Acos):
+    """MEMD-ABSA: the same, in JSON."""
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        for review in json.loads(path.read_text(encoding="utf-8")):
+            words, links = Words(review["raw_words"]), []
+            for row in review["quadruples"]:
+                target, opinion = (words.span(row[part]["from"], row[part]["to"]) for part in ("aspect", "opinion"))
+                links.append(Link(target, opinion, SHORT_LABELS[row["sentiment"]], row["category"]))
+            yield self._linked(review["raw_words"], links)
+
+
+class Mabsa(SemEval2016):
+    """M-ABSA: SemEval-2016's rows with strings for targets, in a folder per domain and language."""
+
+    has_domains = True
+
+    def _read(self, path: Path) -> Iterator[Record]:
+        lost = 0
+        for line in lines_of(path):
+            text, rows = line.rsplit(ASTE_MARK, 1)
+            links = []
+            for target, category, label in _MABSA_ROW.findall(rows):
+                span = None if target == "NULL" else _find(text, target)
+                lost += span is None and target != "NULL"
+                links.append(Link(span, None, label, category))
+            yield self._linked(text, links, domain=path.parents[1].name)
+        if lost:
+            name = "/".join(path.parts[-3:])
+            logger.warning("%s: %d targets are not in their sentence, and are read as unnamed.", name, lost)
+
+
+def _find(text: str, target: str) -> Span | None:
+    """Give a target's first mention or, where translation has joined it to other letters, the word that holds it."""
+    if mentions := find_mentions(text, target):
+        return mentions[0]
+    if not target.strip() or not (match := re.search(re.escape(target.strip()), text, re.IGNORECASE)):
+        return None
+    start = next(at for at in range(match.start(), -1, -1) if is_word_edge(text, at))
+    return start, next(at for at in range(match.end(), len(text) + 1) if is_word_edge(text, at))

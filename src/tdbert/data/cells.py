@@ -1,0 +1,49 @@
+"""The text, name or list that a cell holds."""
+
+from collections.abc import Mapping
+from numbers import Number
+from typing import Any
+
+from tdbert.files.columns import is_blank
+from tdbert.files.findings import quote
+from tdbert.files.json_files import parse_json
+
+
+def cell_of(row: Mapping[str, Any], column: str | None) -> Any:
+    """Give a cell, or `None` if it is blank or there is no such column."""
+    return None if column is None or is_blank(row[column]) else row[column]
+
+
+def as_text(value: Any, what: str) -> str | None:
+    """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
+    if is_blank(value):
+        return None
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Number):  # A spreadsheet stores the target "2024" as a number.
+        return str(value).removesuffix(".0")
+    raise ValueError(
+        f"the {what} is {quote(value)}, which is not text. In a spreadsheet, format the column as text and retype it."
+    )
+
+
+def as_name(value: Any) -> str | None:
+    """Give an id or a domain, which only has to tell rows apart, so a date will do."""
+    if is_blank(value):
+        return None
+    return as_text(value, "name") if isinstance(value, Number) else str(value)
+
+
+def as_list(value: Any) -> list[Any] | None:
+    """Give the list that a cell holds, or `None` if it holds a single value."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = parse_json(value)
+        except ValueError:
+            raise ValueError(f"{quote(value)} is not valid JSON. Write lists of targets with `json.dumps`.") from None
+    if isinstance(value, dict):
+        # `datasets.Sequence` stores a list of objects as an object of lists.
+        if all(isinstance(each, list) for each in value.values()) and len(set(map(len, value.values()))) == 1:
+            return [dict(zip(value, items, strict=True)) for items in zip(*value.values(), strict=True)]
+        return [value]
+    return value if isinstance(value, list) else None

@@ -1,0 +1,76 @@
+"""Where a file states opinions: in a table's columns, or in a list inside each target."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tdbert.dataset_scripts.records import Annotation, StatedOpinion
+from tdbert.files.columns import find_column
+from tdbert.files.findings import Findings, quote
+from tdbert.modeling.schema import OPINION_LAYERS
+
+from .cells import as_list, as_name, as_text, cell_of
+from .labels import label_key
+from .options import ReadOptions
+
+# What SemEval and the corpora after it write for no target, or no opinion words.
+_NULL = "NULL"
+_KEYS = (("text", "opinion", "term"), ("label", "labels", "polarity", "sentiment"), ("start",), ("end",), ("implied",))
+
+
+def read_opinions(target: dict[str, Any], options: ReadOptions) -> list[StatedOpinion]:
+    """Read the opinions of one item of a list of targets. Its own category goes to those that have none."""
+    listed = cell_of(target, find_column(target, "opinions", options.opinion_column))
+    items = [] if listed is None else [listed] if isinstance(listed, str) else as_list(listed)
+    if items is None:
+        raise ValueError(f"the opinions are {quote(listed)}. Write them as a list.")
+    category = _category(target, options)
+    return [_read_opinion(item if isinstance(item, dict) else {"text": item}, category, options) for item in items]
+
+
+def _read_opinion(item: dict[str, Any], category: str | None, options: ReadOptions) -> StatedOpinion:
+    columns = [find_column(item, *names) for names in _KEYS]
+    words, label, start, end, implied = (cell_of(item, column) for column in columns)
+    if not (columns[0] or columns[2] or columns[4]):
+        raise ValueError(f"the opinion {quote(item)} has no `text`, or `start` and `end`. If it is implied, say so.")
+    is_implied = str(implied).lower() in ("true", "1", "1.0")
+    return StatedOpinion(as_text(words, "opinion"), label, start, end, _category(item, options) or category, is_implied)
+
+
+def _category(cells: Mapping[str, Any], options: ReadOptions) -> str | None:
+    name = as_name(cell_of(cells, find_column(cells, options.category_column)))
+    return name and " ".join(name.split())
+
+
+def read_row_opinion(row: Mapping[str, Any], options: ReadOptions) -> StatedOpinion | None:
+    """Read the opinion of a table's row, or give `None` if the table has no column for one."""
+    names = options.opinion_column, f"{options.opinion_column}_start", f"{options.opinion_column}_end"
+    columns = [find_column(row, name) for name in (*names, options.category_column)]
+    if not any(columns):
+        return None
+    words, start, end, _ = (cell_of(row, column) for column in columns)
+    words = None if words == _NULL else as_text(words, "opinion")
+    return StatedOpinion(words, None, start, end, _category(row, options))
+
+
+def with_opinion(annotation: Annotation, said: StatedOpinion | None, findings: Findings) -> Annotation:
+    """Give a row's target its opinion. Without words that is implied, unless the target is only mentioned."""
+    if said is None:
+        return annotation
+    if annotation.target == _NULL:
+        annotation = annotation._replace(target=None, start=None, end=None)
+    if said.words is None and said.start is None and said.end is None:
+        if said.category is None and annotation.target and label_key(str(annotation.label)) in ("neutral", "neu"):
+            return annotation
+        findings.note(annotation.line, "rows without opinion words, whose clause is taken as the opinion: {count}.")
+    return annotation._replace(opinions=[said])
+
+
+def read_layers(row: Mapping[str, Any], targets: list[Any], options: ReadOptions) -> list[str] | None:
+    """Read what a record says that it marks, as an exported corpus does. Targets without the key mark nothing."""
+    if isinstance(cell_of(row, find_column(row, "opinions")), list):
+        raise ValueError("`opinions` is beside `targets`. Put each opinion in the `opinions` of its target.")
+    layers = as_list(cell_of(row, find_column(row, "annotated")))
+    if layers is not None and not all(layer in OPINION_LAYERS for layer in layers):
+        raise ValueError(f"`annotated` is {quote(layers)}. List some of: {', '.join(OPINION_LAYERS)}.")
+    has_key = any(isinstance(own, dict) and find_column(own, "opinions", options.opinion_column) for own in targets)
+    return [] if layers is None and targets and not has_key else layers

@@ -1,0 +1,80 @@
+"""Turning the opinions that a file states, by offsets or as typed words, into checked spans."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+from tdbert.dataset_scripts.records import StatedOpinion
+from tdbert.files.findings import quote
+from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, is_unnamed
+from tdbert.modeling.spans import find_mentions
+
+_MARKS = re.compile(r"[.!?;\n。！？；]"), re.compile(r"[,，、]|\b(?:and|but)\b")
+
+
+class OpinionFinder:
+    """Finds typed words where they are nearest to what they go with. `by_offsets` checks an opinion's own.
+
+    `on_doubt` is called where a row could mean several places.
+    """
+
+    def __init__(self, text: str, by_offsets: Callable[[StatedOpinion], Span], on_doubt: Callable[[], None]) -> None:
+        self._text, self._by_offsets, self._on_doubt = text, by_offsets, on_doubt
+        self._mentions = cache(lambda words: find_mentions(text, words))
+        self._pairs: dict[object, list[tuple[Span | None, Span]]] = {}
+        self._turns: dict[object, int] = {}
+
+    def place(self, opinion: StatedOpinion, target: Span | str | None) -> tuple[Span | None, Span] | None:
+        """Give the spans of a target and an opinion, or `None` if the opinion has no words or the target no mention.
+
+        Rows that say the same take the nearest pairs in turn.
+        """
+        if opinion.start is not None or opinion.end is not None:
+            places = [self._by_offsets(opinion)]
+        elif opinion.words is None:
+            return None
+        elif not (places := self._mentions(opinion.words)):
+            raise ValueError(
+                f"the opinion {quote(opinion.words)} is not in the text {quote(self._text)} as whole words. "
+                "Spell it as the text does, or leave it empty if no words carry it."
+            )
+        targets = self._mentions(target) if isinstance(target, str) else [target] if target else None
+        if targets == []:
+            return None
+        key = targets and targets[0], isinstance(target, str), places[0], len(places)
+        if key not in self._pairs:
+            self._pairs[key] = list(
+                _nearest_pairs(self._text, targets, places) if targets else ((None, own) for own in places)
+            )
+        if len(self._pairs[key]) > 1:
+            self._on_doubt()
+        self._turns[key] = turn = self._turns.get(key, -1) + 1
+        return self._pairs[key][turn % len(self._pairs[key])]
+
+
+def _nearest_pairs(text: str, targets: Sequence[Span], places: Sequence[Span]) -> list[tuple[Span, Span]]:
+    def gap(pair: tuple[Span, Span]) -> tuple[int, ...]:
+        """Any distance is less than the end of a sentence, or else a comma or conjunction."""
+        start, end = min(pair[0][1], pair[1][1]), max(pair[0][0], pair[1][0])
+        return *(bool(mark.search(text, start, end)) for mark in _MARKS), end - start
+
+    def around(span: Span, others: Sequence[Span]) -> Sequence[Span]:
+        at = bisect_left(others, span)
+        return others[max(at - 1, 0) : at + 1]
+
+    pairs = {min(((target, place) for place in around(target, places)), key=gap) for target in targets}
+    pairs |= {min(((target, place) for target in around(place, targets)), key=gap) for place in places}
+    return sorted(pairs, key=lambda pair: (gap(pair), pair))
+
+
+def settle_layers(records: Iterable[Record]) -> None:
+    """Mark each record of a file that does not say what it marks: it is whatever any of them has."""
+    open_ones = [record for record in records if "annotated" not in record]
+    found = set()
+    for target in (target for record in open_ones for target in record["targets"] + record["ignored"]):
+        found |= {"implied" if opinion.get("implied") else "words" for opinion in target.get("opinions", ())}
+        found |= {"unnamed"} if is_unnamed(target) else set()
+    layers = [layer for layer in OPINION_LAYERS if layer in found]
+    for record in open_ones:
+        record["annotated"] = layers
