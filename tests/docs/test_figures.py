@@ -44,6 +44,12 @@ def claims():
     for ratio in (fp32, int8, bf16):
         yield "docs/speed.md", f"({ratio:.1f}×)"
 
+    for name in ("laptop-aste-seed1-test", "mixed-e5-small-seed1-products"):
+        metrics = read(f"opinions/{name}.json")
+        yield "docs/opinions.md", f"| {100 * metrics['opinion_f1']:.1f} | {100 * metrics['triplet_f1']:.1f} |"
+    for precision in ("fp32", "int8"):
+        yield "docs/opinions.md", f"{read('opinions/speed.json')[precision]['ratio']:.2f} times"
+
 
 @pytest.mark.parametrize("page, claim", list(claims()))
 def test_a_page_gives_the_measured_figure(page, claim):
