@@ -13,6 +13,14 @@ CONFLICT = LABELS[3]
 NO_LABEL = -100
 # What a corpus may mark of opinions: their words, those that name no target, and those that no words carry.
 OPINION_LAYERS = ("words", "unnamed", "implied")
+# The options that a model is trained with, rather than called with.
+MODEL_OPTIONS = ("opinions", "categories")
+
+
+class Fields(dict[str, Any]):
+    """The type of each key of a dictionary. Those that are not `required` are left out where they do not apply."""
+
+    required: Collection[str] = ()
 
 
 class Extent(TypedDict):
@@ -97,16 +105,6 @@ class Prediction(TypedDict):
     window: NotRequired[Extent]
     explanation: NotRequired[Annotated[list[WordEffect], "explain"]]
     opinions: NotRequired[Annotated[list[FoundOpinion], "opinions"]]
-
-
-# The options that a model is trained with, rather than called with.
-MODEL_OPTIONS = ("opinions", "categories")
-
-
-class Fields(dict[str, Any]):
-    """The type of each key of a dictionary. Those that are not `required` are left out where they do not apply."""
-
-    required: Collection[str] = ()
 
 
 def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> Fields:
