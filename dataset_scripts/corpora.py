@@ -40,7 +40,13 @@ class Corpus:
 
 
 _SPLITS = ("train", "validation", "test")
+_STEMS = ("train", "dev", "test")
 PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
+
+
+def _split_files(*patterns: str, stems: tuple[str, ...] = _STEMS) -> dict[str, tuple[str, ...]]:
+    """Name each split's files, by putting its stem into every pattern."""
+    return {split: tuple(own.format(stem) for own in patterns) for split, stem in zip(_SPLITS, stems, strict=True)}
 
 
 def _semeval_2014(domain: str, train: str, test: str) -> Corpus:
@@ -64,8 +70,8 @@ def _arts(corpus: str, file: str) -> Corpus:
     )
 
 
-def _of_opinions(pattern: str, stems: tuple[str, ...] = ("train", "dev", "test"), **fields: Any) -> Corpus:
-    files = {split: (pattern.format(stem),) for split, stem in zip(_SPLITS, stems, strict=True)}
+def _of_opinions(pattern: str, stems: tuple[str, ...] = _STEMS, **fields: Any) -> Corpus:
+    files = _split_files(pattern, stems=stems)
     return Corpus(**{"files": files, "has_conflict": True, "is_of_opinions": True, **fields})
 
 
@@ -101,17 +107,13 @@ def _memd(folder: str, subject: str) -> Corpus:
 
 
 def _mabsa(language: str) -> Corpus:
-    stems = dict(zip(_SPLITS, ("train", "dev", "test"), strict=True))
     translated = "" if language == "en" else " Machine-translated from the English."
     return Corpus(
         description=f"Sentences about laptops and restaurants, with unnamed targets and categories.{translated}",
         credit="Wu et al. (2025), M-ABSA, built on ACOS and SemEval-2016",
         terms=f"It states no licence, and is derived in part from SemEval-2016. {_SEMEVAL_TERMS}",
         builder=opinion_builders.Mabsa,
-        files={
-            split: tuple(f"mabsa/{domain}/{language}/{stem}.txt" for domain in ("laptop", "restaurant"))
-            for split, stem in stems.items()
-        },
+        files=_split_files(*(f"mabsa/{domain}/{language}/{{}}.txt" for domain in ("laptop", "restaurant"))),
         language=language,
         has_conflict=True,
         is_of_opinions=True,
@@ -169,10 +171,7 @@ CORPORA: dict[str, Corpus] = {
         description="Whole product reviews (beauty, electronics, fashion and home), already split into words.",
         credit="Xu et al. (2023), DMASTE",
         builder=opinion_builders.Dmaste,
-        files={
-            split: tuple(f"dmaste/{domain}/{stem}.txt" for domain in PRODUCT_DOMAINS)
-            for split, stem in {"train": "train", "validation": "dev", "test": "test"}.items()
-        },
+        files=_split_files(*(f"dmaste/{domain}/{{}}.txt" for domain in PRODUCT_DOMAINS)),
         has_conflict=True,
     ),
     "laptop-aste": _aste("laptop14", "`laptop`"),

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tdbert.modeling.clauses import clause_at, clauses_of
@@ -44,9 +45,16 @@ class Clauses:
     """Finds the clause that an implied opinion is in. `marked` has the text's targets and opinion words."""
 
     def __init__(self, text: str, marked: Iterable[Span]) -> None:
-        self._spans = clauses_of(text) or [(0, len(text))]
-        taken = {self._spans[clause_at(self._spans, start)] for start, _ in marked}
-        self._free = max(self._spans, key=lambda span: (span not in taken, span[1] - span[0]))
+        self._text, self._marked = text, list(marked)
+
+    @cached_property
+    def _spans(self) -> list[Span]:  # Most texts have no implied opinion, and are never cut.
+        return clauses_of(self._text) or [(0, len(self._text))]
+
+    @cached_property
+    def _free(self) -> Span:
+        taken = {self._spans[clause_at(self._spans, start)] for start, _ in self._marked}
+        return max(self._spans, key=lambda span: (span not in taken, span[1] - span[0]))
 
     def of(self, target: Span | None) -> Span:
         """Give a target's own clause. For an unnamed one, guess the longest in which nothing else is marked."""

@@ -12,7 +12,7 @@ from .clauses import clause_at, clauses_of
 from .head_labels import best_labels, label_id, summed_loss
 from .head_tags import BEGIN, OUTSIDE, TagHead, tags_of
 from .pairs import IMPLIED, KINDS, REACH, UNNAMED, UNNAMED_IMPLIED, Candidates, Pair, Tokens, kind_of
-from .schema import NO_LABEL, Span, layers_of, span_of
+from .schema import NO_LABEL, Span, all_targets, layers_of, span_of
 from .spans import check_span
 from .windows import EncodedText
 
@@ -126,7 +126,7 @@ def add_true_links(record: Mapping[str, Any], encoded: EncodedText, config: Any)
     # any opinion of the target, so that it can stand in where the words are not found.
     stated: dict[Any, list[tuple[int, int]]] = defaultdict(list)
     standing_in: dict[Any, list[tuple[int, int]]] = defaultdict(list)
-    for target in (*record["targets"], *(record.get("ignored") or ())):
+    for target in all_targets(record):
         is_named = target.get("start") is not None
         number = targets.setdefault(span_of(target), len(targets)) if is_named else None
         for opinion in target.get("opinions") or ():
@@ -177,8 +177,8 @@ def links_of(
     """Give the pairs that are likely enough to be linked with their best label, by their place among `pairs`."""
     names, least = config.label_names, config.link_threshold
     logits = logits / config.opinion_temperature
-    strengths = logits[:, 0].tolist()
-    likely = [number for number, logit in enumerate(strengths) if logit > math.log(least / (1 - least))]
+    strengths, least_logit = logits[:, 0].tolist(), math.log(least / (1 - least))
+    likely = [number for number, logit in enumerate(strengths) if logit > least_logit]
     kept = logits[likely]
     (fields,) = best_labels(kept[None, :, 1 : 1 + len(names)], names, top_k, min_score)
     if config.categories:

@@ -2,12 +2,11 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from operator import itemgetter
 from typing import NamedTuple
 
 from .clauses import clause_at
 from .schema import Span
-from .windows import Window
+from .windows import Window, token_range
 
 # A target is tried with this many of the nearest opinions, up to this many tokens away.
 NEAREST = 16
@@ -47,13 +46,10 @@ class Candidates:
         clauses: list[Span],
         unnamed: Collection[int],
     ) -> None:
-        def tokens(span: Span) -> Tokens:
-            return bisect_right(offsets, span[0], key=itemgetter(1)), bisect_left(offsets, span[1], key=itemgetter(0))
-
         self.unnamed, self.clause_spans = unnamed, clauses
-        self.targets = sorted((tokens(span), span, number) for number, span in enumerate(targets))
-        self.words = sorted((tokens(span), span) for span in words)
-        self.clauses = [(tokens(span), span) for span in clauses]
+        self.targets = sorted((token_range(span, offsets), span, number) for number, span in enumerate(targets))
+        self.words = sorted((token_range(span, offsets), span) for span in words)
+        self.clauses = [(token_range(span, offsets), span) for span in clauses]
 
     def pairs_in(self, window: Window) -> Iterator[Pair]:
         """Give the pairs that start among the tokens which this window tags. A target's do not depend on the others."""

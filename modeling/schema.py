@@ -145,6 +145,11 @@ def span_of(item: Any) -> Span:
     return item["start"], item["end"]
 
 
+def all_targets(record: Any) -> list[Any]:
+    """Give a record's targets, and then its ignored ones."""
+    return [*record["targets"], *(record.get("ignored") or ())]
+
+
 def named(targets: Iterable[Item]) -> list[Item]:
     """Leave out the unnamed ones of some targets or predictions."""
     return [target for target in targets if not is_unnamed(target)]
@@ -169,7 +174,7 @@ def layers_of(record: Any) -> Collection[str]:
     """Give the layers that a record marks. One that does not say marks all if a target has `opinions`, or else none."""
     if record.get("annotated") is not None:
         return record["annotated"]
-    is_marked = any(t.get("opinions") is not None for t in (*record["targets"], *(record.get("ignored") or ())))
+    is_marked = any(t.get("opinions") is not None for t in all_targets(record))
     return OPINION_LAYERS if is_marked else ()
 
 

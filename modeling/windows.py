@@ -203,6 +203,11 @@ class WindowEncoder:
         return EncodedText(offsets, list(windows.values()), refused)
 
 
+def token_range(span: Span, offsets: list[Span]) -> tuple[int, int]:
+    """The first token that overlaps the span, and one past the last."""
+    return bisect_right(offsets, span[0], key=itemgetter(1)), bisect_left(offsets, span[1], key=itemgetter(0))
+
+
 def tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
     """The tokens that share a visible character with the span.
 
@@ -210,7 +215,7 @@ def tokens_of(span: Span, text: str, offsets: list[Span]) -> list[int]:
     over one character.
     """
     start, end = span
-    overlapping = range(bisect_right(offsets, start, key=itemgetter(1)), bisect_left(offsets, end, key=itemgetter(0)))
+    overlapping = range(*token_range(span, offsets))
     return [token for token in overlapping if text[max(start, offsets[token][0]) : min(end, offsets[token][1])].strip()]
 
 

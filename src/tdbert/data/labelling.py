@@ -7,7 +7,7 @@ from typing import Any
 
 from tdbert.dataset_scripts.records import make_record, merge_opinions
 from tdbert.files.findings import Findings
-from tdbert.modeling.schema import CONFLICT, Record, Target, is_unnamed, span_of
+from tdbert.modeling.schema import CONFLICT, Record, Target, all_targets, is_unnamed, span_of
 
 from .labelled_files import Labelled
 from .labels import LabelSet
@@ -48,7 +48,7 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
     for record, lines, repeats in source.records:
         # A record that was saved for a 3-way task has its conflict spans in `ignored`. A 4-way task wants them back.
         ignored = [target for target in record["ignored"] if target["label"] != CONFLICT]
-        located = list(zip(lines, record["targets"] + record["ignored"], strict=True))
+        located = list(zip(lines, all_targets(record), strict=True))
         count = len(record["targets"])
         stated = located[:count] + [(line, target) for line, target in located[count:] if target["label"] == CONFLICT]
         for line, target in located[count:]:

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,7 @@ from tdbert.dataset_scripts.mixture import mix_corpora, mixed_names
 from tdbert.files.findings import Findings
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
-from tdbert.modeling.schema import Record
+from tdbert.modeling.schema import Record, all_targets
 
 from .labelled_files import Labelled, read_file
 from .labelling import make_records
@@ -92,14 +91,15 @@ def load_data(
     }
     if dataset_config_name is not None and (not name or name in CORPORA):
         raise ValueError("--dataset_config_name chooses within a folder or a Hub dataset. Leave it out, or name one.")
-    reader = partial(read_file, options=options, opinions=opinions)
-    read, public_name = _read_dataset(name, dataset_config_name, reader, splits, set(own)) if name else ({}, "")
+    read, public_name = (
+        _read_dataset(name, dataset_config_name, options, opinions, splits, set(own)) if name else ({}, "")
+    )
     # Datasets often withhold their test labels, which is no reason not to train on the rest.
     unlabelled = [
         split for split in read if splits is None and split != "train" and all(map(_is_unlabelled, read[split]))
     ]
     read = {split: split_files for split, split_files in read.items() if split not in unlabelled}
-    read |= {split: [reader(path)] for split, path in own.items()}
+    read |= {split: [read_file(path, options, opinions=opinions)] for split, path in own.items()}
     if not read:
         if name:
             raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
@@ -126,7 +126,12 @@ def load_data(
 
 
 def _read_dataset(
-    name: str, config: str | None, reader: partial[Labelled], splits: Sequence[str] | None, replaced: set[str]
+    name: str,
+    config: str | None,
+    options: ReadOptions,
+    opinions: bool | None,
+    splits: Sequence[str] | None,
+    replaced: set[str],
 ) -> tuple[dict[str, list[Labelled]], str]:
     """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
 
@@ -137,18 +142,18 @@ def _read_dataset(
     if name in CORPORA:
         if not any(map(wanted, CORPORA[name].files)):
             return {}, ""
-        corpus = load_corpus(name, conflict=True, opinions=reader.keywords["opinions"])
+        corpus = load_corpus(name, conflict=True, opinions=opinions)
         return {
             split: [_number(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
         }, name
     if names := mixed_names(name):
-        mixed = mix_corpora(names, conflict=True, opinions=bool(reader.keywords["opinions"]))
+        mixed = mix_corpora(names, conflict=True, opinions=bool(opinions))
         return {split: [_number(own, f"{name} ({split})")] for split, own in mixed.items() if wanted(split)}, "+".join(
             names
         )
     files = find_dataset_files(name, config, wanted)
     read = {
-        _SPLIT_NAMES.get(split, split): [reader(path, name=label) for label, path in paths.items()]
+        _SPLIT_NAMES.get(split, split): [read_file(path, options, label, opinions) for label, path in paths.items()]
         for split, paths in files.items()
     }
     return read, name if read and not Path(name).expanduser().is_dir() else find_exported_corpus(files)
@@ -183,7 +188,7 @@ def _label(
 
 def _labels_of(record: Record) -> list[str]:
     """Give each label as often as the source has it: a target that shares its opinions' does not add to them."""
-    labels = [own["label"] for target in record["targets"] + record["ignored"] for own in target.get("opinions") or ()]
+    labels = [own["label"] for target in all_targets(record) for own in target.get("opinions") or ()]
     others = (t for t in record["targets"] if all(t["label"] != own["label"] for own in t.get("opinions") or ()))
     return labels + [target["label"] for target in others]
 

@@ -9,7 +9,7 @@ from tdbert.dataset_scripts.links import Clauses, make_opinion
 from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion, make_target
 from tdbert.files.columns import is_blank
 from tdbert.files.findings import Findings, quote
-from tdbert.modeling.schema import CONFLICT, Record, Span, Target, is_unnamed, named, span_of
+from tdbert.modeling.schema import CONFLICT, Record, Span, Target, all_targets, is_unnamed, named, span_of
 from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
 
 from .labels import label_key
@@ -149,7 +149,7 @@ class _Locator:
         """Give each opinion that has no words its clause."""
         if not self._finder:
             return
-        targets = record["targets"] + record["ignored"]
+        targets = all_targets(record)
         opinions = [(target, opinion) for target in targets for opinion in target.get("opinions", ())]
         marked = [*named(targets), *(opinion for _, opinion in opinions if span_of(opinion) != _UNPLACED)]
         clauses = Clauses(self._text, map(span_of, marked))

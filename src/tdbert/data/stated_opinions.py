@@ -7,7 +7,7 @@ from functools import cache
 
 from tdbert.dataset_scripts.records import StatedOpinion
 from tdbert.files.findings import quote
-from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, is_unnamed
+from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, all_targets, is_unnamed
 from tdbert.modeling.spans import find_mentions
 
 _MARKS = re.compile(r"[.!?;\n。！？；]"), re.compile(r"[,，、]|\b(?:and|but)\b")
@@ -72,7 +72,7 @@ def settle_layers(records: Iterable[Record]) -> None:
     """Mark each record of a file that does not say what it marks: it is whatever any of them has."""
     open_ones = [record for record in records if "annotated" not in record]
     found = set()
-    for target in (target for record in open_ones for target in record["targets"] + record["ignored"]):
+    for target in (target for record in open_ones for target in all_targets(record)):
         found |= {"implied" if opinion.get("implied") else "words" for opinion in target.get("opinions", ())}
         found |= {"unnamed"} if is_unnamed(target) else set()
     layers = [layer for layer in OPINION_LAYERS if layer in found]

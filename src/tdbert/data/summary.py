@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from tdbert.files.terminal import format_table, summary
-from tdbert.modeling.schema import LABELS, Record, is_unnamed, named
+from tdbert.modeling.schema import LABELS, Record, all_targets, is_unnamed, named
 
 from .labels import look_alike
 
@@ -40,7 +40,7 @@ def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], n
 
 def _count_opinions(records: Sequence[Record]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for target in (target for record in records for target in record["targets"] + record["ignored"]):
+    for target in (target for record in records for target in all_targets(record)):
         for opinion in target.get("opinions") or ():
             counts.update({"opinions": 1, "  unnamed": is_unnamed(target), "  implied": bool(opinion.get("implied"))})
     return counts

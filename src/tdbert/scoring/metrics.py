@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tdbert.modeling.schema import Prediction, Record, named, span_of
+from tdbert.modeling.schema import Prediction, Record, all_targets, named, span_of
 
 _ECE_BINS = 15
 
@@ -74,7 +74,7 @@ def extraction_metrics(
     true = predicted = 0
     for record, predictions in zip(records, found, strict=True):
         targets = [target for target in named(record["targets"]) if target["label"] in labels]
-        unscored = {*map(span_of, record["targets"] + record["ignored"])} - {*map(span_of, targets)}
+        unscored = {*map(span_of, all_targets(record))} - {*map(span_of, targets)}
         predictions = [item for item in named(predictions) if span_of(item) not in unscored]
         true += len(targets)
         predicted += len(predictions)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tdbert.modeling.schema import Prediction, Record, Span, is_unnamed, layers_of, span_of
+from tdbert.modeling.schema import Prediction, Record, Span, all_targets, is_unnamed, layers_of, span_of
 
 
 class _Row(NamedTuple):
@@ -37,10 +37,10 @@ def opinion_metrics(
     """
     counts: dict[str, Counter[str]] = {}
     left_out = 0
-    categories = categories and any(row.category for own in records for row in _rows(own["targets"] + own["ignored"]))
+    categories = categories and any(row.category for own in records for row in _rows(all_targets(own)))
     for record, predictions in zip(records, found, strict=True):
         layers = layers_of(record)
-        true, given = list(_rows(record["targets"] + record["ignored"])), list(_rows(predictions))
+        true, given = list(_rows(all_targets(record))), list(_rows(predictions))
         if "implied" not in layers:
             left_out += sum(row.opinion is None for row in given)
             given = [row for row in given if row.opinion]

@@ -11,7 +11,7 @@ import torch
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.modeling.schema import Record, named, span_of
+from tdbert.modeling.schema import Record, all_targets, named, span_of
 from tdbert.scoring.evaluation import predict_targets
 from tdbert.scoring.opinions import opinion_metrics
 
@@ -62,7 +62,7 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
         return metrics["triplet_f1"] or metrics["category_f1"] or 0
 
     for record, found in zip(records, classify(texts, top_k=None), strict=True):
-        true = links(record["targets"] + record["ignored"])
+        true = links(all_targets(record))
         cases += [(own["scores"], true[key]["label"]) for key, own in links(found).items() if key in true]
     if len(cases) < MIN_TARGETS:
         return {}

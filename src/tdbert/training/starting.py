@@ -9,7 +9,7 @@ from tdbert.data.loading import Data
 from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import VARIANTS, TargetDependentModel
-from tdbert.modeling.schema import OPINION_LAYERS, Record, layers_of
+from tdbert.modeling.schema import OPINION_LAYERS, Record, all_targets, layers_of
 from tdbert.runtime.loading import ModelSource
 
 from .recipes import Preset
@@ -50,7 +50,7 @@ def start_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepend
 def _opinion_settings(recipe: Preset, records: Sequence[Record], earlier: Any) -> dict[str, Any]:
     """A model gives the layers and categories that its training data has, or that its checkpoint had learnt."""
     had = earlier if earlier and earlier.opinions else None
-    opinions = [item for own in records for t in own["targets"] + own["ignored"] for item in t.get("opinions") or ()]
+    opinions = [item for own in records for t in all_targets(own) for item in t.get("opinions") or ()]
     if not (opinions or had):
         raise ValueError(
             "--opinions needs training data that marks opinions, and this has none. Give your file an `opinion` "
