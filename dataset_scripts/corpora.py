@@ -9,7 +9,7 @@ from typing import Any
 import datasets
 from datasets.exceptions import DatasetGenerationError
 
-from tdbert.dataset_scripts import builders, opinion_builders
+from tdbert.dataset_scripts import builders, everyday_builder, opinion_builders
 from tdbert.dataset_scripts.sources import locate
 from tdbert.files.findings import did_you_mean
 
@@ -129,6 +129,18 @@ CORPORA: dict[str, Corpus] = {
         builder=builders.Sample,
         files={"train": ("sample/train.jsonl",), "test": ("sample/test.jsonl",)},
         is_benchmark=False,
+    ),
+    "everyday": Corpus(
+        description="Invented texts from 19 fields, with opinions and categories. Model-labelled, and not a benchmark.",
+        credit="Written and labelled by a language model for tdbert",
+        terms="MIT licence, as part of tdbert.",
+        builder=everyday_builder.Everyday,
+        files={
+            split: tuple(f"everyday/{field}.txt" for field in own) for split, own in everyday_builder.FIELDS.items()
+        },
+        has_conflict=True,
+        is_benchmark=False,
+        is_of_opinions=True,
     ),
     "laptop": _semeval_2014("laptop", "Laptop_Train_v2.xml", "Laptops_Test_Gold.xml"),
     "restaurant": _semeval_2014("restaurant", "Restaurants_Train_v2.xml", "Restaurants_Test_Gold.xml"),

@@ -44,7 +44,7 @@ def load_mixture(
 
     train = [detokenise(record) for record in fresh.pop("products") if record["domain"] != leave_out_domain]
     for sentences in fresh.values():
-        train += _as_reviews(sentences, shuffler)
+        train += as_reviews(sentences, shuffler)
     validation, test = (
         [record for record in corpora["products"][split] if leave_out_domain in (None, record["domain"])]
         for split in ("validation", "test")
@@ -53,14 +53,15 @@ def load_mixture(
     return {"train": train, "validation": list(map(detokenise, validation)), "test": test}
 
 
-def detokenise(record: Record) -> Record:
+def detokenise(record: Record, added: re.Pattern[str] = _ADDED_SPACE) -> Record:
     """Close the gaps around punctuation, and move the spans along."""
-    gaps = [match.start() for match in _ADDED_SPACE.finditer(record["text"])]
+    gaps = [match.start() for match in added.finditer(record["text"])]
     moved = move_spans(record, lambda offset: offset - bisect_left(gaps, offset))
-    return moved | {"text": _ADDED_SPACE.sub("", record["text"])}
+    return moved | {"text": added.sub("", record["text"])}
 
 
-def _as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterator[Record]:
+def as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterator[Record]:
+    """Join each few sentences into one text."""
     first = 0
     while first < len(sentences):
         count = shuffler.choice(_SENTENCES_PER_REVIEW)

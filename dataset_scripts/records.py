@@ -100,6 +100,8 @@ def join_records(records: Sequence[Record]) -> Record:
         joined["text"] += record["text"]
         joined["targets"] += moved["targets"]
         joined["ignored"] += moved["ignored"]
+        if "unknown" in moved:
+            joined.setdefault("unknown", []).extend(moved["unknown"])
     if any("annotated" in record for record in records):
         joined["annotated"] = [name for name in layers_of(records[0]) if all(name in layers_of(r) for r in records)]
     return joined

@@ -27,7 +27,7 @@ _METRICS |= {key: (key, name) for key, name in _OPINION_METRICS.items()}
 _RECIPE = (
     *("preset", "learning_rate", "num_train_epochs", "max_steps", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "optim", "lr_scheduler_type", "warmup_steps", "weight_decay"),
-    *("layer_decay", "join_fraction", "average_epochs", "bf16", "fp16", "seed"),
+    *("lora_rank", "layer_decay", "join_fraction", "average_epochs", "bf16", "fp16", "seed"),
 )
 
 
@@ -49,6 +49,8 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
     sources = {split: _source(None if split in own_splits else run["dataset"]) for split in run["data"]}
     if mixture := run.get("mixture"):
         sources = _mixed_sources(sources, mixture["corpora"], mixture["left_out_domain"])
+        if "validated_on" in mixture and "validation" not in own_splits:
+            sources["validation"] = _source("+".join(mixture["validated_on"]))
     if run["recipe"]["validation_fraction"]:
         sources["validation"] = sources["train"]
     results = [
@@ -104,7 +106,7 @@ def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str
             for split, source in sources.items()
         }
     name = f"A mixture of review corpora{f', without {left_out}' if left_out else ''}"
-    return sources | {"train": Source("mixture", name, credit, "en")}
+    return sources | {"train": Source("mixture", name, credit, _source("+".join(corpora)).language)}
 
 
 def _source(name: str | None) -> Source:
@@ -113,9 +115,11 @@ def _source(name: str | None) -> Source:
     if len(parts := name.split("+")) > 1:
         credit = "".join(f"\n  - **{part}**: {_source(part).credit}" for part in parts)
         languages = {CORPORA[part].language for part in parts}
-        return Source(
-            name, name, f"A mixture of these corpora.{credit}", None if languages - {"en"} else "en", "sample" in parts
+        language, is_model_labelled = (
+            None if languages - {"en"} else "en",
+            not all(CORPORA[p].is_benchmark for p in parts),
         )
+        return Source(name, name, f"A mixture of these corpora.{credit}", language, is_model_labelled)
     if name not in CORPORA:
         return Source(name, name, "A dataset on the Hub. Its own card gives the credit and terms.")
     corpus = CORPORA[name]

@@ -12,7 +12,7 @@ from typing import Any
 from transformers.modeling_utils import load_state_dict
 from transformers.utils import logging
 
-from .configuration_tdbert import HUB_TASK
+from .configuration_tdbert import HUB_TASK, SINCE_FORMAT_2
 
 logger = logging.get_logger("transformers")
 
@@ -38,7 +38,6 @@ _FIGURE = re.compile(
 )
 # The same weights score differently if one of these changes.
 _SCORED_SETTINGS = ("id2label", "variant", "question", "max_seq_length", "temperature")
-_LATER_SETTINGS = ("opinion_layers", "categories", "opinion_temperature", "link_threshold", "window_step")
 
 _OVERVIEW = """\
 # {title}
@@ -149,6 +148,8 @@ def overview(config: Any) -> str:
         "Window": f"{config.max_seq_length} tokens",
         **({"Question about each target": escape(config.question)} if config.asks_question else {}),
     }
+    if length := getattr(config, "passage_length", None):
+        rows["Long texts"] = f"Read as passages of up to {length} characters"
     if has_opinions := getattr(config, "opinions", False):
         rows["Also finds"] = ", ".join(_LAYERS[layer] for layer in config.opinion_layers)
         rows |= {"Categories": ", ".join(map(escape, config.categories))} if config.categories else {}
@@ -196,7 +197,7 @@ def fingerprint(folder: Path) -> str:
     config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
     # Without the names, which transformers may respell when it saves.
     parts = [*(tensors[name] for name in sorted(tensors)), *(config.get(name) for name in _SCORED_SETTINGS)]
-    parts += [config[name] for name in _LATER_SETTINGS if name in config]
+    parts += [config[name] for name in SINCE_FORMAT_2[1:] if name in config]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -10,9 +10,9 @@ from .configuration_tdbert import TargetDependentConfig
 from .head_labels import label_id
 from .head_opinions import add_true_links
 from .head_tags import tags_of
-from .schema import LABELS, NO_LABEL, Span, named
+from .schema import LABELS, NO_LABEL, Span, named, unknown_spans
 from .spans import check_span, check_target_count, check_text
-from .windows import EncodedText, Window, WindowEncoder, pad_rows
+from .windows import EncodedText, Window, WindowEncoder, pad_rows, tokens_of
 
 
 class DataCollatorForTargetClassification:
@@ -84,6 +84,9 @@ class DataCollatorForTargetClassification:
         ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
         # A target with both praise and blame has no label to learn, but must be found for its opinions to be.
         tags = tags_of(text, encoded.offsets, spans + ignored * has_opinions, ignored)
+        for span in unknown_spans(record, "targets"):
+            for token in tokens_of(span, text, encoded.offsets):
+                tags[token] = NO_LABEL
         for window in encoded.windows:
             window.tags = tags[window.tagged.start : window.tagged.stop]
         if has_opinions:

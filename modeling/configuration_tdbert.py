@@ -8,7 +8,11 @@ from .schema import LABELS, OPINION_LAYERS
 
 FORMAT_VERSION = 2
 # A model that needs none of these is stored as format 1, which earlier releases open too.
-_SINCE_FORMAT_2 = ("opinions", "opinion_layers", "categories", "opinion_temperature", "link_threshold", "window_step")
+SINCE_FORMAT_2 = (
+    *("opinions", "opinion_layers", "categories", "opinion_temperature", "link_threshold"),
+    *("window_step", "passage_length", "names_symbols"),
+)
+_MIN_PASSAGE_LENGTH = 20
 _HALF = 0.5
 # The Hub knows only stock tasks. It files these models under this one, and names it in "Use this model".
 HUB_TASK = "text-classification"
@@ -45,6 +49,8 @@ class TargetDependentConfig(PreTrainedConfig):
         opinion_temperature: The same as `temperature`, for links and their labels.
         link_threshold: An opinion is given if the probability of its link, times that of its label, is above this.
         window_step: How far apart a long text's windows start, as a share of a window.
+        passage_length: If set, a text with more characters is cut at sentence ends, and each passage is read alone.
+        names_symbols: Whether an emoji that the vocabulary lacks is read as its Unicode name.
         format_version: The version of the checkpoint's format.
     """
 
@@ -69,6 +75,8 @@ class TargetDependentConfig(PreTrainedConfig):
     opinion_temperature: float = 1.0
     link_threshold: float = _HALF
     window_step: float = _HALF
+    passage_length: int | None = None
+    names_symbols: bool = False
     format_version: int = 1
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -119,11 +127,15 @@ class TargetDependentConfig(PreTrainedConfig):
             raise ValueError(f"link_threshold is {self.link_threshold}. Make it more than 0 and less than 1.")
         if not 0 < self.window_step <= 1:
             raise ValueError(f"window_step is {self.window_step}. Make it more than 0 and at most 1.")
-        if self.opinions or self.window_step != _HALF:
+        if self.passage_length is not None and self.passage_length < _MIN_PASSAGE_LENGTH:
+            raise ValueError(
+                f"passage_length is {self.passage_length}. Make it {_MIN_PASSAGE_LENGTH} or more, or None."
+            )
+        if self.opinions or self.window_step != _HALF or self.passage_length or self.names_symbols:
             self.format_version = FORMAT_VERSION
 
     def to_dict(self) -> dict[str, Any]:
-        later = _SINCE_FORMAT_2 if self.format_version == 1 else ()
+        later = SINCE_FORMAT_2 if self.format_version == 1 else ()
         return {name: value for name, value in super().to_dict().items() if name not in later}
 
     @classmethod

@@ -12,7 +12,7 @@ from .clauses import clause_at, clauses_of
 from .head_labels import best_labels, label_id, summed_loss
 from .head_tags import BEGIN, OUTSIDE, TagHead, tags_of
 from .pairs import IMPLIED, KINDS, REACH, UNNAMED, UNNAMED_IMPLIED, Candidates, Pair, Tokens, kind_of
-from .schema import NO_LABEL, Span, all_targets, layers_of, span_of
+from .schema import EXACT_CLAUSES, NO_LABEL, Span, all_targets, layers_of, span_of, unknown_spans
 from .spans import check_span
 from .windows import EncodedText
 
@@ -140,7 +140,7 @@ def add_true_links(record: Mapping[str, Any], encoded: EncodedText, config: Any)
                 (stated if opinion.get("implied") else standing_in)[number, clause, True].append(ids)
     words = list(dict.fromkeys(span for _, span, is_clause in stated if not is_clause)) if "words" in layers else []
 
-    tags = tags_of(text, encoded.offsets, words, ())
+    tags = tags_of(text, encoded.offsets, words, unknown_spans(record, "words"))
     # Where only the opinions of named targets are marked, any other word may be one that names none.
     if "words" not in layers or ("unnamed" in config.opinion_layers and "unnamed" not in layers):
         tags = [NO_LABEL if tag == OUTSIDE else tag for tag in tags]
@@ -148,6 +148,7 @@ def add_true_links(record: Mapping[str, Any], encoded: EncodedText, config: Any)
     candidates = Candidates(encoded.offsets, list(targets), words, clauses, unnamed)
     # A corpus does not say which clause such an opinion is in, so the others may not be free of it.
     is_vague = any(target is None and is_clause for target, _, is_clause in stated)
+    is_vague &= EXACT_CLAUSES not in layers_of(record)
     for window in encoded.windows:
         window.opinion_tags, window.links = tags[window.tagged.start : window.tagged.stop], []
         for pair in candidates.pairs_in(window):

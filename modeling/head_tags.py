@@ -9,6 +9,7 @@ from torch import nn
 from .kernels import probabilities_of
 from .schema import NO_LABEL, Span
 from .spans import is_word_edge
+from .symbols import is_symbol
 from .windows import EncodedText, Window, tokens_of
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
@@ -69,8 +70,11 @@ class TagCollector:
         return whole
 
 
-def spans_of(text: str, offsets: list[Span], tags: Sequence[int]) -> list[Span]:
-    """Give the tagged spans, in order. They hold whole words, each word going by its first token, on one line."""
+def spans_of(text: str, offsets: list[Span], tags: Sequence[int], symbols: bool = False) -> list[Span]:
+    """Give the tagged spans, in order. They hold whole words, each word going by its first token, on one line.
+
+    With `symbols`, emoji alone can make one.
+    """
     spans: list[Span] = []
     for (start, end), tag in zip(offsets, tags, strict=True):
         if tag == OUTSIDE or not (piece := text[start:end].lstrip()):
@@ -84,7 +88,8 @@ def spans_of(text: str, offsets: list[Span], tags: Sequence[int]) -> list[Span]:
                 start = spans.pop()[0]
             spans.append((start, _word_end(text, end)))
     # Stray punctuation is no target.
-    return _mend_hyphens(text, [(start, end) for start, end in spans if any(map(str.isalnum, text[start:end]))])
+    kept = [(a, b) for a, b in spans if any(own.isalnum() or (symbols and is_symbol(own)) for own in text[a:b])]
+    return _mend_hyphens(text, kept)
 
 
 def _mend_hyphens(text: str, spans: list[Span]) -> list[Span]:

@@ -10,6 +10,7 @@ from .batches import NumberedWindow, batches_of, budget_for
 from .explanations import explain
 from .head_tags import TagCollector, spans_of
 from .kernels import probabilities_of
+from .passages import Passages
 from .pipeline_inputs import Block, Options, blocks_of, unscored
 from .schema import Prediction, Span, is_unnamed, named, span_of
 from .threads import one_ahead, run_batches
@@ -42,12 +43,16 @@ class Inference:
     def run(self, groups: Iterable[Iterable[Any]]) -> Iterator[list[Prediction]]:
         """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
         blocks = (b for inputs in groups for b in blocks_of(inputs, self.options.targets, self.pipeline.extracts))
+        if length := getattr(self.pipeline.model.config, "passage_length", None):
+            blocks = (Passages(block, length) for block in blocks)
         for block, state in one_ahead(blocks, self._tokenise, self._first_pass):
             # What follows tokenises too, so it waits until the other thread is done.
             results = self._second_pass(block, state)
+            if watch := getattr(self.pipeline, "watch", None):
+                watch([text for text, _ in block])
             if self.options.explain:
                 self._explain([text for text, _ in block], results)
-            yield from results
+            yield from block.join(results) if isinstance(block, Passages) else results
 
     def _tokenise(self, block: Block) -> _Tokenised:
         bare = [text for text, given in block if given is None]

@@ -53,7 +53,8 @@ class OpinionInference(Inference):
                 if number in found[0] and own.predictions is None:
                     own.targets = unscored(own.text, spans_of(own.text, offsets, found[0][number]))
                 if number in found[1]:
-                    words[number] = spans_of(own.text, offsets, found[1][number]) if "words" in layers else []
+                    tags = found[1][number]
+                    words[number] = spans_of(own.text, offsets, tags, symbols=True) if "words" in layers else []
                 if window.extent is None:
                     place_targets(window, own.text, offsets, list(map(span_of, own.targets)))
                     self._propose(own, offsets, words.pop(number))

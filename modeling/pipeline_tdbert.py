@@ -28,6 +28,9 @@ class TargetSentimentPipeline(Pipeline):
         [{"target": "food", "start": 6, "end": 10, "label": "positive", "score": 0.99}, {"target": "service", ...}]
     """
 
+    # Is shown the texts of each block that is read.
+    watch: Callable[[list[str]], None] | None = None
+
     _load_tokenizer: Any = True
     _load_processor: Any = False
     _load_image_processor: Any = False

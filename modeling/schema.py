@@ -13,6 +13,8 @@ CONFLICT = LABELS[3]
 NO_LABEL = -100
 # What a corpus may mark of opinions: their words, those that name no target, and those that no words carry.
 OPINION_LAYERS = ("words", "unnamed", "implied")
+# Beside those, a record may say that the spans of its implied opinions are marked, where most corpora leave a guess.
+EXACT_CLAUSES = "clauses"
 # The options that a model is trained with, rather than called with.
 MODEL_OPTIONS = ("opinions", "categories")
 
@@ -52,6 +54,12 @@ class Target(TypedDict):
     opinions: NotRequired[list[Opinion]]
 
 
+class Unknown(Extent):
+    """A span that may or may not hold what it is `of`: "targets" or opinion "words". Those tags get no loss."""
+
+    of: str
+
+
 class Record(TypedDict):
     """A text with its targets. The labels of the `ignored` ones are neither trained on nor scored.
 
@@ -63,6 +71,7 @@ class Record(TypedDict):
     ignored: list[Target]
     domain: NotRequired[str]
     annotated: NotRequired[list[str]]
+    unknown: NotRequired[list[Unknown]]
 
 
 class WordEffect(TypedDict):
@@ -176,6 +185,11 @@ def layers_of(record: Any) -> Collection[str]:
         return record["annotated"]
     is_marked = any(t.get("opinions") is not None for t in all_targets(record))
     return OPINION_LAYERS if is_marked else ()
+
+
+def unknown_spans(record: Any, of: str) -> list[Span]:
+    """Give the spans in which a record does not know where the "targets", or the opinion "words", are."""
+    return [span_of(item) for item in record.get("unknown") or () if item["of"] == of]
 
 
 def move_spans(value: Any, move: Callable[[int], int]) -> Any:

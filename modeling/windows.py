@@ -11,6 +11,7 @@ import torch
 
 from .configuration_tdbert import TargetDependentConfig
 from .schema import NO_LABEL, Span
+from .symbols import SymbolNames
 
 _LINK_COLUMNS = 9
 
@@ -81,6 +82,8 @@ class WindowEncoder:
         self.limit = int(min(config.max_seq_length or tokenizer.model_max_length, tokenizer.model_max_length))
         self.step: float = getattr(config, "window_step", 0.5)
         self._plain_frame = self._frames(None)[0]
+        names_symbols = getattr(config, "names_symbols", False)
+        self._name_symbols = SymbolNames(self._tokenize, tokenizer.unk_token_id if names_symbols else None)
         self._spellings = {
             tokenizer.convert_tokens_to_ids(token): tokenizer.convert_tokens_to_ids(list(token))
             for token in tokenizer.all_special_tokens
@@ -95,7 +98,8 @@ class WindowEncoder:
             return encoded
         tokens = self._tokenize([texts[n] for n in wanted], add_special_tokens=False, return_offsets_mapping=True)
         for number, ids, offsets in zip(wanted, tokens["input_ids"], tokens["offset_mapping"], strict=True):
-            encoded[number] = self._cut(texts[number], spans[number], *self._spell_out(ids, offsets), cover)
+            own = self._name_symbols(texts[number], *self._spell_out(ids, offsets))
+            encoded[number] = self._cut(texts[number], spans[number], *own, cover)
         return encoded
 
     def pad(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:

@@ -2,7 +2,12 @@
 
 from importlib.util import find_spec
 
-_USES = {"onnx": "ONNX exports and int8", "analysis": "Analyses and plots", "excel": "Excel files"}
+_USES = {
+    "onnx": "ONNX exports and int8",
+    "analysis": "Analyses and plots",
+    "excel": "Excel files",
+    "lora": "Runs with LoRA",
+}
 
 
 class MissingExtraError(ImportError, ValueError):

@@ -33,7 +33,7 @@ def evaluate(
     """Score a model on a corpus or a labelled file.
 
     Args:
-        model: The folder or Hub id of a checkpoint or an ONNX export.
+        model: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
         dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         test_file: A labelled file, in place of a dataset.

@@ -36,7 +36,7 @@ def predict(
     """Label the targets of every text in a table. If a run is killed, repeating it resumes it.
 
     Args:
-        model: The folder or Hub id of a checkpoint or an ONNX export.
+        model: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
         file: A CSV, TSV, Excel, JSON or Parquet table, or plain text with a text on each line. From Python, also a
             DataFrame or Dataset.
         output: A .jsonl or .parquet file with a row per text, or a .csv file with one per target.

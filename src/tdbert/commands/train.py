@@ -38,6 +38,8 @@ def train(
     extract: Annotated[bool | None, SWITCH] = None,
     opinions: Annotated[bool | None, SWITCH] = None,
     categories: Annotated[bool | None, SWITCH] = None,
+    lora: Annotated[bool | None, SWITCH] = None,
+    lora_rank: Annotated[int | None, COUNT] = None,
     leave_out_domain: str | None = None,
     question: str | None = None,
     max_seq_length: Annotated[int | None, WINDOW] = None,
@@ -70,7 +72,10 @@ def train(
         extract: Also learn to find the targets, in the same encoder pass.
         opinions: Also learn to find what is said of each target, and opinions that name none. It implies --extract.
         categories: Also learn the category of each opinion. It implies --opinions.
-        leave_out_domain: A domain of `products` that the general preset is not trained on, but scored on.
+        lora: Train small updates to the encoder with PEFT, which takes less memory. The checkpoint is an ordinary one.
+        lora_rank: The rank of those updates, 16 by default. It implies --lora.
+        leave_out_domain: What a mixture is scored on and not trained on: a domain of `products` for the general
+            preset, or a corpus for the ready ones.
         question: What the QA variants ask, with {target} in the target's place.
         max_seq_length: Tokens in one window. A longer text gets several.
         layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
@@ -88,9 +93,14 @@ def train(
     Returns:
         What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
     """
+    if lora_rank and lora is False:
+        raise ValueError("--lora_rank is the rank of LoRA's updates, so it needs --lora.")
+    opinions = PRESETS[preset].opinions if opinions is None and extract is not False else opinions
     opinions = _has_opinions(opinions, categories, extract, variant, model_name_or_path)
     recipe = get_preset(
         preset,
+        lora=bool(lora_rank) or lora,
+        lora_rank=lora_rank,
         model_name_or_path=model_name_or_path or None,
         validation_fraction=validation_fraction,
         variant=variant,
@@ -109,10 +119,12 @@ def train(
         logger.warning("--hub_model_id is given without --push_to_hub, so nothing will be uploaded.")
     reading = take_group(ReadOptions, options)
     files = {"train": train_file, "validation": validation_file, "test": test_file}
-    if recipe.mixes_corpora and not (dataset_name or dataset_config_name or train_file):
-        data = load_mixed_splits(files, conflict, reading, leave_out_domain, opinions)
+    if recipe.mixture and not (dataset_name or dataset_config_name or train_file):
+        data = load_mixed_splits(recipe.mixture, files, conflict, reading, leave_out_domain, opinions)
     elif leave_out_domain:
-        raise ValueError("--leave_out_domain is for --preset general, without --dataset_name or --train_file.")
+        raise ValueError(
+            "--leave_out_domain is for --preset general and the ready ones, without --dataset_name or --train_file."
+        )
     else:
         data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions)
 

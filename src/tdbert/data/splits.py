@@ -4,6 +4,7 @@ import random
 from collections.abc import Sequence
 
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
+from tdbert.dataset_scripts.ready_mixture import VALIDATED_ON, load_ready_mixture, ready_corpora
 from tdbert.files.tables import PathLike
 from tdbert.modeling.schema import LABELS, Record, named
 
@@ -39,18 +40,23 @@ def load_splits(
 
 
 def load_mixed_splits(
+    mixture: str,
     files: dict[str, PathLike | None],
     conflict: bool,
     options: ReadOptions,
     leave_out_domain: str | None,
     opinions: bool = False,
 ) -> Data:
-    """Load the mixture of review corpora, with the user's files in place of its validation or test split."""
-    labels = list(LABELS if conflict else LABELS[:3])
-    data = Data(
-        load_mixture(conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions), labels, MIXED_CORPORA[0]
-    )
-    data.mixture = {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}
+    """Load a mixture of review corpora, with the user's files in place of its validation or test split."""
+    if mixture == "general":
+        splits = load_mixture(conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions)
+        name, facts = MIXED_CORPORA[0], {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}
+    else:
+        corpora = ready_corpora(mixture == "ready-multilingual", leave_out_domain)
+        splits, name = load_ready_mixture(corpora, leave_out_domain, conflict), leave_out_domain or corpora[0]
+        facts = {"corpora": corpora, "left_out_domain": None, "validated_on": [n for n in VALIDATED_ON if n in corpora]}
+    data = Data(splits, list(LABELS if conflict else LABELS[:3]), name)
+    data.mixture = facts
     if any(files.values()):
         own = load_data(files=files, conflict=conflict, options=options, model_labels=data.labels, opinions=opinions)
         data.splits |= own.splits

@@ -19,6 +19,8 @@ from tdbert.runtime.onnx.writing import cached_int8
 
 from .devices import DTYPES, choose_device, choose_precision
 from .identity import name_model
+from .languages import LanguageWatch, knows_only_english
+from .ready import DEFAULT_MODEL, is_ready_name, ready_checkpoint
 
 Kind = Literal["encoder", "checkpoint", "export"]
 
@@ -31,11 +33,12 @@ class ModelSource:
     kind: Kind
     config: Any
     hub: dict[str, Any]
+    ready_name: str | None = None
 
     @property
     def name(self) -> str:
         """A name that holds no path."""
-        return name_model(self.location)
+        return self.ready_name or name_model(self.location)
 
     def tokenizer(self) -> Any:
         """Load the tokenizer. Without its files, transformers may make one that reads every word as unknown."""
@@ -54,8 +57,15 @@ class ModelSource:
 
 
 def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
-    """Find a model by its folder or Hub id, and refuse one that is not of these kinds."""
+    """Find a model by its folder, Hub id or ready name, and refuse one that is not of these kinds."""
     location = os.path.expanduser(name)
+    if is_ready_name(location) and not os.path.exists(location):
+        if "checkpoint" not in kinds:
+            raise ValueError(
+                f"{location} is a trained tdbert model. Give a plain encoder, such as FacebookAI/roberta-base."
+            )
+        folder = str(ready_checkpoint(location, **hub))
+        return ModelSource(folder, "checkpoint", _read_config(folder, {}), {}, location.lower())
     config = _read_config(location, hub)
     is_ours = config.model_type == TargetDependentConfig.model_type
     kind: Kind = "export" if is_export(config) else "checkpoint" if is_ours else "encoder"
@@ -74,11 +84,13 @@ def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
     )
 
 
-def pipeline(model: PathLike, *, precision: str = "fp32", dtype: Any = None, **options: Any) -> TargetSentimentPipeline:
+def pipeline(
+    model: PathLike = DEFAULT_MODEL, *, precision: str = "fp32", dtype: Any = None, **options: Any
+) -> TargetSentimentPipeline:
     """Load the `target-sentiment` pipeline for a checkpoint or an ONNX export. No code in a checkpoint is run.
 
     Args:
-        model: A folder or Hub id.
+        model: A folder, a Hub id, or a ready model: "tdbert:fast", "tdbert:accurate" or "tdbert:multilingual".
         precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively. For int8, a checkpoint
             is exported once into a cache.
         dtype: The weights' type, in place of `precision`.
@@ -99,7 +111,9 @@ def pipeline(model: PathLike, *, precision: str = "fp32", dtype: Any = None, **o
     tokenizer = source.tokenizer()
     if precision == "int8" and not exported:
         loaded = cached_int8(loaded, tokenizer)
-    return TargetSentimentPipeline(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
+    classify = TargetSentimentPipeline(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
+    classify.watch = LanguageWatch() if knows_only_english(source.config) else None
+    return classify
 
 
 class _AnyModel(TargetDependentModel):

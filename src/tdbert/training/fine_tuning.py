@@ -25,6 +25,7 @@ from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .averaging import AverageEpochs
 from .calibration import calibrate_checkpoint
 from .examples import make_draws, make_examples
+from .lora import add_lora, save_adapter
 from .recipes import Preset
 from .run import Run
 from .starting import start_model
@@ -46,6 +47,8 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
         data.log_summary()
     source = find_model(recipe.model_name_or_path, "encoder", "checkpoint")
     model = start_model(source, recipe, data)
+    if recipe.lora_rank:
+        add_lora(model, recipe.lora_rank, args)
     config: Any = model.config
     collator = DataCollatorForTargetClassification(source.tokenizer(), config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
@@ -58,6 +61,8 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     settings |= {name: getattr(recipe, name) for name in _SETTINGS} | describe_arguments(args)
     if config.opinions:
         settings |= {"opinions": config.opinion_layers, "categories": config.categories, "head_rate": recipe.head_rate}
+    if recipe.lora_rank:
+        settings["lora_rank"] = recipe.lora_rank
     marks = run.identify(settings | _identify(data, model, collator.tokenizer))
     averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
     parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
@@ -70,6 +75,8 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     if not (output := run.output):
         return None
 
+    if recipe.lora_rank:
+        weights = save_adapter(weights, source, output.draft)
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
     collator.tokenizer.save_pretrained(output.draft)
     with run.keeping_model(output):

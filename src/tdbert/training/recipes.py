@@ -16,7 +16,8 @@ class Preset:
         row_per_target: Whether TD-BERT encodes a text again for each target, so that batches count targets.
         min_steps: A small corpus gets more epochs until it has this many updates.
         head_rate: How many times the learning rate the layers on top of the encoder get.
-        mixes_corpora: Whether a run that names no data trains on the mixture of review corpora.
+        mixture: What a run that names no data trains on: "general", "ready" or "ready-multilingual".
+        lora_rank: The rank of the encoder's updates, or `None` to train all of it.
 
     The rest are the keywords of `train`. With `None`, they are those of the model that the run starts from.
     """
@@ -34,7 +35,10 @@ class Preset:
     opinions: bool | None = None
     categories: bool | None = None
     head_rate: float = 1.0
-    mixes_corpora: bool = False
+    mixture: str | None = None
+    lora_rank: int | None = None
+    passage_length: int | None = None
+    names_symbols: bool | None = None
     layer_decay: float = 1.0
     join_fraction: float = 0.0
     average_epochs: int = 1
@@ -43,6 +47,12 @@ class Preset:
 def _arguments(rate: float, epochs: int, batch: int, **others: Any) -> dict[str, Any]:
     values = {"learning_rate": rate, "num_train_epochs": epochs, "per_device_train_batch_size": batch}
     return values | {"warmup_steps": 0.1, "weight_decay": 0.01, "train_sampling_strategy": "group_by_length"} | others
+
+
+def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
+    """The rank is the largest power of two with which an adapter and the heads stay under 10 MB."""
+    model: dict[str, Any] = {"opinions": True, "passage_length": 800, "names_symbols": True}
+    return Preset(_arguments(rate, epochs, 12), model_name_or_path=encoder, mixture=mixture, lora_rank=rank, **model)
 
 
 # docs/training.md has the reasons for these values.
@@ -58,7 +68,7 @@ PRESETS = {
         model_name_or_path="intfloat/e5-small-v2",
         min_steps=250,
         extract=True,
-        mixes_corpora=True,
+        mixture="general",
     ),
     "best": Preset(
         _arguments(6e-5, 4, 16),
@@ -68,17 +78,27 @@ PRESETS = {
         join_fraction=0.5,
         average_epochs=3,
     ),
+    "ready-fast": _ready("intfloat/e5-small-v2", 1e-3, 4, 32),
+    "ready-accurate": _ready("FacebookAI/roberta-base", 6e-4, 3, 16),
+    "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 6e-4, 3, 16, "ready-multilingual"),
 }
 # What `default` becomes for a model with opinions, whose heads have much more to learn.
 _OPINIONS = Preset(_arguments(6e-5, 5, 12), min_steps=700, layer_decay=0.9, join_fraction=0.5, average_epochs=4)
 _OPINIONS_HEAD_RATE = 10
+# LoRA's updates start from nothing, and need the rate of a new layer.
+_LORA_RANK, _LORA_RATE = 16, 10
 ADAPTING = Preset(_arguments(5e-5, 2, 16, label_names=["labels"]))
 # For a new network on word vectors, whatever the preset: a rate that suits fine-tuning would teach it nothing.
 ON_WORDS = Preset(_arguments(2e-3, 10, 32), row_per_target=True)
 
 
-def get_preset(name: str, **overrides: Any) -> Preset:
+def get_preset(name: str, lora: bool | None = None, **overrides: Any) -> Preset:
     """Look a preset up by name. Overrides that are not `None` replace its fields."""
     preset = _OPINIONS if name == "default" and overrides.get("opinions") else PRESETS[name]
-    overrides |= {"head_rate": _OPINIONS_HEAD_RATE if overrides.get("opinions") else None}
+    if lora is not None and lora != bool(preset.lora_rank):
+        rate = preset.arguments["learning_rate"] * _LORA_RATE ** (1 if lora else -1)
+        arguments = {**preset.arguments, "learning_rate": round(rate, 12)}
+        preset = replace(preset, arguments=arguments, lora_rank=_LORA_RANK if lora else None)
+    if overrides.get("opinions") and not preset.lora_rank:
+        preset = replace(preset, head_rate=_OPINIONS_HEAD_RATE)
     return replace(preset, name=name, **{field: value for field, value in overrides.items() if value is not None})

@@ -14,6 +14,7 @@ from tdbert.files.outputs import Output, any_files, claim_folder, write_json
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
+from tdbert.runtime.adapters import ADAPTER_FILE
 from tdbert.runtime.devices import describe_hardware, describe_versions
 
 from .arguments import keeps_checkpoints, make_arguments
@@ -23,7 +24,7 @@ from .trainer import EpochTrainer
 
 ADAPTATION_FILE = "adaptation.json"
 # What must not outlive an overwritten run, because it would pass for the new run's.
-_RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, "model.safetensors", "model.safetensors.index.json")
+_RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, ADAPTER_FILE, "model.safetensors", "model.safetensors.index.json")
 
 
 @dataclass

@@ -15,7 +15,7 @@ from tdbert.runtime.loading import ModelSource
 from .recipes import Preset
 
 MAX_CATEGORIES = 1000
-_CHOSEN = ("variant", "question", "max_seq_length", "extract")
+_CHOSEN = ("variant", "question", "max_seq_length", "extract", "passage_length", "names_symbols")
 # Not the temperature, which holds only for the weights that it was fitted to.
 _INHERITED = (*_CHOSEN, "classifier_dropout", "window_step")
 
@@ -39,7 +39,7 @@ def start_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepend
     if earlier:
         weights = source.model().state_dict()
         if (earlier.variant, earlier.label_names) != (model.variant, labels):
-            summary.info(f"{source.location} has another variant or other labels, so only its encoder is kept")
+            summary.info(f"{source.name} has another variant or other labels, so only its encoder is kept")
             weights = {name: weight for name, weight in weights.items() if "tagger." in name}
         elif model.linker and earlier.opinions:
             _keep_categories(weights, model)

@@ -1,0 +1,140 @@
+"""What the ready models learn from: every review corpus, each teaching only what it marks."""
+
+import random
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tdbert.modeling.schema import EXACT_CLAUSES, OPINION_LAYERS, Record, all_targets, move_spans, named, span_of
+
+from .corpora import load_corpus
+from .mixture import as_reviews, detokenise, text_key
+
+# Of a text that several have, the first gives the opinions.
+ENGLISH_CORPORA = (
+    *("products", "everyday", "hotels", "dining", "books", "clothing", "restaurant-acos", "laptop-acos"),
+    *("restaurant-aste", "laptop-aste", "restaurant16-aste", "restaurant15-aste"),
+    *("restaurant16", "restaurant", "laptop", "mams", "open-domain"),
+)
+# French is left out, to show how the model does in a language that it was not trained on.
+TRANSLATED_CORPORA = tuple(f"mabsa-{language}" for language in ("ar", "de", "es", "ja", "ru", "tr", "zh"))
+_OWN_DOMAINS = ("hotels", "books", "clothing")
+VALIDATED_ON = ("products", "everyday", "hotels", "dining")
+_WHOLE_TEXTS = ("products", "everyday")
+_AS_TYPED = ("everyday", "restaurant16", "restaurant", "laptop", "mams", "open-domain")
+# These mark words that the others would not call targets, or miss some that they would.
+_LABELS_ONLY = ("mams", "open-domain")
+# Restaurants would otherwise take most of the time. Each translated sentence comes in about three languages.
+_MOST_TEXTS = {"mams": 2000} | dict.fromkeys(TRANSLATED_CORPORA, 1000)
+# The spaces of ACOS and MEMD-ABSA, as in "i ' m" and "do n't".
+_SPLIT_WORD = re.compile(r"(?<=\w ') (?=(?:s|t|d|m|ll|re|ve)\b)|(?<=\w) (?=n't\b)|(?<=\w -) (?=\w)")
+
+
+def ready_corpora(translated: bool, leave_out: str | None = None) -> list[str]:
+    """Name the corpora to train on."""
+    if leave_out not in (None, *_OWN_DOMAINS):
+        raise ValueError(
+            f"{leave_out!r} is no corpus with a domain of its own. Choose from: {', '.join(_OWN_DOMAINS)}."
+        )
+    return [name for name in (*ENGLISH_CORPORA, *TRANSLATED_CORPORA * translated) if name != leave_out]
+
+
+def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool = False) -> dict[str, list[Record]]:
+    """Give the train, validation and test splits. The last is that of `products`, as published, or of `tested_on`.
+
+    No corpus's test text is trained on, in any spelling or translation.
+    """
+    corpora = {
+        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions=True).items()}
+        for name in dict.fromkeys((*ENGLISH_CORPORA, "mabsa-en", *names))
+    }
+    validation = [_retyped(name, own) for name in VALIDATED_ON if name in names for own in corpora[name]["validation"]]
+    tests = [record for splits in corpora.values() for record in splits.get("test", ())]
+    held_out = set(map(text_key, (*tests, *validation)))
+
+    copies: dict[str, list[tuple[str, Record]]] = {}
+    for name in (name for name in names if name in ENGLISH_CORPORA):
+        for record in corpora[name]["train"]:
+            if (key := text_key(record)) not in held_out:
+                copies.setdefault(key, []).append((name, record))
+    texts: dict[str, list[Record]] = {name: [] for name in names}
+    for own in copies.values():
+        record = _teaching(own[0][0], _merged(own))
+        if all_targets(record) or record["annotated"]:  # The rest would teach only that a word is no target.
+            texts[own[0][0]].append(record)
+    for name in (name for name in names if name in TRANSLATED_CORPORA):
+        lines = zip(corpora[name]["train"], corpora["mabsa-en"]["train"], strict=True)
+        texts[name] = [_teaching(name, own) for own, english in lines if text_key(english) not in held_out]
+
+    shuffler, train = random.Random(0), list[Record]()  # The same data whatever the run's seed.
+    for name, records in texts.items():
+        if len(records) > _MOST_TEXTS.get(name, len(records)):
+            records = shuffler.sample(records, _MOST_TEXTS[name])
+        train += records if name in _WHOLE_TEXTS else as_reviews(records, shuffler)
+    return {"train": train, "validation": validation, "test": corpora[tested_on or "products"]["test"]}
+
+
+def _merged(copies: list[tuple[str, Record]]) -> Record:
+    """Give a text's first record, spelt as it was typed, with the targets that only its other records have."""
+    typed = next((record["text"] for name, record in copies if name in _AS_TYPED), None)
+    first, *others = (_retyped(name, record) for name, record in copies)
+    merged = respell(first, typed or first["text"])
+    for target in (target for other in others for target in named(respell(other, merged["text"])["targets"])):
+        start, end = span_of(target)
+        if not any(a < end and start < b for a, b in map(span_of, named(all_targets(merged)))):
+            merged["targets"].append({**target, "opinions": []})
+    return merged
+
+
+def respell(record: Record, text: str) -> Record:
+    """Move a record onto a text that has the same letters, with other spaces, marks or case."""
+    old, new = ([at for at, letter in enumerate(own) if letter.isalnum()] for own in (record["text"], text))
+    if record["text"] == text or len(old) != len(new):
+        return move_spans(record, int)
+    letters = dict(zip(old, new, strict=True))
+
+    def move(item: Any) -> Any:
+        if isinstance(item, list):
+            return [own for own in map(move, item) if own is not None]
+        if not isinstance(item, dict):
+            return item
+        moved = {key: move(value) for key, value in item.items()}
+        if item.get("start") is None:
+            return moved
+        own = [letters[at] for at in range(*span_of(item)) if at in letters]
+        return moved | {"start": own[0], "end": own[-1] + 1} if own else None
+
+    return move(record) | {"text": text}
+
+
+def _retyped(name: str, record: Record) -> Record:
+    """Undo a corpus's splitting into words and, where it is all in lower case, give sentences and "I" a capital."""
+    if name in _AS_TYPED:
+        return record
+    record = detokenise(detokenise(record, _SPLIT_WORD))
+    if name.endswith("-acos"):
+        record["text"] = re.sub(r"^[a-z]|\bi\b", lambda match: match[0].upper(), record["text"])
+    return record
+
+
+def _teaching(name: str, record: Record) -> Record:
+    """Say what a record leaves unknown, where the corpora disagree."""
+    layers = list(record.get("annotated") or ())
+    if name in _WHOLE_TEXTS:
+        # `products` marks events as opinion words, so its other clauses are narration, which the rest lacks.
+        layers = [*OPINION_LAYERS, EXACT_CLAUSES]
+    unknown: list[Any] = list(_unknown(record))
+    if name in _LABELS_ONLY:
+        unknown = [{"start": 0, "end": len(record["text"]), "of": "targets"}]
+    return record | {"annotated": layers, "unknown": unknown}
+
+
+def _unknown(record: Record) -> Iterator[dict[str, Any]]:
+    for target in all_targets(record):
+        # Only some corpora mark what is merely mentioned. Its label is learnt, and not whether to find it.
+        if target["label"] == "neutral" and target["start"] is not None and not target.get("opinions"):
+            yield {"start": target["start"], "end": target["end"], "of": "targets"}
+        # What one corpus calls implied, another marks as words.
+        for opinion in target.get("opinions") or ():
+            if opinion.get("implied"):
+                yield {"start": opinion["start"], "end": opinion["end"], "of": "words"}

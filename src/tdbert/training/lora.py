@@ -1,0 +1,49 @@
+"""Training with LoRA, through PEFT: the encoder stays as it is, beside a small update to each of its linear layers."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from transformers import TrainingArguments
+from transformers.utils import cached_file
+
+from tdbert.extras import require_extra
+from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter
+from tdbert.runtime.loading import ModelSource
+
+_FACTORS = {".lora_A.default.weight": f".weight{DOWN}", ".lora_B.default.weight": f".weight{UP}"}
+
+
+def add_lora(model: Any, rank: int, args: TrainingArguments) -> None:
+    """Freeze the encoder, and give each of its linear layers an update of this rank. The heads train as ever."""
+    require_extra("lora", "peft")
+    from peft import LoraConfig, inject_adapter_in_model
+
+    encoder = model.encoder
+    # With alpha equal to the rank, an update is the plain product of its factors.
+    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), encoder)
+    for module in encoder.modules():
+        # A frozen encoder needs no dropout, and on a CPU it takes a fifth of the time.
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        if hasattr(module, "cast_input_dtype_enabled"):  # Mixed precision would only cast it back.
+            module.cast_input_dtype_enabled = not (args.bf16 or args.fp16)
+    if args.device.type == "cpu":  # There, the backward pass of the fused kernel halves the speed.
+        encoder.set_attn_implementation("eager")
+
+
+def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: Path) -> dict[str, torch.Tensor]:
+    """Give the weights of an ordinary model. If training began at an encoder, write the adapter that leads to them."""
+    base, adapter = {}, {}
+    for name, weight in weights.items():
+        if ending := next(filter(name.endswith, _FACTORS), None):
+            adapter[name.replace(ending, _FACTORS[ending])] = weight.cpu().half()
+        elif name.startswith("encoder."):
+            base[name.replace(".base_layer.", ".")] = weight
+        else:
+            adapter[name] = weight.cpu().half()
+    if source.kind == "encoder":
+        file = cached_file(source.location, ENCODER_FILE, _raise_exceptions_for_missing_entries=False)
+        save_file(adapter, folder / ADAPTER_FILE, describe_encoder(file) if file else None)
+    return merge_adapter(base, adapter)
