@@ -1,7 +1,7 @@
 """Measure how the time and peak memory of `tdbert predict` grow with the file.
 
 Run `python benchmarks/predict_scaling.py MODEL FOLDER` on Linux, with a model that extracts. The reviews are those of
-the `products` corpus, shuffled and repeated, with made-up dates. They and their predictions stay in FOLDER.
+the `products` corpus, shuffled and repeated, with made-up dates and stars. They and their predictions stay in FOLDER.
 """
 
 import argparse
@@ -18,15 +18,23 @@ from tdbert.dataset_scripts.mixture import detokenise
 
 
 def write_reviews(path: Path, rows: int) -> None:
-    """Write whole reviews. Each starts with its own number, so that no two are the same text."""
+    """Write whole reviews. Each sentence gets a word at random, so that hardly two are the same."""
     records = [detokenise(record) for split in tdbert.load_corpus("products").values() for record in split]
     rng = random.Random(0)
+    words = [word for record in records for word in record["text"].split() if word.isalpha()]
+
+    def vary(sentence: str) -> str:
+        own = sentence.split()
+        own.insert(rng.randint(0, len(own)), rng.choice(words))
+        return " ".join(own)
+
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream)
-        writer.writerow(["id", "product", "date", "text"])
+        writer.writerow(["id", "product", "date", "stars", "text"])
         for number, record in enumerate(rng.choices(records, k=rows)):
             day = date(2023, 1, 1) + timedelta(days=rng.randrange(730))
-            writer.writerow([number, record["domain"], day, f"#{number} {record['text']}"])
+            stars = max(1, rng.randint(4, 5) - sum(target["label"] == "negative" for target in record["targets"]))
+            writer.writerow([number, record["domain"], day, stars, ". ".join(map(vary, record["text"].split(". ")))])
 
 
 def measure(*arguments: object) -> tuple[float, float]:

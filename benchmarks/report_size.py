@@ -60,6 +60,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000, help="How many synthetic reviews.")
     parser.add_argument("--group_by")
     parser.add_argument("--date_column")
+    parser.add_argument("--rating_column")
     parser.add_argument("--opens", type=int, default=3, help="How many times to open the page.")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -67,12 +68,13 @@ def main() -> None:
             args.predictions, args.group_by, args.date_column = Path(folder) / "synthetic.jsonl", "product", "date"
             write_predictions(args.predictions, args.rows)
         page = Path(folder) / "report.html"
-        memory, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
-        targets = tdbert.report(args.predictions, output=page, group_by=args.group_by, date_column=args.date_column)
-        seconds, memory = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - memory
+        columns = {name: getattr(args, name) for name in ("group_by", "date_column", "rating_column")}
+        started = time.perf_counter()
+        targets = tdbert.report(args.predictions, output=page, **columns)
+        seconds, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         print(f"\n{len(targets):,} targets from {args.predictions.stat().st_size / 1e6:.0f} MB of predictions")
         print(f"page: {page.stat().st_size / 1e6:.2f} MB")
-        print(f"made in {seconds:.1f} CPU seconds, adding {memory / 1024:.0f} MiB to the peak memory")
+        print(f"made in {seconds:.1f} s, with a peak of {memory / 1024:.0f} MiB")
         if args.opens and (chromium := shutil.which("chromium")):
             times = [seconds_to_open(page, chromium) for _ in range(args.opens)]
             print(f"opens in {statistics.median(times):.2f} s (median of {', '.join(f'{each:.2f}' for each in times)})")

@@ -10,7 +10,8 @@ from .configuration_tdbert import TargetDependentConfig
 from .head_labels import label_id
 from .head_opinions import add_true_links
 from .head_tags import tags_of
-from .schema import LABELS, NO_LABEL, Span, named, unknown_spans
+from .markup import SeenText
+from .schema import LABELS, NO_LABEL, Span, all_targets, named, unknown_spans
 from .spans import check_span, check_target_count, check_text
 from .windows import EncodedText, Window, WindowEncoder, pad_rows, tokens_of
 
@@ -63,6 +64,7 @@ class DataCollatorForTargetClassification:
 
     def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[Window]]:
         """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
+        records = list(map(_as_seen, records))
         spans = [_spans_of(record) for record in records]
         texts = [record["text"] for record in records]
         encoded = self.encoder.encode(texts, spans, cover=self.config.extract)
@@ -97,6 +99,17 @@ class DataCollatorForTargetClassification:
         """Give the id of each named target's label, or -100 for a target without one."""
         with _naming(record["text"]):
             return [label_id(target, self.config.label_names) for target in named(record["targets"])]
+
+
+def _as_seen(record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Give a record without its markup, unless that is where a target lies."""
+    if not isinstance(record.get("text"), str) or not (seen := SeenText(record["text"])).has_markup:
+        return record
+    _spans_of(record)
+    spans = {key: seen.reveal(list(record[key])) for key in ("targets", "ignored", "unknown") if record.get(key)}
+    marked = [own for t in all_targets({"targets": [], **spans}) for own in (t, *(t.get("opinions") or ()))]
+    is_lost = any(not seen.text[own["start"] : own["end"]].strip() for own in marked if own.get("start") is not None)
+    return record if is_lost else {**record, **spans, "text": seen.text}
 
 
 def _spans_of(record: Mapping[str, Any]) -> list[Span]:

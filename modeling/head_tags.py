@@ -70,10 +70,10 @@ class TagCollector:
         return whole
 
 
-def spans_of(text: str, offsets: list[Span], tags: Sequence[int], symbols: bool = False) -> list[Span]:
+def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool = False) -> list[Span]:
     """Give the tagged spans, in order. They hold whole words, each word going by its first token, on one line.
 
-    With `symbols`, emoji alone can make one.
+    Emoji alone can be `opinions`.
     """
     spans: list[Span] = []
     for (start, end), tag in zip(offsets, tags, strict=True):
@@ -88,8 +88,16 @@ def spans_of(text: str, offsets: list[Span], tags: Sequence[int], symbols: bool 
                 start = spans.pop()[0]
             spans.append((start, _word_end(text, end)))
     # Stray punctuation is no target.
-    kept = [(a, b) for a, b in spans if any(own.isalnum() or (symbols and is_symbol(own)) for own in text[a:b])]
-    return _mend_hyphens(text, kept)
+    kept = [(a, b) for a, b in spans if any(own.isalnum() or (opinions and is_symbol(own)) for own in text[a:b])]
+    return _mend_hyphens(text, [_whole_contractions(text, *span) for span in kept] if opinions else kept)
+
+
+def _whole_contractions(text: str, start: int, end: int) -> Span:
+    """Corpora that were split into words mark the "'t like" of "don't like"."""
+    opening = start - (text[start] == "t" and start > 0 and text[start - 1] in "'’")
+    if opening > 0 and text[opening : opening + 2].lower() in ("'t", "’t") and text[opening - 1] in "nN":
+        start = next(at for at in range(opening - 1, -1, -1) if is_word_edge(text, at))
+    return start, end + 2 * (text[end - 1 : end + 2].lower() in ("n't", "n’t"))
 
 
 def _mend_hyphens(text: str, spans: list[Span]) -> list[Span]:

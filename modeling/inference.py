@@ -10,6 +10,7 @@ from .batches import NumberedWindow, batches_of, budget_for
 from .explanations import explain
 from .head_tags import TagCollector, spans_of
 from .kernels import probabilities_of
+from .markup import SeenTexts
 from .passages import Passages
 from .pipeline_inputs import Block, Options, blocks_of, unscored
 from .schema import Prediction, Span, is_unnamed, named, span_of
@@ -42,7 +43,8 @@ class Inference:
 
     def run(self, groups: Iterable[Iterable[Any]]) -> Iterator[list[Prediction]]:
         """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
-        blocks = (b for inputs in groups for b in blocks_of(inputs, self.options.targets, self.pipeline.extracts))
+        blocks: Any = (b for inputs in groups for b in blocks_of(inputs, self.options.targets, self.pipeline.extracts))
+        blocks = (SeenTexts(block) for block in blocks)
         if length := getattr(self.pipeline.model.config, "passage_length", None):
             blocks = (Passages(block, length) for block in blocks)
         for block, state in one_ahead(blocks, self._tokenise, self._first_pass):
@@ -52,7 +54,9 @@ class Inference:
                 watch([text for text, _ in block])
             if self.options.explain:
                 self._explain([text for text, _ in block], results)
-            yield from block.join(results) if isinstance(block, Passages) else results
+            while isinstance(block, Passages | SeenTexts):
+                results, block = list(block.join(results)), block.source
+            yield from results
 
     def _tokenise(self, block: Block) -> _Tokenised:
         bare = [text for text, given in block if given is None]

@@ -54,7 +54,7 @@ class OpinionInference(Inference):
                     own.targets = unscored(own.text, spans_of(own.text, offsets, found[0][number]))
                 if number in found[1]:
                     tags = found[1][number]
-                    words[number] = spans_of(own.text, offsets, tags, symbols=True) if "words" in layers else []
+                    words[number] = spans_of(own.text, offsets, tags, opinions=True) if "words" in layers else []
                 if window.extent is None:
                     place_targets(window, own.text, offsets, list(map(span_of, own.targets)))
                     self._propose(own, offsets, words.pop(number))

@@ -29,7 +29,7 @@ class Passages(list[tuple[str, list[Prediction] | None]]):
 
     def __init__(self, block: Block, length: int) -> None:
         super().__init__()
-        self._block = block
+        self.source = block
         # For each text that is cut, its passages and the places among its targets of those in each.
         self._parts: list[dict[Span, list[int]] | None] = []
         for text, given in block:
@@ -43,7 +43,7 @@ class Passages(list[tuple[str, list[Prediction] | None]]):
     def join(self, results: list[list[Prediction]]) -> Iterator[list[Prediction]]:
         """From the passages' predictions, give those of each text."""
         passages = iter(results)
-        for (_, given), parts in zip(self._block, self._parts, strict=True):
+        for (_, given), parts in zip(self.source, self._parts, strict=True):
             if parts is None:
                 yield next(passages)
                 continue
@@ -65,7 +65,8 @@ def _parts_of(text: str, given: list[Prediction] | None, length: int) -> dict[Sp
         if item["start"] is None or item["end"] is None:
             parts[0, 0].append(place)
             continue
-        first, stop = bisect_right(edges, item["start"]) - 1, bisect_right(edges, item["end"] - 1)
+        first, stop = bisect_right(edges, item["start"]) - 1, bisect_right(edges, max(item["start"], item["end"] - 1))
+        stop = min(stop, len(edges) - 1)  # One that was all markup may be empty, and at the very end.
         # A target across a cut is read in both passages. Longer ones share one copy of the whole text.
         parts[(edges[first], edges[stop]) if stop - first <= 2 else (0, len(text))].append(place)
     return parts

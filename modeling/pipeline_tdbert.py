@@ -144,9 +144,9 @@ def inference_for(pipeline: Any, options: Options, batch_size: int | None) -> In
     return (OpinionInference if pipeline.finds_opinions else Inference)(pipeline, options, batch_size)
 
 
-def fields_for(pipeline: Any, options: Options) -> dict[str, Any]:
+def fields_for(pipeline: Any, options: Options, *others: str) -> dict[str, Any]:
     """Give the type of each field that a pipeline's predictions can have with these options."""
-    return prediction_fields(options.chosen() | pipeline._model_options, pipeline.labels)
+    return prediction_fields(options.chosen() | pipeline._model_options | set(others), pipeline.labels)
 
 
 def _check_finite(logits: torch.Tensor) -> None:

@@ -114,6 +114,7 @@ class Prediction(TypedDict):
     window: NotRequired[Extent]
     explanation: NotRequired[Annotated[list[WordEffect], "explain"]]
     opinions: NotRequired[Annotated[list[FoundOpinion], "opinions"]]
+    column: NotRequired[Annotated[str, "columns"]]
 
 
 def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> Fields:

@@ -7,10 +7,13 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any
 
+from .markup import SeenText, see
 from .schema import Span
 
 MAX_TEXT_LENGTH = 1_000_000
 MAX_TARGETS = 10_000
+# The characters of matches that turn out to lie within a word. Each is read again, so this bounds the time.
+_MAX_NEAR_MISSES = 20 * MAX_TEXT_LENGTH
 
 # Scripts written without spaces, where a word may start or end at any character.
 _UNSPACED = re.compile(
@@ -21,6 +24,7 @@ _UNSPACED = re.compile(
     "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Han
     "]"
 )
+_SPACES, _ODD_SPACE = re.compile(r"\s+"), re.compile(r"[^\S ]|  ")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -60,25 +64,30 @@ def find_mentions(text: str, target: str) -> list[Span]:
     """Find every whole-word occurrence of a typed target, in any letter case.
 
     No character is special. A space stands for any run of white space, and an accent matches whether it is stored
-    with its letter or after it. In scripts written without spaces, a target matches anywhere.
+    with its letter or after it. In scripts written without spaces, a target matches anywhere. HTML is read as
+    a browser shows it.
     """
-    words = _fold(target).split()
-    if not words:
+    seen = see(text)
+    if not (wanted := " ".join(_fold(SeenText(target).text).split())):
         return []
-    pattern = re.compile(r"\s+".join(map(re.escape, words)))
-    folded, origin = _fold_with_origin(text)
+    folded, origin = _fold_with_origin(seen.text)
     mentions = []
-    position = 0
-    while match := pattern.search(folded, position):
-        first, last = match.span()
+    position = work = 0
+    while (first := folded.find(wanted, position)) >= 0:
+        last = first + len(wanted)
         # Folding turns "ß" into "ss", and a match must not take half of it.
         whole_characters = (first == 0 or origin[first - 1] != origin[first]) and origin[last - 1] != origin[last]
         start, end = origin[first], origin[last]
-        if whole_characters and is_word_edge(text, start) and is_word_edge(text, end):
-            mentions.append((start, end))
+        if whole_characters and is_word_edge(seen.text, start) and is_word_edge(seen.text, end):
+            mentions.append(seen.to_stored(start, end))
             position = last
-        else:
-            position = first + 1
+            continue
+        position, work = first + 1, work + len(wanted)
+        if work > _MAX_NEAR_MISSES:
+            raise ValueError(
+                f"a target of {len(wanted):,} characters lies within the text's words too often to be searched for. "
+                "Shorten it, or give its offsets."
+            )
     return mentions
 
 
@@ -106,11 +115,15 @@ def _fold(text: str) -> str:
 
 @lru_cache(maxsize=1)  # A text's targets are looked up one after another.
 def _fold_with_origin(text: str) -> tuple[str, Sequence[int]]:
-    """Fold a text, and give the offset that each folded character came from, plus one for the end."""
+    """Fold a text, with single spaces, and give the offset that each character came from, plus one for the end."""
     folded = _fold(text)
-    if len(folded) == len(text):
-        return folded, range(len(text) + 1)
-    return folded, [offset for offset, character in enumerate(text) for _ in _fold(character)] + [len(text)]
+    origin: Sequence[int] = range(len(text) + 1)
+    if len(folded) != len(text):
+        origin = [offset for offset, character in enumerate(text) for _ in _fold(character)] + [len(text)]
+    if _ODD_SPACE.search(folded):
+        dropped = {at for run in _SPACES.finditer(folded) for at in range(run.start() + 1, run.end())}
+        folded, origin = _SPACES.sub(" ", folded), [offset for at, offset in enumerate(origin) if at not in dropped]
+    return folded, origin
 
 
 def _is_in_word(character: str) -> bool:

@@ -126,3 +126,10 @@ def opinion_model(encoder_dir, tmp_path_factory):
     options = {"max_steps": 200, "learning_rate": 2e-3, "bf16": False, "save_strategy": "no", "eval_strategy": "no"}
     tdbert.train(folder, model_name_or_path=encoder, categories=True, average_epochs=1, **files, **options)
     return folder
+
+
+@pytest.fixture
+def topic_encoder(encoder_dir, monkeypatch):
+    """A tiny encoder stands in for the sentence encoder that a report would download."""
+    monkeypatch.setattr("tdbert.reporting.embedding.ENGLISH", str(encoder_dir))
+    return encoder_dir

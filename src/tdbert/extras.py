@@ -5,7 +5,6 @@ from importlib.util import find_spec
 _USES = {
     "onnx": "ONNX exports and int8",
     "analysis": "Analyses and plots",
-    "excel": "Excel files",
     "lora": "Runs with LoRA",
 }
 

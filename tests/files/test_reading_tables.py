@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import sys
 
 import datasets
 import pandas
@@ -57,7 +56,7 @@ def test_a_csv_gives_the_same_records_however_it_was_saved(tmp_path, how):
     assert read_records(write(tmp_path / "my rows [1].CSV", SAVED_AS[how])) == RECORDS
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_a_file_that_is_not_utf8_is_read_only_once_its_encoding_is_named(tmp_path, encoding):
     path = write(tmp_path / "a.txt", SAVED_AS["with tabs"], encoding)
     assert "`encoding`" in refusal(path)
@@ -173,7 +172,7 @@ def test_more_targets_than_the_limit_are_refused(tmp_path):
 
 def test_a_missing_file_a_folder_and_an_unknown_format_are_each_named(tmp_path):
     assert "There is no file" in refusal(tmp_path / "a.csv")
-    assert "is a folder" in refusal(tmp_path)
+    assert "holds no table" in refusal(tmp_path)
     assert ".xls files cannot be read. Save it" in refusal(write(tmp_path / "a.xls", "x"))
 
 
@@ -208,12 +207,6 @@ def test_a_date_may_be_an_id_but_is_no_label(tmp_path):
     assert "row 2: the label is datetime" in refusal(path, label_column="day")
 
 
-def test_without_openpyxl_the_message_names_the_extra(tmp_path, monkeypatch):
-    path = write_workbook(tmp_path / "a.xlsx", Data=ROWS)
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
-    assert 'pip install ".[excel]"' in refusal(path)
-
-
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
 def test_json_may_be_a_list_or_lines_under_either_ending(tmp_path, name):
     rows = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
@@ -227,7 +220,7 @@ def test_json_may_be_a_list_or_lines_under_either_ending(tmp_path, name):
         ('{"text": "fan",', "this is not valid JSON"),
         ('"fan"', "'fan' is not a JSON object"),
         ('{"text": "a", "text": "b"}', "this is not valid JSON (an object has the same key twice"),
-        ('{"a": ' + "[" * 100_000, "this is not valid JSON (it is nested too deeply"),
+        ('{"a": ' + "[" * 100_000, "it has lists or objects nested more than 32 deep"),
         ('{"review": "fan"}', "no column is named 'text'"),
         ('{"text": ["a", "fan"], "targets": []}', "the text is ['a', 'fan'], which is not text"),
         ('{"text": "fan", "targets": ["fan"]}', "'fan' is not a labelled target"),

@@ -8,7 +8,7 @@ from opinion_texts import make_records
 from tiny_models import make_model, make_pipeline
 
 import tdbert
-from tdbert.modeling.head_tags import BEGIN, OUTSIDE, spans_of
+from tdbert.modeling.head_tags import BEGIN, INSIDE, OUTSIDE, spans_of
 from tdbert.modeling.passages import passage_starts
 from tdbert.modeling.schema import move_spans
 from tdbert.modeling.windows import WindowEncoder
@@ -89,4 +89,9 @@ def test_without_the_setting_emoji_score_as_they_did(encoder_dir):
 
 def test_an_emoji_can_be_an_opinion_but_no_target():
     arguments = "food 😡 !", [(0, 4), (5, 6), (7, 8)], [OUTSIDE, BEGIN, BEGIN]
-    assert (spans_of(*arguments), spans_of(*arguments, symbols=True)) == ([], [(5, 6)])
+    assert (spans_of(*arguments), spans_of(*arguments, opinions=True)) == ([], [(5, 6)])
+
+
+def test_an_opinion_does_not_start_within_a_contraction():
+    offsets = [(0, 1), (2, 5), (5, 6), (6, 7), (8, 12)]
+    assert spans_of("I don't like", offsets, [OUTSIDE, OUTSIDE, BEGIN, INSIDE, INSIDE], opinions=True) == [(2, 12)]

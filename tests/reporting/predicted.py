@@ -1,6 +1,7 @@
 """Files of predictions whose counts are known."""
 
 import csv
+import re
 
 from reading import write_jsonl
 
@@ -16,6 +17,21 @@ def review(marked, **columns):
         span = {"target": target, "start": len(text), "end": len(text + target)}
         predictions.append({**span, "label": LABELS.get(piece[0], piece[0]), "score": 0.9})
         text += target + rest
+    return {"text": text, **columns, "predictions": predictions}
+
+
+def opinions(marked, **columns):
+    """Give a row for a text whose opinions are marked, as in "[seat|-cramped]. [|-never got a refund]"."""
+    text, *pieces = marked.split("[")
+    predictions = []
+    for piece in pieces:
+        target, words, rest = re.split(r"[|\]]", piece, maxsplit=2)
+        span = {"target": target, "start": len(text), "end": len(text + target)} if target else {}
+        text += f"{target} " * bool(target)
+        judged = {"label": LABELS[words[0]], "score": 0.9}
+        opinion = {"text": words[1:], "start": len(text), "end": len(text + words[1:]), **judged}
+        predictions.append({**dict.fromkeys(("target", "start", "end")), **span, **judged, "opinions": [opinion]})
+        text += words[1:] + rest
     return {"text": text, **columns, "predictions": predictions}
 
 

@@ -193,7 +193,7 @@ def test_a_users_own_labels_must_be_given_a_meaning(report):
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        ([{"text": "bed"}], {}, "no list named 'predictions'"),
+        ([review("[+bed]"), {"text": "bed"}], {}, "no list named 'predictions'"),
         ([review("[+bed]") | {"text": "edited"}], {}, "is not at 0:3"),
         (["Nothing here."], {}, "no predictions to count"),
         (["[+bed]"], {"group_by": "shop"}, "no column is named 'shop'"),

@@ -7,7 +7,7 @@ from predicted import review, write_reviews
 import tdbert
 from tdbert.reporting import report_page
 
-ATTACK = "</script><img src=x onerror=window.hit=1><!-- {{7*7}} &amp;"
+ATTACK = "</script><svg/onload=window.hit=1><!-- {{7*7}} &lt"
 
 
 @pytest.fixture
@@ -63,11 +63,11 @@ def test_markup_in_a_review_a_target_or_a_column_stays_text(show):
     page.locator("#map .point").hover(force=True)
     expect(page.locator("#map .hovertext")).to_contain_text(ATTACK)
     page.select_option("#group", label=ATTACK)
-    page.fill("#search", "<img")
+    page.fill("#search", "<svg")
     page.locator("#criticised tbody button").click()
 
-    assert page.locator("#detail blockquote").all_text_contents() == [f"{ATTACK} {ATTACK} =1+1"] * 2
-    assert page.locator("img").count() == 0
+    assert page.locator("#detail blockquote").all_text_contents() == [f"{ATTACK} {ATTACK} =1+1"]
+    assert page.locator("blockquote svg, h2 svg, button svg").count() == 0
     assert page.evaluate("window.hit") is None
 
 
@@ -96,7 +96,7 @@ def test_a_page_that_cannot_hold_everything_stays_in_its_size_and_says_so(show, 
     tdbert.report(write_reviews(tmp_path, ["[+bed]"]), output=tmp_path / "least.html")
     limit = (tmp_path / "least.html").stat().st_size + 50_000
     monkeypatch.setattr(report_page, "MAX_BYTES", limit)
-    page = show([f"{'早餐 ' * 50}[-part{n % 100}]{' word' * 50}" for n in range(1000)])
+    page = show([f"{'早餐 ' * 50}[-part{n % 100}]{' word' * 50} {n}" for n in range(1000)])
 
     assert limit - 2000 < (tmp_path / "report.html").stat().st_size <= limit
     expect(page.locator("#about")).to_contain_text("It lists 40 of the 100 targets")

@@ -39,11 +39,20 @@ def test_two_models_side_by_side_in_a_browser(encoder_dir, checkpoint, tmp_path,
     expect(page.locator("header")).to_contain_text("<b>mine")
     hover = """(chart, words) => {
         const curveNumber = chart.data.findIndex((trace) => trace.name.startsWith("positive"));
-        const pointNumber = chart.data[curveNumber].hovertext.findIndex((text) => text.includes("img"));
+        const pointNumber = chart.data[curveNumber].hovertext.findIndex((text) => text.includes("[&lt;img"));
         Plotly.Fx.hover(chart, [{ curveNumber, pointNumber }]);
     }"""
     page.locator("#targets_by_polarity").evaluate(hover)
-    expect(page.locator("#targets_by_polarity .hovertext")).to_have_text(ATTACK)
+    expect(page.locator("#targets_by_polarity .hovertext")).to_contain_text(f"The [{ATTACK}]")
+    figure = page.locator("figure", has=page.locator("#targets_by_polarity"))
+    width = "chart => chart.layout.xaxis.range[1] - chart.layout.xaxis.range[0]"
+    whole = figure.locator(".chart").evaluate(width)
+    figure.locator(".chart").press("ArrowRight")
+    expect(figure.get_by_role("status")).to_contain_text("for us")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert figure.locator(".chart").evaluate(width) == pytest.approx(whole / 2)
+    expect(page.locator("#probes figcaption").first).to_contain_text("for always one class")
     assert (page.locator("img").count(), page.evaluate("window.hit")) == (0, None)
     assert open_page(tmp_path / "a" / "index.html", 360).evaluate("document.documentElement.scrollWidth") <= 360
 

@@ -52,10 +52,11 @@ def test_a_model_without_opinions_keeps_format_1_and_the_shape_of_its_prediction
     assert list(tdbert.pipeline(extractor)("food", targets=["food"])[0]) == ["target", "start", "end", "label", "score"]
 
 
-@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet"])
+@pytest.mark.usefixtures("topic_encoder")
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet", "xlsx"])
 def test_every_format_holds_the_pipelines_predictions_and_is_reported_on(opinion_model, tmp_path, ending, capsys):
     texts = write_csv(tmp_path / "in.csv", [["id", "text"], *enumerate(TEXTS)])
-    options = {"min_score": 0.5, "explain": ending != "csv"}
+    options = {"min_score": 0.5, "explain": ending not in ("csv", "xlsx")}
     tdbert.predict(opinion_model, texts, output=tmp_path / f"out.{ending}", precision="fp32", **options)
     expected = tdbert.pipeline(opinion_model)(TEXTS, **options)
     assert [row["predictions"] for row in read_predictions(tmp_path / f"out.{ending}")] == expected

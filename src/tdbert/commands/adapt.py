@@ -1,29 +1,29 @@
 """`tdbert adapt`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
 from transformers import TrainingArguments
 
 from tdbert.data.reviews import Reviews
-from tdbert.files.frames import Frame
-from tdbert.files.tables import PathLike, Table
+from tdbert.files.tables import PathLike, Source, Table
 from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING
 from tdbert.training.run import start_run
 
-from .flags import OVERWRITE_RUN, RESUME, WINDOW, Flag, public
+from .flags import FILES, OVERWRITE_RUN, REPEATED, RESUME, WINDOW, Flag, public
 
 _HELD_OUT = Flag(valid=lambda share: 0 < share < 1, wanted="more than 0 and less than 1, such as 0.1")
 
 
 @public
 def adapt(
-    file: PathLike | Frame,
+    file: Annotated[Source, FILES],
     *,
     output_dir: PathLike,
     model_name_or_path: PathLike | None = None,
-    text_column: str | None = None,
+    text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
     rating_column: str | None = None,
     validation_fraction: Annotated[float | None, _HELD_OUT] = None,
     max_seq_length: Annotated[int, WINDOW] = 256,

@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.files.outputs import claim_files, write_json
-from tdbert.files.tables import PathLike
+from tdbert.files.tables import Files, PathLike, as_names
 from tdbert.files.terminal import summary
 from tdbert.runtime.loading import pipeline
 from tdbert.scoring.evaluation import format_metrics, score_records
 
-from .flags import COUNT, DATASET, PRECISION, public
+from .flags import COUNT, DATASET, PRECISION, REPEATED, public
 
 
 @public
@@ -21,7 +21,7 @@ def evaluate(
     *,
     dataset_name: Annotated[str | None, DATASET] = None,
     dataset_config_name: str | None = None,
-    test_file: PathLike | None = None,
+    test_file: Annotated[Files | None, REPEATED] = None,
     split: str = "test",
     output: PathLike | None = None,
     overwrite: bool = False,
@@ -36,7 +36,7 @@ def evaluate(
         model: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
         dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
-        test_file: A labelled file, in place of a dataset.
+        test_file: A labelled file or a folder of them, in place of a dataset. It can be repeated.
         split: Which split of the dataset.
         output: A JSON file for the metrics.
         overwrite: Replace that file if it exists.
@@ -52,7 +52,7 @@ def evaluate(
     if (dataset_name is None) == (test_file is None):
         raise ValueError("Say what to score, with either --dataset_name or --test_file.")
     paths = [] if output is None else [Path(output).expanduser()]
-    with claim_files(paths, overwrite=overwrite, inputs=[test_file]) if paths else nullcontext() as claim:
+    with claim_files(paths, overwrite=overwrite, inputs=as_names(test_file)) if paths else nullcontext() as claim:
         classify = pipeline(model, precision=precision, batch_size=batch_size, device=device)
         data = load_data(
             dataset_name=dataset_name,

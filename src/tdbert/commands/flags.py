@@ -48,6 +48,8 @@ SHARE = Flag(valid=lambda value: 0 <= value <= 1, wanted="from 0 to 1, such as 0
 WINDOW = Flag(valid=lambda value: value >= 8, wanted="8 or more")
 DATASET = Flag(more_help=f"The corpora are {', '.join(CORPORA)}.")
 PRECISION = Flag(choices=PRECISIONS)
+FILES = Flag(parsing={"nargs": "+"})
+REPEATED = Flag(parsing={"action": "append"})
 OVERWRITE_RUN = Flag(parsing={"aliases": ["--overwrite_output_dir"]})
 RESUME = Flag(parsing={"nargs": "?", "const": True, "type": _true_or_false, "metavar": "FOLDER"})
 # As in `TrainingArguments`, it takes true or false. Other flags without a value can stand just before a file's name.

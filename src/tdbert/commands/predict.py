@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from tdbert.data.texts import Texts, split_targets
-from tdbert.files.frames import Frame
-from tdbert.files.tables import PathLike, Table
+from tdbert.files.tables import PathLike, Source, Table
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.runtime.predicting import predict_table
 
-from .flags import COUNT, PRECISION, SHARE, public
+from .flags import COUNT, FILES, PRECISION, REPEATED, SHARE, public
 
 
 @public
 def predict(
     model: PathLike,
-    file: PathLike | Frame,
+    file: Annotated[Source, FILES],
     *,
     output: PathLike,
-    text_column: str | None = None,
+    text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
     targets: str | Sequence[str] | None = None,
     target_column: str | None = None,
     extract: bool = False,
@@ -37,10 +36,10 @@ def predict(
 
     Args:
         model: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
-        file: A CSV, TSV, Excel, JSON or Parquet table, or plain text with a text on each line. From Python, also a
-            DataFrame or Dataset.
-        output: A .jsonl or .parquet file with a row per text, or a .csv file with one per target.
-        text_column: The column that holds the text, `text` by default.
+        file: A CSV, TSV, Excel, JSON or Parquet table, or plain text with a text on each line. Also several, a
+            folder, or - for standard input. From Python, also a DataFrame or Dataset.
+        output: A .jsonl or .parquet file with a row per text, or a .csv or .xlsx file with one per target.
+        text_column: The column that holds the text, `text` by default. Repeat the flag for a title and a body.
         targets: What to look for in every text, as in 'food,wait staff'.
         target_column: The column that holds each row's targets. By default `targets` or `target`, if there is one.
         extract: Have the model find the targets, as it does if none are given.

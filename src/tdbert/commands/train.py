@@ -6,7 +6,7 @@ from transformers import TrainingArguments
 
 from tdbert.data.options import ReadOptions
 from tdbert.data.splits import load_mixed_splits, load_splits
-from tdbert.files.tables import PathLike
+from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.runtime.hub import Destination, upload_checkpoint
@@ -15,7 +15,7 @@ from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
 
-from .flags import COUNT, DATASET, OVERWRITE_RUN, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
+from .flags import COUNT, DATASET, OVERWRITE_RUN, REPEATED, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
 
 _HELD_OUT = Flag(valid=lambda share: 0 <= share < 1, wanted="more than 0 and less than 1, such as 0.1")
 _DECAY = Flag(valid=lambda decay: 0 < decay <= 1, wanted="more than 0 and at most 1, such as 0.9")
@@ -28,9 +28,9 @@ def train(
     model_name_or_path: PathLike | None = None,
     dataset_name: Annotated[str | None, DATASET] = None,
     dataset_config_name: str | None = None,
-    train_file: PathLike | None = None,
-    validation_file: PathLike | None = None,
-    test_file: PathLike | None = None,
+    train_file: Annotated[Files | None, REPEATED] = None,
+    validation_file: Annotated[Files | None, REPEATED] = None,
+    test_file: Annotated[Files | None, REPEATED] = None,
     validation_fraction: Annotated[float | None, _HELD_OUT] = None,
     preset: Annotated[str, Flag(choices=PRESETS)] = "default",
     variant: Annotated[str | None, Flag(choices=VARIANTS)] = None,
@@ -62,7 +62,7 @@ def train(
         model_name_or_path: An encoder, BERT-base by default, or a tdbert checkpoint to train further.
         dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
-        train_file: A labelled file to train on.
+        train_file: A labelled file to train on, or a folder of them. This and the next two can be repeated.
         validation_file: A labelled file to score after each epoch.
         test_file: A labelled file to score once, at the end.
         validation_fraction: The share of the training texts to hold out, to validate and calibrate on.

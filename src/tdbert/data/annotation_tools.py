@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from tdbert.dataset_scripts.records import Annotation, StatedOpinion
 from tdbert.files.findings import Findings
 from tdbert.modeling.schema import LABELS, span_of
 
+from .labels import label_key
 from .locating import is_whole_words
 
 _ROLE = re.compile(r"[\W_]*(?:opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE)
+_SENTIMENTS = {*LABELS, "pos", "neg", "neu", "mixed", "good", "bad", "very positive", "very negative"}
+NOT_ANNOTATED = "tasks left out because nobody has annotated them: {count}."
 _COUNTED_EMOJI_TWICE = (
     "spans whose offsets count an emoji as two characters, as browsers do, and were converted: {count}."
 )
@@ -21,36 +25,62 @@ _UNCERTAIN_OFFSETS = (
 
 
 def is_label_studio_task(row: Mapping[str, Any]) -> bool:
-    """Whether this is an item of Label Studio's full JSON export."""
-    return isinstance(row.get("data"), dict) and isinstance(row.get("annotations"), list)
+    """Whether this is an item of Label Studio's full JSON export. Old ones call annotations `completions`."""
+    return isinstance(row.get("data"), dict) and isinstance(row.get("annotations", row.get("completions")), list)
 
 
-def label_studio_spans(task: Mapping[str, Any], opinions: bool = False) -> list[dict[str, Any]] | None:
+def label_studio_spans(task: Mapping[str, Any], opinions: bool, declared: str | None) -> list[dict[str, Any]] | None:
     """Give the spans of a task as the JSON-MIN export has them, or `None` if nobody has annotated it."""
     try:
-        done = [each for each in task["annotations"] if not each.get("was_cancelled")]
-        read = _linked_regions if opinions else _regions
+        done = [each for each in task.get("annotations", task.get("completions")) if not _was_skipped(each)]
+        known = _SENTIMENTS | {label_key(own) for own in re.split("[,=]", declared or "") if own.strip()}
+        read: Any = partial(_linked_regions if opinions else _regions, known=known)
         versions = [read(each["result"]) for each in [each for each in done if each.get("ground_truth")] or done]
     except (AttributeError, KeyError, TypeError):
         raise ValueError("its `annotations` are not as Label Studio writes them. Export again as JSON.") from None
     labelled = [{span: (own["labels"], own.get("opinions")) for span, own in version.items()} for version in versions]
     if any(each != labelled[0] for each in labelled):
-        raise ValueError(f"its {len(versions)} annotations disagree. Delete all but one, or mark one as ground truth.")
+        raise ValueError(describe_disagreement(len(versions)))
     return list(versions[0].values()) if versions else None
 
 
-def _regions(results: list[dict[str, Any]]) -> dict[tuple[int, int], dict[str, Any]]:
+def describe_disagreement(count: int) -> str:
+    """Say what is wrong with a task that people have labelled differently."""
+    return f"its {count} annotations disagree. Delete all but one, or mark one as ground truth and export as JSON."
+
+
+def _was_skipped(annotation: Mapping[str, Any]) -> bool:
+    return bool(annotation.get("was_cancelled") or annotation.get("skipped"))
+
+
+def _regions(results: list[dict[str, Any]], known: set[str]) -> dict[tuple[int, int], dict[str, Any]]:
     regions: dict[tuple[int, int], dict[str, Any]] = {}
     values = [result["value"] for result in results if "start" in result.get("value", {})]
-    # A project may mark every span "Aspect", and ask for its sentiment as a choice. Then the choice is the label.
-    key = "choices" if any("choices" in value for value in values) else "labels"
+    given = {name for value in values for key in ("labels", "choices") for name in value.get(key, ())}
+    # A span may have a label and a choice, of which either is its sentiment, and the other "Aspect" or "Food".
+    wanted = {name for name in given if label_key(_ROLE.sub("", name)) in known}
+    if wanted:
+        wanted |= {
+            name
+            for own in values
+            for key in ("labels", "choices")
+            if wanted.intersection(own.get(key, ()))
+            for name in own[key]
+        }
+    else:
+        key = "choices" if any("choices" in value for value in values) else "labels"
+        asked = [own["value"] for own in results if re.search("senti|polar", str(own.get("from_name")), re.IGNORECASE)]
+        wanted = {name for own in asked for name in (*own.get("labels", ()), *own.get("choices", ()))} & given
+        wanted = wanted or {name for own in values for name in own.get(key, ())}
     for value in values:
         region = regions.setdefault((value["start"], value["end"]), {**value, "labels": []})
-        region["labels"] = sorted({*region["labels"], *value.get(key, [])})
+        region["labels"] = sorted(
+            {*region["labels"], *wanted.intersection((*value.get("labels", ()), *value.get("choices", ())))}
+        )
     return regions
 
 
-def _linked_regions(results: list[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
+def _linked_regions(results: list[dict[str, Any]], known: set[str]) -> dict[Any, dict[str, Any]]:
     """Give targets with the opinions that relations join to them, either way round. One with no relation is unnamed."""
     marked = [result for result in results if "start" in result.get("value", {})]
     values = [result["value"] for result in marked]
@@ -60,7 +90,7 @@ def _linked_regions(results: list[dict[str, Any]]) -> dict[Any, dict[str, Any]]:
         categories = {
             span_of(own): name for own in values for name in own.get("choices", ()) if name.lower() not in LABELS
         }
-    regions = _regions([own for own in marked if not (categories and "choices" in own["value"])])
+    regions = _regions([own for own in marked if not (categories and "choices" in own["value"])], known)
     for span, name in categories.items():
         regions[span]["category"] = name
     spans = {result.get("id"): span_of(result["value"]) for result in marked}

@@ -1,12 +1,21 @@
 """The text, name or list that a cell holds."""
 
+import ast
+import re
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from numbers import Number
 from typing import Any
 
 from tdbert.files.columns import is_blank
 from tdbert.files.findings import quote
 from tdbert.files.json_files import parse_json
+from tdbert.files.values import TOO_DEEP, check_depth
+
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
+# As pandas saves a list, or without commas an array. Python would read the second as one string.
+_STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[\s,]*+)*+\]", re.DOTALL)
 
 
 def cell_of(row: Mapping[str, Any], column: str | None) -> Any:
@@ -37,13 +46,27 @@ def as_name(value: Any) -> str | None:
 def as_list(value: Any) -> list[Any] | None:
     """Give the list that a cell holds, or `None` if it holds a single value."""
     if isinstance(value, str) and value.lstrip().startswith("["):
-        try:
-            value = parse_json(value)
-        except ValueError:
-            raise ValueError(f"{quote(value)} is not valid JSON. Write lists of targets with `json.dumps`.") from None
+        value = _parse_list(value.strip())
     if isinstance(value, dict):
         # `datasets.Sequence` stores a list of objects as an object of lists.
         if all(isinstance(each, list) for each in value.values()) and len(set(map(len, value.values()))) == 1:
             return [dict(zip(value, items, strict=True)) for items in zip(*value.values(), strict=True)]
         return [value]
     return value if isinstance(value, list) else None
+
+
+def _parse_list(text: str) -> Any:
+    """Read a list in JSON, or as Python prints it."""
+    try:
+        value = parse_json(text)
+    except ValueError as error:
+        value = None
+        with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of a backslash that escapes nothing.
+            source = f"[{','.join(_STRING.findall(text))}]" if _STRINGS.fullmatch(text) else text
+            value = [list(item) if isinstance(item, tuple) else item for item in ast.literal_eval(source)]
+        if value is None:
+            cure = f"{quote(text)} is not valid JSON. Write lists of targets with `json.dumps`."
+            raise ValueError(TOO_DEEP if error.args == (TOO_DEEP,) else cure) from None
+    check_depth([value])
+    return value

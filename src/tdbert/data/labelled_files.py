@@ -10,8 +10,10 @@ from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import MARKER, parse_three_lines
 from tdbert.files.findings import Findings
-from tdbert.files.tables import Table
+from tdbert.files.tables import Files, Table, as_names
+from tdbert.files.text_files import open_bytes
 
+from .label_studio_rows import one_row_per_task
 from .layouts import Parsed, needed_columns, parse_rows
 from .locating import Repeats, Spelt, locate_targets
 from .options import ReadOptions
@@ -28,6 +30,15 @@ class Labelled(NamedTuple):
     findings: Findings
 
 
+def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> list[Labelled]:
+    """Read a file, several, a folder of them, or standard input."""
+    table = Table(source, options.encoding, options.sheet)
+    splits = {re.match("[a-z]*", path.name.lower())[0] for path in table.paths} & {"train", "test", "validation", "dev"}  # type: ignore[index]
+    if len(splits) > 1 and len(as_names(source)) == 1:
+        raise IsADirectoryError(f"{table.name} is a folder of splits. Name a file in it, or give it as --dataset_name.")
+    return [read_file(part.paths[0], options, part.name, opinions) for part in table.parts or [table]]
+
+
 def read_file(path: Path, options: ReadOptions, name: str | None = None, opinions: bool | None = False) -> Labelled:
     """Read a file in the format that its ending names. `name` is what messages call it, by default its path.
 
@@ -35,13 +46,11 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
     """
     table = Table(path, options.encoding, options.sheet, name)
     findings = Findings(table.name)
-    if path.is_dir():
-        raise IsADirectoryError(f"{table.name} is a folder. Name a file in it, or give it as --dataset_name.")
     if not path.stat().st_size:
         raise ValueError(f"{table.name} is empty. Check that it was saved or copied in full.")
     entries: Iterable[tuple[Entry, Repeats]]
-    if path.name.lower().endswith((".xml", ".xml.gold")):
-        with table.open_text() if options.encoding else path.open("rb") as xml:
+    if path.name.lower().removesuffix(".gz").endswith((".xml", ".xml.gold")):
+        with table.open_text() if options.encoding else open_bytes(path, table.name) as xml:
             entries = [(entry, "opinions") for entry in parse_semeval(xml, table.name, bool(opinions))]
         if not entries:
             raise ValueError(f"{table.name} has no <sentence> elements. Only the XML of SemEval 2014 to 2016 is read.")
@@ -54,7 +63,8 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
             merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, findings.bad))
             entries = [(entry, "targets") for entry, _ in merged]
     else:
-        entries = _merge(parse_rows(table.rows(needed_columns(options), findings), options, findings, bool(opinions)))
+        rows = one_row_per_task(table.rows(needed_columns(options), findings), findings)
+        entries = _merge(parse_rows(rows, options, findings, bool(opinions)))
     records = [found for entry in entries if (found := locate_targets(*entry, findings, bool(opinions)))]
     if opinions:
         settle_layers(spelt.record for spelt in records)

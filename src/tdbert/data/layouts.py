@@ -5,11 +5,11 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tdbert.dataset_scripts.records import Annotation, Entry
-from tdbert.files.columns import Needs, Row, find_column
+from tdbert.files.columns import Needs, Row, find_column, text_needs
 from tdbert.files.findings import Findings, quote, quote_all
 from tdbert.modeling.spans import check_target_count, check_text
 
-from .annotation_tools import is_label_studio_task, label_studio_spans, mend_browser_offsets
+from .annotation_tools import NOT_ANNOTATED, is_label_studio_task, label_studio_spans, mend_browser_offsets
 from .cells import as_list, as_name, as_text, cell_of
 from .locating import find_occurrence
 from .opinion_layouts import read_layers, read_opinions, read_row_opinion, with_opinion
@@ -21,6 +21,9 @@ _OTHER_TARGET_COLUMNS = ("aspect", "span")
 # Where doccano and Label Studio's JSON-MIN and CSV exports keep their spans.
 _TOOL_COLUMNS = ("label", "labels", "entities")
 _DEFAULTS = ReadOptions()
+OFFSETS_IN_SEVERAL = (
+    "offsets count in one text, and several columns are named. Give one --text_column, or leave the offsets out."
+)
 _NO_TARGET_KEY = "rows with no key for a target or a label, which were read as texts without targets: {count}."
 
 
@@ -32,7 +35,7 @@ class Parsed(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    text: str | None
+    texts: list[str | None]
     target: str | None
     label: str | None
     start: str | None
@@ -47,7 +50,7 @@ class _Columns(NamedTuple):
 def needed_columns(options: ReadOptions) -> Needs:
     """Give the columns that mark the header of a labelled table: text, target, and any that the user names."""
     needs = {
-        "text_column": [options.text_column],
+        **text_needs(options.text_columns),
         "target_column": [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS],
     }
     for flag in (
@@ -70,6 +73,8 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings, op
     for line, row in rows:
         try:
             if parsed := parser.parse(line, row):
+                if len(options.text_columns) > 1 and any(own.start is not None for own in parsed.entry.annotations):
+                    raise ValueError(OFFSETS_IN_SEVERAL)
                 yield parsed
         except ValueError as error:
             findings.bad(line, str(error))
@@ -86,14 +91,14 @@ class _RowParser:
         from_label_studio = is_label_studio_task(row)
         cells = row["data"] if from_label_studio else row
         columns = self._row_columns(tuple(cells))
-        if columns.text is None:
-            raise ValueError(_missing(self._options.text_column, "text_column", cells))
-        text = as_text(cells[columns.text], "text")
+        if not any(columns.texts):
+            raise ValueError(_missing(self._options.text_columns[0], "text_column", cells))
+        text = "\n".join(filter(None, (as_text(cell_of(cells, column), "text") for column in columns.texts))) or None
         domain = as_name(cell_of(cells, columns.domain))
 
         if from_label_studio:
-            if (spans := label_studio_spans(row, self._opinions)) is None:
-                self._findings.note(line, "tasks left out because nobody has annotated them: {count}.")
+            if (spans := label_studio_spans(row, self._opinions, self._options.labels)) is None:
+                self._findings.note(line, NOT_ANNOTATED)
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
         if columns.target is None and columns.start is None:
@@ -137,7 +142,7 @@ class _RowParser:
         target = find_column(keys, *([options.target_column] if options.target_column else names))
         is_setfit = start is None and target is not None and find_column([target], "span")
         return _Columns(
-            text=find_column(keys, options.text_column),
+            texts=[find_column(keys, name) for name in options.text_columns],
             target=target,
             label=find_column(keys, options.label_column),
             start=start,

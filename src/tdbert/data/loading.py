@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.mixture import mix_corpora, mixed_names
 from tdbert.files.findings import Findings
-from tdbert.files.tables import PathLike
+from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record, all_targets
 
-from .labelled_files import Labelled, read_file
+from .labelled_files import Labelled, read_file, read_files
 from .labelling import make_records
 from .labels import decide_labels
 from .locating import UNLABELLED, Spelt
@@ -47,7 +47,7 @@ class Data:
 
 
 def read_records(
-    path: PathLike, *, conflict: bool = False, opinions: bool | None = None, **options: Annotated[Any, ReadOptions]
+    path: Files, *, conflict: bool = False, opinions: bool | None = None, **options: Annotated[Any, ReadOptions]
 ) -> list[Record]:
     """Read a labelled file as records, one for each text.
 
@@ -70,7 +70,7 @@ def load_data(
     *,
     dataset_name: PathLike | None = None,
     dataset_config_name: str | None = None,
-    files: Mapping[str, PathLike | None] | None = None,
+    files: Mapping[str, Files | None] | None = None,
     conflict: bool = False,
     options: ReadOptions | None = None,
     model_labels: Sequence[str] | None = None,
@@ -85,9 +85,7 @@ def load_data(
     options = options or ReadOptions()
     name = "" if dataset_name is None else os.fspath(dataset_name)
     own = {
-        split: Path(path).expanduser()
-        for split, path in (files or {}).items()
-        if path is not None and (splits is None or split in splits)
+        split: path for split, path in (files or {}).items() if path is not None and (splits is None or split in splits)
     }
     if dataset_config_name is not None and (not name or name in CORPORA):
         raise ValueError("--dataset_config_name chooses within a folder or a Hub dataset. Leave it out, or name one.")
@@ -99,7 +97,7 @@ def load_data(
         split for split in read if splits is None and split != "train" and all(map(_is_unlabelled, read[split]))
     ]
     read = {split: split_files for split, split_files in read.items() if split not in unlabelled}
-    read |= {split: [read_file(path, options, opinions=opinions)] for split, path in own.items()}
+    read |= {split: read_files(path, options, opinions) for split, path in own.items()}
     if not read:
         if name:
             raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
@@ -121,7 +119,7 @@ def load_data(
     if public_name.partition("+")[0] not in CORPORA:
         notes += [note for each in findings for note in each.describe_notes()]
     else:  # A corpus's quirks are not the user's to mend.
-        notes += [note for split in own for note in read[split][0].findings.describe_notes()]
+        notes += [note for split in own for file in read[split] for note in file.findings.describe_notes()]
     return Data(records, labels, public_name, tuple(own), notes)
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from tdbert.files.tables import as_names
+
 
 def _option(default: str | bool | None, help: str) -> Any:
     return field(default=default, metadata={"help": help})
@@ -13,7 +15,10 @@ def _option(default: str | bool | None, help: str) -> Any:
 class ReadOptions:
     """How to read labelled files. Column names match in any letter case, and with spaces around them."""
 
-    text_column: str = _option("text", "The column that holds the text.")
+    text_column: str = field(
+        default="text",
+        metadata={"help": "The column that holds the text. Repeat it for a title and a body.", "action": "append"},
+    )
     target_column: str | None = _option(
         None,
         "The column that holds a row's target, or a list of labelled targets. By default `targets`, `target`, "
@@ -36,7 +41,15 @@ class ReadOptions:
     opinion_column: str = _option("opinion", "With --opinions, the column with the words that carry a row's label.")
     category_column: str = _option("category", "With --opinions, the column, if any, with each opinion's category.")
 
+    @property
+    def text_columns(self) -> list[str]:
+        """`text_column`, which may be a list, as one."""
+        return as_names(self.text_column)
+
     def __post_init__(self) -> None:
+        object.__setattr__(
+            self, "text_column", tuple(names) if len(names := self.text_columns) > 1 else [*names, "text"][0]
+        )
         # Typed as the flag is, but from Python a list is the natural thing to pass.
         labels: Any = self.labels
         if isinstance(labels, Mapping):

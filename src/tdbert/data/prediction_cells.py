@@ -9,8 +9,10 @@ from tdbert.files.json_files import parse_json
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.schema import MODEL_OPTIONS, Prediction, prediction_fields
 
+# The formats that have a row for each prediction.
+FLAT = (".csv", ".xlsx")
 # What a file can hold: `predict` has all of the pipeline's options but `top_k`.
-FIELDS = prediction_fields({*vars(Options()), *MODEL_OPTIONS} - {"top_k"})
+FIELDS = prediction_fields({*vars(Options()), *MODEL_OPTIONS, "columns"} - {"top_k"})
 # A word of an explanation, as in "dreadful (31-39: 0.42)".
 _WORD = re.compile(r"(\S+) \((\d+)-(\d+): (\d[.\d]*(?:e-\d+)?)\)")
 

@@ -1,6 +1,6 @@
 """Reading back what `predict` wrote: the predictions, and the facts beside them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
@@ -11,8 +11,9 @@ from tdbert.files.columns import NoTableError, Row, find_column
 from tdbert.files.findings import Findings, quote, quote_all
 from tdbert.files.frames import Frame
 from tdbert.files.json_files import parse_json
+from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.spreadsheet import unguard
-from tdbert.files.tables import JSON, PARQUET, PathLike, Table
+from tdbert.files.tables import PathLike, Source, Table, as_names
 from tdbert.files.values import for_text
 from tdbert.modeling.schema import Fields, Prediction
 
@@ -43,28 +44,29 @@ def read_facts(path: PathLike) -> dict[str, Any] | None:
     return facts
 
 
-def open_predictions(source: PathLike | Frame) -> Table:
-    """Refuse a file that is not there, and say so if `predict` was stopped before it wrote it."""
-    if isinstance(source, str | Path) and (path := Path(source).expanduser()).name and not path.is_file():
-        unfinished = (read_facts(path) or {}).get("complete") is False
-        resume = "Its run has not finished: repeat the `tdbert predict` command to resume it."
-        raise FileNotFoundError(f"There is no file {path}. {resume if unfinished else 'Check its name and folder.'}")
-    table = Table(source)
-    if table.suffix not in (None, ".csv", *JSON, *PARQUET):
-        raise ValueError(f"{table.name} is not a .jsonl, .parquet or .csv file. {_CURE}")
-    return table
+def check_finished(source: Source) -> None:
+    """Say so if a file is not there because `predict` was stopped before it wrote it."""
+    names = [] if isinstance(source, Frame) else as_names(source)
+    for path in (Path(name).expanduser() for name in names if isinstance(name, str | Path)):
+        if path.name and not path.exists() and (read_facts(path) or {}).get("complete") is False:
+            resume = "Its run has not finished: repeat the `tdbert predict` command to resume it."
+            raise FileNotFoundError(f"There is no file {path}. {resume}")
 
 
 def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:
     """Stream predictions as one dict per input row: its columns, plus `predictions`."""
-    table = source if isinstance(source, Table) else open_predictions(source)
+    table = source if isinstance(source, Table) else Table(source)
+    if table.parts:
+        raise ValueError(
+            f"{table.name} are several files of predictions. Give `tdbert predict` all the reviews at once."
+        )
     findings = Findings(table.name)
-    is_flat = table.suffix == ".csv"
+    is_flat = table.suffix in (*DELIMITED, *EXCEL, *PLAIN)
     if table.path is None:
         columns = next(table.rows({}, findings), (0, {}))[1]
         is_flat = "predictions" not in columns and "row" in columns
     rows = _read_rows(table, ["row", *_KEYS] if is_flat else ["predictions"], findings)
-    for line, row in _regroup(rows, findings) if is_flat else rows:
+    for line, row in _regroup(rows, findings, str if table.suffix in EXCEL else unguard) if is_flat else rows:
         try:
             if not isinstance(row.get("predictions"), list):
                 raise ValueError(f"there is no list named 'predictions'. Found: {quote_all(row)}.")
@@ -84,10 +86,10 @@ def _read_rows(table: Table, names: list[str], findings: Findings) -> Iterator[R
     findings.stop_at_bad_rows()
 
 
-def _regroup(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
+def _regroup(rows: Iterable[Row], findings: Findings, as_typed: Callable[[str], str]) -> Iterator[Row]:
     """Join the rows that a CSV has for each target of a text."""
     last = 0
-    texts = ((line, {_own_name(k): unguard(for_text(v) or "") for k, v in cells.items()}) for line, cells in rows)
+    texts = ((line, {_own_name(k): as_typed(for_text(v) or "") for k, v in cells.items()}) for line, cells in rows)
     for number, group in groupby(texts, lambda row: row[1].get("row", "")):
         predictions: list[dict[str, Any]] = []
         own = list(group)

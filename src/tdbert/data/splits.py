@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
 from tdbert.dataset_scripts.ready_mixture import VALIDATED_ON, load_ready_mixture, ready_corpora
-from tdbert.files.tables import PathLike
+from tdbert.files.tables import Files
 from tdbert.modeling.schema import LABELS, Record, named
 
 from .loading import Data, load_data
@@ -15,7 +15,7 @@ from .options import ReadOptions
 def load_splits(
     name: str | None,
     config_name: str | None,
-    files: dict[str, PathLike | None],
+    files: dict[str, Files | None],
     conflict: bool,
     options: ReadOptions,
     opinions: bool = False,
@@ -41,7 +41,7 @@ def load_splits(
 
 def load_mixed_splits(
     mixture: str,
-    files: dict[str, PathLike | None],
+    files: dict[str, Files | None],
     conflict: bool,
     options: ReadOptions,
     leave_out_domain: str | None,

@@ -1,21 +1,32 @@
 """A table to predict or adapt on, as a stream of rows with their texts and targets."""
 
+import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-from tdbert.files.columns import HEADER_SEARCH_ROWS, Row, check_columns, find_column, is_blank, unmet_needs
+from tdbert.files.columns import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    check_columns,
+    find_column,
+    fold_name,
+    is_blank,
+    text_needs,
+    unmet_needs,
+)
 from tdbert.files.findings import Findings
-from tdbert.files.tables import Table
+from tdbert.files.tables import Table, as_names
+from tdbert.files.text_files import read_lines
 from tdbert.files.values import Shape
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
 
 from .cells import as_list, as_text
-from .layouts import read_span
+from .layouts import OFFSETS_IN_SEVERAL, read_span
 from .locating import as_number
 
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
@@ -33,6 +44,8 @@ class Item(NamedTuple):
     cells: dict[str, Any]
     text: str
     targets: list[Any]
+    # Of several text columns, each one's name and text. `text` then has a line for each.
+    parts: Sequence[tuple[str, str]] = ()
 
 
 @dataclass
@@ -40,25 +53,25 @@ class Texts:
     """A table of texts, and where their targets come from. Each pass over it gives the same rows."""
 
     table: Table
-    text_column: str | None = None
+    text_column: str | Sequence[str] | None = None
     target_column: str | None = None
     targets: list[str] | None = None
     reads_targets: bool = False
 
     def __post_init__(self) -> None:
-        if self.table.path and not self.table.path.is_file():
-            raise ValueError(f"{self.table.name} is a folder or a pipe. Name a file, since it is read more than once.")
         self._stamp = self.table.stamp()
-        self.text_name = self.text_column or "text"
+        self.text_names: list[str] = list(
+            {fold_name(name): name for name in as_names(self.text_column or None)}.values()
+        ) or ["text"]
         # The names, best first, of the column that holds targets.
         self.target_names = (self.target_column,) if self.target_column else ("targets", "target") * self.reads_targets
-        self.needs = {"text_column": [self.text_name]}
+        self.needs = text_needs(self.text_names)
         self.needs |= {"target_column": [self.target_column]} if self.target_column else {}
 
     def items(self, findings: Findings | None = None) -> Iterator[Item]:
         """Give each row that can be predicted on, and tell `findings` of the others."""
         findings = findings or Findings(self.table.name)
-        for line, cells in self._rows(findings):
+        for line, cells in self.table.joined(self._rows, findings):
             try:
                 yield self._item(line, cells)
             except ValueError as error:
@@ -83,37 +96,43 @@ class Texts:
         if self.table.stamp() != self._stamp:
             raise ValueError(f"{self.table.name} changed during the run. Restore it to resume, or pass --overwrite.")
 
-    def _rows(self, findings: Findings) -> Iterator[Row]:
-        if self.table.suffix in (".txt", "") and not self._is_table():
+    def _rows(self, table: Table, findings: Findings) -> Iterator[Row]:
+        if self.needs == text_needs(["text"]) and self.is_plain(table):
             findings.note(1, _PLAIN_TEXT)
-            with self.table.open_text() as stream:
-                held: list[Row] = []  # As in a table, blank lines at the end are not rows.
-                for number, line in enumerate(stream, 1):
-                    held.append((number, {self.text_name: line.rstrip("\r\n")}))
+            with table.open_text() as stream:
+                held = 0  # As in a table, blank lines at the end are not rows.
+                for number, line in enumerate(read_lines(stream, table.name), 1):
                     if not line.isspace():
-                        yield from held
-                        held.clear()
+                        yield from ((blank, {"text": ""}) for blank in range(number - held, number))
+                        yield number, {"text": line.rstrip("\r\n")}
+                    held = held + 1 if line.isspace() else 0
         else:
-            yield from self.table.rows(self.needs, findings, every_row=True)
+            yield from table.rows(self.needs, findings, every_row=True, targets=self.target_names)
 
-    def _is_table(self) -> bool:
+    @staticmethod
+    def is_plain(table: Table) -> bool:
         """Tell plain text from a table, which Excel also saves as .txt."""
-        with self.table.open_text() as stream:
-            top = [line for line in islice(stream, HEADER_SEARCH_ROWS) if not line.isspace()]
-        if self.needs != {"text_column": ["text"]} or not top:
-            return bool(top)
+        if table.suffix not in (".txt", ""):
+            return False
+        with table.open_text() as stream:
+            top = [line for line in islice(read_lines(stream, table.name), HEADER_SEARCH_ROWS) if not line.isspace()]
+        if not top:
+            return True
         # In a sentence a space follows the comma, as in "pictures, text, and sound".
         first = [cell.strip('"\r\n') for cell in re.split(r"\t|[,;|](?! )", top[0])]
         has_tabs = len(top) > 1 and 2 * sum("\t" in line.strip() for line in top) > len(top)
-        return has_tabs or not unmet_needs(first, self.needs)
+        # What a pipe gives has no ending to go by.
+        rows = list(csv.reader(line[:10_000] for line in top[:5])) if not table.suffix else []
+        has_commas = len(rows) > 1 and len(first) > 1 and {len(row) for row in rows[:2]} == {len(first)}
+        return not (has_tabs or has_commas or not unmet_needs(first, text_needs(["text"])))
 
     def _item(self, line: int, cells: dict[str, Any]) -> Item:
-        keys = tuple(cells)
-        text = ""
-        if (column := _column(keys, self.text_name)) is not None:
-            if not isinstance(cells[column], str):
+        keys, parts = tuple(cells), []
+        for name in self.text_names:
+            if (column := _column(keys, name)) is not None and not isinstance(cells[column], str):
                 cells[column] = as_text(cells[column], "text")  # So that offsets slice the output's text too.
-            text = cells[column] or ""
+            parts.append((column or name, cells.get(column or "") or ""))
+        text = "\n".join(own for _, own in parts if own)
         check_text(text)
         column = _column(keys, *self.target_names)
         targets = [] if column is None else _read_targets(line, text, cells[column])
@@ -121,10 +140,12 @@ class Texts:
             start, end = (as_number(cells.get(_column(keys, name) or name)) for name in ("start", "end"))
             if all(isinstance(offset, int | float) and not is_blank(offset) for offset in (start, end)):
                 targets = [_span(text, targets[0], start, end)]
+        if len(parts) > 1 and not all(isinstance(own, str) or own["start"] is None for own in targets):
+            raise ValueError(OFFSETS_IN_SEVERAL)
         # Refuse now what the pipeline would refuse later. The user's list can only have too many mentions.
         if targets or len(text) * len(self.targets or ()) > MAX_TARGETS:
             read_input({"text": text, "targets": self.targets or targets})
-        return Item(line, cells, text, self.targets or targets)
+        return Item(line, cells, text, self.targets or targets, parts if len(parts) > 1 else ())
 
 
 def split_targets(typed: str) -> list[str]:
@@ -164,18 +185,20 @@ class Survey:
     empty_rows: int
     skipped_rows: int
     columns: dict[str, Shape]
-    text_column: str
+    text_columns: list[str]
     target_column: str | None
     remarks: list[str]
+    longest: int
 
 
 def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
     """Check every row before any time is spent on a model. Stop at bad ones, unless they may be skipped."""
     findings = Findings(texts.table.name)
     columns: dict[str, Shape] = {}
-    rows = empty = 0
+    rows = empty = longest = 0
     for item in texts.items(findings):
         rows += 1
+        longest = max(longest, *(len(cell) if isinstance(cell, str) else 0 for cell in item.cells.values()), 0)
         empty += not item.text.strip()
         for name, value in item.cells.items():
             (columns.get(name) or columns.setdefault(name, Shape())).add(value)
@@ -189,7 +212,7 @@ def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
     # JSON has no header, and a row may leave out the key of an empty cell.
     check_columns(findings.name, list(columns), texts.needs)
     try:
-        text_column = find_column(columns, texts.text_name) or texts.text_name
+        text_columns = [find_column(columns, name) or name for name in texts.text_names]
         target_column = find_column(columns, *texts.target_names)
     except ValueError as error:
         raise ValueError(f"{findings.name}: {error}") from None
@@ -197,4 +220,4 @@ def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
     remarks = findings.describe_notes()
     if faults:
         remarks += [f"Rows left out because they cannot be read: {skipped:,}.", *faults]
-    return Survey(rows, empty, skipped, columns, text_column, target_column, remarks)
+    return Survey(rows, empty, skipped, columns, text_columns, target_column, remarks, longest)

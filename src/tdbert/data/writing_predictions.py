@@ -1,4 +1,4 @@
-"""Writing rows with their predictions as JSON Lines, Parquet or CSV."""
+"""Writing rows with their predictions as JSON Lines, Parquet, CSV or Excel."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -12,12 +12,14 @@ import pyarrow.parquet
 
 from tdbert.files.columns import unmet_needs
 from tdbert.files.parquet import column_types
+from tdbert.files.sources import PARQUET
 from tdbert.files.spreadsheet import write_csv
-from tdbert.files.tables import PARQUET, Table
+from tdbert.files.tables import Table
 from tdbert.files.values import for_json, for_text
+from tdbert.files.workbooks import MAX_CELL_LENGTH, MAX_ROWS, new_workbook
 from tdbert.modeling.schema import Prediction, feature_of
 
-from .prediction_cells import RESERVED, flatten, to_cells
+from .prediction_cells import FLAT, RESERVED, flatten, to_cells
 from .texts import Survey
 
 # Blocks of rows, each row being its cells and its predictions.
@@ -35,8 +37,13 @@ class Layout:
 
 def plan_layout(survey: Survey, table: Table, output: Path, fields: dict[str, Any]) -> Layout:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
+    if output.suffix.lower() == ".xlsx" and (survey.longest > MAX_CELL_LENGTH or survey.rows >= MAX_ROWS):
+        raise ValueError(
+            f"A sheet holds {MAX_ROWS:,} rows, and a cell {MAX_CELL_LENGTH:,} characters. {table.name} has "
+            f"{survey.rows:,} and {survey.longest:,}. Choose another format for --output."
+        )
     columns = survey.columns
-    reserved = ["predictions", *([*RESERVED, *flatten(fields)] if output.suffix.lower() == ".csv" else ())]
+    reserved = ["predictions", *([*RESERVED, *flatten(fields)] if output.suffix.lower() in FLAT else ())]
     names: dict[str, str] = {}
     for column in columns:
         name, taken = column, reserved
@@ -45,15 +52,19 @@ def plan_layout(survey: Survey, table: Table, output: Path, fields: dict[str, An
         names[column] = name
     types = {column: shape.arrow_type() for column, shape in columns.items()}
     if table.path and table.suffix in PARQUET:
-        types |= {column: kind for column, kind in column_types(table.path).items() if column != survey.text_column}
+        types |= {
+            column: kind for column, kind in column_types(table.path).items() if column not in survey.text_columns
+        }
     return Layout(names, types, fields)
 
 
 def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
     """Give the function that writes the format which a file's ending names."""
-    writers = {".jsonl": _write_json_lines, ".parquet": _write_parquet, ".csv": _write_csv}
+    writers = {".jsonl": _write_json_lines, ".parquet": _write_parquet, ".csv": _write_csv, ".xlsx": _write_excel}
     if output.suffix.lower() not in writers:
-        raise ValueError(f"{output} names no format. Give --output a file name that ends in .jsonl, .parquet or .csv.")
+        raise ValueError(
+            f"{output} names no format. Give --output a file name that ends in .jsonl, .parquet, .csv or .xlsx."
+        )
     return writers[output.suffix.lower()]
 
 
@@ -83,11 +94,18 @@ def _write_parquet(path: Path, blocks: Blocks, layout: Layout) -> None:
 
 
 def _write_csv(path: Path, blocks: Blocks, layout: Layout) -> None:
-    def rows() -> Iterator[list[Any]]:
-        columns = flatten(layout.fields)
-        yield ["row", *layout.names.values(), *columns]
-        for number, (cells, predictions) in enumerate((row for block in blocks for row in block), 1):
-            for own in list(map(to_cells, predictions)) or [{}]:
-                yield [number, *map(cells.get, layout.names), *map(own.get, columns)]
+    write_csv(path, _flat_rows(blocks, layout))
 
-    write_csv(path, rows())
+
+def _write_excel(path: Path, blocks: Blocks, layout: Layout) -> None:
+    rows = _flat_rows(blocks, layout)
+    with new_workbook(path) as book:
+        book.add("Predictions", next(rows), rows)
+
+
+def _flat_rows(blocks: Blocks, layout: Layout) -> Iterator[list[Any]]:
+    columns = flatten(layout.fields)
+    yield ["row", *layout.names.values(), *columns]
+    for number, (cells, predictions) in enumerate((row for block in blocks for row in block), 1):
+        for own in list(map(to_cells, predictions)) or [{}]:
+            yield [number, *map(cells.get, layout.names), *map(own.get, columns)]

@@ -1,5 +1,6 @@
 """Finding columns by name, and the header among a sheet's first rows."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
@@ -9,7 +10,7 @@ from .findings import Findings, quote_all
 # A row's line number, and its cells by column name.
 Row = tuple[int, dict[str, Any]]
 
-# For each flag that names a column, the names of which a header must have one.
+# For each flag that names a column, the names of which a header must have one. A repeated flag has a number after it.
 Needs = Mapping[str, Sequence[str]]
 
 # How far down a header is looked for, below titles and notes.
@@ -19,16 +20,16 @@ HEADER_SEARCH_ROWS = 50
 class NoTableError(ValueError):
     """A file is not the table that was wanted. A caller that knows a better cure can give it after `cause`."""
 
-    def __init__(self, cause: str, cure: str = "") -> None:
+    def __init__(self, cause: str, cure: str = "", candidates: Sequence[Sequence[Any]] = ()) -> None:
         super().__init__(f"{cause} {cure}".strip())
-        self.cause = cause
+        self.cause, self.candidates = cause, candidates  # The rows that were tried as its header.
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
     """Give the column with the first of `names` that is there, in any letter case and with any spaces around it."""
     columns = list(columns)
     for name in names:
-        matches = [column for column in columns if _fold(column) == _fold(name)]
+        matches = [column for column in columns if fold_name(column) == fold_name(name)]
         if len(matches) > 1:
             raise ValueError(f"{len(matches)} columns are named {name!r} ({quote_all(matches)}). Rename all but one.")
         if matches:
@@ -36,10 +37,15 @@ def find_column(columns: Iterable[str], *names: str) -> str | None:
     return None
 
 
+def text_needs(names: Sequence[str]) -> dict[str, list[str]]:
+    """Give the needs of one or more text columns."""
+    return {f"text_column {number}" if number else "text_column": [name] for number, name in enumerate(names)}
+
+
 def unmet_needs(columns: Iterable[Any], needs: Needs) -> list[str]:
     """Give the flags whose column is not among `columns`."""
-    present = set(map(_fold, columns))
-    return [flag for flag, names in needs.items() if present.isdisjoint(map(_fold, names))]
+    present = set(map(fold_name, columns))
+    return [flag for flag, names in needs.items() if present.isdisjoint(map(fold_name, names))]
 
 
 def check_columns(name: str, columns: Sequence[Any], needs: Needs) -> None:
@@ -56,9 +62,11 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Ne
         return NoTableError(f"{opening} there is nothing in it.", "It needs a header, and rows below it.")
     flags = unmet_needs(columns, needs)
     names = " or ".join(repr(needs[flag][0]) for flag in flags)
+    listed = " and ".join(dict.fromkeys(f"--{flag.partition(' ')[0]}" for flag in flags))
     return NoTableError(
         f"{opening} no column is named {names}. Found: {quote_all(columns)}.",
-        f"Say which to use with {' and '.join(f'--{flag}' for flag in flags)}, or add a header row if there is none.",
+        f"Say which to use with {listed}, or add a header row if there is none.",
+        named,
     )
 
 
@@ -100,5 +108,19 @@ def is_blank(value: Any) -> bool:
     return value is None or value != value
 
 
-def _fold(name: Any) -> str:
-    return "" if name is None else str(name).lstrip("\ufeff").strip().casefold()
+def fold_name(name: Any) -> str:
+    """Give a heading without its letter case, and with one space for each line break or run of spaces."""
+    return "" if name is None else " ".join(unicodedata.normalize("NFC", str(name)).lstrip("\ufeff").split()).casefold()
+
+
+def with_fields(row: dict[str, Any], needs: Needs) -> dict[str, Any]:
+    """Give a row a column for each needed field within one, such as "attributes.body"."""
+    for name in (name for names in needs.values() for name in names if "." in name and not find_column(row, name)):
+        value: Any = row
+        for key in name.split("."):
+            if not isinstance(value, dict) or (column := find_column(value, key)) is None:
+                break
+            value = value[column]
+        else:
+            row = row | {name: value}
+    return row

@@ -14,8 +14,9 @@ from typing import Any
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
 
 from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, missing_columns, unmet_needs
-from .findings import LOW_HEADER, REPEATED_HEADER, Findings
-from .text_files import open_text
+from .findings import LOW_HEADER, Findings
+from .headers import HEADER_ROWS, Header, join_header
+from .text_files import open_text, read_lines
 
 _DELIMITERS = ",;\t|"
 # For a single column, whose commas belong to its texts: Excel leaves them unquoted where its delimiter is ";".
@@ -40,13 +41,15 @@ def read_delimited(
     """Give the rows below the header, whose own punctuation tells the delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
     with open_text(path, findings.name, encoding) as stream:
-        top = list(islice(stream, HEADER_SEARCH_ROWS))
+        lines = read_lines(stream, findings.name)
+        top = list(islice(lines, HEADER_SEARCH_ROWS))
+        # A survey's questions may run over many lines.
+        top += islice(lines, 10 * HEADER_SEARCH_ROWS if top and "ResponseId" in top[0] else 0)
         above, header_line, header, dialect = _find_header(top, needs, findings)
         columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, findings)
-        width = len(columns)
-        # People who type a file leave out empty cells at the end of a row.
-        least = 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
-        body = chain(top[header_line:], stream)
+        headers = Header(list(csv.reader(top[len(above) : header_line], **dialect)), columns, findings)
+        width, least = len(columns), _least_cells(columns, needs)
+        body = chain(top[header_line:], lines)
         if len(header) == 1:
             dialect["delimiter"] = _NO_DELIMITER
         if every_row and above:
@@ -55,12 +58,12 @@ def read_delimited(
         first_with: dict[int, int] = {}  # The first line with each number of cells.
         for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
             is_blank = not "".join(cells).strip()
-            # The header repeats where files were joined.
-            is_header = not is_blank and [cells[0].lstrip("\ufeff"), *cells[1:]] == header
-            if not every_row and (is_blank or is_header):
+            if headers.comes_again(cells, line):
+                columns, least = headers.columns, _least_cells(headers.columns, needs)
+                blank_lines.clear()
                 continue
-            if is_header:
-                findings.note(line, REPEATED_HEADER)
+            if not every_row and (is_blank or [cells[0].lstrip("\ufeff"), *cells[1:]] == header):
+                continue
             # Blank rows count only above a filled one, since spreadsheets leave some at the end. An empty line is a
             # row only in a single column, where it is how they write an empty cell.
             if not cells or (is_blank and len(header) > 1):
@@ -87,20 +90,26 @@ def read_delimited(
             findings.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
 
 
+def _least_cells(columns: list[str], needs: Needs) -> int:
+    """People who type a file leave out empty cells at the end of a row."""
+    return 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
+
+
 def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[list[str], int, list[str], dict[str, Any]]:
     """Give the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
     candidates = []
     top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
-    for above, line in enumerate(top):
+    for above, line in enumerate(top[:HEADER_SEARCH_ROWS]):
         for delimiter in _DELIMITERS:
             # Spaces after a delimiter belong to the text, unless the whole header is typed that way too.
             later = [cell for cell in next(csv.reader([line], delimiter=delimiter))[1:] if cell]
             is_spaced = bool(later) and all(cell.startswith(" ") for cell in later)
             dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": is_spaced}
             reader = csv.reader(top[above:], **dialect)
-            cells = next(reader)
+            rows = [(cells, reader.line_num) for cells in islice(reader, HEADER_ROWS)]
+            cells, count = join_header([own for own, _ in rows], needs)
             if not unmet_needs(cells, needs):
-                return top[:above], above + reader.line_num, cells, dialect
+                return top[:above], above + rows[count - 1][1], cells, dialect
             candidates.append(cells)
     raise missing_columns(f"{findings.name}:", candidates, needs)
 
@@ -130,7 +139,11 @@ def _split(
             cells, fault = [], str(error)
         # People, and many programs that write TSV, do not quote, so a text may well start with a quote of its own.
         unquoted = fault or (delimiter == "\t" and len(taken) > 1)
-        if unquoted and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken):
+        if (
+            unquoted
+            and "field limit" not in fault
+            and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken)
+        ):
             yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
         elif not fault:
             # Two stray quotes make valid CSV of the rows between them. A real text can look the same, so only say so.
@@ -138,16 +151,17 @@ def _split(
             if len(taken) > 1 and all(len(between_cells.findall(each)) >= width - 1 > 0 for each in ends):
                 findings.note(line, _SWALLOWED_ROWS)
             yield line, cells
+        elif "field limit" in fault:
+            stray = " If it is not meant to be so long, the quote that opens it is never closed." * (len(taken) > 1)
+            raise ValueError(
+                f"{findings.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
+                f"Split it into shorter texts.{stray}"
+            )
         elif len(taken) > 1:
             # Not a row to skip: there is no telling where the next one starts.
             raise ValueError(
                 f"{findings.where(line)}: a quote opens a cell here, and by line {line + len(taken) - 1} it has not "
                 f"been closed properly ({fault}). {_QUOTING_CURE}"
-            )
-        elif "field limit" in fault:
-            raise ValueError(
-                f"{findings.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
-                "Split it into shorter texts."
             )
         else:
             findings.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")

@@ -2,29 +2,46 @@
 
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+import openpyxl
 from defusedxml import DefusedXmlException
+from openpyxl.utils import get_column_letter
+from openpyxl.utils.escape import unescape
 
-from tdbert.extras import require_extra
+from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, is_blank, missing_columns, unmet_needs
+from .excel_layout import SheetLayout
+from .findings import LOW_HEADER, Findings, quote_all
+from .headers import HEADER_ROWS, Header, join_header
 
-from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, is_blank, missing_columns, unmet_needs
-from .findings import LOW_HEADER, REPEATED_HEADER, Findings, quote_all
-
+_UNCOMPUTED = "formulas with no stored value"
+_RECALCULATE = "Open the workbook in Excel or LibreOffice and save it again, which stores their values."
+_MERGED_TEXT = (
+    "rows whose text is merged with the one above, and so is one review. Their other cells are left out: {count}."
+)
 # What openpyxl lets through from a file that is damaged, locked or something else. XML errors are SyntaxErrors.
-_DAMAGE = (BadZipFile, zlib.error, KeyError, SyntaxError, DefusedXmlException)
+_DAMAGE = (
+    BadZipFile,
+    zlib.error,
+    KeyError,
+    SyntaxError,
+    EOFError,
+    IndexError,
+    TypeError,
+    NotImplementedError,
+    DefusedXmlException,
+)
 
 
-def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, every_row: bool) -> Iterator[Row]:
+def read_excel(
+    path: Path, needs: Needs, findings: Findings, sheet: str | None, every_row: bool, targets: Sequence[str]
+) -> Iterator[Row]:
     """Give the rows below the header, from `sheet` or else from the one visible sheet with the needed columns."""
-    require_extra("excel", "openpyxl")
-    import openpyxl
-
     findings.unit = "row"
     try:
         with warnings.catch_warnings():
@@ -34,25 +51,64 @@ def read_excel(path: Path, needs: Needs, findings: Findings, sheet: str | None, 
         raise _unreadable(findings, error) from None
     with closing(workbook):
         try:
-            worksheet, header_row, header = _find_table(workbook.worksheets, needs, findings, sheet)
-            top = [cells for _, cells in islice(_cells(worksheet), header_row)]
-            columns = accept_header(top, header_row, needs, findings)
-            if every_row and header_row > 1:
-                findings.note(header_row, LOW_HEADER)
-            last = header_row
-            for number, cells in islice(_cells(worksheet), header_row, None):
-                if (every_row or cells != header) and not all(map(is_blank, cells)):
-                    if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
-                        yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
-                    if cells == header:
-                        findings.note(number, REPEATED_HEADER)
-                    last = number
-                    yield number, dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
+            worksheet, top, header_rows = _find_table(workbook.worksheets, needs, findings, sheet)
+            headers = Header(header_rows, accept_header(top, len(top), needs, findings), findings)
+            if every_row and len(top) > 1:
+                findings.note(len(top), LOW_HEADER)
+            yield from _body(worksheet, headers, len(top) + len(header_rows), needs, findings, every_row, targets)
         except _DAMAGE as error:
             raise _unreadable(findings, error) from None
 
 
-def _find_table(worksheets: list[Any], needs: Needs, findings: Findings, sheet: str | None) -> tuple[Any, int, Any]:
+def _body(
+    worksheet: Any,
+    headers: Header,
+    first: int,
+    needs: Needs,
+    findings: Findings,
+    every_row: bool,
+    targets: Sequence[str],
+) -> Iterator[Row]:
+    layout, last = SheetLayout(worksheet), first - 1
+    _check_formulas(layout, headers.columns, first, needs, findings)
+    texts = [find_column(headers.columns, *names) for flag, names in needs.items() if flag.startswith("text_column")]
+    target = find_column(headers.columns, *targets)
+    for number, cells in _cells(worksheet):
+        merged = layout.merged_from_above(number, cells)
+        if number < first or (all(map(is_blank, cells)) and not (merged and every_row)):
+            continue
+        if headers.comes_again(cells, number):
+            last = number
+            continue
+        columns = headers.columns
+        row = dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
+        above = {columns[at]: value for at, value in merged.items() if at < len(columns)}
+        if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
+            yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
+        last = number
+        goes_on = any(name in above for name in texts) and all(is_blank(row[name or ""]) for name in texts)
+        if every_row and goes_on and is_blank(row.get(target or "")):
+            if not all(map(is_blank, cells)):
+                findings.note(number, _MERGED_TEXT)
+        else:
+            yield number, row | above
+
+
+def _check_formulas(layout: SheetLayout, columns: list[str], first: int, needs: Needs, findings: Findings) -> None:
+    """Refuse formulas without values in a column that is needed, and note those in the others."""
+    needed = {
+        find_column(columns, name) for names in (*needs.values(), ("label", "target", "targets")) for name in names
+    }
+    cells = [(row, at) for row, own in layout.uncomputed.items() for at in own if row >= first and at < len(columns)]
+    if names := [f"{get_column_letter(at + 1)}{row}" for row, at in cells if columns[at] in needed]:
+        listed = ", ".join(names[:10]) + f" and {len(names) - 10:,} more" * (len(names) > 10)
+        raise ValueError(f"{findings.name}: the cells {listed} hold {_UNCOMPUTED}. {_RECALCULATE}")
+    for row, _ in cells:
+        findings.note(row, f"{_UNCOMPUTED}, in columns that are only carried along: {{count}}. {_RECALCULATE}")
+
+
+def _find_table(worksheets: list[Any], needs: Needs, findings: Findings, sheet: str | None) -> tuple[Any, Any, Any]:
+    """Give the sheet, its rows down to the header, and the rows that the header takes."""
     if sheet is None:
         chosen = [each for each in worksheets if each.sheet_state == "visible"]
     elif not (chosen := [each for each in worksheets if each.title.casefold() == sheet.casefold()]):
@@ -61,9 +117,11 @@ def _find_table(worksheets: list[Any], needs: Needs, findings: Findings, sheet: 
     tables, candidates = [], []
     for worksheet in chosen:
         worksheet.reset_dimensions()  # Some programs state too small a size, which would cut the sheet short.
-        for number, cells in islice(_cells(worksheet), HEADER_SEARCH_ROWS):
+        top = [cells for _, cells in islice(_cells(worksheet), HEADER_SEARCH_ROWS + HEADER_ROWS)]
+        for above in range(min(len(top), HEADER_SEARCH_ROWS)):
+            cells, count = join_header(top[above : above + HEADER_ROWS], needs)
             if not unmet_needs(cells, needs):
-                tables.append((worksheet, number, cells))
+                tables.append((worksheet, [*top[:above], cells], top[above : above + count]))
                 break
             candidates.append(cells)
     if not tables:
@@ -75,11 +133,13 @@ def _find_table(worksheets: list[Any], needs: Needs, findings: Findings, sheet: 
 
 
 def _cells(worksheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    from openpyxl.utils.escape import unescape
-
     for number, cells in enumerate(worksheet.iter_rows(values_only=True), 1):
-        # Excel stores a carriage return as "_x000D_", and openpyxl leaves it so.
-        yield number, [unescape(cell) if isinstance(cell, str) else cell for cell in cells]
+        yield number, [_unescaped(cell) if isinstance(cell, str) and "_x" in cell else cell for cell in cells]
+
+
+def _unescaped(text: str) -> str:
+    """Excel stores a carriage return as "_x000D_", and some emoji as two such halves. openpyxl leaves them so."""
+    return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
 def _unreadable(findings: Findings, error: Exception) -> ValueError:

@@ -11,9 +11,10 @@ _MAX_CAUSES = 100
 _MAX_RANGES = 200
 _MAX_SEPARATE_LINES = 3
 _MAX_NOTED_RANGES = 5
+_PART_SIZE = 10**12
 
 LOW_HEADER = "this is taken for the header, so what is above it is left out."
-REPEATED_HEADER = "this repeats the header, as where files were joined. It is kept as a row."
+REPEATED_HEADER = "this repeats the header, as where files were joined. It is left out, and names the columns below it."
 
 
 @dataclass
@@ -24,14 +25,21 @@ class Findings:
     unit: str = "line"
     bad_rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     notes: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
+    parts: list["Findings"] = field(default_factory=list)
+    offset: int = 0
+
+    def part(self, name: str) -> "Findings":
+        """Give the findings of one of several files. They count among these, at positions past its `offset`."""
+        self.parts.append(Findings(name, "line", self.bad_rows, self.notes, offset=len(self.parts) * _PART_SIZE))
+        return self.parts[-1]
 
     def bad(self, line: int, cause: str) -> None:
         """Record a row that cannot be used. `cause` starts in lower case, and ends with the cure."""
-        self.bad_rows[cause].append(line)
+        self.bad_rows[cause].append(self.offset + line)
 
     def note(self, line: int, remark: str) -> None:
         """Record something that the user should know about a row that is not bad."""
-        self.notes[remark].append(line)
+        self.notes[remark].append(self.offset + line)
 
     def count_bad_rows(self) -> int:
         """Count the bad rows, each once however many faults it has."""
@@ -40,6 +48,10 @@ class Findings:
     def where(self, *lines: int, limit: int = _MAX_RANGES) -> str:
         """Name some positions, as in "a.csv, lines 2-5, 9"."""
         distinct = sorted(set(lines))
+        if self.parts:
+            files = [(self.parts[at], list(own)) for at, own in groupby(distinct, lambda line: line // _PART_SIZE)]
+            places = (part.where(*(line - part.offset for line in own), limit=limit) for part, own in files[:limit])
+            return "; ".join(places) + f"; and {len(files) - limit:,} more files" * (len(files) > limit)
         runs = [[line for _, line in run] for _, run in groupby(enumerate(distinct), lambda pair: pair[1] - pair[0])]
         listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:limit])
         rest = f" and {sum(map(len, runs[limit:])):,} more" if len(runs) > limit else ""

@@ -10,6 +10,7 @@ import pandas as pd
 from .columns import Needs, Row, check_columns, name_columns
 from .findings import Findings
 from .parquet import BATCH_ROWS, name_classes
+from .values import MAX_DEPTH, TOO_DEEP
 
 Frame: TypeAlias = pd.DataFrame | datasets.Dataset
 
@@ -29,11 +30,13 @@ def read_frame(frame: Frame, needs: Needs, findings: Findings) -> Iterator[Row]:
     return enumerate((dict(zip(columns, map(_plain, row), strict=False)) for row in rows), 1)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH + 1:
+        raise ValueError(f"A row cannot be read: {TOO_DEEP}")
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return list(map(_plain, value))
+        return [_plain(item, depth + 1) for item in value]
     if pd.isna(value) is True:
         return None
     if isinstance(value, pd.Timestamp | np.datetime64):

@@ -10,6 +10,7 @@ import pyarrow.parquet
 
 from .columns import Needs, Row, check_columns
 from .findings import Findings
+from .values import check_depth
 
 BATCH_ROWS = 1024
 _BUFFER_BYTES = 2**20
@@ -27,7 +28,12 @@ def read_parquet(path: Path, needs: Needs, findings: Findings) -> Iterator[Row]:
             features = _class_features(schema)
             rows = (row for batch in file.iter_batches(BATCH_ROWS) for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
-                yield number, name_classes(row, features)
+                try:
+                    check_depth(row)
+                except ValueError as error:
+                    findings.bad(number, str(error))
+                else:
+                    yield number, name_classes(row, features)
         except (pyarrow.ArrowException, OSError) as error:
             raise ValueError(f"{findings.name} cannot be read as Parquet ({error}). Write it again.") from None
 

@@ -2,70 +2,134 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeAlias
 
-from .columns import Needs, NoTableError, Row
+from .columns import Needs, NoTableError, Row, unmet_needs, with_fields
 from .delimited import read_delimited
 from .excel import read_excel
-from .findings import Findings
+from .findings import Findings, quote_all
 from .frames import Frame, read_frame
 from .json_files import read_json
 from .parquet import read_parquet
+from .sources import DELIMITED, EXCEL, JSON, PARQUET, PLAIN, STANDARD_INPUT, copy_stream, ending_of, files_in
+from .terminal import logger
 from .text_files import open_text
 
 PathLike = str | os.PathLike[str]
-EXCEL, JSON, PARQUET = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
+Files: TypeAlias = PathLike | Sequence[PathLike]
+Source: TypeAlias = Files | Frame
+
+
+def as_names(names: Any) -> list[Any]:
+    """Give what a flag that can be repeated holds, as a list. A name is never split at its commas."""
+    return list(dict.fromkeys(names)) if isinstance(names, list | tuple) else [] if names is None else [names]
 
 
 class Table:
-    """A CSV, TSV, Excel, JSON or Parquet file, or a `DataFrame` or `Dataset`. Messages call it by its `name`."""
+    """A CSV, TSV, Excel, JSON or Parquet file; several, a folder or standard input; or a `DataFrame` or `Dataset`.
+
+    Attributes:
+        name: What messages call it. `short_name` has no folder, so that it can be passed on.
+        path: Its file, if it has just one. `paths` has all that it has.
+        parts: Of several files or a folder, a table for each file.
+    """
 
     def __init__(
-        self, source: PathLike | Frame, encoding: str | None = None, sheet: str | None = None, name: str | None = None
+        self, source: Source, encoding: str | None = None, sheet: str | None = None, name: str | None = None
     ) -> None:
-        if not isinstance(source, str | os.PathLike | Frame):
+        names = [] if isinstance(source, Frame) else as_names(source)
+        if not isinstance(source, Frame) and not (names and all(isinstance(own, str | os.PathLike) for own in names)):
             raise TypeError(f"A {type(source).__name__} is not a table. Give a file's path, a DataFrame or a Dataset.")
-        self.path = None if isinstance(source, Frame) else Path(source).expanduser()
-        self._source: Any = self.path or source
         self.encoding, self.sheet = encoding, sheet
-        self.name = name or (str(self.path) if self.path else f"the {type(source).__name__}")
-        # Without its folder, so that it can be passed on.
-        self.short_name = self.path.name if self.path else type(source).__name__
-        self.suffix = self.path.suffix.lower() if self.path else None
-        if self.path and not self.path.exists():
-            raise FileNotFoundError(f"There is no file {self.name}. Check the path, which is read from {Path.cwd()}.")
+        self._source: Any = source
+        self.paths = [Path(own).expanduser() for own in names]
+        self.name = (
+            name or ", ".join(map(str, self.paths[:3])) + ", ..." * (len(names) > 3) or f"the {type(source).__name__}"
+        )
+        self.short_name = ", ".join(path.absolute().name for path in self.paths[:3]) or type(source).__name__
+        self.short_name += f" and {len(names) - 3} more" * (len(names) > 3)
+        self.parts: list[Table] = []
+        if len(names) > 1 or (names and self.paths[0].is_dir()):
+            files = {own.resolve(): own for path in self.paths for own in _files_of(path)}
+            self.parts = [Table(file, encoding, sheet) for file in files.values()]
+            self.paths = [part.paths[0] for part in self.parts]
+        elif names and not self.paths[0].is_file():
+            if (is_standard := str(self.paths[0]) == STANDARD_INPUT) and not name:
+                self.name = self.short_name = "standard input"
+            if not (is_standard or self.paths[0].exists()):
+                raise FileNotFoundError(
+                    f"There is no file {self.name}. Check the path, which is read from {Path.cwd()}."
+                )
+            self._copies = tempfile.TemporaryDirectory(prefix="tdbert-")
+            self.paths = [copy_stream(self.paths[0], self._copies)]
+        self.path = self.paths[0] if names and not self.parts else None
+        self.suffix = ending_of(self.path) if self.path else None
 
-    def rows(self, needs: Needs, findings: Findings, every_row: bool = False) -> Iterator[Row]:
+    def rows(
+        self, needs: Needs, findings: Findings, every_row: bool = False, targets: Sequence[str] = ()
+    ) -> Iterator[Row]:
         """Stream the rows below the header that has what `needs` lists. In JSON, the caller checks each row for that.
 
-        With `every_row`, blank rows and repeats of the header are given too, so that rows keep their positions.
+        With `every_row`, blank rows are given too, so that rows keep their positions. A text that is merged over
+        several rows then comes once, or for each that has something in one of the columns named by `targets`.
         """
-        if self.path is None:
-            return read_frame(self._source, needs, findings)
-        if self.suffix in (".csv", ".tsv", ".tab", ".txt", ""):
+        if self.parts:
+            return self.joined(lambda part, own: part.rows(needs, own, every_row, targets), findings)
+        if self.path and self.suffix in (*DELIMITED, *PLAIN):
             return read_delimited(self.path, needs, findings, self.encoding, every_row)
-        if self.suffix in EXCEL:
-            return read_excel(self.path, needs, findings, self.sheet, every_row)
-        if self.suffix in JSON:
-            return read_json(self.path, findings, self.encoding)
-        if self.suffix in PARQUET:
-            return read_parquet(self.path, needs, findings)
-        raise NoTableError(
-            f"{self.name}: {self.suffix} files cannot be read.",
-            "Save it, uncompressed, as .csv, .tsv, .xlsx, .jsonl or .parquet, or give it that ending if it already is "
-            "one (.raw for the three-line $T$ format).",
-        )
+        is_packed = bool(self.path and self.path.suffix.lower() == ".gz")
+        if self.path and self.suffix in EXCEL and not is_packed:
+            return read_excel(self.path, needs, findings, self.sheet, every_row, targets)
+        # A field within a column, as in "attributes.body", needs that column.
+        roots = {flag: [*own, *(name.partition(".")[0] for name in own)] for flag, own in needs.items()}
+        if self.path is None:
+            rows = read_frame(self._source, roots, findings)
+        elif self.suffix in JSON:
+            rows = read_json(self.path, needs, findings, self.encoding)
+        elif self.suffix in PARQUET and not is_packed:
+            rows = read_parquet(self.path, roots, findings)
+        else:
+            raise NoTableError(
+                f"{self.name}: {self.suffix}{'.gz' * is_packed} files cannot be read.",
+                "Save it, uncompressed, as .csv, .tsv, .xlsx, .jsonl or .parquet, or give it that ending if it already "
+                "is one (.raw for the three-line $T$ format).",
+            )
+        has_fields = any("." in name for own in needs.values() for name in own)
+        return ((line, with_fields(row, needs)) for line, row in rows) if has_fields else rows
+
+    def joined(self, read: Callable[["Table", Findings], Iterator[Row]], findings: Findings) -> Iterator[Row]:
+        """Give the rows that `read` gives for each file. Of several, each row has its file's name under `file`."""
+        if not self.parts:
+            yield from read(self, findings)
+        names = [part.short_name for part in self.parts]
+        is_clear = len(set(names)) == len(names)
+        # One spelling for a column, whatever each file's letter case.
+        spellings: dict[str, str] = {}
+        for part in self.parts:
+            own, column = findings.part(part.name), "file"
+            for line, row in read(part, own):
+                while column in row or (column == "file" and not unmet_needs(row, {column: [column]})):
+                    column = f"source_{column}"
+                respelt = {spellings.setdefault(key.casefold(), key): cell for key, cell in row.items()}
+                yield (
+                    own.offset + line,
+                    (respelt if len(respelt) == len(row) else row)
+                    | {column: part.short_name if is_clear else part.name},
+                )
 
     def open_text(self) -> AbstractContextManager[TextIO]:
         """Open the file as text."""
-        return open_text(self._source, self.name, self.encoding)
+        if self.path is None:
+            raise ValueError(f"{self.name} is not one file. Name a file.")
+        return open_text(self.path, self.name, self.encoding)
 
-    def stamp(self) -> tuple[int, int]:
-        """Give something that is quick to get, and changes when the file does."""
-        return (self.path.stat().st_size, self.path.stat().st_mtime_ns) if self.path else (len(self._source), 0)
+    def stamp(self) -> Any:
+        """Give something that is quick to get, and changes when a file does."""
+        return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.paths] or len(self._source)
 
     def digest(self) -> str:
         """Hash the contents."""
@@ -73,6 +137,13 @@ class Table:
             with self.path.open("rb") as stream:
                 return hashlib.file_digest(stream, "sha256").hexdigest()
         digest = hashlib.sha256()
-        for row in self.rows({}, Findings(self.name)):
+        for row in [(part.short_name, part.digest()) for part in self.parts] or self.rows({}, Findings(self.name)):
             digest.update(repr(row).encode())
         return digest.hexdigest()
+
+
+def _files_of(path: Path) -> list[Path]:
+    tables, others = files_in(path) if path.is_dir() else ([path], [])
+    if others:
+        logger.warning(f"In {path}, these are not read: {quote_all((own.name for own in others), limit=5)}.")
+    return tables

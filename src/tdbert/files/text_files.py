@@ -1,10 +1,19 @@
-"""Opening a text file in the encoding that the user names."""
+"""Opening a text file: in the encoding of its byte-order mark, or UTF-8, or else the one that the user names."""
 
+import codecs
+import gzip
+import io
+import json
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import IO, Any, TextIO
 
+from tdbert.modeling.spans import MAX_TEXT_LENGTH
+
+# A small compressed file can hold a line that fills the memory.
+MAX_LINE_LENGTH = 32 * MAX_TEXT_LENGTH
 _CURE = (
     "Name its encoding with --encoding (Excel on Windows often writes cp1252, or utf-16 for 'Unicode Text'), "
     "or save it as UTF-8."
@@ -12,23 +21,59 @@ _CURE = (
 
 
 @contextmanager
+def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
+    """Open a file, unpacking it if its name ends in .gz."""
+    try:
+        stream: Any = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
+        with stream:
+            yield stream
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{name} is not a whole gzip file ({error}). Copy or download it again.") from None
+
+
+@contextmanager
 def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
     """Open a file past any byte-order mark, with its line ends unchanged, since offsets count them."""
-    try:
-        stream = path.open(encoding=encoding or "utf-8", newline="")
-    except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known encoding. Try cp1252, latin-1 or utf-16.") from None
-    with stream:
+    with open_bytes(path, name) as raw:
+        # It names these three by their marks. Its guesses at the others are not taken.
+        marked = own if (own := json.detect_encoding(raw.read(4))) in ("utf-8-sig", "utf-16", "utf-32") else None
+        raw.seek(0)
         try:
-            opening = stream.read(4)
-            if "\0" in opening:  # UTF-16 without a byte-order mark can pass for UTF-8.
+            io.TextIOWrapper(io.BytesIO(), encoding)
+        except LookupError:
+            raise ValueError(f"--encoding {encoding} is not a known encoding. Try cp1252, latin-1 or utf-16.") from None
+        # One flag serves all the files of a run, and is for those that are not UTF-8.
+        chosen = marked or (encoding if encoding and not _is_utf8(raw) else "UTF-8")
+        stream = io.TextIOWrapper(raw, chosen, newline="")
+        try:
+            raw.seek(0)
+            if "\0" in stream.read(4):  # UTF-16 without a byte-order mark can pass for UTF-8.
                 raise UnicodeError("it holds NUL bytes")
             stream.seek(0)
-            if opening.startswith("\ufeff"):
-                stream.read(1)
             yield stream
         except UnicodeError as error:
             detail = str(error)
             if isinstance(error, UnicodeDecodeError):
                 detail = f"near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
-            raise ValueError(f"{name} is not {encoding or 'UTF-8'} text ({detail}). {_CURE}") from None
+            cure = "Its byte-order mark says that it is, so it is damaged, or joined to another. Save it again."
+            raise ValueError(f"{name} is not {chosen} text ({detail}). {cure if marked else _CURE}") from None
+
+
+def read_lines(stream: TextIO, name: str) -> Iterator[str]:
+    """Give a table's lines, and refuse one that no row could need."""
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_LENGTH + 1), ""), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise ValueError(
+                f"{name}, line {number}: the line is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
+                "Split it into shorter texts."
+            )
+        yield line
+
+
+def _is_utf8(raw: IO[bytes]) -> bool:
+    """UTF-16 and ISO-2022 can be valid UTF-8 too, and show by their NUL and escape bytes."""
+    try:
+        pieces = codecs.iterdecode(iter(lambda: raw.read(2**20), b""), "utf-8")
+        return not any("\0" in piece or "\x1b$" in piece for piece in pieces)
+    except UnicodeError:
+        return False

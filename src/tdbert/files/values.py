@@ -9,6 +9,9 @@ from typing import Any
 
 import pyarrow
 
+# Of lists and objects within one another, in a row. Parquet's readers refuse much more.
+MAX_DEPTH = 32
+TOO_DEEP = f"it has lists or objects nested more than {MAX_DEPTH} deep, which is the limit. Flatten or remove them."
 # An object with more keys than this is a lookup table, not a record.
 _MAX_FIELDS = 200
 _ARROW_TYPES = {
@@ -71,6 +74,16 @@ class Shape:
             types = {key: shape.arrow_type() for key, shape in self.fields.items()}
             return None if any(kind is None for kind in types.values()) else pyarrow.struct(types)
         return _ARROW_TYPES.get(frozenset(self.kinds))
+
+
+def check_depth(row: Any) -> None:
+    """Refuse a row that is nested past the limit."""
+    level = [row]
+    for _ in range(MAX_DEPTH + 1):
+        inner = (item for own in level for item in (own.values() if isinstance(own, dict) else own))
+        if not (level := [item for item in inner if isinstance(item, dict | list | tuple)]):
+            return
+    raise ValueError(TOO_DEEP)
 
 
 def for_json(value: Any) -> Any:

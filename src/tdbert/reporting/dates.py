@@ -5,8 +5,9 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date, datetime, timedelta
-from functools import cache
+from datetime import UTC, date, datetime, timedelta
+from functools import cache, lru_cache
+from typing import Any
 
 import pandas as pd
 from dateutil import parser
@@ -20,6 +21,12 @@ _THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]|[-/.] )(\d{1,2}),?\2(\d
 _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?")
 _DOTTED_TIME = re.compile(r"(?<=\d{4})(?: at|,)? \d{1,2}\.\d\d(?:\.\d\d)?(?![\d.])(?: ?[ap]m)?", re.IGNORECASE)
 _CJK = str.maketrans("年月년월", "----", "日일")
+# Only beside these are words passed over, or "2 months ago" would be a date.
+_MONTH_AND_YEAR = re.compile(
+    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b[\W\d]{1,6}(?:st|nd|rd|th)?\W*(?:19|20)\d\d\b",
+    re.IGNORECASE,
+)
+_MAX_LENGTH = 200
 _YEARS = range(1900, 2200)
 _MAX_UNREADABLE_SHARE = 0.1
 _MAX_CHOSEN_PERIODS = 40
@@ -110,35 +117,52 @@ def _settle_order(
     return min(possible, key=lost.__getitem__)
 
 
-def _from_parts(parts: tuple[str, ...], order: str) -> date | None:
-    year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    with suppress(ValueError):
-        if len(year) == 2:  # The century is as `strptime` has it.
-            return date(int(year) + (2000 if int(year) < 69 else 1900), int(month), int(day))
-        if int(year) in _YEARS:
-            return date(int(year), int(month), int(day))
+def read_since(given: str | date | None, order: str | None) -> date | None:
+    """Read --since."""
+    if not given:
+        return None
+    try:
+        return read_dates({str(given): 1}, "", order)[0][str(given)]
+    except ValueError:
+        raise ValueError(f"--since is {quote(given)}. Write it as year, month and day: 2024-03-31.") from None
+
+
+def _parse(text: str, *forms: str) -> date | None:
+    for form in forms:
+        with suppress(ValueError):
+            if (day := datetime.strptime(text, form).date()).year in _YEARS:
+                return day
     return None
+
+
+@lru_cache(maxsize=100_000)
+def _from_parts(parts: tuple[str, ...], order: str) -> date | None:
+    form = " ".join(f"%{letter}" for letter in order)
+    return _parse(" ".join(parts), form, form.replace("y", "Y"))
 
 
 def _from_number(text: str) -> date | None:
     """Each kind of number has its own count of digits."""
     digits = re.split("[.,]", text)[0]
-    if len(digits) == 4 and digits == text:
-        return _from_parts((digits, "1", "1"), "ymd")
     if len(digits) == 5 and int(digits) >= 20_000:  # Excel's count of days, from 1954 on.
         return date(1899, 12, 30) + timedelta(days=int(digits))
-    if len(digits) in (8, 14):
-        return _from_parts((digits[:4], digits[4:6], digits[6:8]), "ymd")
     if len(digits) in (10, 13):  # Unix time in seconds or milliseconds, from 2001 on.
-        return date(1970, 1, 1) + timedelta(seconds=int(digits[:10]))
-    return None
+        return datetime.fromtimestamp(int(digits[:10]), UTC).date()
+    form = {4: "%Y" * (digits == text), 6: "%Y%m", 8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}.get(len(digits))
+    return _parse(digits, form) if form else None
 
 
 def _from_words(text: str) -> date | None:
-    """Read "3 March 2024" or "2024-03". Read two ways, a missing year or month, or an open order, shows."""
-    with suppress(ValueError, OverflowError):
-        one = parser.parse(text, default=datetime(2000, 1, 1), ignoretz=True)
-        other = parser.parse(text, default=datetime(2004, 3, 1), ignoretz=True, dayfirst=not text[:8].isdigit())
+    """Read "3 March 2024", also within other words. Read two ways, a missing year or month, or an open order, shows."""
+    # To `dateutil`, the 24 of Excel's "Jan-24" is a day.
+    if len(text) > _MAX_LENGTH or (month := _parse(text, "%b-%y", "%b '%y", "%B-%y")):
+        return None if len(text) > _MAX_LENGTH else month
+    with suppress(ValueError, OverflowError, ArithmeticError):
+        if quarter := re.fullmatch(r"q([1-4])\W*(\d{4})|(\d{4})\W*q([1-4])", text, re.IGNORECASE):
+            return pd.Period(f"{quarter[2] or quarter[3]}Q{quarter[1] or quarter[4]}").start_time.date()
+        options: Any = {"ignoretz": True, "fuzzy": bool(_MONTH_AND_YEAR.search(text))}
+        one = parser.parse(text, default=datetime(2000, 1, 1), **options)
+        other = parser.parse(text, default=datetime(2004, 3, 1), dayfirst=not text[:8].isdigit(), **options)
         if one.date() == other.date():
             return one.date()
     return None

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tdbert.files.columns import NoTableError, find_column, is_blank
 from tdbert.files.findings import Findings, quote
-from tdbert.files.tables import EXCEL, Table
+from tdbert.files.sources import EXCEL
+from tdbert.files.tables import Table
 
 from .spellings import fold
 
@@ -13,6 +14,7 @@ from .spellings import fold
 _ARROW = re.compile(r"[→⟶⇒➔➜➡\uf0e0]\ufe0f?|[-=–—]+>")
 _COMMAS = re.compile(r"[,;\t，、]")
 _COMMENT = re.compile(r"\s#\s.*")  # Not the # of "C#" or of "room #2".
+_WILDCARD = re.compile(r"(?<![\d*])\*|^[%^]|[^\W\d]%$")  # Not the star of "5* hotel".
 _PADDING = ' \ufeff\u200b\x1a"“”,;'
 _COLUMNS = {"target": ("target", "targets"), "group": ("group", "groups")}
 _FORM = "Write each line as `waiter, staff -> service`, or save a table with the columns `target` and `group`."
@@ -32,6 +34,10 @@ def read_groups(table: Table) -> dict[str, str]:
         targets, name = [target for target in map(_trim, _COMMAS.split(members)) if target], _trim(name)
         if not targets or not name:
             raise ValueError(f"{findings.where(line)}: {'the group' if targets else 'a target'} is missing. {_FORM}")
+        if pattern := next((target for target in targets if _WILDCARD.search(target)), None):
+            raise ValueError(
+                f"{findings.where(line)}: {quote(pattern)} looks like a pattern. List each target in full."
+            )
         if len(targets) == 1 and _COMMAS.search(name):
             raise ValueError(f"{findings.where(line)}: {quote(name)} looks like targets, not a group's name. {_FORM}")
         for target in (name, *targets):

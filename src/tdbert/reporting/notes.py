@@ -8,7 +8,10 @@ import pandas as pd
 from tdbert.files.findings import quote_all
 from tdbert.files.terminal import format_table
 
-from .counting import TOO_FEW, VERDICTS
+from .comparisons import NO_CHANGE
+from .counting import CRITICISM, MIN_REVIEWS_TO_COMPARE, PRAISE, TOO_FEW, VERDICTS
+from .effects import COLUMNS
+from .findings import RATING, Findings
 from .mentions import Mentions
 from .summary import ALL, Summary, Timeline
 
@@ -34,8 +37,9 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
     ]
     if facts.get("skipped_rows"):
         notes.append(f"Further rows that `predict` could not read, and skipped: {facts['skipped_rows']:,}.")
-    doubtful, min_score = int(found.table.doubtful.sum()), facts.get("min_score")
-    scored = f"Scored predictions: {len(found.table):,}"
+    unnamed = found.items[found.items.mention < 0]
+    doubtful, min_score = int(found.table.doubtful.sum() + unnamed.doubtful.sum()), facts.get("min_score")
+    scored = f"Scored predictions: {len(found.table) + len(unnamed):,}"
     if doubtful or min_score:
         below = f" (score below {min_score})" if min_score else ""
         scored += (
@@ -47,9 +51,7 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
     if found.unscored:
         notes.append(f"Targets with no label: {found.unscored.total():,} ({quote_all(found.unscored, limit=3)}).")
     if found.unnamed:
-        notes.append(
-            f"Opinions that name no target, which are in the predictions but not counted here: {found.unnamed:,}."
-        )
+        notes.append(f"Opinions that name no target, which count for topics and whole reviews: {found.unnamed:,}.")
     if found.absent:
         notes.append(f"Targets that were asked for but are not in their text: {found.absent:,}.")
     if found.repeated:
@@ -66,8 +68,92 @@ def describe_labels(verdicts: Mapping[str, int]) -> str:
     return f"Labels count as follows: {', '.join(pairs)}."
 
 
-def format_summary(summary: Summary, notes: Iterable[str]) -> str:
-    """Lay out the most praised and most criticised targets, the trend, and some notes."""
+def describe_method(findings: Findings) -> list[str]:
+    """Say how to read the workbook."""
+    notes = [
+        "A review counts once for a topic or a reason, however often it speaks of it. A mixed one both praises and "
+        "criticises. Complaints are criticism and mixed together, and their share is of all reviews.",
+        "A model found the opinions and their topics, and it makes mistakes. Read some quotes before you act.",
+    ]
+    if findings.effects:
+        notes.append(
+            f"An effect is the difference in {findings.rating_column} that goes with a complaint, the other topics "
+            "held equal, with a 95% interval. It is an association, not proof of a cause. Cost is the share of reviews "
+            "that complain, times that fall."
+        )
+    if findings.recent or findings.by_group is not None:
+        notes.append("A change or a difference is called clear at 1%, corrected for the number of comparisons.")
+    return notes
+
+
+def describe_effect(findings: Findings, topic: int) -> str:
+    """Say how the rating differs where a topic is complained of, as in "-1.20 in stars (-1.41 to -0.99)"."""
+    if not findings.effects or findings.effects.table.effect.isna()[topic]:
+        return ""
+    is_share = findings.effects.is_share
+    effect, low, high = (
+        f"{100 * x:+z.0f}" if is_share else f"{x:+z.2f}" for x in findings.effects.table.loc[topic, COLUMNS]
+    )
+    return f"{effect} {'points ' * is_share}in {findings.rating_column} ({low} to {high})"
+
+
+def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
+    """Give the verdict on the recent reviews, and the sentences that say what it rests on."""
+    if not (recent := findings.recent.get(group)):
+        return TOO_FEW, "There are no dated reviews on both sides of a date to compare."
+    table, sentences = recent.table, []
+    whole = table[table.index >= ALL]
+    verdict = next(own for own in ("worse", "better", NO_CHANGE, TOO_FEW) if own in set(whole.change))
+    if verdict == TOO_FEW:
+        return verdict, f"It takes {MIN_REVIEWS_TO_COMPARE} reviews before {recent.since:%d %b %Y}, and as many since."
+    for measure, row in whole[whole.change != TOO_FEW].iterrows():
+        is_share = measure == ALL or set(findings.summary.reviews.rating.dropna()) <= {0, 1}
+        before, since = (f"{value:.0%}" if is_share else f"{value:.2f}" for value in (row.before, row.recent))
+        name = (
+            f"{'Share of yes in' if is_share else 'Mean'} {findings.rating_column}"
+            if measure == RATING
+            else "Reviews with any criticism"
+        )
+        sentences.append(f"{name}: {since} of {row.recent_reviews:,}, against {before} of {row.before_reviews:,}.")
+    for change, title in (("worse", "More"), ("better", "Fewer")):
+        own = table[(table.index < ALL) & (table.change == change)]
+        own = own.loc[(own.recent - own.before).abs().sort_values(ascending=False).index[:_LEADERS]]
+        listed = (
+            f"{findings.summary.name(row.Index)} ({row.before:.0%} to {row.recent:.0%})" for row in own.itertuples()
+        )
+        sentences += [f"{title} complaints about {', '.join(listed)}."] * (not own.empty)
+    dates = f"since {recent.since:%d %b %Y}, against the reviews just before, from {recent.start:%d %b %Y}."
+    return verdict, " ".join([dates, *sentences])
+
+
+def format_summary(findings: Findings, notes: Iterable[str]) -> str:
+    """Lay out what to fix and keep, or else the most praised and most criticised targets; the trend; and some notes."""
+    summary = findings.summary
+    lines = _format_topics(findings) if summary.topics else _format_targets(summary)
+    if summary.timeline:
+        verdict, details = describe_recent(findings)
+        lines += [f"Recent reviews: {verdict}{'.' * (verdict == TOO_FEW)} {details}"] * (
+            len(summary.timeline.starts) > 1
+        )
+        lines.append(_describe_trend(summary.by_target.loc[ALL], summary.timeline))
+    return "\n".join([*lines, *notes])
+
+
+def _format_topics(findings: Findings) -> list[str]:
+    ranking, lines = findings.ranking(), []
+    parts = ("Fix first", findings.to_fix(), "complaints", CRITICISM), ("Keep", findings.to_keep(), "likes", PRAISE)
+    for title, topics, column, verdict in parts:
+        lines += [title] * bool(topics)
+        for place, topic in enumerate(topics, 1):
+            reviews = int(ranking[column][topic])
+            count = f"{reviews:,} review{'s' * (reviews != 1)} ({reviews / len(findings.summary.reviews):.0%})"
+            effect = describe_effect(findings, topic) if verdict == CRITICISM else ""
+            lines.append(f"  {place}. {findings.summary.name(topic)}: {count}{', ' * bool(effect)}{effect}")
+            lines += [f"     {reasons}" for reasons in [findings.leading_reasons(topic, verdict, 3)] if reasons]
+    return [*lines, ""]
+
+
+def _format_targets(summary: Summary) -> list[str]:
     names = list(summary.targets)
     rows: list[Sequence[object]] = []
     for verdict, title in (("praise", "Most praised"), ("criticism", "Most criticised")):
@@ -76,10 +162,7 @@ def format_summary(summary: Summary, notes: Iterable[str]) -> str:
             share, low, high = (f"{row[f'{verdict}_{part}']:.0%}" for part in ("share", "low", "high"))
             rows.append([names[target], f"{row[verdict]:,.0f}", f"{row.reviews:,.0f}", share, f"{low} to {high}"])
         rows.append([""] * 5)
-    lines = format_table(rows, _NAME_WIDTH)
-    if summary.timeline:
-        lines.append(_describe_trend(summary.by_target.loc[ALL], summary.timeline))
-    return "\n".join([*lines, *notes])
+    return format_table(rows, _NAME_WIDTH)
 
 
 def _describe_trend(whole: pd.Series, timeline: Timeline) -> str:

@@ -1,13 +1,29 @@
 // The report's sections, and what its controls do.
 "use strict";
 
-const chosenGroup = () => +(byId("group")?.value ?? ALL);
+const chosenGroup = () => DATA.groups.find(([, name]) => name === view().get("group"))?.[0] ?? ALL;
+const chosenScope = () => DATA.scopes[chosenGroup()];
 const chosenCounts = () => COUNTS.get(chosenGroup()) ?? new Map();
-const targetRows = () => [...chosenCounts().values()].filter((row) => row.target !== ALL);
-const targetLink = ({ target }, verdict) => link(DATA.targets[target].name, () => showTarget(target, verdict));
+const targetRows = () => [...chosenCounts().values()].filter((row) => row.target > ALL);
+const targetLink = ({ target }, verdict) => link(DATA.targets[target].name, () => openTarget(target, verdict));
 const scope = () => (chosenGroup() === ALL ? "" : ` · ${GROUP_NAMES.get(chosenGroup())}`);
 const groupRows = (target) => DATA.groups.map(([group]) => COUNTS.get(group)?.get(target)).filter(Boolean);
-const searchable = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").replace(/\s+/g, " ").toLowerCase();
+const CLOSED = { target: "", topic: "", verdict: "", reason: "" };
+
+function openTarget(target, verdict, reason) {
+  go({ ...CLOSED, [target < ALL ? "topic" : "target"]: DATA.targets[target].name, verdict, reason }, byId("detail").open);
+}
+
+function drawFacts() {
+  const { reviews, targets, recent } = chosenScope();
+  const without = reviews - (chosenCounts().get(ALL)?.reviews ?? 0);
+  const fact = (count, noun, rest = "") => el("span", {}, el("b", {}, number(count)), plural(count, noun).replace(/^\S+/, ""), rest);
+  byId("counts").replaceChildren(fact(reviews, "review"), fact(targets, "target"), fact(without, "row", " with no target"));
+  if (!recent) return;
+  const [verdict, details] = recent;
+  byId("recent").className = `recent ${{ worse: "criticism", better: "praise" }[verdict] ?? "neutral"}`;
+  byId("recent").replaceChildren(el("b", {}, sign(), capital(verdict), verdict.startsWith("too") && "."), " ", details);
+}
 
 function drawLeaders() {
   const byShare = byId("rank").value === "share";
@@ -27,13 +43,12 @@ function drawLeaders() {
 }
 
 function drawTrends() {
-  const { targets, groups } = DATA.timeline;
-  drawTrend(byId("trend"), chosenCounts().get(ALL), chosenGroup() === ALL ? targets[ALL] : groups[chosenGroup()]);
+  drawTrend(byId("trend"), chosenCounts().get(ALL), DATA.timeline.series[chosenGroup()]?.[ALL]);
   const lists = ["worse", "better"].map((trend) => {
     const size = (row) => Math.abs(row.after - row.before) * row.reviews;
     const rows = targetRows().filter((row) => row.trend === trend).sort((a, b) => size(b) - size(a));
     const columns = [
-      { title: el("h3", {}, change({ trend })), cell: (row) => targetLink(row, trend === "worse" ? "criticism" : "all") },
+      { title: el("h3", {}, change({ trend })), cell: (row) => targetLink(row, trend === "worse" ? "criticism" : "") },
       { title: "Criticism before", cell: (row) => percent(row.before) },
       { title: "Since", cell: (row) => el("b", {}, percent(row.after)) },
     ];
@@ -44,97 +59,123 @@ function drawTrends() {
 }
 
 function drawGroups() {
-  const narrow = ({ group }) => () => {
-    byId("group").value = group;
-    drawPage();
+  const narrow = (name) => () => {
+    go({ group: name });
     byId("group").focus();
   };
-  countsTable(byId("groups"), "Name", groupRows(ALL), (row) => link(GROUP_NAMES.get(row.group), narrow(row)), 10);
+  countsTable(byId("groups"), "Name", groupRows(ALL), ({ group }) => link(GROUP_NAMES.get(group), narrow(GROUP_NAMES.get(group))), 10);
 }
+
+const searchableTexts = [];
 
 function drawSearch() {
-  const query = searchable(byId("search").value).trim();
-  const has = (item, text) => (item.words ??= searchable(text(item))).includes(query);
-  const names = (target) => [target.name, ...target.spellings].join(" | ");
-  const words = (quote) => quote.parts.map((part) => (Array.isArray(part) ? part[0] : part)).join("");
-  const rows = targetRows().filter((row) => !query || has(DATA.targets[row.target], names));
+  const pattern = searchPattern(byId("search").value);
+  const names = (target) => (target.words ??= searchable([target.name, ...target.spellings].join(" | ")));
+  const rows = targetRows().filter((row) => !pattern || pattern.test(names(DATA.targets[row.target])));
   const group = chosenGroup();
-  const quotes = query ? DATA.quotes.filter((quote) => (group === ALL || quote.group === group) && has(quote, words)) : [];
-  byId("found").textContent = query && `Found ${plural(rows.length, "target")} and ${plural(quotes.length, "quote")}.`;
+  const has = (quote) => pattern.test((searchableTexts[quote.text] ??= searchable(DATA.texts[quote.text])));
+  const found = pattern ? DATA.quotes.filter((quote) => (group === ALL || quote.group === group) && has(quote)) : [];
+  // A review is quoted for each of its targets. The one that was searched for comes first.
+  const isNamed = (quote) => pattern.test(names(DATA.targets[quote.target]));
+  const byRow = new Map([...found.filter((quote) => !isNamed(quote)), ...found.filter(isNamed)].map((quote) => [quote.row, quote]));
+  const quotes = distinct([...byRow.values()]);
+  byId("found").textContent = pattern && `Found ${plural(rows.length, "target")} and ${plural(quotes.length, "quoted review")}.`;
   countsTable(byId("targets"), "Target", rows, targetLink, 15);
-  paged(byId("found-quotes"), quotes, (shown) => shown.map((quote) => quoteFigure(quote, byId("search").value.trim(), targetLink(quote))), 8);
+  paged(byId("found-quotes"), quotes, (shown) => shown.map((quote) => quoteFigure(quote, { pattern, more: targetLink(quote) })), 8);
 }
 
-/** A target's quotes, with a button for each verdict. Those of `first` show at first, if it has any. */
-function quoteList(row, first) {
-  const inScope = (quote) => (row.group === ALL ? !quote.extra : quote.group === row.group);
-  const quotes = DATA.quotes.filter((quote) => quote.target === row.target && inScope(quote));
-  // In proportion, so that the first few of all give a fair picture.
-  const seen = [0, 0, 0, 0];
-  const turns = new Map(quotes.map((quote) => [quote, (seen[quote.verdict]++ + 0.5) / row[VERDICTS[quote.verdict]]]));
-  quotes.sort((a, b) => turns.get(a) - turns.get(b));
-
-  const [list, count] = [el("div", { className: "stack" }), el("p", { className: "note", role: "status" })];
-  const choices = ["all", ...SHOWN_VERDICTS.filter((verdict) => row[verdict])];
-  const tabs = choices.map((verdict) => {
-    const onclick = ({ currentTarget }) => {
-      for (const tab of tabs) tab.ariaPressed = tab === currentTarget;
-      const own = quotes.filter((quote) => verdict === "all" || VERDICTS[quote.verdict] === verdict);
-      const total = row[verdict] ?? row.reviews;
-      count.textContent = `${number(own.length)} of ${plural(total, "review")}${own.length < total ? ", drawn at random for each verdict" : ""}.`;
-      paged(list, own, (shown) => shown.map((quote) => quoteFigure(quote)), 6);
-    };
-    return el("button", { className: "button", onclick }, capital(verdict));
-  });
-  (tabs[choices.indexOf(first)] ?? tabs[0]).click();
-  return [el("h3", {}, "Quotes"), el("div", { className: "tabs" }, tabs), count, list];
-}
-
-function showTarget(target, verdict) {
+function drawDetail(row) {
+  const { target } = row;
   const { name, spellings, more } = DATA.targets[target];
-  const row = chosenCounts().get(target);
-  const body = byId("detail-body");
   const shares = (kind) => `${percent(row[kind] / row.reviews)} ${kind} (${interval(row[kind], row.reviews)})`;
-  byId("detail-name").replaceChildren(el("bdi", {}, name), el("span", { className: "scope" }, scope()));
-  body.replaceChildren(
-    el("p", {}, el("b", {}, plural(row.reviews, "review")), `: ${shares("praise")}, ${shares("criticism")}.`),
+  const tab = (verdict) => {
+    const button = el("button", { className: "button", onclick: () => openTarget(target, verdict) }, capital(verdict || "all"));
+    return Object.assign(button.dataset, { verdict, reason: "" }) && button;
+  };
+  const reasons = ["criticism", "praise", "neutral"].map((verdict) => reasonButtons(target, verdict)).filter(Boolean);
+  const body = el(
+    "div",
+    { id: "detail-body", className: "stack" },
+    el("p", {}, el("b", {}, plural(row.reviews, "review")), ` with an opinion on it: ${shares("praise")}, ${shares("criticism")}.`),
+    DATA.effects?.[target] && el("p", {}, `A complaint about it goes with ${DATA.effects[target]}, in all reviews.`),
     split(row),
     legend((kind) => `${number(row[kind])} ${kind}`),
-    note("Written as: ", spellings.join(", "), more > 0 && ` and ${number(more)} more`),
-    ...quoteList(row, verdict),
+    spellings.length > 0 && note("Written as: ", spellings.join(", "), more > 0 && ` and ${number(more)} more`),
+    reasons.length > 0 && el("h3", {}, "What people say"),
+    reasons,
+    el("h3", {}, "Quotes"),
+    el("div", { className: "tabs" }, ["", ...SHOWN_VERDICTS.filter((verdict) => row[verdict])].map(tab)),
+    el("div", { id: "quotes", className: "stack" }),
   );
-  byId("detail").showModal();
+  byId("detail-name").replaceChildren(el("bdi", {}, name), el("span", { className: "scope" }, scope()));
+  byId("detail-body").replaceWith(body);
+  if (!byId("detail").open) byId("detail").showModal();
   byId("detail").scrollTop = 0;
   if (DATA.timeline) {
     const trend = el("div", { className: "stack" });
-    body.append(el("h3", {}, row.group === ALL ? "Over time" : "Over time, in all groups"), trend);
-    drawTrend(trend, COUNTS.get(ALL).get(target), DATA.timeline.targets[target]);
+    body.append(el("h3", {}, "Over time"), trend);
+    drawTrend(trend, row, DATA.timeline.series[row.group]?.[target]);
   }
   if (groupRows(target).length) {
     const groupName = ({ group }) => el("bdi", {}, GROUP_NAMES.get(group));
-    body.append(el("h3", {}, "By group"), countsTable(el("div", { className: "stack" }), "Name", groupRows(target), groupName, 8));
+    body.append(el("h3", {}, "By group"), countsTable(el("div", { id: "within", className: "stack" }), "Name", groupRows(target), groupName, 8));
   }
 }
 
-function drawPage() {
-  for (const label of document.querySelectorAll("main .scope")) label.textContent = scope();
-  drawLeaders();
-  if (DATA.timeline) drawTrends();
-  drawSearch();
-  drawMap(byId("map"), targetRows(), showTarget);
+function drawQuotes(row) {
+  const said = reasonsOf(row.target, view().get("verdict")).find(({ reason }) => DATA.reasons[reason] === view().get("reason"));
+  const verdict = said?.verdict ?? SHOWN_VERDICTS.find((own) => own === view().get("verdict") && row[own]) ?? "";
+  for (const button of byId("detail").querySelectorAll("[data-verdict]")) {
+    button.ariaPressed = button.dataset.verdict === verdict && button.dataset.reason === (said ? view().get("reason") : "");
+  }
+  byId("quotes").replaceChildren(...quoteList(row, verdict, said));
+}
+
+/** Make the page and its controls show what the address says. */
+function drawView() {
+  const [now, group] = [view(), chosenGroup()];
+  if (byId("group")) byId("group").value = group;
+  byId("rank").value = now.get("rank") === "share" ? "share" : "count";
+  if (byId("search").value !== (now.get("search") ?? "")) byId("search").value = now.get("search") ?? "";
+  redraw("scope", [group], () => {
+    for (const label of document.querySelectorAll("main .scope")) label.textContent = scope();
+    drawFacts();
+    if (byId("topics")) drawTopics();
+    if (DATA.timeline) drawTrends();
+    drawMap(byId("map"), targetRows(), openTarget);
+  });
+  redraw("leaders", [group, now.get("rank")], drawLeaders);
+  redraw("search", [group, now.get("search"), now.get("targets")], drawSearch);
+  if (byId("group")) redraw("groups", [now.get("groups")], drawGroups);
+
+  const isOpen = ({ target }) => target !== ALL && DATA.targets[target].name === now.get(target < ALL ? "topic" : "target");
+  const row = [...chosenCounts().values()].find(isOpen);
+  const shown = [group, row?.target, now.get("within")];
+  redraw("detail", shown, () => {
+    // The library listens to the window for each chart, until told that the chart has gone.
+    byId("detail").querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));
+    row ? drawDetail(row) : byId("detail").close();
+  });
+  redraw("quotes", [...shown, now.get("verdict"), now.get("reason")], () => row && drawQuotes(row));
 }
 
 if (byId("group")) {
   const sorted = [...DATA.groups].sort((a, b) => a[1].localeCompare(b[1], "en", { numeric: true }));
   byId("group").append(...sorted.map(([value, name]) => el("option", { value }, name)));
-  byId("group").onchange = drawPage;
-  drawGroups();
+  byId("group").onchange = () => go({ group: GROUP_NAMES.get(+byId("group").value) });
+  if (byId("topics")) drawTopicsByGroup();
 }
-byId("reasons-note").hidden = !DATA.quotes.some((quote) => quote.parts.some((part) => Array.isArray(part) && part[2]));
-byId("rank").onchange = drawLeaders;
-byId("search").oninput = drawSearch;
-byId("close").onclick = () => byId("detail").close();
-byId("detail").onclick = (event) => event.target === byId("detail") && byId("detail").close();
-// The library listens to the window for each chart, until told that the chart has gone.
-byId("detail").onclose = () => byId("detail").open || byId("detail").querySelectorAll(".js-plotly-plot").forEach((chart) => Plotly.purge(chart));
-drawPage();
+byId("reasons-note").hidden = !DATA.quotes.some((quote) => quote.marks.some((mark) => mark[3] === EXPLANATION_MARK));
+byId("rank").onchange = () => go({ rank: byId("rank").value === "share" && "share" });
+byId("search").oninput = () => go({ search: byId("search").value }, view().has("search"));
+byId("to-search").onclick = () => byId("search").focus();
+byId("close").onclick = () => go(CLOSED);
+byId("detail").onclose = () => byId("detail").open || go(CLOSED);
+// Only a click of its own on the backdrop closes: not the end of a selection, nor the second half of a double click.
+let pressed;
+byId("detail").onpointerdown = (event) => (pressed = event.target);
+byId("detail").onclick = ({ target, detail }) => target === byId("detail") && pressed === target && detail < 2 && go(CLOSED);
+// Nor does that second half press what has just opened under it.
+byId("detail").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
+for (const event of ["hashchange", "pageshow"]) addEventListener(event, drawView);
+drawView();

@@ -5,7 +5,9 @@
 function trendSentence(row) {
   const { names, split, period } = DATA.timeline;
   if (names.length < 2) return el("p", {}, `All dates are in one ${period}, so there is no trend to tell.`);
-  if (!row?.trend) return el("p", {}, `Too few reviews to tell: it takes ${DATA.minReviews} before ${names[split]} and as many since.`);
+  const [before, recent, trend] = (row && DATA.scopes[row.group].changes?.[row.target]) ?? [];
+  if (trend) return el("p", {}, change({ trend }) ?? el("b", {}, capital(trend)), ` lately: ${percent(recent)} of recent reviews complain of it, against ${percent(before)} just before.`);
+  if (!row?.trend || row.target < ALL) return el("p", {}, `Too few reviews to tell: it takes ${DATA.minReviews} before ${names[split]} and as many since.`);
   const shares = `${percent(row.before)} of reviews had some criticism before ${names[split]}, and ${percent(row.after)} since.`;
   return el("p", {}, change(row) ?? el("b", {}, "No clear change"), ": ", shares);
 }
@@ -14,14 +16,15 @@ function trendSentence(row) {
 function drawTrend(parent, row, points = []) {
   const { starts, names, split, period, undated } = DATA.timeline;
   parent.replaceChildren(trendSentence(row));
-  if (!points.length) return;
+  if (points.length < 2) return;
   const chart = el("div", { className: "chart", role: "img", ariaLabel: "A line chart of the figures in the table below" });
   const columns = [
     { title: capital(period), cell: ([at]) => capital(names[at]) },
     { title: "Reviews", cell: ([, , total]) => number(total) },
     { title: "With criticism", cell: ([, hits, total]) => share(hits, total) },
   ];
-  const caption = `Reviews with any criticism, by ${period}, with a 95% interval.`;
+  const which = row?.target < ALL ? "that complain of it, out of all" : "with any criticism, out of those with an opinion";
+  const caption = `Reviews ${which}, by ${period}, with a 95% interval.`;
   const summary = el("summary", { className: "note" }, "Show as a table");
   const without = undated > 0 && ` The file has ${plural(undated, "review")} with no date.`;
   parent.append(chart, note(caption, without), el("details", {}, summary, table("", columns, points)));
@@ -38,11 +41,10 @@ function drawTrend(parent, row, points = []) {
     line: { color: cssColour("orange-ink"), width: 2 },
   };
   const divider = { type: "line", x0: starts[split], x1: starts[split], yref: "paper", y0: 0, y1: 1, line: { color: cssColour("soft"), width: 1, dash: "dot" } };
-  const step = { month: 1, quarter: 3, year: 12 }[period];
   drawChart(chart, [edge(0), { ...edge(1), fill: "tonexty", fillcolor: `${cssColour("orange")}40` }, line], {
     hovermode: "closest",
-    shapes: row?.trend && starts[split] >= x[0] ? [divider] : [],
-    xaxis: { type: "date", showgrid: false, ...(step && points.length < 7 && { tickvals: x, ticktext: points.map(([at]) => names[at]) }) },
+    shapes: row?.trend && row.target >= ALL && starts[split] >= x[0] ? [divider] : [],
+    xaxis: { type: "date", showgrid: false, ...(points.length < 7 && { tickvals: x, ticktext: points.map(([at]) => names[at]) }) },
     yaxis: { tickformat: ".0%", rangemode: "tozero", nticks: 6 },
   });
 }
@@ -89,8 +91,9 @@ async function drawMap(chart, rows, choose) {
   };
   const tickvals = [0, 1, 2, 3, 4, 5, 6].flatMap((power) => [1, 2, 5].map((digit) => digit * 10 ** power));
   await drawChart(chart, [points], {
-    xaxis: { type: "log", range, tickvals, tickformat: "~s", title: { text: "Reviews that mention it (log scale)" } },
+    xaxis: { type: "log", range, tickvals, tickformat: "~s", title: { text: "Reviews with an opinion on it (log scale)" } },
     yaxis: { range: heights, tickformat: ".0%", zeroline: true, zerolinecolor: cssColour("soft"), title: { text: "Praise minus criticism", standoff: 10 } },
   });
+  chart.removeAllListeners("plotly_click");
   chart.on("plotly_click", (event) => choose(rows[event.points[0].pointIndex].target));
 }

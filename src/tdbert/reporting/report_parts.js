@@ -79,12 +79,16 @@ function paged(parent, items, draw, first, limit = first) {
   return parent;
 }
 
-/** A table of targets or groups. Choosing a heading sorts it: shares go by the low end of their interval. */
-function countsTable(parent, title, rows, name, first, order = "reviews") {
-  const key = (row) => (order === "reviews" ? row.reviews : wilson(row[order], row.reviews)[0]);
+/** A table of targets or groups. Choosing a heading sorts by the figure shown, and again reverses that. */
+function countsTable(parent, title, rows, name, first) {
+  const [, minus, order] = /^(-?)(reviews|praise|criticism)$/.exec(view().get(parent.id)) ?? ["", "", "reviews"];
+  const key = (row) => (minus ? -1 : 1) * (order === "reviews" ? row.reviews : row[order] / row.reviews);
   const sortable = (by, cell, wide) => {
-    const sort = () => countsTable(parent, title, rows, name, first, by).querySelector("[aria-sort] button").focus();
-    return { title: link(capital(by), sort), ariaSort: by === order ? "descending" : null, cell, wide };
+    const sort = () => {
+      go({ [parent.id]: by === order && !minus ? `-${by}` : by }, true);
+      byId(parent.id).querySelector("[aria-sort] button").focus();
+    };
+    return { title: link(capital(by), sort), ariaSort: by === order ? (minus ? "ascending" : "descending") : null, cell, wide };
   };
   const columns = [
     { title, cell: name },
@@ -92,27 +96,8 @@ function countsTable(parent, title, rows, name, first, order = "reviews") {
     { title: "", cell: split },
     sortable("praise", (row) => share(row.praise, row.reviews), true),
     sortable("criticism", (row) => share(row.criticism, row.reviews)),
-    ...(DATA.timeline ? [{ title: "Trend", cell: (row) => change(row) ?? el("span", { className: "note" }, row.trend ? "No clear change" : "Too few"), wide: true }] : []),
+    ...(DATA.timeline && rows[0]?.target >= ALL ? [{ title: "Trend", cell: (row) => change(row) ?? el("span", { className: "note" }, row.trend ? "No clear change" : "Too few"), wide: true }] : []),
   ];
-  const sorted = [...rows].sort((a, b) => key(b) - key(a));
+  const sorted = [...rows].sort((a, b) => key(b) - key(a) || b.reviews - a.reviews);
   return paged(parent, sorted, (shown) => (shown.length ? [legend(), table("counts", columns, shown)] : []), first);
-}
-
-/** Outline where a text has the words that were searched for. */
-function withHits(text, query) {
-  if (!query) return [text];
-  const pattern = new RegExp(`(${query.replace(/[^\p{L}\p{N}\s]/gu, (sign) => `\\u{${sign.codePointAt(0).toString(16)}}`)})`, "iu");
-  return text.split(pattern).map((piece, index) => (index % 2 ? el("span", { className: "hit" }, piece) : piece));
-}
-
-function quoteFigure(quote, query, ...more) {
-  const mark = ([words, verdict, isReason]) =>
-    isReason
-      ? el("em", { className: `reason ${VERDICTS[verdict]}`, title: "A word that drove the label" }, withHits(words, query))
-      : el("mark", { className: VERDICTS[verdict], title: VERDICTS[verdict] }, words);
-  const text = el("blockquote", { dir: "auto" }, quote.parts.flatMap((part) => (Array.isArray(part) ? mark(part) : withHits(part, query))));
-  const verdict = el("span", {}, sign(), capital(VERDICTS[quote.verdict]));
-  const facts = [quote.doubtful && "doubtful", GROUP_NAMES.get(quote.group), quote.date, `row ${number(quote.row)}`];
-  const caption = el("figcaption", { className: "note" }, more, verdict, facts.map((fact) => fact && el("bdi", {}, fact)));
-  return el("figure", { className: VERDICTS[quote.verdict] }, text, caption);
 }

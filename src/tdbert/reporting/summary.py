@@ -1,22 +1,25 @@
-"""From mentions to each review's opinion of each target, and the tables that count those."""
+"""From mentions to each review's opinion of each target and topic, and the counts of those."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import chain
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tdbert.files.spreadsheet import write_csv
-
 from .counting import combine, compare_halves, count
 from .dates import PERIODS, choose_period
-from .mentions import Mentions
+from .mentions import NONE, Mentions
 
 # As a target: the review as a whole. As a group: all groups. As a period or a half: no date.
 ALL = UNDATED = -1
+_MARK = ["row", "review", "target", "verdict", "doubtful", "start", "end"]
+
+
+def topic_id(number: Any) -> Any:
+    """Give what stands for a topic among the targets, or the reverse. Topics are counted and quoted as targets are."""
+    return ALL - 1 - number
 
 
 @dataclass
@@ -32,109 +35,90 @@ class Timeline:
 
 @dataclass
 class Summary:
-    """Everything that the page, the CSV files and the terminal show. Tables hold positions in the lists.
+    """Everything that the page, the tables and the terminal count. Tables hold positions in the lists.
 
     Attributes:
         targets: Each target's spellings, by its name.
+        topics: The topics' names, or nothing.
         groups: The values of `group_by`, or nothing.
-        reviews: The group, date, period and half of each review.
+        reviews: The group, date, rating, period and half of each review.
         mentions: The scored predictions, with their review, target and verdict.
-        opinions: A row for each review and target that it mentions, and one for `ALL` its targets together.
+        items: The same for each opinion, and each target that has none, with its topic and reason.
+        opinions: A row for each review and each target or topic that it has, and one for `ALL` of them together.
     """
 
     targets: dict[str, list[str]]
+    topics: list[str]
     groups: list[str]
     timeline: Timeline | None
     reviews: pd.DataFrame
     mentions: pd.DataFrame
-    opinions: pd.DataFrame
+    items: pd.DataFrame
+    opinions: pd.DataFrame = field(init=False)
     by_target: pd.DataFrame = field(init=False)
     by_group: pd.DataFrame = field(init=False)
 
     def __post_init__(self) -> None:
+        wholes = combine(pd.concat([self.mentions[_MARK], self.items[_MARK]]), ["review"]).assign(target=ALL)
+        parts = [combine(marks, ["review", "target"]) for marks in (self.mentions, self.topic_items)]
+        opinions = pd.concat([*parts, wholes]).join(self.reviews[["group", "period", "half"]], on="review")
+        self.opinions = opinions.reset_index(drop=True)
         self.by_target = self._count(["target"]).sort_values("reviews", ascending=False, kind="stable")
         self.by_group = self._count(["group", "target"]) if self.groups else pd.DataFrame()
 
+    @property
+    def topic_items(self) -> pd.DataFrame:
+        """The items, with their topics in the place of their targets."""
+        items = self.items[self.items.topic != NONE]
+        return items.assign(target=topic_id(items.topic))
+
+    def name(self, target: int) -> str:
+        """Name a topic, or all targets."""
+        return "(all targets)" if target == ALL else self.topics[topic_id(target)]
+
     def leaders(self, verdict: str, limit: int) -> pd.DataFrame:
         """Give the targets with the most reviews of a verdict. Of two with as many, the larger share comes first."""
-        table = self.by_target.drop(index=ALL)
+        table = self.by_target[self.by_target.index > ALL]
         return table[table[verdict] > 0].sort_values([verdict, f"{verdict}_share"], ascending=False).head(limit)
 
     def _count(self, keys: list[str]) -> pd.DataFrame:
         table = count(self.opinions, keys)
         if self.timeline is None:
             return table
-        # Whole reviews are tested apart from targets, so that a long list of targets does not blunt their test.
-        whole = self.opinions.target == ALL
-        return table.join(pd.concat([compare_halves(self.opinions[part], keys) for part in (whole, ~whole)]))
+        # Whole reviews and topics are tested apart from targets, so that a long list does not blunt their test.
+        kinds = self.opinions.groupby(np.sign(self.opinions.target - ALL))
+        return table.join(pd.concat([compare_halves(part, keys) for _, part in kinds]))
 
 
-def summarise(
-    found: Mentions,
-    *,
-    targets: dict[str, list[str]],
-    verdicts: Mapping[str, int],
-    is_grouped: bool,
-    dates: Mapping[str, date],
-    period: str | None,
-) -> Summary:
-    """Count `found`, given what its spellings, labels and dates stand for."""
+def place_items(found: Mentions, targets: dict[str, list[str]], verdicts: Mapping[str, int]) -> list[pd.DataFrame]:
+    """Give the mentions and the items their review, target and verdict. An unnamed one's target is `NONE`."""
     numbers = {spelling: number for number, spellings in enumerate(targets.values()) for spelling in spellings}
-    mentions = found.table.assign(
-        review=found.rows.review.to_numpy()[found.table.row],
-        target=np.array([numbers.get(spelling, ALL) for spelling in found.spellings])[found.table.spelling],
-        verdict=np.array([verdicts[label] for label in found.labels])[found.table.label],
-    )
+    target_of = np.array([*(numbers.get(spelling, NONE) for spelling in found.spellings), NONE])
+    verdict_of = np.array([verdicts[label] for label in found.labels])
+    review_of = found.rows.review.to_numpy()
+    return [
+        own.assign(review=review_of[own.row], target=target_of[own.spelling], verdict=verdict_of[own.label])
+        for own in (found.table, found.items)
+    ]
+
+
+def place_reviews(
+    found: Mentions, dates: Mapping[str, date], ratings: Mapping[str, float], period: str | None
+) -> tuple[pd.DataFrame, Timeline | None]:
+    """Give each review its date, rating, period and half. The halves meet between two periods, near the middle."""
     days = pd.to_datetime([dates.get(value) for value in found.dates])
-    reviews = found.rows.assign(date=days[found.rows.date]).groupby("review").first()
+    marks = np.array([ratings.get(value, np.nan) for value in found.ratings])
+    reviews = found.rows.assign(date=days[found.rows.date], rating=marks[found.rows.rating]).groupby("review").first()
     reviews = reviews.assign(period=UNDATED, half=UNDATED)
-    timeline = _place_in_time(reviews, period) if dates else None
-    opinions = pd.concat([combine(mentions, ["review", "target"]), combine(mentions, ["review"]).assign(target=ALL)])
-    opinions = opinions.join(reviews[["group", "period", "half"]], on="review").reset_index(drop=True)
-    groups = [name or "(blank)" for name in found.groups] if is_grouped else []
-    return Summary(targets, groups, timeline, reviews, mentions, opinions)
-
-
-def _place_in_time(reviews: pd.DataFrame, period: str | None) -> Timeline:
-    """Fill in each review's period and half. The halves meet between two periods, as evenly as they can."""
-    days = reviews.date.dropna()
-    period = period or choose_period(days)
-    numbers, periods = pd.factorize(days.dt.to_period(PERIODS[period]), sort=True)
-    split = 1 + int(np.abs(np.bincount(numbers).cumsum() - len(days) / 2).argmin())
-    reviews.loc[days.index, "period"] = numbers
-    reviews.loc[days.index, "half"] = (numbers >= split).astype(int)
+    if not dates:
+        return reviews, None
+    dated = reviews.date.dropna()
+    period = period or choose_period(dated)
+    numbers, periods = pd.factorize(dated.dt.to_period(PERIODS[period]), sort=True)
+    split = 1 + int(np.abs(np.bincount(numbers).cumsum() - len(dated) / 2).argmin())
+    reviews.loc[dated.index, "period"] = numbers
+    reviews.loc[dated.index, "half"] = (numbers >= split).astype(int)
     form = {"month": "%b %Y", "quarter": "Q%q %Y", "year": "%Y"}.get(period, "%d %b %Y")
     names = ["the week of " * (period == "week") + each.asfreq("D", "start").strftime(form) for each in periods]
-    return Timeline(period, list(periods.start_time.strftime("%Y-%m-%d")), names, split, len(reviews) - len(days))
-
-
-def summary_table(summary: Summary) -> pd.DataFrame:
-    """Give a row for each target, commonest first."""
-    table = summary.by_target.drop(index=ALL).reset_index()
-    # Not with semicolons, at which Excel splits a line in much of Europe.
-    spellings = [" | ".join(own) for own in summary.targets.values()]
-    return _name(summary, table.assign(spellings=[spellings[target] for target in table.target]))
-
-
-def group_table(summary: Summary) -> pd.DataFrame:
-    """Give a row for each group, and below it one for each of its targets."""
-    table = summary.by_group.reset_index().sort_values(["group", "reviews", "target"], ascending=[True, False, True])
-    return _name(summary, table.assign(group=[summary.groups[group] for group in table.group]))
-
-
-def period_table(summary: Summary) -> pd.DataFrame:
-    """Give a row for each period, named by its first day, and below it one for each of its targets."""
-    starts = dict(enumerate(summary.timeline.starts if summary.timeline else [])) | {UNDATED: "(no date)"}
-    table = count(summary.opinions, ["period", "target"]).reset_index()
-    table = table.sort_values(["period", "reviews", "target"], ascending=[True, False, True])
-    return _name(summary, table.assign(period=table.period.map(starts)))
-
-
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write one of these tables."""
-    write_csv(path, chain([table.columns], table.round(4).itertuples(index=False)))
-
-
-def _name(summary: Summary, table: pd.DataFrame) -> pd.DataFrame:
-    names = dict(enumerate(summary.targets)) | {ALL: "(all targets)"}
-    return table.assign(target=table.target.map(names))
+    starts = list(periods.start_time.strftime("%Y-%m-%d"))
+    return reviews, Timeline(period, starts, names, split, len(reviews) - len(dated))

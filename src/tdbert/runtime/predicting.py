@@ -1,15 +1,16 @@
 """Labelling every text of a table, in a run that streams, resumes and splits over processes."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
-from tdbert.data.texts import BLOCK_LIMITS, Survey, Texts, survey_texts
+from tdbert.data.texts import BLOCK_LIMITS, Item, Survey, Texts, survey_texts
 from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
+from tdbert.files.findings import quote_all
 from tdbert.files.outputs import claim_files, work_folder, write_json
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, progress
@@ -43,7 +44,7 @@ def predict_table(
     precision = choose_precision(precision, processes.device, source.kind == "export")
     with ExitStack() as stack:
         claims = []
-        claim = claim_files([path], overwrite=overwrite, inputs=[table.path])
+        claim = claim_files([path], overwrite=overwrite, inputs=table.paths)
         processes.decide(lambda: claims.append(stack.enter_context(claim)))
         classify = pipeline(model, precision=precision, device=processes.device)
         survey = survey_texts(texts, skip_bad_rows)
@@ -53,13 +54,16 @@ def predict_table(
                 f"{model} cannot find targets itself. Name them, as in --targets food,service, or name their column "
                 "with --target_column, or use a model that was trained with --extract."
             )
-        layout = plan_layout(survey, table, path, fields_for(classify, options))
+        layout = plan_layout(
+            survey, table, path, fields_for(classify, options, *["columns"] * (len(texts.text_names) > 1))
+        )
+        text_columns = [layout.names[name] for name in survey.text_columns]
         settings = {
             "format_version": FORMAT_VERSION,
             "input_sha256": table.digest(),
             "model_sha256": digest_model(classify.model, classify.tokenizer),
             "precision": precision,
-            "text_column": layout.names[survey.text_column],
+            "text_column": text_columns if len(text_columns) > 1 else text_columns[0],
             "targets": texts.targets,
             "target_column": survey.target_column and layout.names[survey.target_column],
             "min_score": options.min_score,
@@ -121,14 +125,15 @@ def _score(
     if done and processes.index == 0:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
     pending = ((number, block) for number, block in enumerate(texts.blocks()) if number not in done)
-    started: deque[tuple[int, int]] = deque()  # The number and size of each block that has been read ahead.
+    started: deque[tuple[int, list[Item]]] = deque()  # The blocks that have been read ahead, with their numbers.
     extracts = facts["targets_from"] == "extraction"
 
     def own_blocks() -> Iterator[Iterable[dict[str, Any]]]:
         for turn, (number, block) in enumerate(pending):
             if turn % processes.count == processes.index:
-                started.append((number, len(block)))
-                yield [{"text": item.text, "targets": None if extracts else item.targets} for item in block]
+                started.append((number, block))
+                parts = ((own, item.targets) for item in block for _, own in item.parts or [("", item.text)])
+                yield [{"text": text, "targets": None if extracts else targets} for text, targets in parts]
             else:
                 bar.update(len(block))
 
@@ -136,9 +141,23 @@ def _score(
         # Block by block, so that a row has the same neighbours however the run is resumed or split.
         answers = inference.run(own_blocks())
         for first in answers:
-            number, size = started.popleft()
-            workspace.save_block(number, [first, *islice(answers, size - 1)])
-            bar.update(size)
+            number, block = started.popleft()
+            own = chain([first], answers)
+            workspace.save_block(
+                number, [_join_columns(item, own, facts) if item.parts else next(own) for item in block]
+            )
+            bar.update(len(block))
+
+
+def _join_columns(item: Item, answers: Iterator[list[Any]], facts: dict[str, Any]) -> list[Any]:
+    """Give a row the predictions of all its text columns. A target is absent only if it is in none."""
+    joined = [{**own, "column": name} for name in facts["text_column"] for own in next(answers)]
+    absent = [own for own in joined if own["start"] is None and "reason" in own]
+    counts, missing = Counter(own["target"] for own in absent), {own["target"]: own for own in absent}
+    for own in missing.values():
+        del own["column"]
+    placed = [own for own in joined if own["start"] is not None or "reason" not in own]
+    return placed + [own for name, own in missing.items() if counts[name] >= len(item.parts)]
 
 
 def _answered(texts: Texts, workspace: Workspace, counts: dict[str, int]) -> Blocks:
@@ -162,7 +181,8 @@ def _describe_plan(facts: dict[str, Any], survey: Survey) -> Iterable[str]:
     }[facts["targets_from"]]
     hardware = facts["hardware"]
     yield (
-        f"{facts['input']}: {facts['rows']:,} rows, with texts from {survey.text_column!r} and targets {origin}.\n"
+        f"{facts['input']}: {facts['rows']:,} rows, with texts from {quote_all(survey.text_columns)} "
+        f"and targets {origin}.\n"
         f"Running {facts['model']} in {facts['precision']} on {hardware['device']}"
         + (f", in {hardware['processes']} processes." if hardware["processes"] > 1 else ".")
     )

@@ -2,7 +2,7 @@
 "use strict";
 
 function trace({ name, style, x, y, hover, colour, symbol, size }) {
-  const common = { name: chartText(name), x, y, hovertext: hover.map(chartText), hoverinfo: "text" };
+  const common = { name: chartText(name), x, y, hovertext: hover.map((text) => chartText(text.replace(/(.{1,44})(\s|$)/gs, "$1\n").trim()).replaceAll("\n", "<br>")), hoverinfo: "text" };
   if (style === "bars") return { ...common, type: "bar", width: 0.8, marker: { color: colour } };
   const mode = { points: "markers", line: "lines+markers", dashes: "lines" }[style];
   const line = { color: colour, dash: style === "dashes" ? "dash" : "solid", width: 1.5 };
@@ -21,9 +21,43 @@ function axis({ title, ticks, limits, percent }) {
   };
 }
 
-for (const element of document.querySelectorAll("[data-figure]")) {
-  const { series, x, y } = DATA[element.dataset.figure];
+/** Scale both axes about their centres, and move them by shares of their lengths. */
+function zoom(chart, factor, right = 0, up = 0) {
+  const moved = ([low, high], shift) => [-1, 1].map((side) => (low + high) / 2 + (high - low) * (shift + (side * factor) / 2));
+  Plotly.relayout(chart, { "xaxis.range": moved(chart.layout.xaxis.range, right), "yaxis.range": moved(chart.layout.yaxis.range, up) });
+}
+
+/** The arrow keys go from mark to mark, and each one's text is shown below the chart, as on hovering or tapping. */
+function makeReadable(chart, series) {
+  const marks = series.flatMap(({ name, x, hover }, curveNumber) => hover.map((text, pointNumber) => ({ name, text, x: x[pointNumber], curveNumber, pointNumber })));
+  marks.sort((a, b) => a.x - b.x);
+  const status = chart.closest("figure").querySelector("[role=status]");
+  let at = -1;
+  chart.onkeydown = (event) => {
+    const [right, up] = { ArrowRight: [1, 0], ArrowLeft: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key] ?? [];
+    if (right === undefined) return;
+    event.preventDefault();
+    if (event.shiftKey && "zooms" in chart.dataset) return zoom(chart, 1, right / 4, up / 4);
+    at = (Math.max(at + right - up, -1) + marks.length) % marks.length;
+    status.textContent = `${marks[at].name}: ${marks[at].text}`;
+    Plotly.Fx.hover(chart, [marks[at]]);
+  };
+  chart.onblur = () => Plotly.Fx.unhover(chart);
+  chart.on("plotly_hover", ({ points: [{ curveNumber, pointNumber }] }) => {
+    status.textContent = `${series[curveNumber].name}: ${series[curveNumber].hover[pointNumber]}`;
+  });
+}
+
+for (const chart of document.querySelectorAll("[data-figure]")) {
+  const { series, x, y } = DATA[chart.dataset.figure];
   const legend = { orientation: "h", x: 0, y: 1, yanchor: "bottom", itemsizing: "constant" };
-  const layout = { xaxis: axis(x), yaxis: axis(y), showlegend: true, legend, hovermode: "closest", barmode: "overlay" };
-  drawChart(element, series.map(trace), layout);
+  const fixedrange = !("zooms" in chart.dataset);
+  const layout = { xaxis: { ...axis(x), fixedrange }, yaxis: { ...axis(y), fixedrange }, showlegend: true, legend, hovermode: "closest", barmode: "overlay" };
+  // Each word of a sentence gets room, and a narrow screen scrolls.
+  if (x.ticks && !x.title) chart.style.minWidth = `${90 + 26 * x.ticks.length}px`;
+  drawChart(chart, series.map(trace), { ...layout, dragmode: !fixedrange && "pan" }).then(() => makeReadable(chart, series));
+  for (const button of chart.closest("figure").querySelectorAll("[data-factor]")) {
+    const whole = { "xaxis.autorange": true, "yaxis.autorange": true };
+    button.onclick = () => (+button.dataset.factor ? zoom(chart, +button.dataset.factor) : Plotly.relayout(chart, whole));
+  }
 }

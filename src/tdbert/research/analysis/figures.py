@@ -156,7 +156,8 @@ def _view(name: str, view: dict[str, Any]) -> Figure:
     series = []
     for group, look in zip(sorted(set(points["group"])), _LOOKS, strict=False):
         own = [place for place, each in enumerate(points["group"]) if each == group]
-        x, y, words = ([points[key][place] for place in own] for key in ("x", "y", "words"))
+        x, y = ([points[key][place] for place in own] for key in ("x", "y"))
+        words = [points["sentence"][place] for place in own]
         look = look if name == "targets_by_domain" else _GROUP_LOOKS[group]
         series.append(Series(f"{group[:30]} ({len(own)})", "points", x, y, words, *look))
     series.sort(key=lambda each: -len(each.x))  # So that a small group is not hidden.
@@ -166,14 +167,17 @@ def _view(name: str, view: dict[str, Any]) -> Figure:
 
 def _layers(name: str, probe: dict[str, Any]) -> Figure:
     scores, control = probe["f1_by_layer"], probe["shuffled_labels"]
-    last = len(scores) - 1
+    last, baseline = len(scores) - 1, max(probe["one_class_f1"], control["f1"])
+    gain = (probe["f1"] - baseline) / max(1 - baseline, 1e-9)  # The share of the way to a perfect score.
+    conclusion = "clearly" if gain >= 0.5 else "in part" if gain >= 0.15 else "hardly at all"
     hover = [f"Layer {layer}: {score:.1%}" for layer, score in enumerate(scores)]
     return Figure(
         "probes",
         f"{name}_probe_layers",
         f"{_PROBE_TITLES[name]}: each layer",
-        f"Last layer {probe['f1']:.1%}, AUC {probe['auc']:.2f}. Shuffled labels {control['f1']:.1%}, "
-        f"AUC {control['auc']:.2f}.",
+        f"{_metric(probe)} on test texts is {probe['f1']:.1%} in the last layer (AUC {probe['auc']:.2f}), against "
+        f"{probe['one_class_f1']:.1%} for always one class and {control['f1']:.1%} for shuffled labels. "
+        f"So that layer holds this {conclusion}, and layer {scores.index(max(scores))} holds it best.",
         [
             Series("probe", "line", list(map(float, range(last + 1))), scores, hover, _BLUE),
             _level("always one class", probe["one_class_f1"], 0, last, "#1b2430"),
@@ -182,12 +186,15 @@ def _layers(name: str, probe: dict[str, Any]) -> Figure:
             ),
         ],
         _counting("Layer (0 is the embeddings)", 0, last),
-        Axis("F1" if probe["average"] == "binary" else "Macro-F1", limits=(-0.04, 1.02), percent=True),
+        Axis(_metric(probe), limits=(-0.04, 1.02), percent=True),
     )
 
 
 def _weights(name: str, probe: dict[str, Any]) -> Figure:
     weights, best, heaviest = probe["weights"], probe["best_neuron"], probe["heaviest_neuron"]
+    whole, alone = (score - probe["one_class_f1"] for score in (probe["f1"], best["f1"]))
+    conclusion = "one neuron holds most of it" if alone >= 2 / 3 * whole else "it is spread over many neurons"
+    conclusion = conclusion if whole >= 0.05 else "there is little to find in any"
 
     def marks(label: str, neurons: list[int], *look: Any) -> Series:
         hover = [f"Neuron {neuron}: {weights[neuron]:.3f}" for neuron in neurons]
@@ -197,8 +204,9 @@ def _weights(name: str, probe: dict[str, Any]) -> Figure:
         "probes",
         f"{name}_probe_weights",
         f"{_PROBE_TITLES[name]}: each neuron",
-        f"Alone, the best neuron ({best['neuron']}) scores {best['f1']:.1%}, and the heaviest ({heaviest['neuron']}) "
-        f"{heaviest['f1']:.1%}.",
+        f"{_metric(probe)} is {best['f1']:.1%} for the best neuron alone ({best['neuron']}) and {heaviest['f1']:.1%} "
+        f"for the heaviest ({heaviest['neuron']}), against {probe['f1']:.1%} for all and {probe['one_class_f1']:.1%} "
+        f"for always one class. So {conclusion}.",
         [
             marks(f"neuron ({sum(map(bool, weights))} not zero)", list(range(len(weights))), _BLUE, "circle", 4),
             marks("best alone", [best["neuron"]], _ORANGE, "diamond", 10),
@@ -206,6 +214,10 @@ def _weights(name: str, probe: dict[str, Any]) -> Figure:
         Axis("Neuron of the last layer, from 0"),
         Axis("Weight"),
     )
+
+
+def _metric(probe: dict[str, Any]) -> str:
+    return "F1" if probe["average"] == "binary" else "Macro-F1"
 
 
 def _level(name: str, value: float, first: float, last: float, colour: str) -> Series:

@@ -24,6 +24,8 @@ from tdbert.runtime.loading import ModelSource
 from .heads import Link, measure_kinds
 
 LINKS = ("opinion", "context")
+# The characters on each side of an item that a point shows.
+_CONTEXT = 100
 # Words that often introduce a target, as in "has a big screen" and "quality of service".
 CONTEXT_WORDS = ("has", "have", "had", "having", "of", "with")
 CONTEXT_REACH = 3
@@ -40,6 +42,7 @@ class _Item(NamedTuple):
     sort: str
     text: int
     words: str
+    sentence: str
     label: str
     domain: str
     window: int
@@ -129,7 +132,11 @@ def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterat
             labels[start:end] = label
 
     def item(sort: str, start: int, end: int, label: str, window: Window, positions: list[int]) -> _Item:
-        return _Item(sort, number, text[start:end], label, record["domain"], id(window), positions)
+        before, after = text[max(0, start - _CONTEXT) : start], text[end : end + _CONTEXT]
+        sentence = (
+            f"{'…' * (start > _CONTEXT)}{before}[{text[start:end][:80]}]{after}{'…' * (end + _CONTEXT < len(text))}"
+        )
+        return _Item(sort, number, text[start:end], sentence, label, record["domain"], id(window), positions)
 
     firsts = [word.tokens.start for word in words]
     opinions = set()

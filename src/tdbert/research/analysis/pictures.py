@@ -1,5 +1,6 @@
 """A figure as a PNG file. The page's chart library would need a browser to make one."""
 
+import textwrap
 import warnings
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ def save_picture(figure: Figure, model: str, path: Path) -> None:
         axes = picture.subplots()
         handles = [_draw(axes, series) for series in figure.series]
         picture.suptitle(figure.title, fontweight="bold")
-        axes.set_title(f"{model}\n{figure.note}", fontsize=9)
+        axes.set_title("\n".join([model, *textwrap.wrap(figure.note, 100)]), fontsize=9)
         _lay_out(axes, "x", figure.x)
         _lay_out(axes, "y", figure.y)
         axes.set_frame_on(bool(figure.y.title))

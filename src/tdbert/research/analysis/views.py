@@ -57,5 +57,11 @@ def _view(vectors: np.ndarray, items: pd.DataFrame, groups: pd.Series, seed: int
     return {
         "separation": separation(own, groups.to_numpy(), items.text.to_numpy()),
         "groups_left_out": every_group - groups.nunique(),
-        "points": {"x": x, "y": y, "group": groups.tolist(), "words": [words[:80] for words in items.words]},
+        "points": {
+            "x": x,
+            "y": y,
+            "group": groups.tolist(),
+            "words": [words[:80] for words in items.words],
+            "sentence": items.sentence.tolist(),
+        },
     }

@@ -1,0 +1,48 @@
+"""Label Studio's JSON-MIN and CSV exports, which have a row for each annotation of a task."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from tdbert.files.columns import Row, is_blank
+from tdbert.files.findings import Findings
+
+from .annotation_tools import NOT_ANNOTATED, describe_disagreement
+from .cells import as_list
+
+_ANNOTATION = "annotation_id"
+
+
+def one_row_per_task(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
+    """Leave out the tasks that nobody has annotated, and those that people disagree on. Other tables pass unchanged."""
+    rows = list(rows)
+    if not any(_ANNOTATION in row and "annotator" in row for _, row in rows):
+        yield from rows
+        return
+    tasks: dict[str, list[Row]] = {}
+    for line, row in rows:
+        if is_blank(row.get(_ANNOTATION)) and not _spans(row):
+            findings.note(line, NOT_ANNOTATED)
+        elif str(row.get("was_cancelled")).lower() != "true":
+            tasks.setdefault(f"line {line}" if is_blank(row.get("id")) else str(row["id"]), []).append((line, row))
+    for versions in tasks.values():
+        # A table of the user's own may have such columns, and a row for each target.
+        if len({str(row.get(_ANNOTATION)) for _, row in versions}) < len(versions):
+            yield from versions
+        elif all(_spans(row) == _spans(versions[0][1]) for _, row in versions):
+            yield versions[0]
+        else:
+            for line, _ in versions:
+                findings.bad(line, describe_disagreement(len(versions)))
+
+
+def _spans(row: dict[str, Any]) -> set[str]:
+    """Give what a row marks, in any order."""
+    spans: set[str] = set()
+    for name, cell in row.items():
+        try:
+            listed = as_list(cell) or ()
+        except ValueError:
+            continue
+        marked = (own for own in listed if isinstance(own, dict) and "start" in own)
+        spans |= {repr((name, own["start"], own.get("end"), own.get("labels"), own.get("choices"))) for own in marked}
+    return spans

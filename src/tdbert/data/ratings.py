@@ -1,0 +1,57 @@
+"""Ratings as people save them: 4, 4/5, "4.0 out of 5 stars", ★★★★☆, "9 - very likely", or yes and no."""
+
+import math
+import re
+import unicodedata
+from typing import Any
+
+from tdbert.files.columns import is_blank
+from tdbert.files.findings import quote
+
+# "1,000" is not taken for 1, nor "4-5" for 4.
+_NUMBER = r"\d+(?:\.\d+|,\d\d?)?"
+_RATING = re.compile(
+    rf"(?:rated |rating:? )?([-+]?{_NUMBER}(?:e[-+]?0?\d)?)(?: ?stars?)?(?: ?(?:/|out of|of) ?({_NUMBER}))?"
+    r"(?: ?(?:stars?|points?|[★⭐*])| ?[-–:=(] ?[^\W\d][^\d]*)?"
+)
+_STARS = re.compile(r"([★⭐*]*)(1⁄2)?(☆*)")
+_ANSWERS = dict.fromkeys(("yes", "y", "true", "recommended", "👍"), 1.0)
+_ANSWERS |= dict.fromkeys(("no", "n", "false", "not recommended", "👎"), 0.0)
+_NONE = ("n/a", "na", "nan", "none", "null", "-", "–")
+_YES_OR_NO = "yes or no"
+
+
+class Ratings:
+    """Reads the cells of one column, which must agree on their scale."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float | str, Any] | None = None  # A scale, and the cell that stated it.
+
+    def __call__(self, cell: Any) -> float:
+        """Give a cell's rating, with 1 for yes and 0 for no, or NaN if it has none."""
+        text = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\ufe0f", "").lower().split())
+        if is_blank(cell) or text in _NONE:
+            return math.nan
+        scale: float | str | None = None
+        if text in _ANSWERS:
+            value, scale = _ANSWERS[text], _YES_OR_NO
+        elif match := _RATING.fullmatch(text):
+            value, scale = _number(match[1]), match[2] and _number(match[2])
+        elif match := _STARS.fullmatch(text.replace(" ", "")):
+            value = len(match[1]) + 0.5 * bool(match[2])
+            scale = float(math.ceil(value) + len(match[3])) if match[3] else None
+        else:
+            raise ValueError(f"the rating is {quote(cell)}. Make it a number such as 4 or 4/5, yes or no, or empty.")
+        if scale is None and value not in (0, 1) and self._first and self._first[0] == _YES_OR_NO:
+            scale = value
+        self._first = self._first or (None if scale is None else (scale, cell))
+        if (scale is not None and self._first and scale != self._first[0]) or (
+            isinstance(scale, float) and value > scale
+        ):
+            other = f", and another is {quote(self._first[1])}" if self._first and self._first[1] != cell else ""
+            raise ValueError(f"the rating is {quote(cell)}{other}. Put all ratings on one scale.")
+        return value
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))

@@ -1,0 +1,87 @@
+"""Headers that take several rows, as survey tools write them, and those that come again where files were joined."""
+
+from collections.abc import Sequence
+from itertools import accumulate, zip_longest
+from typing import Any
+
+from .columns import Needs, fold_name, is_blank
+from .findings import REPEATED_HEADER, Findings, quote_all
+
+HEADER_ROWS = 3
+_IMPORT_ID = '{"ImportId"'
+_ANSWER_KINDS = {"open-ended response", "response"}
+
+
+def join_header(rows: Sequence[Sequence[Any]], needs: Needs) -> tuple[list[Any], int]:
+    """Give the header that starts some rows, and how many of them it takes.
+
+    Where a column has several names, it gets the one that is needed, or else its first.
+    """
+    texts: list[list[str]] = [list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS]]
+    top, second, third = texts
+    pairs = list(zip_longest(top, second[: len(top)], fillvalue=""))
+    if not any(second) or len(top) < 2:
+        return list(rows[0]), 1
+    # Qualtrics has ids, then the questions' wording, then in CSV its own ids. SurveyMonkey has questions, then choices.
+    respelt = sum(a != b and fold_name(a).replace(" ", "") == fold_name(b).replace(" ", "") for a, b in pairs)
+    has_ids = any(cell.startswith(_IMPORT_ID) for cell in third)
+    is_qualtrics = has_ids or (top[0] == "V1" and second[0] == "ResponseID") or (respelt > 0 and "ResponseId" in top)
+    is_qualtrics |= pairs[0] == ("StartDate", "Start Date")
+    is_monkey = any(fold_name(cell) == "open-ended response" for cell in second)
+    is_monkey |= fold_name(top[0]).replace(" ", "") == "respondentid" and not second[0]
+    if second[0].startswith(_IMPORT_ID):  # Somebody has deleted one of the first two.
+        return list(rows[0]), 2
+    if not (is_qualtrics or is_monkey):
+        return list(rows[0]), 1
+    wanted = {fold_name(name) for names in needs.values() for name in names}
+    questions = accumulate(top, lambda last, own: own or last)
+    header = []
+    for (own, below), question in zip(pairs, questions, strict=True):
+        both = f"{question} - {below}" if below and fold_name(below) not in _ANSWER_KINDS else own
+        names = [own, below] if is_qualtrics else [own or both, both, below]
+        header.append(next((name for name in names if fold_name(name) in wanted), names[0]))
+    return header, 2 + has_ids
+
+
+class Header:
+    """The columns of the rows that follow, which change where a joined file has them in another order."""
+
+    def __init__(self, rows: Sequence[Sequence[Any]], columns: list[str], findings: Findings) -> None:
+        self.columns, self._given, self._findings = columns, columns, findings
+        self._first, *self._later = (_trimmed(row) for row in rows)
+        self._columns = dict(zip(map(fold_name, self._first), columns, strict=False))
+        self._names = set(filter(None, self._columns))
+
+    def comes_again(self, cells: Sequence[Any], line: int) -> bool:
+        """Tell whether a row is a header. A single column has none but its first, since a text may be any word."""
+        if len(self._first) < 2 or not any(isinstance(own, str) and len(own) < 500 for own in cells[:3]):
+            return False
+        if self._later and _trimmed(cells) in self._later:
+            return True
+        names = [fold_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 500]
+        shared = self._names.intersection(names)
+        if len(shared) < 2 or 2 * len(shared) <= min(len(self._names), len(list(filter(None, names)))):
+            return False
+        folded = list(map(fold_name, _trimmed(cells)))
+        if folded == list(map(fold_name, self._first)):
+            self.columns = self._given
+        elif sorted(folded) == sorted(self._columns) and len(self._columns) == len(self._first):
+            self.columns = [self._columns[name] for name in folded]
+        else:
+            raise ValueError(
+                f"{self._findings.where(line)}: this is a second header, with other columns ({quote_all(cells)}). Keep "
+                "the tables in separate files, and name them all."
+            )
+        self._findings.note(line, REPEATED_HEADER)
+        return True
+
+
+def _text(cell: Any) -> str:
+    return "" if is_blank(cell) else str(cell).lstrip("\ufeff")
+
+
+def _trimmed(cells: Sequence[Any]) -> list[str]:
+    texts = list(map(_text, cells))
+    while texts and not texts[-1]:
+        texts.pop()
+    return texts

@@ -1,0 +1,62 @@
+"""The files that a name stands for: a folder's tables, or a copy of what a pipe gave, since a table is read twice."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import IO
+
+from .text_files import open_bytes
+
+EXCEL, JSON, PARQUET = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
+DELIMITED, PLAIN = (".csv", ".tsv", ".tab"), (".txt", "")
+STANDARD_INPUT = "-"
+_OPENINGS = {
+    b"PK\x03\x04": ".xlsx",
+    b"PAR1": ".parquet",
+    b"{": ".jsonl",
+    b"[{": ".json",
+    b"[\n": ".json",
+    b"[\r": ".json",
+}
+
+
+def ending_of(path: Path) -> str:
+    """Give the ending that tells a file's format, past any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Give a folder's tables in the order of their names, and what else it holds that might have been meant.
+
+    Hidden files and tdbert's own results are neither. Beside tables, a .txt file is more likely a note than reviews.
+    """
+    every = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    names = {path.name for path in every}
+    pages = tuple(f"{path.stem}." for path in every if path.suffix == ".html" and f"{path.stem}.summary.csv" in names)
+    ours = (".run.json", ".partial")
+    others = [
+        p for p in every if not (p.name.startswith(pages) or p.name.endswith(ours) or f"{p.name}.run.json" in names)
+    ]
+    tables = [path for path in others if path.is_file() and ending_of(path) in (*DELIMITED, *EXCEL, *JSON, *PARQUET)]
+    tables = tables or [path for path in others if path.is_file() and ending_of(path) in (".txt", ".xml", ".raw")]
+    if not tables:
+        raise ValueError(f"The folder {folder} holds no table. Put CSV, Excel, JSON or Parquet files directly in it.")
+    return tables, sorted(set(others) - set(tables))
+
+
+def copy_stream(path: Path, folder: tempfile.TemporaryDirectory[str]) -> Path:
+    """Copy standard input or a pipe into a folder, under a name that tells its format."""
+    copy = Path(folder.name, "input")
+    stream: IO[bytes] = sys.stdin.buffer if str(path) == STANDARD_INPUT else path.open("rb")
+    if stream.isatty():
+        raise ValueError("Nothing is piped into standard input. Name a file.")
+    with copy.open("wb") as target:
+        shutil.copyfileobj(stream, target)
+    with copy.open("rb") as raw:
+        is_packed = raw.read(2) == b"\x1f\x8b"
+    copy = copy.rename(copy.with_suffix(".gz")) if is_packed else copy
+    with open_bytes(copy, "standard input") as raw:
+        opening = raw.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
+    ending = next((own for start, own in _OPENINGS.items() if opening.startswith(start)), ending_of(path))
+    return copy.rename(copy.with_name(f"input{ending}{copy.suffix}"))

@@ -1,0 +1,79 @@
+"""Writing Excel workbooks, in which a text is never a formula, a link or a number."""
+
+import datetime
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from xlsxwriter import Workbook
+
+from .values import for_text
+
+# Excel's own limits. Its numbers have 15 digits.
+MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH, _MAX_NUMBER = 1_048_576, 16_384, 32_767, 10**15
+_MEASURED_ROWS, _NARROWEST, _WIDEST = 200, 9, 60
+
+
+class Sheets:
+    """A workbook that is being written, a sheet at a time and a row at a time, in flat memory."""
+
+    def __init__(self, book: Workbook) -> None:
+        self.book = book
+        self._header = book.add_format({"bold": True, "bg_color": "#DFEAF8", "bottom": 1, "valign": "top"})
+        self._dates = {
+            datetime.datetime: self._style(num_format="yyyy-mm-dd hh:mm:ss"),
+            datetime.date: self._style(num_format="yyyy-mm-dd"),
+        }
+
+    def add(
+        self, title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], numbers: Mapping[int, str] | None = None
+    ) -> Any:
+        """Write a table with a frozen header, filters and widths that suit it. `numbers` has formats, by column."""
+        sheet, rows = self.book.add_worksheet(title), iter(rows)
+        top = list(islice(rows, _MEASURED_ROWS))
+        for column, name in enumerate(header):
+            lengths = sorted(8 if isinstance(row[column], float) else len(str(row[column] or "")) for row in top) or [0]
+            width = max(_NARROWEST, min(len(name), _WIDEST // 2) + 4, lengths[len(lengths) * 19 // 20] + 2)
+            style = self._style(text_wrap=width > _WIDEST, num_format=(numbers or {}).get(column, "General"))
+            sheet.set_column(column, column, min(width, _WIDEST), style)
+            sheet.write_string(0, column, for_text(name), self._header)
+        number = 0
+        for number, row in enumerate(chain(top, rows), 1):
+            for column, value in enumerate(row):
+                if value is not None and value == value and value != "" and self._write(sheet, number, column, value):
+                    raise ValueError(
+                        f"Row {number + 1:,} is past what a sheet holds: {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
+                        f"and {MAX_CELL_LENGTH:,} characters in a cell. Choose another format for --output."
+                    )
+        sheet.freeze_panes(1, 0)
+        sheet.autofilter(0, 0, number, len(header) - 1)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+        return sheet
+
+    def _style(self, **options: Any) -> Any:
+        return self.book.add_format({"valign": "top", **options})
+
+    def _write(self, sheet: Any, row: int, column: int, value: Any) -> int:
+        """Write a cell, and give something other than 0 if it does not fit."""
+        if isinstance(value, bool):
+            return sheet.write_boolean(row, column, value)
+        if isinstance(value, int | float) and math.isfinite(value) and abs(value) < _MAX_NUMBER:
+            return sheet.write_number(row, column, value)
+        if type(value) in self._dates and value.year >= 1900 and not getattr(value, "tzinfo", None):
+            return sheet.write_datetime(row, column, value, self._dates[type(value)])
+        text = for_text(value) or ""
+        # The library would take "<r>...</r>" for its own rich text.
+        if text.startswith("<r>") and text.endswith("</r>"):
+            return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+        return sheet.write_string(row, column, text)
+
+
+@contextmanager
+def new_workbook(path: Path) -> Iterator[Sheets]:
+    """Write a workbook."""
+    with path.open("wb") as stream, Workbook(stream, {"constant_memory": True, "use_zip64": True}) as book:
+        yield Sheets(book)
