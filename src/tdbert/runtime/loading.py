@@ -90,7 +90,7 @@ def pipeline(
     """Load the `target-sentiment` pipeline for a checkpoint or an ONNX export. No code in a checkpoint is run.
 
     Args:
-        model: A folder, a Hub id, or a ready model: "tdbert:fast", "tdbert:accurate" or "tdbert:multilingual".
+        model: A folder, a Hub id, or a ready model's name.
         precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively. For int8, a checkpoint
             is exported once into a cache.
         dtype: The weights' type, in place of `precision`.
