@@ -89,10 +89,10 @@ def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool
             spans.append((start, _word_end(text, end)))
     # Stray punctuation is no target.
     kept = [(a, b) for a, b in spans if any(own.isalnum() or (opinions and is_symbol(own)) for own in text[a:b])]
-    return _mend_hyphens(text, [_whole_contractions(text, *span) for span in kept] if opinions else kept)
+    return _mend_hyphens(text, [whole_contractions(text, *span) for span in kept] if opinions else kept)
 
 
-def _whole_contractions(text: str, start: int, end: int) -> Span:
+def whole_contractions(text: str, start: int, end: int) -> Span:
     """Corpora that were split into words mark the "'t like" of "don't like"."""
     opening = start - (text[start] == "t" and start > 0 and text[start - 1] in "'’")
     if opening > 0 and text[opening : opening + 2].lower() in ("'t", "’t") and text[opening - 1] in "nN":

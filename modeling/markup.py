@@ -9,14 +9,16 @@ from typing import Any
 
 from .schema import Span
 
-_BREAKING = "br|p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|thead|tbody|blockquote|pre|html|body"
-_INLINE = "a|b|i|u|s|em|strong|span|font|img|sub|sup|small|big|code|mark|strike|o:p"
+_BREAKING = "br|p|div|li|ul|ol|h[1-6]|hr|tr|td|th|table|thead|tbody|blockquote|pre|html|body|section|center"
+_INLINE = "a|b|i|u|s|em|strong|span|font|img|sub|sup|small|big|code|mark|strike|del|ins|o:p"
 # Only tags that HTML has, written as HTML writes them: "x <b and y> 3", "<3" and "<name>" are text. Nothing reads past
 # the next "<", so the time is linear.
-_ATTRIBUTES = r"""(?:\s++[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++))*+\s*+/?>"""
+_ATTRIBUTES = r"""(?:\s++(?:[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++)|download|nowrap))*+\s*+/?>"""
 _MARKUP = re.compile(
     rf"(?P<breaking></?(?:{_BREAKING}){_ATTRIBUTES})|</?(?:{_INLINE}){_ATTRIBUTES}"
-    r"|<!--[^<>]*+(?<=--)>|<(?P<hidden>script|style)\b[^<>]*+>[^<]*+</(?P=hidden)>"
+    r"|<!--[^<>]*+(?<=--)>|<!-*+\[(?:if |endif)[^<>]*+>"
+    r"|(?P<halves>&#(5[56]\d{3}|xd[89ab][\da-f]{2});&#(5[67]\d{3}|xd[c-f][\da-f]{2});)"
+    r"|<(?P<hidden>script|style)\b[^<>]*+>[^<]*+</(?P=hidden)>"
     r"|&(?:amp;)*(?P<entity>#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,31});",
     re.IGNORECASE | re.ASCII,
 )
@@ -34,7 +36,7 @@ class SeenText:
         self._seen: tuple[list[int], list[int]] = [], []
         pieces, position, length = [], 0, 0
         for match in _MARKUP.finditer(stored) if "&" in stored or "<" in stored else ():
-            shown = _character(match) if match["entity"] else "\n" * bool(match["breaking"])
+            shown = _character(match) if match["entity"] or match["halves"] else "\n" * bool(match["breaking"])
             if shown == match[0]:
                 continue
             length += match.start() - position
@@ -71,6 +73,9 @@ def see(stored: str) -> SeenText:
 
 def _character(match: re.Match[str]) -> str:
     """Read an entity, also one that was escaped again. `unescape` alone would take "&copyright;" for "©right;"."""
+    if match["halves"]:  # An emoji, as JavaScript stores it.
+        units = (int(f"0{own}", 16) if own[0] in "xX" else int(own) for own in re.findall(r"#(\w+)", match[0]))
+        return "".join(map(chr, units)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     name = match["entity"]
     if name[0] == "#" or f"{name};" in html.entities.html5:
         return html.unescape(f"&{name};")

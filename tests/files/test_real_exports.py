@@ -214,3 +214,60 @@ def test_of_a_regions_label_and_choice_the_sentiment_is_taken(tmp_path, label, c
     result = [{"value": region(label)}, {"value": {"start": 4, "end": 8, "text": "soup", "choices": [choice]}}]
     task = {"data": {"text": A}, "completions": [{"result": result}, {"result": [], "skipped": True}]}
     assert words(tdbert.read_records(write_jsonl(tmp_path / "a.json", [task]))) == [("soup", "negative")]
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "expected"),
+    [
+        ('"id","text"\n1,Good\n\ufeff"text","id"\n"Bad",2\n', "text", ["Good", "Bad"]),
+        ("review,type,source,email\nGreat food,review,email,\n", "review", ["Great food"]),
+        ("RecordedDate,Q2\nRecorded Date,Why?\n2024-01-01,Good\n", "Q2", ["Good"]),
+        ("StartDate,ResponseId,Q2\nStartdatum,Antwort-ID,Wie?\n2024-01-01,R_1,Gut\n", "Q2", ["Gut"]),
+        ('Q2\nWhy?\n"{""ImportId"":""QID2""}"\nGood\n', "Q2", ["Good"]),
+        ("Respondent ID,text\n,Good\n2,Bad\n", "text", ["Good", "Bad"]),
+        ("id,type,text\n1,Open-Ended Response,Good\n", "text", ["Good"]),
+        ("StartDate,text\nongoing,Good\n", "text", ["Good"]),
+    ],
+)
+def test_only_a_header_is_taken_for_one(tmp_path, content, column, expected):
+    assert texts(write(tmp_path / "a.csv", content), column) == expected
+
+
+def test_a_list_within_a_row_is_not_the_table_and_each_file_needs_the_column(tmp_path):
+    rows = [{"id": 1, "text": A}, {"id": 2, "replies": [{"text": "Thanks"}]}]
+    assert [row["id"] for row in cells(write_jsonl(tmp_path / "a.jsonl", rows))] == [1, 2]
+    write_jsonl(tmp_path / "b.jsonl", [{"sentence": A, "targets": [{"text": "soup"}]}])
+    with pytest.raises(ValueError, match=r"b\.jsonl: no column is named 'text'"):
+        cells(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("header", "other", "expected"),
+    [
+        ("Review,Reply text", "Nice", "Review"),
+        ("Product review,Shipping note", A, "Product review"),
+        ("review,answer", A, "review"),
+    ],
+)
+def test_a_column_that_is_named_review_is_chosen_over_a_longer_one(tmp_path, header, other, expected):
+    file = write_csv(tmp_path / "a.csv", [header.split(","), [other, B * 5], [other, A * 5]])
+    assert choose_text_column(Table(file)) == [expected]
+
+
+def test_json_mins_choices_are_taken_where_they_can_be_told_apart(tmp_path):
+    row = {"text": A, "label": [region("Food")], "sentiment": "Negative"}
+    assert words(tdbert.read_records(write_jsonl(tmp_path / "a.json", [row]))) == [("soup", "negative")]
+    row |= {
+        "label": [region("Food"), region("Drink", start=0, end=3, text="The")],
+        "sentiment": ["Negative", "Positive"],
+    }
+    assert "does not say whose" in refusal(write_jsonl(tmp_path / "a.json", [row]))
+
+
+def test_a_users_own_table_may_have_label_studios_columns(tmp_path):
+    rows = [
+        ["id", "annotator", "annotation_id", "text", "target", "label"],
+        [1, "a", 1, B, "staff", "POS"],
+        [1, "a", 2, B, "price", "NEG"],
+    ]
+    assert len(words(tdbert.read_records(write_csv(tmp_path / "a.csv", rows)))) == 2

@@ -16,6 +16,7 @@ from tdbert.modeling.spans import find_mentions
     [
         ("fish &amp; chips<br /><BR>wasn&#39;t &#x1F600;", "fish & chips\n\nwasn't 😀"),
         ('<p class="a">caf&eacute; <a href=x>&amp;quot;so&amp;quot;</a></p><!-- note -->', '\ncafé "so"\n'),
+        ("&#55357;&#xDE00;<td nowrap>", "😀\n"),
         ("<style>p {}</style>g<b>oo</b>d", "good"),
         *((text, text) for text in ("a <b and c> d", "<3 it, R&D; AT&T", "<name> &copyright; 5 < 6 > 4")),
     ],

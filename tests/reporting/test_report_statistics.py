@@ -42,7 +42,20 @@ def test_intervals_cover_planted_effects_about_95_times_in_100(is_yes_or_no):
         effects = find_effects(ratings.astype(float), complaints, -complaints.sum(axis=1), "stars")
         covered += list((effects.table.effect_low <= truth) & (truth <= effects.table.effect_high))
         assert effects.warning is None and effects.is_share == is_yes_or_no
-    assert 0.925 <= np.mean(covered) <= 0.98
+    assert 0.925 <= np.mean(covered) <= 0.99
+
+
+def test_a_few_who_complain_and_all_say_no_leave_room_for_doubt():
+    complaints = pd.DataFrame({0: [True] * 5 + [False] * 100})
+    table = find_effects(pd.Series([0.0] * 35 + [1.0] * 70), complaints, -complaints[0].astype(int), "a").table
+    assert table.effect[0] == pytest.approx(-0.7) and table.effect_high[0] > -0.2
+
+
+def test_a_change_in_one_topic_or_in_few_reviews_is_seen():
+    whole, topics = pd.DataFrame({"all": [True] * 1000}), pd.DataFrame({"seats": np.arange(1000) >= 960})
+    assert list(compare_recent(DAYS, whole, topics, None).table.recent) == [1, 1]
+    few = pd.DataFrame({"all": np.arange(60) >= 35})
+    assert list(compare_recent(DAYS[:60], few, few[[]], None).table.change) == ["worse"]
 
 
 def test_a_rating_that_is_unrelated_or_reversed_is_warned_of():
@@ -84,7 +97,7 @@ def test_a_group_that_differs_is_marked():
 
 
 @pytest.mark.parametrize(
-    "cell", [4, "4", "4,0", "4/5", "4.0 out of 5 stars", "★★★★☆", "⭐️⭐️⭐️⭐️", "4 Stars", "4 - Good"]
+    "cell", [4, "4", "4,0", "4/5", "4.0 out of 5 stars", "★★★★☆", "⭐️⭐️⭐️⭐️", "4 Stars", "4 - Good", "Good (4)", "FOUR"]
 )
 def test_a_rating_is_read_as_people_save_it(cell):
     assert Ratings()(cell) == 4
@@ -103,6 +116,7 @@ def test_ratings_on_several_scales_or_in_words_are_refused():
         ("Reviewed in Canada on March 3, 2024", 3),
         ("Reviewed in the United Kingdom 🇬🇧 on 3 March 2024", 3),
         ("Sun Mar 03 2024 23:30:00 GMT+0100 (Central European Standard Time)", 3),
+        ("15-MAR-24 10.15.00.000000 AM", 15),
         ("Mar-24", 1),
         ("202403", 1),
     ],
@@ -111,7 +125,9 @@ def test_dates_are_read_as_shops_and_programs_write_them(value, day):
     assert read_dates({value: 1}, "a", None)[0] == {value: date(2024, 3, day)}
 
 
-@pytest.mark.parametrize("value", ["2 months ago", "24-Mar", "room 12 in May"])
+@pytest.mark.parametrize(
+    "value", ["2 months ago", "24-Mar", "room 12 in May", "5 mars 2024", "Rezension vom 5. Juli 2024"]
+)
 def test_what_is_no_date_is_not_made_one(value):
     with pytest.raises(ValueError, match="not dates"):
         read_dates({value: 1}, "a", None)

@@ -6,6 +6,7 @@ from predicted import opinions, read_csv, write_reviews
 from reading import write, write_csv, write_workbook
 
 import tdbert
+from tdbert.files.sources import files_in
 from tdbert.reporting import source, topics
 from tdbert.reporting.topics_file import Topic, read_topics
 
@@ -136,3 +137,33 @@ def test_topics_are_read_as_people_type_them(tmp_path):
             read_topics(write(tmp_path / "e.txt", content))
     with pytest.raises(FileNotFoundError):
         read_topics("topcis.txt")
+
+
+def test_a_negation_is_kept_wherever_the_span_left_it(report):
+    rows = [
+        "[seat|-not clean]",
+        "seats weren[|-'t clean]",
+        "[seat|-far from clean]",
+        "[seat|-clean but not soft]",
+        "No [seat|-hard]",
+    ]
+    assert report(rows)["Seats"]["criticism_reasons"] == "not clean (3), clean but not soft (1), hard (1)"
+
+
+def test_a_users_word_wins_though_a_groups_file_renames_it_and_doubt_leaves_the_target(report, tmp_path):
+    row = opinions("[legroom|-poor]")
+    row["predictions"][0]["opinions"][0]["doubtful"] = True
+    report([row], groups_file=write(tmp_path / "groups.txt", "legroom -> soup"), skip_doubtful=True)
+    assert [(own["topic"], own["opinion"]) for own in read_csv(tmp_path / "r.opinions.csv")] == [("Seats", "")]
+
+
+def test_overwriting_spares_edited_topics_the_users_workbook_and_the_input_folder(report, tmp_path):
+    report(["[seat|-hard]"], "auto")
+    edited = write(tmp_path / "r.topics.txt", "Mine\n" + (tmp_path / "r.topics.txt").read_text()).read_bytes()
+    report(["[seat|-hard]"], "auto")
+    assert (tmp_path / "r.topics.txt").read_bytes() == edited
+    write(tmp_path / "r.csv", "text\nGood\n")
+    assert [path.name for path in files_in(tmp_path)[0]] == ["in.jsonl", "r.csv"]
+    write_workbook(tmp_path / "r.xlsx", mine=[["text"]])
+    with pytest.raises(FileExistsError, match="is not from a report"):
+        report(["[seat|-hard]"], "auto")

@@ -108,6 +108,8 @@ def test_the_keyboard_opens_a_topic_and_returns_to_it(open_page, path):
 def test_search_finds_whole_beginnings_of_words_and_counts_a_review_once(open_page, path):
     page = open_page(path, 360)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    page.fill("#search", "jui")
+    expect(page.locator("#found")).to_have_text("Found 0 targets and 0 quoted reviews.")
     page.fill("#search", "tea")
     expect(page.locator("#found")).to_have_text("Found 1 target and 1 quoted review.")
     page.fill("#search", "it's")

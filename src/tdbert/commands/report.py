@@ -141,8 +141,8 @@ def report(
         context = {"source": source, "model": facts.get("model"), "group_by": group_by, "faults": faults}
         context |= {"notes": [*notes, labels], "file_names": [path.name for path in files.values()]}
         (claim.draft / page.name).write_bytes(build_page(findings, read_reviews(table, texts, {}), **context))
-        write_files(findings, used_topics, [*faults, f"From {source}.", *notes], files, claim.draft)
+        write_files(findings, used_topics, [*faults, f"From {source}.", *notes, labels], files, claim.draft)
         claim.commit(page.name)
     written = f"Wrote {', '.join(map(str, files.values()))}. Open {page} in a browser."
-    summary.info(format_summary(findings, [*faults, *notes, *describe_leftovers(page, files), written]))
+    summary.info(format_summary(findings, [*faults, *notes, *describe_leftovers(page, request, files), written]))
     return summary_table(findings)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,12 @@ from tdbert.dataset_scripts.records import Annotation, StatedOpinion
 from tdbert.files.findings import Findings
 from tdbert.modeling.schema import LABELS, span_of
 
+from .cells import as_list
 from .labels import label_key
 from .locating import is_whole_words
 
 _ROLE = re.compile(r"[\W_]*(?:opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE)
-_SENTIMENTS = {*LABELS, "pos", "neg", "neu", "mixed", "good", "bad", "very positive", "very negative"}
+_SENTIMENT = re.compile(r"(?:very )?(?:posit\w+|n[eé]gat\w+|neutr\w+|pos|neg|neu|conflict|mixed|good|bad)")
 NOT_ANNOTATED = "tasks left out because nobody has annotated them: {count}."
 _COUNTED_EMOJI_TWICE = (
     "spans whose offsets count an emoji as two characters, as browsers do, and were converted: {count}."
@@ -33,8 +35,7 @@ def label_studio_spans(task: Mapping[str, Any], opinions: bool, declared: str | 
     """Give the spans of a task as the JSON-MIN export has them, or `None` if nobody has annotated it."""
     try:
         done = [each for each in task.get("annotations", task.get("completions")) if not _was_skipped(each)]
-        known = _SENTIMENTS | {label_key(own) for own in re.split("[,=]", declared or "") if own.strip()}
-        read: Any = partial(_linked_regions if opinions else _regions, known=known)
+        read: Any = partial(_linked_regions if opinions else _regions, declared=declared)
         versions = [read(each["result"]) for each in [each for each in done if each.get("ground_truth")] or done]
     except (AttributeError, KeyError, TypeError):
         raise ValueError("its `annotations` are not as Label Studio writes them. Export again as JSON.") from None
@@ -42,6 +43,41 @@ def label_studio_spans(task: Mapping[str, Any], opinions: bool, declared: str | 
     if any(each != labelled[0] for each in labelled):
         raise ValueError(describe_disagreement(len(versions)))
     return list(versions[0].values()) if versions else None
+
+
+def is_sentiment(name: str, declared: str | None) -> bool:
+    """Whether a label or a choice is a sentiment: by its name, or because --labels has it."""
+    key = label_key(_ROLE.sub("", name))
+    return bool(_SENTIMENT.fullmatch(key) or (key and key in map(label_key, re.split("[,=]", declared or ""))))
+
+
+def with_chosen_sentiments(spans: list[Any], row: Mapping[str, Any], declared: str | None) -> list[Any]:
+    """In JSON-MIN and CSV, a region's choice is a field of its own. Take it where the labels are no sentiments."""
+    names = [own.get("labels") if isinstance(own, dict) else None for own in spans]
+    if not names or not all(
+        isinstance(own, list) and not any(is_sentiment(str(n), declared) for n in own) for own in names
+    ):
+        return spans
+    for field, cell in row.items():
+        listed = [cell]
+        with suppress(ValueError):
+            listed = as_list(cell) or listed
+        choices = [own.get("choices") if isinstance(own, dict) else own for own in listed]
+        choices = [own[0] if isinstance(own, list) and len(own) == 1 else own for own in choices]
+        if field != "text" and all(isinstance(own, str) and is_sentiment(own, declared) for own in choices):
+            places = [(own.get("start"), own.get("end")) if isinstance(own, dict) else None for own in listed]
+            chosen = [
+                [
+                    choice
+                    for choice, place in zip(choices, places, strict=True)
+                    if place in (None, (own.get("start"), own.get("end")))
+                ]
+                for own in spans
+            ]
+            if (None in places and len(choices) != len(spans)) or any(len(set(own)) != 1 for own in chosen):
+                raise ValueError(f"the sentiments are in {field!r}, which does not say whose each is. Export as JSON.")
+            return [{**span, "labels": own[:1]} for span, own in zip(spans, chosen, strict=True)]
+    return spans
 
 
 def describe_disagreement(count: int) -> str:
@@ -53,12 +89,12 @@ def _was_skipped(annotation: Mapping[str, Any]) -> bool:
     return bool(annotation.get("was_cancelled") or annotation.get("skipped"))
 
 
-def _regions(results: list[dict[str, Any]], known: set[str]) -> dict[tuple[int, int], dict[str, Any]]:
+def _regions(results: list[dict[str, Any]], declared: str | None) -> dict[tuple[int, int], dict[str, Any]]:
     regions: dict[tuple[int, int], dict[str, Any]] = {}
     values = [result["value"] for result in results if "start" in result.get("value", {})]
     given = {name for value in values for key in ("labels", "choices") for name in value.get(key, ())}
     # A span may have a label and a choice, of which either is its sentiment, and the other "Aspect" or "Food".
-    wanted = {name for name in given if label_key(_ROLE.sub("", name)) in known}
+    wanted = {name for name in given if is_sentiment(name, declared)}
     if wanted:
         wanted |= {
             name
@@ -80,7 +116,7 @@ def _regions(results: list[dict[str, Any]], known: set[str]) -> dict[tuple[int, 
     return regions
 
 
-def _linked_regions(results: list[dict[str, Any]], known: set[str]) -> dict[Any, dict[str, Any]]:
+def _linked_regions(results: list[dict[str, Any]], declared: str | None) -> dict[Any, dict[str, Any]]:
     """Give targets with the opinions that relations join to them, either way round. One with no relation is unnamed."""
     marked = [result for result in results if "start" in result.get("value", {})]
     values = [result["value"] for result in marked]
@@ -90,7 +126,7 @@ def _linked_regions(results: list[dict[str, Any]], known: set[str]) -> dict[Any,
         categories = {
             span_of(own): name for own in values for name in own.get("choices", ()) if name.lower() not in LABELS
         }
-    regions = _regions([own for own in marked if not (categories and "choices" in own["value"])], known)
+    regions = _regions([own for own in marked if not (categories and "choices" in own["value"])], declared)
     for span, name in categories.items():
         regions[span]["category"] = name
     spans = {result.get("id"): span_of(result["value"]) for result in marked}

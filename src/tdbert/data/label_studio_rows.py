@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from tdbert.files.columns import Row, is_blank
+from tdbert.files.columns import Row, find_column, is_blank
 from tdbert.files.findings import Findings
 
-from .annotation_tools import NOT_ANNOTATED, describe_disagreement
+from .annotation_tools import NOT_ANNOTATED, describe_disagreement, is_sentiment
 from .cells import as_list
 
 _ANNOTATION = "annotation_id"
@@ -15,7 +15,8 @@ _ANNOTATION = "annotation_id"
 def one_row_per_task(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
     """Leave out the tasks that nobody has annotated, and those that people disagree on. Other tables pass unchanged."""
     rows = list(rows)
-    if not any(_ANNOTATION in row and "annotator" in row for _, row in rows):
+    is_export = any(_ANNOTATION in row and "annotator" in row and _spans(row) for _, row in rows)
+    if not is_export or any(find_column(row, "target", "targets") for _, row in rows[:1]):
         yield from rows
         return
     tasks: dict[str, list[Row]] = {}
@@ -25,10 +26,7 @@ def one_row_per_task(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
         elif str(row.get("was_cancelled")).lower() != "true":
             tasks.setdefault(f"line {line}" if is_blank(row.get("id")) else str(row["id"]), []).append((line, row))
     for versions in tasks.values():
-        # A table of the user's own may have such columns, and a row for each target.
-        if len({str(row.get(_ANNOTATION)) for _, row in versions}) < len(versions):
-            yield from versions
-        elif all(_spans(row) == _spans(versions[0][1]) for _, row in versions):
+        if all(_spans(row) == _spans(versions[0][1]) for _, row in versions):
             yield versions[0]
         else:
             for line, _ in versions:
@@ -43,6 +41,7 @@ def _spans(row: dict[str, Any]) -> set[str]:
             listed = as_list(cell) or ()
         except ValueError:
             continue
+        spans |= {f"{name}: {cell}".lower()} if isinstance(cell, str) and is_sentiment(cell, None) else set()
         marked = (own for own in listed if isinstance(own, dict) and "start" in own)
         spans |= {repr((name, own["start"], own.get("end"), own.get("labels"), own.get("choices"))) for own in marked}
     return spans

@@ -9,10 +9,12 @@ from tdbert.dataset_scripts.links import ACOS_ROW, Link, parse_acos, parse_aste
 from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import MARKER, parse_three_lines
+from tdbert.files.columns import check_columns, text_needs
 from tdbert.files.findings import Findings
 from tdbert.files.tables import Files, Table, as_names
 from tdbert.files.text_files import open_bytes
 
+from .annotation_tools import is_label_studio_task
 from .label_studio_rows import one_row_per_task
 from .layouts import Parsed, needed_columns, parse_rows
 from .locating import Repeats, Spelt, locate_targets
@@ -33,7 +35,14 @@ class Labelled(NamedTuple):
 def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> list[Labelled]:
     """Read a file, several, a folder of them, or standard input."""
     table = Table(source, options.encoding, options.sheet)
-    splits = {re.match("[a-z]*", path.name.lower())[0] for path in table.paths} & {"train", "test", "validation", "dev"}  # type: ignore[index]
+    splits = {re.match("[a-z]*", path.name.lower())[0] for path in table.paths} & {
+        "train",
+        "test",
+        "validation",
+        "valid",
+        "val",
+        "dev",
+    }  # type: ignore[index]
     if len(splits) > 1 and len(as_names(source)) == 1:
         raise IsADirectoryError(f"{table.name} is a folder of splits. Name a file in it, or give it as --dataset_name.")
     return [read_file(part.paths[0], options, part.name, opinions) for part in table.parts or [table]]
@@ -63,7 +72,10 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
             merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, findings.bad))
             entries = [(entry, "targets") for entry, _ in merged]
     else:
-        rows = one_row_per_task(table.rows(needed_columns(options), findings), findings)
+        rows = list(one_row_per_task(table.rows(needed_columns(options), findings), findings))
+        if len(options.text_columns) > 1 and rows:  # JSON has no header.
+            keys = {key: None for _, row in rows for key in (row["data"] if is_label_studio_task(row) else row)}
+            check_columns(table.name, list(keys), text_needs(options.text_columns))
         entries = _merge(parse_rows(rows, options, findings, bool(opinions)))
     records = [found for entry in entries if (found := locate_targets(*entry, findings, bool(opinions)))]
     if opinions:

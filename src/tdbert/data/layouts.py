@@ -9,7 +9,13 @@ from tdbert.files.columns import Needs, Row, find_column, text_needs
 from tdbert.files.findings import Findings, quote, quote_all
 from tdbert.modeling.spans import check_target_count, check_text
 
-from .annotation_tools import NOT_ANNOTATED, is_label_studio_task, label_studio_spans, mend_browser_offsets
+from .annotation_tools import (
+    NOT_ANNOTATED,
+    is_label_studio_task,
+    label_studio_spans,
+    mend_browser_offsets,
+    with_chosen_sentiments,
+)
 from .cells import as_list, as_name, as_text, cell_of
 from .locating import find_occurrence
 from .opinion_layouts import read_layers, read_opinions, read_row_opinion, with_opinion
@@ -102,7 +108,7 @@ class _RowParser:
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
         if columns.target is None and columns.start is None:
-            spans = _tool_spans(row, columns)
+            spans = with_chosen_sentiments(_tool_spans(row, columns), row, self._options.labels)
             if columns.tool is None:
                 self._findings.note(line, _NO_TARGET_KEY)
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))

@@ -9,14 +9,16 @@ from tdbert.files.columns import is_blank
 from tdbert.files.findings import quote
 
 # "1,000" is not taken for 1, nor "4-5" for 4.
-_NUMBER = r"\d+(?:\.\d+|,\d\d?)?"
+_NUMBER = r"\d{1,15}(?:\.\d+|,\d\d?)?"
 _RATING = re.compile(
-    rf"(?:rated |rating:? )?([-+]?{_NUMBER}(?:e[-+]?0?\d)?)(?: ?stars?)?(?: ?(?:/|out of|of) ?({_NUMBER}))?"
-    r"(?: ?(?:stars?|points?|[★⭐*])| ?[-–:=(] ?[^\W\d][^\d]*)?"
+    rf"(?:rated |rating:? )?([-+]?{_NUMBER}(?:e[-+]?0?\d)?)(?: ?stars?)?(?: ?(?:/|out of|of|von|sur|de|su) ?({_NUMBER}))?"
+    r"(?: ?(?:stars?|star rating|points?|bubbles|sternen?|étoiles?|estrellas?|stelle|[★⭐*])"
+    r"| ?[-–:=(.] ?[^\W\d]\D*)?"
 )
 _STARS = re.compile(r"([★⭐*]*)(1⁄2)?(☆*)")
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "recommended", "👍"), 1.0)
 _ANSWERS |= dict.fromkeys(("no", "n", "false", "not recommended", "👎"), 0.0)
+_WORDS = {word: str(number) for number, word in enumerate(("one", "two", "three", "four", "five"), 1)}
 _NONE = ("n/a", "na", "nan", "none", "null", "-", "–")
 _YES_OR_NO = "yes or no"
 
@@ -32,6 +34,7 @@ class Ratings:
         text = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\ufe0f", "").lower().split())
         if is_blank(cell) or text in _NONE:
             return math.nan
+        text = _WORDS.get(text) or re.sub(r"^\D+\((\d+)\)$", r"\1", text)  # As in "Excellent (5)".
         scale: float | str | None = None
         if text in _ANSWERS:
             value, scale = _ANSWERS[text], _YES_OR_NO

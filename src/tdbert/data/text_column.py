@@ -6,7 +6,7 @@ from itertools import islice
 from statistics import median
 from typing import Any
 
-from tdbert.files.columns import Needs, NoTableError, fold_name, is_blank
+from tdbert.files.columns import TEXT_NAMES, Needs, NoTableError, fold_name, is_blank
 from tdbert.files.findings import Findings, quote_all
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.tables import Table
@@ -15,23 +15,14 @@ from tdbert.files.terminal import logger
 from .texts import Texts
 
 _SAMPLE = 500
-_NAMES = (
-    "text",
-    "review",
-    "reviews",
-    "review text",
-    "review_text",
-    "comment",
-    "comments",
-    "feedback",
-    "body",
-    "content",
+_LIKELY_NAME = re.compile(r"(?:^|[ _.]|review)(?:text|body|content|comments?|feedback|reviews?)$")
+_UNLIKELY_NAME = re.compile(
+    r"reply|(?:owner|developer|seller|business|company).?respon|translat|^question$|^product$|description|address"
+    r"|(?:name|author|user|reviewer|location|city)$"
 )
-_LIKELY_NAME = re.compile(r"(?:^|\b|_)(?:review|customer)?[ _.]?(?:text|body|content|comments?|feedback|reviews?)$")
-_UNLIKELY_NAME = re.compile(r"reply|response(?! ?$)|(?:owner|developer|seller).?respon|translat|product|address|name$")
 _TITLE = re.compile(r"^(?:\w+\.)?(?:review[ _]?)?(?:title|headline|summary|subject)$")
 _WORD = re.compile(r"[\u3040-\u9fff\u0e00-\u0e7f]{1,2}|[^\W\d_]{2,}")
-_LEAST_WORDS, _CLEAR_LEAD = 3, 3
+_LEAST_WORDS, _CLEAR_LEAD = 2, 3
 
 
 def sample_rows(table: Table) -> list[dict[str, Any]]:
@@ -49,7 +40,7 @@ def sample_rows(table: Table) -> list[dict[str, Any]]:
         # A header is the first row that is about as wide as the others. In a sentence, a space follows the comma.
         rows = [[str(cell) for cell in row if not is_blank(cell)] for row in error.candidates]
         wide = [row for row in rows if len(row) > 1 and not any(cell[0] == " " for cell in row[1:])]
-        named = [row for row in rows if any(fold_name(cell) in _NAMES for cell in row)]
+        named = [row for row in rows if any(fold_name(cell) in TEXT_NAMES for cell in row)]
         least = median(map(len, wide)) / 2 if len(wide) > 1 else float("inf")
         headers = [row for row in rows if row in named or (row in wide and len(row) > least)] or list(
             filter(None, rows)
@@ -74,24 +65,20 @@ def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list
     titles = [name for name, cells in columns.items() if _TITLE.search(fold_name(name)) and any(cells)]
     if not columns or (chosen := next((name for name in columns if fold_name(name) == "text"), None)):
         return _with_titles(chosen, titles, []) if columns and chosen else []
-    texts = {
-        name: {cell for cell in cells if (isinstance(cell, str) and " " in cell) or _is_unspaced(cell)}
-        for name, cells in columns.items()
-    }
-    words = {name: [len(_WORD.findall(text[:2000])) for text in own] for name, own in texts.items() if own}
     # Different texts only, so that a column of long product names does not lead.
-    sizes = {
-        name: sum(own)
-        for name, own in words.items()
-        if sum(own) >= _LEAST_WORDS * len(own) or fold_name(name) in _NAMES
-    }
-    likely = sorted(sizes, key=lambda name: -sizes[name])
-    fitting = [name for name in likely if not _UNLIKELY_NAME.search(fold_name(name))] or likely
-    named = [name for name in fitting if _LIKELY_NAME.search(fold_name(name))]
+    texts = {name: {cell for cell in cells if isinstance(cell, str)} for name, cells in columns.items()}
+    sizes = {name: sum(map(_count_words, own)) for name, own in texts.items()}
+    named = [name for name in columns if _LIKELY_NAME.search(fold_name(name)) and any(map(_WORD.search, texts[name]))]
+    likely = [name for name in columns if name in named or 0 < _LEAST_WORDS * len(texts[name]) <= sizes[name]]
+    likely.sort(key=lambda name: -sizes[name])
+    fitting = [name for name in likely if not _UNLIKELY_NAME.search(fold_name(name))]
+    named = [name for name in fitting if name in named]
     leads = len(fitting) == 1 or (len(fitting) > 1 and sizes[fitting[0]] >= _CLEAR_LEAD * sizes[fitting[1]])
-    chosen = fitting[0] if leads or named == fitting[:1] != [] else None
+    chosen = fitting[0] if leads and (not named or named[0] == fitting[0]) else None
+    if len(named) == 1 and (named[0] == fitting[0] or "review" in fold_name(named[0])):
+        chosen = named[0]
     # A heading that reads like a review is probably the first of them.
-    is_headless = bool(chosen) and len(_WORD.findall(chosen or "")) >= _LEAST_WORDS and (chosen or "")[-1] in ".!"
+    is_headless = bool(chosen) and _count_words(chosen or "") > _LEAST_WORDS and (chosen or "")[-1] in ".!"
     if chosen is None or (is_headless and not re.search(r"\b(?:please|your?)\b", chosen, re.IGNORECASE)):
         raise ValueError(
             f"{table.name}: name the column of reviews with --text_column, which can be repeated for several. "
@@ -111,8 +98,9 @@ def _with_titles(chosen: str, titles: list[str], likely: list[str]) -> list[str]
     return read
 
 
-def _is_unspaced(cell: Any) -> bool:
-    return isinstance(cell, str) and not cell.isascii()
+def _count_words(text: str) -> int:
+    """An address or an id has none."""
+    return len(_WORD.findall(text[:2000])) if " " in text or not text.isascii() else 0
 
 
 def _fields(row: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -106,8 +106,13 @@ class Texts:
                         yield from ((blank, {"text": ""}) for blank in range(number - held, number))
                         yield number, {"text": line.rstrip("\r\n")}
                     held = held + 1 if line.isspace() else 0
-        else:
-            yield from table.rows(self.needs, findings, every_row=True, targets=self.target_names)
+            return
+        keys: dict[str, Any] = {}
+        for line, row in table.rows(self.needs, findings, every_row=True, targets=self.target_names):
+            keys |= row if self.table.parts else {}
+            yield line, row
+        if keys:  # JSON has no header, and another file's columns must not stand in for this one's.
+            check_columns(table.name, list(keys), self.needs)
 
     @staticmethod
     def is_plain(table: Table) -> bool:
@@ -122,8 +127,9 @@ class Texts:
         first = [cell.strip('"\r\n') for cell in re.split(r"\t|[,;|](?! )", top[0])]
         has_tabs = len(top) > 1 and 2 * sum("\t" in line.strip() for line in top) > len(top)
         # What a pipe gives has no ending to go by.
-        rows = list(csv.reader(line[:10_000] for line in top[:5])) if not table.suffix else []
-        has_commas = len(rows) > 1 and len(first) > 1 and {len(row) for row in rows[:2]} == {len(first)}
+        lines = [re.sub(r"(?<=\d),(?=\d{3})", "", line[:10_000]) for line in top[:2]]
+        widths = ({len(row) for row in csv.reader(lines, delimiter=delimiter)} for delimiter in ",;|")
+        has_commas = table.is_piped and len(top) > 1 < len(first) and any(own == {len(first)} for own in widths)
         return not (has_tabs or has_commas or not unmet_needs(first, text_needs(["text"])))
 
     def _item(self, line: int, cells: dict[str, Any]) -> Item:

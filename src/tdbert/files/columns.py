@@ -13,6 +13,20 @@ Row = tuple[int, dict[str, Any]]
 # For each flag that names a column, the names of which a header must have one. A repeated flag has a number after it.
 Needs = Mapping[str, Sequence[str]]
 
+# What a column of reviews is often named.
+TEXT_NAMES = (
+    "text",
+    "review",
+    "reviews",
+    "review text",
+    "review_text",
+    "comment",
+    "comments",
+    "feedback",
+    "body",
+    "content",
+)
+
 # How far down a header is looked for, below titles and notes.
 HEADER_SEARCH_ROWS = 50
 

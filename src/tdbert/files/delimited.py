@@ -47,7 +47,9 @@ def read_delimited(
         top += islice(lines, 10 * HEADER_SEARCH_ROWS if top and "ResponseId" in top[0] else 0)
         above, header_line, header, dialect = _find_header(top, needs, findings)
         columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, findings)
-        headers = Header(list(csv.reader(top[len(above) : header_line], **dialect)), columns, findings)
+        headers = Header(
+            list(csv.reader(top[len(above) : header_line], **dialect)), columns, needs, findings, header_line
+        )
         width, least = len(columns), _least_cells(columns, needs)
         body = chain(top[header_line:], lines)
         if len(header) == 1:

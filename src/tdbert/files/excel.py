@@ -11,6 +11,7 @@ from zipfile import BadZipFile
 
 import openpyxl
 from defusedxml import DefusedXmlException
+from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
 
@@ -52,10 +53,11 @@ def read_excel(
     with closing(workbook):
         try:
             worksheet, top, header_rows = _find_table(workbook.worksheets, needs, findings, sheet)
-            headers = Header(header_rows, accept_header(top, len(top), needs, findings), findings)
+            columns, last = accept_header(top, len(top), needs, findings), len(top) + len(header_rows) - 1
+            headers = Header(header_rows, columns, needs, findings, last)
             if every_row and len(top) > 1:
                 findings.note(len(top), LOW_HEADER)
-            yield from _body(worksheet, headers, len(top) + len(header_rows), needs, findings, every_row, targets)
+            yield from _body(worksheet, headers, last + 1, needs, findings, every_row, targets)
         except _DAMAGE as error:
             raise _unreadable(findings, error) from None
 
@@ -83,6 +85,14 @@ def _body(
         columns = headers.columns
         row = dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
         above = {columns[at]: value for at, value in merged.items() if at < len(columns)}
+        if any(name in above and above[name] == name for name in texts) and number == last + 1 == first:
+            last = number  # The lower half of a header.
+            continue
+        for name in (name for name in texts if name and row[name] in ERROR_CODES):
+            findings.note(
+                number, "texts that are one of Excel's errors, such as #NAME?, and are read as empty: {count}."
+            )
+            row[name] = None
         if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
             yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
         last = number

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from itertools import accumulate, zip_longest
 from typing import Any
 
-from .columns import Needs, fold_name, is_blank
+from .columns import TEXT_NAMES, Needs, find_column, fold_name, is_blank
 from .findings import REPEATED_HEADER, Findings, quote_all
 
 HEADER_ROWS = 3
 _IMPORT_ID = '{"ImportId"'
+_QUALTRICS_IDS = {"StartDate", "EndDate", "RecordedDate", "ResponseId", "IPAddress"}
 _ANSWER_KINDS = {"open-ended response", "response"}
 
 
@@ -20,25 +21,23 @@ def join_header(rows: Sequence[Sequence[Any]], needs: Needs) -> tuple[list[Any],
     texts: list[list[str]] = [list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS]]
     top, second, third = texts
     pairs = list(zip_longest(top, second[: len(top)], fillvalue=""))
-    if not any(second) or len(top) < 2:
-        return list(rows[0]), 1
     # Qualtrics has ids, then the questions' wording, then in CSV its own ids. SurveyMonkey has questions, then choices.
-    respelt = sum(a != b and fold_name(a).replace(" ", "") == fold_name(b).replace(" ", "") for a, b in pairs)
-    has_ids = any(cell.startswith(_IMPORT_ID) for cell in third)
-    is_qualtrics = has_ids or (top[0] == "V1" and second[0] == "ResponseID") or (respelt > 0 and "ResponseId" in top)
-    is_qualtrics |= pairs[0] == ("StartDate", "Start Date")
-    is_monkey = any(fold_name(cell) == "open-ended response" for cell in second)
-    is_monkey |= fold_name(top[0]).replace(" ", "") == "respondentid" and not second[0]
-    if second[0].startswith(_IMPORT_ID):  # Somebody has deleted one of the first two.
+    if any(cell.startswith(_IMPORT_ID) for cell in second):  # Somebody has deleted one of the first two.
         return list(rows[0]), 2
+    has_ids = any(cell.startswith(_IMPORT_ID) for cell in third)
+    worded = [(a, b) for a, b in pairs if a in _QUALTRICS_IDS and b.replace("-", " ").replace(" ", "").isalpha()]
+    is_qualtrics = has_ids or len(worded) > 1 or any(fold_name(a) == fold_name(b).replace(" ", "") for a, b in worded)
+    is_qualtrics |= pairs[:1] == [("V1", "ResponseID")]
+    below = [fold_name(b) for _, b in pairs]
+    is_monkey = "open-ended response" in below and below[0] in ("", *_ANSWER_KINDS)
     if not (is_qualtrics or is_monkey):
         return list(rows[0]), 1
     wanted = {fold_name(name) for names in needs.values() for name in names}
     questions = accumulate(top, lambda last, own: own or last)
     header = []
-    for (own, below), question in zip(pairs, questions, strict=True):
-        both = f"{question} - {below}" if below and fold_name(below) not in _ANSWER_KINDS else own
-        names = [own, below] if is_qualtrics else [own or both, both, below]
+    for (own, second_name), question in zip(pairs, questions, strict=True):
+        both = f"{question} - {second_name}" if second_name and fold_name(second_name) not in _ANSWER_KINDS else own
+        names = [own, second_name] if is_qualtrics else [own or both, both, second_name]
         header.append(next((name for name in names if fold_name(name) in wanted), names[0]))
     return header, 2 + has_ids
 
@@ -46,7 +45,12 @@ def join_header(rows: Sequence[Sequence[Any]], needs: Needs) -> tuple[list[Any],
 class Header:
     """The columns of the rows that follow, which change where a joined file has them in another order."""
 
-    def __init__(self, rows: Sequence[Sequence[Any]], columns: list[str], findings: Findings) -> None:
+    def __init__(
+        self, rows: Sequence[Sequence[Any]], columns: list[str], needs: Needs, findings: Findings, line: int
+    ) -> None:
+        if len(rows) > 1:
+            findings.note(line, "the header ends here, after the further rows that survey tools give it.")
+        self._text = columns.index(find_column(columns, *next(iter(needs.values()))) or "")
         self.columns, self._given, self._findings = columns, columns, findings
         self._first, *self._later = (_trimmed(row) for row in rows)
         self._columns = dict(zip(map(fold_name, self._first), columns, strict=False))
@@ -60,13 +64,16 @@ class Header:
             return True
         names = [fold_name(cell) for cell in cells if isinstance(cell, str) and len(cell) < 500]
         shared = self._names.intersection(names)
-        if len(shared) < 2 or 2 * len(shared) <= min(len(self._names), len(list(filter(None, names)))):
+        known = len(shared) + len(set(names).intersection(TEXT_NAMES) - shared)
+        if not shared or known < 2 or 2 * known <= min(len(self._names), len(list(filter(None, names)))):
             return False
         folded = list(map(fold_name, _trimmed(cells)))
         if folded == list(map(fold_name, self._first)):
             self.columns = self._given
         elif sorted(folded) == sorted(self._columns) and len(self._columns) == len(self._first):
             self.columns = [self._columns[name] for name in folded]
+        elif "" in folded or any(" " in own and own not in (*shared, *TEXT_NAMES) for own in folded[self._text :][:1]):
+            return False  # A row whose cells happen to be the names of columns.
         else:
             raise ValueError(
                 f"{self._findings.where(line)}: this is a second header, with other columns ({quote_all(cells)}). Keep "

@@ -2,33 +2,36 @@
 
 import json
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from .columns import Needs, Row, unmet_needs, with_fields
+from .columns import TEXT_NAMES, Needs, Row, unmet_needs, with_fields
 from .findings import Findings, quote, quote_all
 from .text_files import open_text
 from .values import MAX_DEPTH, TOO_DEEP, check_depth
 
+_LISTS_OF_A_ROW = {"targets", "entities", "label", "labels", "spans", "annotations", "completions", "predictions"}
+
 
 def read_json(path: Path, needs: Needs, findings: Findings, encoding: str | None) -> Iterator[Row]:
     """Give each object. Tools mix up `.json` and `.jsonl`, so the first line decides which this is."""
-    listed = 0
-    for number, value in _values(path, findings, encoding):
-        rows = _listed(value, needs, findings.name) if isinstance(value, dict) else None
-        if rows is not None:
-            findings.unit = "item"
-        for place, row in [(number, value)] if rows is None else enumerate(rows, listed + 1):
-            try:
-                if not isinstance(row, dict):
-                    raise ValueError(f'{quote(row)} is not a JSON object. Write each row as {{"text": ..., ...}}.')
-                check_depth(row)
-            except ValueError as error:
-                findings.bad(place, str(error))
-            else:
-                yield place, row
-        listed += len(rows or ())
+    values = _values(path, findings, encoding)
+    first = list(islice(values, 2))
+    if len(first) == 1 and isinstance(first[0][1], dict) and (found := _listed(first[0][1], needs, findings.name)):
+        findings.unit, first = "item", list(enumerate(found[1], 1))
+        findings.note(
+            1, f"this and the other items of the list {found[0]!r} are the rows.".replace("{", "{{").replace("}", "}}")
+        )
+    for number, row in chain(first, values):
+        try:
+            if not isinstance(row, dict):
+                raise ValueError(f'{quote(row)} is not a JSON object. Write each row as {{"text": ..., ...}}.')
+            check_depth(row)
+        except ValueError as error:
+            findings.bad(number, str(error))
+        else:
+            yield number, row
 
 
 def parse_json(source: str) -> Any:
@@ -39,20 +42,25 @@ def parse_json(source: str) -> Any:
         raise ValueError(TOO_DEEP) from None
 
 
-def _listed(value: dict[str, Any], needs: Needs, name: str) -> list[Any] | None:
-    """Give the rows that an object only wraps, as an API's answer does, or `None` if it is a row itself."""
-    wanted = dict(list(needs.items())[:1]) or {"text_column": ["text", "predictions"]}
-    if not unmet_needs(with_fields(value, wanted), wanted) or "annotations" in value or "completions" in value:
+def _listed(value: dict[str, Any], needs: Needs, name: str) -> tuple[str, list[Any]] | None:
+    """Give the name and rows of the list that a file's one object only wraps, or `None` if that is a row itself."""
+    wanted = {flag: own for flag, own in needs.items() if flag.startswith("text_column")} or dict(
+        list(needs.items())[:1]
+    )
+    wanted = wanted or {"text_column": [*TEXT_NAMES, "predictions"]}
+
+    def is_row(row: dict[str, Any]) -> bool:
+        return not unmet_needs(with_fields(row, wanted), wanted)
+
+    lists = {key: own for key, own in _lists_in(value, "") if key not in _LISTS_OF_A_ROW}
+    if is_row({key: own for key, own in value.items() if key not in lists}) or value.keys() & _LISTS_OF_A_ROW:
         return None
-    lists = dict(_lists_in(value, ""))
-    tables = {
-        key: own for key, own in lists.items() if any(not unmet_needs(with_fields(r, wanted), wanted) for r in own[:50])
-    }
+    tables = {key: own for key, own in lists.items() if any(map(is_row, own[:50]))}
     if not needs and not any(isinstance(own, str) and own.count(" ") > 3 for own in value.values()):
         tables = tables or lists
     if len(tables) > 1:
         raise ValueError(f"{name} holds several lists of rows: {quote_all(tables)}. Save the one to read by itself.")
-    return next(iter(tables.values()), None)
+    return next(iter(tables.items()), None)
 
 
 def _lists_in(value: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[Any]]]:

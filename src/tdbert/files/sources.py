@@ -1,5 +1,6 @@
 """The files that a name stands for: a folder's tables, or a copy of what a pipe gave, since a table is read twice."""
 
+import re
 import shutil
 import sys
 import tempfile
@@ -11,14 +12,8 @@ from .text_files import open_bytes
 EXCEL, JSON, PARQUET = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
 DELIMITED, PLAIN = (".csv", ".tsv", ".tab"), (".txt", "")
 STANDARD_INPUT = "-"
-_OPENINGS = {
-    b"PK\x03\x04": ".xlsx",
-    b"PAR1": ".parquet",
-    b"{": ".jsonl",
-    b"[{": ".json",
-    b"[\n": ".json",
-    b"[\r": ".json",
-}
+_REPORT_ENDINGS = ("html", "summary.csv", "by_group.csv", "by_period.csv", "topics.csv", "opinions.csv", "topics.txt")
+_OPENINGS = {rb"PK\x03\x04": ".xlsx", rb"PAR1": ".parquet", rb'\s*\{\s*"': ".jsonl", rb"\s*\[\s*\{": ".json"}
 
 
 def ending_of(path: Path) -> str:
@@ -33,11 +28,16 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
     """
     every = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     names = {path.name for path in every}
-    pages = tuple(f"{path.stem}." for path in every if path.suffix == ".html" and f"{path.stem}.summary.csv" in names)
-    ours = (".run.json", ".partial")
-    others = [
-        p for p in every if not (p.name.startswith(pages) or p.name.endswith(ours) or f"{p.name}.run.json" in names)
-    ]
+    pages = [path.stem for path in every if path.suffix == ".html" and f"{path.stem}.summary.csv" in names]
+    ours = {f"{page}.{ending}" for page in pages for ending in _REPORT_ENDINGS}
+    ours |= {f"{page}.xlsx" for page in pages if f"{page}.topics.csv" in names}
+    ours |= {
+        own
+        for name in names
+        if name.endswith((".run.json", ".partial"))
+        for own in (name, name.removesuffix(".run.json"))
+    }
+    others = [path for path in every if path.name not in ours]
     tables = [path for path in others if path.is_file() and ending_of(path) in (*DELIMITED, *EXCEL, *JSON, *PARQUET)]
     tables = tables or [path for path in others if path.is_file() and ending_of(path) in (".txt", ".xml", ".raw")]
     if not tables:
@@ -57,6 +57,6 @@ def copy_stream(path: Path, folder: tempfile.TemporaryDirectory[str]) -> Path:
         is_packed = raw.read(2) == b"\x1f\x8b"
     copy = copy.rename(copy.with_suffix(".gz")) if is_packed else copy
     with open_bytes(copy, "standard input") as raw:
-        opening = raw.read(64).removeprefix(b"\xef\xbb\xbf").lstrip()
-    ending = next((own for start, own in _OPENINGS.items() if opening.startswith(start)), ending_of(path))
+        opening = raw.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
+    ending = next((own for start, own in _OPENINGS.items() if re.match(start, opening)), ending_of(path))
     return copy.rename(copy.with_name(f"input{ending}{copy.suffix}"))

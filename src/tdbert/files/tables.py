@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from .columns import Needs, NoTableError, Row, unmet_needs, with_fields
+from .columns import Needs, NoTableError, Row, fold_name, unmet_needs, with_fields
 from .delimited import read_delimited
 from .excel import read_excel
 from .findings import Findings, quote_all
@@ -53,6 +53,7 @@ class Table:
         self.short_name = ", ".join(path.absolute().name for path in self.paths[:3]) or type(source).__name__
         self.short_name += f" and {len(names) - 3} more" * (len(names) > 3)
         self.parts: list[Table] = []
+        self.is_piped = False
         if len(names) > 1 or (names and self.paths[0].is_dir()):
             files = {own.resolve(): own for path in self.paths for own in _files_of(path)}
             self.parts = [Table(file, encoding, sheet) for file in files.values()]
@@ -64,6 +65,7 @@ class Table:
                 raise FileNotFoundError(
                     f"There is no file {self.name}. Check the path, which is read from {Path.cwd()}."
                 )
+            self.is_piped = True
             self._copies = tempfile.TemporaryDirectory(prefix="tdbert-")
             self.paths = [copy_stream(self.paths[0], self._copies)]
         self.path = self.paths[0] if names and not self.parts else None
@@ -114,7 +116,7 @@ class Table:
             for line, row in read(part, own):
                 while column in row or (column == "file" and not unmet_needs(row, {column: [column]})):
                     column = f"source_{column}"
-                respelt = {spellings.setdefault(key.casefold(), key): cell for key, cell in row.items()}
+                respelt = {spellings.setdefault(fold_name(key), key): cell for key, cell in row.items()}
                 yield (
                     own.offset + line,
                     (respelt if len(respelt) == len(row) else row)

@@ -52,6 +52,9 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
             stream.seek(0)
             yield stream
         except UnicodeError as error:
+            raw.seek(0)
+            if raw.read(2) == b"\x1f\x8b":
+                raise ValueError(f"{name} is compressed. Add .gz to its name.") from None
             detail = str(error)
             if isinstance(error, UnicodeDecodeError):
                 detail = f"near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
@@ -67,7 +70,7 @@ def read_lines(stream: TextIO, name: str) -> Iterator[str]:
                 f"{name}, line {number}: the line is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
                 "Split it into shorter texts."
             )
-        yield line
+        yield line.removeprefix("\ufeff")  # Where files were joined.
 
 
 def _is_utf8(raw: IO[bytes]) -> bool:

@@ -84,6 +84,9 @@ def assemble(
     if request.topics is not None:
         parts = {"target": list(targets), "wording": wordings, "clause": clauses}
         texts = pd.DataFrame({part: np.array([*own, ""], object)[items[part]] for part, own in parts.items()})
+        # As it was written too, where a groups file has given it another name.
+        written = pd.Series(np.array([*found.spellings, ""], object)[items.spelling])
+        texts["written"] = written.where(texts.target.isin(request.groups.values()), "")
         opinions = Opinions(texts, Embedder(request.topic_model or encoder_for(clauses)), request.language)
         topics = topics or find_topics(opinions)
         items["topic"], topic_names = assign_topics(opinions, topics)
@@ -109,7 +112,12 @@ def _merge_groups(found: Mentions) -> None:
 def _leave_out_doubtful(found: Mentions) -> None:
     """Drop the doubtful predictions, with their opinions, and the doubtful opinions."""
     is_sure = np.append(found.table.doubtful.to_numpy() == 0, True)
-    found.items = found.items[is_sure[found.items.mention] & (found.items.doubtful == 0)]
+    items = found.items[is_sure[found.items.mention]]
+    sure = items[items.doubtful == 0]
+    # A sure target keeps one row, with its own label, if all its opinions go.
+    bare = items[(items.mention != NONE) & ~items.mention.isin(sure.mention)].drop_duplicates("mention")
+    bare = bare.assign(label=found.table.label.to_numpy()[bare.mention], doubtful=0, wording=NONE, score=np.nan)
+    found.items = pd.concat([sure, bare]).sort_index()
     found.table = found.table[is_sure[:NONE]]
 
 

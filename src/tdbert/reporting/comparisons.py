@@ -29,7 +29,7 @@ class Recent(NamedTuple):
 def compare_recent(days: pd.Series, whole: pd.DataFrame, topics: pd.DataFrame, since: date | None) -> Recent | None:
     """Compare the mean of each column, in which more is worse and NaN unknown, or give `None` if a side is empty.
 
-    Without `since`, the date is the one at which a measure of `whole` reviews changes most clearly, or the first.
+    Without `since`, the date is the one at which a measure of `whole` reviews changes most clearly, or else a topic.
     """
     days = days.dropna().sort_values(kind="stable")
     shares = () if since or days.empty else _RECENT_SHARES
@@ -39,23 +39,27 @@ def compare_recent(days: pd.Series, whole: pd.DataFrame, topics: pd.DataFrame, s
         recent, earlier = days[days >= cut], days[days < cut]
         if len(recent) and len(earlier):
             before = earlier[earlier >= earlier.iloc[-min(_BASELINE * max(len(recent), 50), len(earlier))]]
-            tried.append((cut, before, recent, _compare(whole.loc[before.index], whole.loc[recent.index])))
+            tried.append(
+                (
+                    before.iloc[0],
+                    cut,
+                    [_compare(own.loc[before.index], own.loc[recent.index]) for own in (whole, topics)],
+                )
+            )
     if not tried:
         return None
-    limit = LEVEL / len(tried)
+    judged = [(start, cut, [_judged(table, LEVEL / len(tried)) for table in own]) for start, cut, own in tried]
 
-    def clarity(table: pd.DataFrame) -> tuple[bool, float]:
-        clear = table[table.p < limit / len(table)]
-        return not (clear.recent > clear.before).any(), clear.p.min() if len(clear) else 1
+    def clarity(tables: list[pd.DataFrame]) -> list[float]:
+        clear = (table.p[table.change == change] for change in ("worse", "better") for table in tables)
+        return [own.min() if len(own) else 1 for own in clear]
 
-    cut, before, recent, table = min(tried, key=lambda own: clarity(own[3]))
-    others = _compare(topics.loc[before.index], topics.loc[recent.index])
-    table = pd.concat([_judged(table, limit), _judged(others, limit)])
-    return Recent(before.iloc[0].date(), cut.date(), table[_COLUMNS])
+    start, cut, tables = min(judged, key=lambda own: clarity(own[2]))
+    return Recent(start.date(), cut.date(), pd.concat(tables)[_COLUMNS])
 
 
 def _cut(days: pd.Series, share: float) -> pd.Timestamp:
-    cut = days.iloc[int(len(days) * (1 - share))]
+    cut = days.iloc[max(min(int(len(days) * (1 - share)), len(days) - MIN_REVIEWS_TO_COMPARE), len(days) // 2)]
     return cut if cut > days.iloc[0] else days[days > cut].min()  # Where most reviews share the first date.
 
 

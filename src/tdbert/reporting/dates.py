@@ -22,10 +22,10 @@ _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?")
 _DOTTED_TIME = re.compile(r"(?<=\d{4})(?: at|,)? \d{1,2}\.\d\d(?:\.\d\d)?(?![\d.])(?: ?[ap]m)?", re.IGNORECASE)
 _CJK = str.maketrans("年月년월", "----", "日일")
 # Only beside these are words passed over, or "2 months ago" would be a date.
-_MONTH_AND_YEAR = re.compile(
-    r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\b[\W\d]{1,6}(?:st|nd|rd|th)?\W*(?:19|20)\d\d\b",
-    re.IGNORECASE,
-)
+_MONTHS = "|".join(name for names in parser.parserinfo.MONTHS for name in names)
+_MONTH_AND_YEAR = re.compile(rf"\b(?:{_MONTHS})\b[\W\d]{{1,6}}(?:st|nd|rd|th)?\W*(?:19|20)\d\d\b", re.IGNORECASE)
+# As databases write them, with a time that looks like three numbers.
+_NAMED_MONTH = re.compile(r"\d\d?-[a-z]{3}-\d\d(?:\d\d)?(?= |$)", re.IGNORECASE)
 _MAX_LENGTH = 200
 _YEARS = range(1900, 2200)
 _MAX_UNREADABLE_SHARE = 0.1
@@ -46,7 +46,9 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
         text = _DOTTED_TIME.sub("", unicodedata.normalize("NFKC", value).translate(_CJK))
         if not any(map(str.isdigit, text)):
             continue
-        if match := _THREE_NUMBERS.search(text):
+        if match := _NAMED_MONTH.match(text):
+            day = _parse(match[0], "%y-%b-%d" if order == "ymd" else "%d-%b-%y", "%d-%b-%Y")
+        elif match := _THREE_NUMBERS.search(text):
             parts = match.group(1, 3, 4)
             day = _from_parts(parts, "ymd") if len(parts[0]) == 4 else None
             if len(parts[0]) < 4 and any(_from_parts(parts, each) for each in ORDERS):
@@ -148,14 +150,16 @@ def _from_number(text: str) -> date | None:
         return date(1899, 12, 30) + timedelta(days=int(digits))
     if len(digits) in (10, 13):  # Unix time in seconds or milliseconds, from 2001 on.
         return datetime.fromtimestamp(int(digits[:10]), UTC).date()
-    form = {4: "%Y" * (digits == text), 6: "%Y%m", 8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}.get(len(digits))
-    return _parse(digits, form) if form else None
+    form = {4: "%Y" * (digits == text), 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(len(digits))
+    return _parse(digits, form) if form else _parse(text, "%m.%Y")
 
 
 def _from_words(text: str) -> date | None:
     """Read "3 March 2024", also within other words. Read two ways, a missing year or month, or an open order, shows."""
     # To `dateutil`, the 24 of Excel's "Jan-24" is a day.
-    if len(text) > _MAX_LENGTH or (month := _parse(text, "%b-%y", "%b '%y", "%B-%y")):
+    if len(text) > _MAX_LENGTH or (
+        month := _parse(text.replace("Sept-", "Sep-"), "%b-%y", "%b '%y", "%B-%y", "%Y-%m-")
+    ):
         return None if len(text) > _MAX_LENGTH else month
     with suppress(ValueError, OverflowError, ArithmeticError):
         if quarter := re.fullmatch(r"q([1-4])\W*(\d{4})|(\d{4})\W*q([1-4])", text, re.IGNORECASE):

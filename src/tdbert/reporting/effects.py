@@ -9,6 +9,8 @@ import pandas as pd
 
 from tdbert.data.ratings import Ratings
 
+from .counting import MIN_REVIEWS_TO_COMPARE
+
 # With fewer reviews that complain, or that do not, an interval cannot be trusted.
 MIN_COMPLAINTS = 5
 _MAX_UNREADABLE_SHARE = 0.1
@@ -23,6 +25,7 @@ class Effects(NamedTuple):
     is_share: bool
     rated: int
     warning: str | None
+    is_reversed: bool
 
 
 def read_ratings(counts: Mapping[str, int], column: str) -> tuple[dict[str, float], list[str]]:
@@ -43,7 +46,8 @@ def read_ratings(counts: Mapping[str, int], column: str) -> tuple[dict[str, floa
 def find_effects(ratings: pd.Series, complaints: pd.DataFrame, mood: pd.Series, column: str) -> Effects:
     """Regress the reviews' ratings on their complaints, a column of booleans for each topic.
 
-    The errors are HC3's, since ratings vary less at the ends of their scale. `mood` is praise less criticism.
+    The errors are HC3's, since ratings vary unequally, or the classical ones if those are larger: HC3 sees no doubt
+    where a few who complain all give one rating. `mood` is praise less criticism.
     """
     from scipy import stats
     from statsmodels.regression.linear_model import OLS
@@ -62,7 +66,7 @@ def find_effects(ratings: pd.Series, complaints: pd.DataFrame, mood: pd.Series, 
         design = np.column_stack([np.ones(len(given)), given])
         fitted = OLS(ratings.to_numpy(), design).fit()
         with np.errstate(divide="ignore", invalid="ignore"):
-            margins = fitted.HC3_se[1:] * stats.t.ppf(0.975, sizes[given.columns] - 1)
+            margins = np.maximum(fitted.HC3_se, fitted.bse)[1:] * stats.t.ppf(0.975, sizes[given.columns] - 1)
             is_related |= fitted.f_pvalue < _LEVEL and fitted.rsquared >= _LEAST_EXPLAINED
         found = fitted.params[1:, None] + margins[:, None] * [0, -1, 1]
         # Topics that are always complained of together cannot be told apart.
@@ -71,8 +75,18 @@ def find_effects(ratings: pd.Series, complaints: pd.DataFrame, mood: pd.Series, 
     warning = None
     if is_reversed:
         warning = f"The column {column!r} is higher where reviews complain more, so it may run from good to bad."
+    elif len(ratings) < MIN_REVIEWS_TO_COMPARE or ratings.nunique() < 2:
+        warning = f"The column {column!r} has too few ratings, or too much alike, to tell what complaints cost." * (
+            not is_related
+        )
     elif not is_related:
         warning = (
             f"The column {column!r} bears no clear relation to what the reviews say. Check that it is their rating."
         )
-    return Effects(table, set(ratings) <= {0, 1}, len(ratings), warning and f"{warning} Its effects rank nothing here.")
+    return Effects(
+        table,
+        set(ratings) <= {0, 1},
+        len(ratings),
+        f"{warning} It ranks nothing here." if warning else None,
+        is_reversed,
+    )

@@ -8,11 +8,13 @@ import pandas as pd
 
 from .comparisons import Recent, compare_groups, compare_recent
 from .counting import CRITICISM, PRAISE
-from .effects import COLUMNS, Effects, find_effects
+from .effects import COLUMNS, MIN_COMPLAINTS, Effects, find_effects
 from .mentions import NONE
 from .summary import ALL, Summary, topic_id
 
 TO_FIX, TO_KEEP = 5, 3
+# A topic with this many times as much praise as criticism is plainly liked.
+_MOSTLY = 5
 # Among the measures of a comparison, which are otherwise `ALL` and the topics.
 RATING = 0
 # The page compares within so many of the largest groups.
@@ -58,9 +60,9 @@ class Findings:
         own = {topic: critical.review[critical.target == topic] for topic in self.topics}
         self.complaints = pd.DataFrame({topic: reviews.index.isin(own[topic]) for topic in own}, reviews.index)
         self.reasons = self.count_reasons([])
-        if self.rating_column and summary.topics:
+        if self.rating_column:
             signs = (opinions.verdict & PRAISE > 0).astype(int) - (opinions.verdict & CRITICISM > 0)
-            mood = signs[opinions.target < ALL].groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
+            mood = signs[opinions.target != ALL].groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
             self.effects = find_effects(reviews.rating, self.complaints, mood, self.rating_column)
         if summary.groups and summary.topics:
             self.by_group = compare_groups(reviews.group, self.complaints)
@@ -117,19 +119,24 @@ class Findings:
     def to_fix(self, group: int = ALL) -> list[int]:
         """Give the topics to fix first."""
         table = self.ranking(group)
-        return [topic for topic in table.index[table.complaints > 0] if topic not in self.vague][:TO_FIX]
+        # Not what a handful dislike and nearly all praise, nor what goes with a higher rating.
+        is_fault = (table.complaints >= MIN_COMPLAINTS) | (table.complaints * _MOSTLY > table.likes)
+        if self.effects and not self.effects.warning:
+            is_fault &= ~(table.effect_low > 0)
+        return [topic for topic in table.index[is_fault] if topic not in self.vague][:TO_FIX]
 
     def to_keep(self, group: int = ALL) -> list[int]:
         """Give the topics that the most reviews praise, of those that are mostly praised and not first to fix."""
         table = self.ranking(group).query("likes > complaints").sort_values("likes", ascending=False, kind="stable")
-        taken = {*self.vague, *self.to_fix(group)[:TO_KEEP]}
+        disputed = table.index[table.complaints * _MOSTLY > table.likes]
+        taken = {*self.vague, *disputed.intersection(self.to_fix(group)[:TO_KEEP])}
         return [topic for topic in table.index if topic not in taken][:TO_KEEP]
 
     def _compare_recent(self) -> None:
         reviews, opinions = self.summary.reviews, self.summary.opinions
         verdicts = opinions[opinions.target == ALL].set_index("review").verdict
         whole = pd.DataFrame({ALL: (verdicts & CRITICISM > 0).astype(float)}).reindex(reviews.index)
-        if self.rating_column and not (self.effects and self.effects.warning):
+        if self.rating_column and not (self.effects and self.effects.is_reversed):
             whole[RATING] = -reviews.rating
         for group in (ALL, *self.largest_groups):
             days = reviews.date if group == ALL else reviews.date[reviews.group == group]

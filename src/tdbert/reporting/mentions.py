@@ -15,6 +15,7 @@ from tdbert.files.columns import find_column, is_blank, with_fields
 from tdbert.files.findings import quote, quote_all
 from tdbert.files.tables import Table
 from tdbert.modeling.clauses import clause_at, clauses_of
+from tdbert.modeling.head_tags import whole_contractions
 from tdbert.modeling.markup import see
 from tdbert.modeling.schema import Prediction, Span, is_unnamed, move_spans, span_of
 
@@ -139,6 +140,8 @@ def read_mentions(reviews: Iterator[Review], with_items: bool) -> Mentions:
         found.without_target += not present
         clauses = (clauses_of(text) or [(0, len(text))]) if with_items and present else []
         for each in present:
+            if each["label"] is not None and each["target"] is not None and is_blank(each["target"]):
+                each |= {"label": None, "reason": "it lies within markup"}
             if each["label"] is None:
                 found.unscored[_plain(each.get("reason")) or "no reason given"] += 1
                 continue
@@ -178,8 +181,11 @@ def _said(found: Mentions, text: str, clauses: list[Span], opinion: Any, target:
     clause = _number(found.clauses, _plain(text[min(first[0], start) : max(last[1], end)]))
     if not opinion:
         return NONE, NONE, NONE, clause
+    start, end = whole_contractions(text, start, end)
     if not NEGATION.search(text, start, end):
-        start -= len(negation_before(text[first[0] : start]))
+        # A negation before the target is not the opinion's, as in "no legroom, seat cramped".
+        reach = max(first[0], target[1] if target[1] is not None and target[1] <= start else 0)
+        start -= len(negation_before(text[reach:start]))
     return start, end, _number(found.wordings, _plain(text[start:end])), clause
 
 

@@ -45,9 +45,13 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
         scored += (
             f", of which {doubtful:,} doubtful{below} and {'left out' if skip_doubtful else 'counted all the same'}"
         )
-    elif skip_doubtful:
+    elif skip_doubtful and not found.items.doubtful.any():
         scored += ", of which none is left out, since only `predict --min_score` marks any as doubtful"
     notes.append(f"{scored}.")
+    if skip_doubtful and (
+        words := int(found.items.doubtful[(found.items.mention >= 0) & (found.items.wording >= 0)].sum())
+    ):
+        notes.append(f"Doubtful opinions of named targets, which are left out too: {words:,}.")
     if found.unscored:
         notes.append(f"Targets with no label: {found.unscored.total():,} ({quote_all(found.unscored, limit=3)}).")
     if found.unnamed:
@@ -75,13 +79,14 @@ def describe_method(findings: Findings) -> list[str]:
         "criticises. Complaints are criticism and mixed together, and their share is of all reviews.",
         "A model found the opinions and their topics, and it makes mistakes. Read some quotes before you act.",
     ]
-    if findings.effects:
+    if findings.effects and findings.summary.topics:
         notes.append(
             f"An effect is the difference in {findings.rating_column} that goes with a complaint, the other topics "
             "held equal, with a 95% interval. It is an association, not proof of a cause. Cost is the share of reviews "
             "that complain, times that fall."
         )
     if findings.recent or findings.by_group is not None:
+        notes.append("Recent reviews are compared with up to twice as many just before them.")
         notes.append("A change or a difference is called clear at 1%, corrected for the number of comparisons.")
     return notes
 
@@ -112,7 +117,7 @@ def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
         name = (
             f"{'Share of yes in' if is_share else 'Mean'} {findings.rating_column}"
             if measure == RATING
-            else "Reviews with any criticism"
+            else "Any criticism, where there is an opinion"
         )
         sentences.append(f"{name}: {since} of {row.recent_reviews:,}, against {before} of {row.before_reviews:,}.")
     for change, title in (("worse", "More"), ("better", "Fewer")):
@@ -123,6 +128,8 @@ def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
         )
         sentences += [f"{title} complaints about {', '.join(listed)}."] * (not own.empty)
     dates = f"since {recent.since:%d %b %Y}, against the reviews just before, from {recent.start:%d %b %Y}."
+    if verdict == NO_CHANGE and table.change.isin(["worse", "better"]).any():
+        verdict += " overall"
     return verdict, " ".join([dates, *sentences])
 
 

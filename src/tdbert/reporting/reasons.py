@@ -79,6 +79,9 @@ def find_reasons(items: pd.DataFrame, wordings: Sequence[str], language: str) ->
 
 
 def _key(wording: str, language: str) -> _Key:
+    # "Clean but not quiet" is about the noise.
+    parts = re.split(r"(?i)\sbut\s|,", wording)
+    wording = next((part for part in parts if NEGATION.search(part)), wording) if len(wording) < 40 else wording
     words = base_words(NEGATION.sub(" ", wording), language)
     kept = [_SAME.get(word, word) for word in words if word not in _FILLER_SET and not word[0].isdigit()]
     return bool(NEGATION.search(wording)), frozenset(kept or words or [wording])

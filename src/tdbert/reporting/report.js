@@ -71,7 +71,8 @@ const searchableTexts = [];
 function drawSearch() {
   const pattern = searchPattern(byId("search").value);
   const names = (target) => (target.words ??= searchable([target.name, ...target.spellings].join(" | ")));
-  const rows = targetRows().filter((row) => !pattern || pattern.test(names(DATA.targets[row.target])));
+  const start = searchPattern(byId("search").value, true);
+  const rows = targetRows().filter((row) => !start || start.test(names(DATA.targets[row.target])));
   const group = chosenGroup();
   const has = (quote) => pattern.test((searchableTexts[quote.text] ??= searchable(DATA.texts[quote.text])));
   const found = pattern ? DATA.quotes.filter((quote) => (group === ALL || quote.group === group) && has(quote)) : [];
@@ -122,13 +123,13 @@ function drawDetail(row) {
   }
 }
 
-function drawQuotes(row) {
+function drawQuotes(row, isPrinted) {
   const said = reasonsOf(row.target, view().get("verdict")).find(({ reason }) => DATA.reasons[reason] === view().get("reason"));
   const verdict = said?.verdict ?? SHOWN_VERDICTS.find((own) => own === view().get("verdict") && row[own]) ?? "";
   for (const button of byId("detail").querySelectorAll("[data-verdict]")) {
     button.ariaPressed = button.dataset.verdict === verdict && button.dataset.reason === (said ? view().get("reason") : "");
   }
-  byId("quotes").replaceChildren(...quoteList(row, verdict, said));
+  byId("quotes").replaceChildren(...quoteList(row, verdict, said, isPrinted));
 }
 
 /** Make the page and its controls show what the address says. */
@@ -157,6 +158,7 @@ function drawView() {
     row ? drawDetail(row) : byId("detail").close();
   });
   redraw("quotes", [...shown, now.get("verdict"), now.get("reason")], () => row && drawQuotes(row));
+  onbeforeprint = () => row && drawQuotes(row, true);
 }
 
 if (byId("group")) {

@@ -6,6 +6,7 @@ function trendSentence(row) {
   const { names, split, period } = DATA.timeline;
   if (names.length < 2) return el("p", {}, `All dates are in one ${period}, so there is no trend to tell.`);
   const [before, recent, trend] = (row && DATA.scopes[row.group].changes?.[row.target]) ?? [];
+  if (trend?.startsWith("too")) return el("p", {}, "Too few recent reviews to tell whether it has changed.");
   if (trend) return el("p", {}, change({ trend }) ?? el("b", {}, capital(trend)), ` lately: ${percent(recent)} of recent reviews complain of it, against ${percent(before)} just before.`);
   if (!row?.trend || row.target < ALL) return el("p", {}, `Too few reviews to tell: it takes ${DATA.minReviews} before ${names[split]} and as many since.`);
   const shares = `${percent(row.before)} of reviews had some criticism before ${names[split]}, and ${percent(row.after)} since.`;

@@ -35,7 +35,7 @@ def build_page(findings: Findings, reviews: Iterable[Review], **context: Any) ->
     reasons = _choose_reasons(findings, shown)
     data: dict[str, Any] = {
         "targets": {target: _describe_target(*spellings[target]) for target in targets},
-        "groups": [[group, _shorten(summary.groups[group])] for group in groups],
+        "groups": _name_groups(summary, groups),
         "counts": {ALL: _counts(summary.by_target[summary.by_target.index.isin(shown)])},
         "scopes": {group: _describe_scope(findings, group) for group in (ALL, *groups)},
         "reasons": {reason: _shorten(findings.said.reasons[reason]) for reason in set(reasons.reason.tolist())},
@@ -88,6 +88,15 @@ def build_page(findings: Findings, reviews: Iterable[Review], **context: Any) ->
     room = MAX_BYTES - len(render())
     data["quotes"], data["texts"] = choose_quotes(findings, shown[1:], reasons, reviews, room)
     return render()
+
+
+def _name_groups(summary: Summary, groups: list[int]) -> list[list[Any]]:
+    """The page's address holds a group by its name, so no two may share one."""
+    names = [_shorten(summary.groups[group]) for group in groups]
+    return [
+        [group, f"{name} ({at + 1})" if name in names[:at] else name]
+        for at, (group, name) in enumerate(zip(groups, names, strict=True))
+    ]
 
 
 def _describe_target(name: str, spellings: list[str]) -> dict[str, Any]:

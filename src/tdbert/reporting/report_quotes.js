@@ -8,12 +8,13 @@ const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}]/u;
 const plainLetters = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").replace(/[’‘ʼ`]/g, "'").replace(/[“”]/g, '"');
 const searchable = (text) => plainLetters(text).replace(/\s+/g, " ").toLowerCase();
 
-/** A pattern for what was typed, at the start of a word: "tea" is not in "steak". */
-function searchPattern(typed) {
+/** A pattern for what was typed, as a word with any ending: "tea" is not in "steak" or "team". Or as a word's `start`. */
+function searchPattern(typed, start = false) {
   const query = searchable(typed).trim();
   const escaped = query.replace(/[^\p{L}\p{N}\s]/gu, (sign) => (sign === "'" ? "['’‘ʼ`]" : `\\u{${sign.codePointAt(0).toString(16)}}`));
   const edge = /^[\p{L}\p{N}]/u.test(query) && !UNSPACED.test(query) ? "(?<![\\p{L}\\p{N}])" : "";
-  return query && new RegExp(`${edge}(${escaped})`, "iu");
+  const isWord = /\p{L}$/u.test(query) && !UNSPACED.test(query) && !(start && query.length > 3);
+  return query && new RegExp(`${edge}(${escaped}${isWord ? "(?:s|es|d|l?ed|ing|ly|ers?)?(?!\\p{L})" : ""})`, "iu");
 }
 
 const withHits = (text, pattern) => (pattern ? text.split(pattern).map((piece, at) => (at % 2 ? el("span", { className: "hit" }, piece) : piece)) : [text]);
@@ -82,7 +83,7 @@ function quotesFor(target, group, reason) {
 }
 
 /** A target's quotes: those of a reason, of a verdict, or of all verdicts in proportion. */
-function quoteList(row, verdict, said) {
+function quoteList(row, verdict, said, isPrinted) {
   const inScope = (quote) => (row.group === ALL ? !quote.extra : quote.group === row.group);
   let quotes = DATA.quotes.filter((quote) => quote.target === row.target && inScope(quote));
   const seen = [0, 0, 0, 0];
@@ -92,6 +93,6 @@ function quoteList(row, verdict, said) {
   const total = said?.reviews ?? row[verdict] ?? row.reviews;
   const which = said ? ` that say “${DATA.reasons[said.reason]}”` : "";
   const count = `${number(quotes.length)} of ${plural(total, "review")}${which}${quotes.length < total ? ", drawn at random, and each text once" : ""}.`;
-  const list = paged(el("div", { className: "stack" }), quotes, (shown) => shown.map((quote) => quoteFigure(quote, { reason: said?.reason })), 6);
+  const list = paged(el("div", { className: "stack" }), quotes, (shown) => shown.map((quote) => quoteFigure(quote, { reason: said?.reason })), 6, isPrinted ? Infinity : 6);
   return [el("p", { className: "note", role: "status" }, count), list];
 }

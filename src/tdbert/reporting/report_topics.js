@@ -36,7 +36,7 @@ function adviceItem(topic, verdict) {
   return el(
     "li",
     {},
-    el("div", {}, el("h3", {}, targetLink({ target: topic }, verdict), " ", verdict === "criticism" && recentChange(topic)), figures),
+    el("div", {}, el("h3", {}, targetLink({ target: topic }), " ", verdict === "criticism" && recentChange(topic)), figures),
     el("div", {}, reasonButtons(topic, verdict, 3)),
     el("div", {}, quote && quoteFigure(quote, { reason, context: 35 })),
   );
@@ -50,8 +50,8 @@ function recentChange(topic) {
 
 function drawTopics() {
   const { fix, keep, order, reviews, changes } = chosenScope();
-  byId("fix").replaceChildren(...(fix.length ? fix.map((topic) => adviceItem(topic, "criticism")) : [note("No topic is criticised.")]));
-  byId("keep").replaceChildren(...(keep.length ? keep.map((topic) => adviceItem(topic, "praise")) : [note("No topic is mostly praised.")]));
+  byId("fix").replaceChildren(...(fix.length ? fix.map((topic) => adviceItem(topic, "criticism")) : [note("No topic draws much criticism.")]));
+  byId("keep").replaceChildren(...(keep.length ? keep.map((topic) => adviceItem(topic, "praise")) : [note("No other topic is mostly praised.")]));
   const counted = (count) => (topic) => [number(count(chosenCounts().get(topic))), " ", el("small", {}, percent(count(chosenCounts().get(topic)) / reviews))];
   const lately = (topic) => [`${percent(changes[topic][0])} → ${percent(changes[topic][1])} `, recentChange(topic)];
   const columns = [

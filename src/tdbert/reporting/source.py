@@ -28,8 +28,13 @@ def holds_predictions(table: Table) -> bool:
         return True
     with suppress(ValueError):
         rows = sample_rows(table)
-        return any(not unmet_needs(row, _FLAT) or isinstance(row.get("predictions"), list) for row in rows)
+        return any(not unmet_needs(row, _FLAT) or _is_predicted(row.get("predictions")) for row in rows)
     return False
+
+
+def _is_predicted(cell: Any) -> bool:
+    """Label Studio's tasks have `predictions` too."""
+    return isinstance(cell, list) and not any(isinstance(own, dict) and "result" in own for own in cell)
 
 
 def has_opinions(table: Table) -> bool:

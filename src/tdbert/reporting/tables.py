@@ -131,12 +131,14 @@ def topic_period_table(findings: Findings) -> pd.DataFrame:
 
 def recent_table(findings: Findings) -> pd.DataFrame:
     """Give each measure of the recent reviews beside that of those before, in all groups and in the largest."""
-    names = {topic: f"Complaints: {findings.summary.name(topic)}" for topic in findings.topics}
-    names |= {ALL: "Any criticism", RATING: f"Mean of {findings.rating_column}"}
+    names = {topic: f"{findings.summary.name(topic)}: % that complain" for topic in findings.topics}
+    names |= {ALL: "% with any criticism", RATING: f"Mean of {findings.rating_column}"}
     parts = []
     for group, (start, since, table) in findings.recent.items():
         about = {"group": _group_name(findings.summary, group)} if findings.summary.groups else {}
         about = pd.DataFrame(about | {"measure": table.index.map(names), "before_from": start, "recent_from": since})
+        scale = np.where(table.index == RATING, 1, 100)
+        table = table.assign(before=table.before * scale, recent=table.recent * scale)
         parts.append(about.join(table.reset_index(drop=True)))
     return pd.concat(parts)
 

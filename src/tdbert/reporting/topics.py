@@ -26,7 +26,7 @@ _PRONOUNS = ("it", "they", "them", "this", "these")
 
 
 class Opinions:
-    """A file's different opinions, each a target or "", its words or "", and its clause, in an order of their own.
+    """A file's different opinions, each a target or "", its words or "", its clause, and the target as `written`.
 
     Attributes:
         table: Those, with their `count` and whether the target is the `whole` thing reviewed. The first are encoded.
@@ -35,7 +35,7 @@ class Opinions:
 
     def __init__(self, given: pd.DataFrame, embed: Embedder, language: str) -> None:
         self.embed, self.language = embed, language
-        groups = given.groupby(list(_WEIGHTS), sort=True)
+        groups = given.groupby([*_WEIGHTS, "written"], sort=True)
         table = groups.size().rename("count").reset_index()
         lots = [zlib.crc32(text.encode(errors="replace")) for text in table.clause + table.wording]
         table = table.assign(lot=lots).sort_values(["count", "lot"], ascending=[False, True], kind="stable")
@@ -148,8 +148,8 @@ def _by_own_words(opinions: Opinions, topics: Sequence[Topic]) -> np.ndarray:
     # A clause that only names the hotel need not be about it.
     whole = frozenset(at for at in match_themes(topics, opinions.embed)[:1] if at is not None and not topics[at].words)
     found = []
-    for target, wording, clause in zip(*(opinions.table[part].tolist() for part in _WEIGHTS), strict=True):
-        own = owner(target) if target else -1
+    for target, wording, clause, written in opinions.table[[*_WEIGHTS, "written"]].to_numpy().tolist():
+        own = next((at for name in (written, target) if name and (at := owner(name)) >= 0), -1)
         own = owner(wording, whole) if own < 0 and wording else own
         found.append(owner(clause, whole) if own < 0 and not target else own)
     return np.array(found)

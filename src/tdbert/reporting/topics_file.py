@@ -1,6 +1,8 @@
 """Topics as the user names them: in a list, or in a file that also has their descriptions and example words."""
 
+import os
 import re
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +20,7 @@ _HEADING = """\
 # A topic on each line: its name and, after a colon, any descriptions and example words, with commas between them.
 # Your words always win. Edit this file, and pass it as --topics.
 """
+_STAMP = "# A later report keeps this file if you have edited it. It can tell by this: "
 _NAME_END = re.compile(r"[:：\t|]|\s[-–—=]\s")
 _COMMAS = re.compile(r"[,;\t|，、；]")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
@@ -39,7 +42,9 @@ def topics_path(given: PathLike | Sequence[str]) -> Path | None:
         return None
     path = Path(given).expanduser()
     is_file = (
-        not isinstance(given, str) or path.suffix.lower() in _FILE_ENDINGS or ("," not in given and path.is_file())
+        not isinstance(given, str)
+        or path.suffix.lower() in _FILE_ENDINGS
+        or ("," not in given and os.path.isfile(path))
     )
     return path if is_file else None
 
@@ -74,7 +79,20 @@ def read_topics(given: PathLike | Sequence[str], encoding: str | None = None) ->
 def write_topics(topics: Iterable[Topic], path: Path) -> None:
     """Write a file that `read_topics` reads."""
     lines = (f"{name}: {', '.join(words)}" if words else name for name, words in topics)
-    path.write_text(_HEADING + "\n".join(lines) + "\n", encoding="utf-8")
+    text = _HEADING + "\n".join(lines) + "\n"
+    path.write_bytes(f"{text}{_stamp(text.encode())}".encode())
+
+
+def was_edited(path: Path) -> bool:
+    """Whether there is such a file that is not as `write_topics` left it."""
+    if not path.is_file():
+        return False
+    text, mark, rest = path.read_bytes().rpartition(_STAMP.encode())
+    return mark + rest != _stamp(text).encode()
+
+
+def _stamp(text: bytes) -> str:
+    return f"{_STAMP}{zlib.crc32(text):08x}\n"
 
 
 def can_be_written(word: str) -> bool:

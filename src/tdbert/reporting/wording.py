@@ -10,6 +10,7 @@ WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:'\w+)?|[\u2600-\u27bf\
 _NEGATIONS = (
     r"not|no|never|cannot|without|hardly|barely|nothing|nobody|neither|nor|\w+n ?['’] ?t|n['’]t|dont|didnt|isnt"
 )
+_NEGATIONS += r"|less(?: than)?|far from|anything but|could(?: have)? been? (?:a bit |much )?more|could be more"
 _NEGATIONS += "|doesnt|wasnt|wont|cant|nicht|kein|keine|nie|pas|jamais|nunca|non|não|niet|не|değil|لا|غير"
 NEGATION = re.compile(rf"(?<!\w)(?:{_NEGATIONS})(?!\w)(?! only)|[不没]|ない|ません", re.IGNORECASE)
 # A negation reaches over a few words, and not past these.

@@ -1,6 +1,8 @@
 """The report as a workbook that is ready to send."""
 
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -14,12 +16,13 @@ from .notes import describe_effect
 
 # More would be slow to write and to open. The CSV files have them all.
 MAX_SHEET_ROWS = 50_000
+_FIRST_SHEET = "What to do"
 
 
 def write_workbook(findings: Findings, notes: Sequence[str], path: Path) -> None:
     """Write the things to fix, the tables behind them, and where those come from."""
     sheets = {
-        "What to do": _advice(findings),
+        _FIRST_SHEET: _advice(findings),
         "Topics": tables.topics_table(findings),
         "Reasons": tables.reasons_table(findings),
     }
@@ -39,6 +42,13 @@ def write_workbook(findings: Findings, notes: Sequence[str], path: Path) -> None
     with new_workbook(path) as book:
         for title, table in sheets.items():
             _add(book, title, table.head(MAX_SHEET_ROWS), findings)
+
+
+def is_reports(path: Path) -> bool:
+    """Whether a workbook is one that a report wrote. A user's own often has the name of their page."""
+    with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as book:
+        return f'name="{_FIRST_SHEET}"'.encode() in book.read("xl/workbook.xml")
+    return False
 
 
 def _advice(findings: Findings) -> pd.DataFrame:
@@ -63,7 +73,7 @@ def _add(book: Sheets, title: str, table: pd.DataFrame, findings: Findings) -> N
     def number_format(name: str) -> str:
         if name.startswith(("effect", "cost")) and title == "Topics":
             return "+0.0%;-0.0%;0.0%" if findings.effects and findings.effects.is_share else "+0.00;-0.00;0.00"
-        return "General" if name == "rating" else "0.00" if name in ("score", "before", "recent") else "0.0%"
+        return "General" if name == "rating" else "0.0#" if name in ("score", "before", "recent") else "0.0%"
 
     names = list(map(str, table.columns))
     numbers = {at: number_format(names[at]) for at, kind in enumerate(table.dtypes) if kind.kind == "f"}

@@ -7,8 +7,8 @@ from . import tables
 from .assembling import Request
 from .findings import Findings
 from .notes import describe_method
-from .topics_file import Topic, write_topics
-from .workbook import write_workbook
+from .topics_file import Topic, was_edited, write_topics
+from .workbook import is_reports, write_workbook
 
 _TABLES = {
     "summary.csv": tables.summary_table,
@@ -24,8 +24,14 @@ def files_beside(page: Path, request: Request) -> dict[str, Path]:
     """Name the files that a report writes, by their endings."""
     has_topics = request.topics is not None
     wanted = [True, request.group_by, request.date_column, has_topics, has_topics, has_topics, request.topics == []]
+    wanted[-1] = wanted[-1] and not was_edited(page.with_suffix(f".{_FOUND_TOPICS}"))
     endings = zip([*_TABLES, _WORKBOOK, _FOUND_TOPICS], wanted, strict=True)
-    return {ending: page.with_suffix(f".{ending}") for ending, is_wanted in endings if is_wanted}
+    files = {ending: page.with_suffix(f".{ending}") for ending, is_wanted in endings if is_wanted}
+    if has_topics and files[_WORKBOOK].exists() and not is_reports(files[_WORKBOOK]):
+        raise FileExistsError(
+            f"{files[_WORKBOOK]} is not from a report, and would be replaced. Choose another --output."
+        )
+    return files
 
 
 def write_files(
@@ -41,7 +47,14 @@ def write_files(
             tables.write_table(_TABLES[ending](findings), draft / path.name)
 
 
-def describe_leftovers(page: Path, files: Mapping[str, Path]) -> list[str]:
+def describe_leftovers(page: Path, request: Request, files: Mapping[str, Path]) -> list[str]:
     """Point out the files of an earlier report, which would pass for this one's."""
     others = (page.with_suffix(f".{ending}") for ending in _TABLES if ending not in files)
-    return [f"{path} is from an earlier report, and is left as it was." for path in others if path.exists()]
+    stale = [path for path in others if path.exists()]
+    stale += [path for path in [page.with_suffix(f".{_WORKBOOK}")] if _WORKBOOK not in files and is_reports(path)]
+    notes = [f"{path} is from an earlier report, and is left as it was." for path in stale]
+    if request.topics == [] and _FOUND_TOPICS not in files:
+        notes.append(
+            f"{page.with_suffix(f'.{_FOUND_TOPICS}')} has your edits, and is kept. To use it, pass it as --topics."
+        )
+    return notes
