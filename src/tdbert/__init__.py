@@ -4,10 +4,12 @@ from importlib.metadata import version
 
 from tdbert.commands.adapt import adapt
 from tdbert.commands.analyze import analyze
+from tdbert.commands.compare import compare
 from tdbert.commands.datasets import datasets
 from tdbert.commands.evaluate import evaluate
 from tdbert.commands.export import export
 from tdbert.commands.flags import public
+from tdbert.commands.pick import pick
 from tdbert.commands.predict import predict
 from tdbert.commands.report import report
 from tdbert.commands.reproduce import reproduce
@@ -35,11 +37,13 @@ __all__ = [
     "TargetSentimentPipeline",
     "adapt",
     "analyze",
+    "compare",
     "datasets",
     "evaluate",
     "export",
     "load_corpus",
     "load_metric",
+    "pick",
     "pipeline",
     "predict",
     "read_records",

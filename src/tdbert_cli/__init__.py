@@ -13,6 +13,8 @@ COMMANDS = {
     "evaluate": "Score a model on a corpus or a labelled file.",
     "predict": "Label the targets of every text in a file.",
     "report": "Turn a file of reviews into a page and a workbook on what to fix first.",
+    "pick": "Choose the predictions that are most worth checking, and write them to be corrected.",
+    "compare": "Score two models on the same texts, with paired intervals.",
     "export": "Write a model as ONNX, or as a checkpoint for use offline.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
     "adapt": "Train an encoder further on your own unlabelled texts.",

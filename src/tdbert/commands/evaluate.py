@@ -1,16 +1,17 @@
 """`tdbert evaluate`."""
 
-from contextlib import nullcontext
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Annotated, Any
 
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
-from tdbert.files.outputs import claim_files, write_json
+from tdbert.files.outputs import claim_file, write_json
+from tdbert.files.spreadsheet import write_csv
 from tdbert.files.tables import Files, PathLike, as_names
 from tdbert.files.terminal import summary
 from tdbert.runtime.loading import pipeline
-from tdbert.scoring.evaluation import format_metrics, score_records
+from tdbert.scoring.errors import Mistake, find_mistakes
+from tdbert.scoring.evaluation import answer, format_metrics, score_records
 
 from .flags import COUNT, DATASET, PRECISION, REPEATED, public
 
@@ -24,6 +25,7 @@ def evaluate(
     test_file: Annotated[Files | None, REPEATED] = None,
     split: str = "test",
     output: PathLike | None = None,
+    errors: PathLike | None = None,
     overwrite: bool = False,
     precision: Annotated[str, PRECISION] = "fp32",
     batch_size: Annotated[int | None, COUNT] = None,
@@ -39,7 +41,8 @@ def evaluate(
         test_file: A labelled file or a folder of them, in place of a dataset. It can be repeated.
         split: Which split of the dataset.
         output: A JSON file for the metrics.
-        overwrite: Replace that file if it exists.
+        errors: A CSV file for each mistake, with its text and kind.
+        overwrite: Replace those files if they exist.
         precision: Try another to see what it costs in accuracy.
         batch_size: The most rows that go through the encoder at once. By default it suits the device.
         device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
@@ -51,8 +54,8 @@ def evaluate(
     options = ReadOptions(**read_options)
     if (dataset_name is None) == (test_file is None):
         raise ValueError("Say what to score, with either --dataset_name or --test_file.")
-    paths = [] if output is None else [Path(output).expanduser()]
-    with claim_files(paths, overwrite=overwrite, inputs=as_names(test_file)) if paths else nullcontext() as claim:
+    with ExitStack() as stack:
+        metrics_file, errors_file = (claim_file(stack, own, overwrite, as_names(test_file)) for own in (output, errors))
         classify = pipeline(model, precision=precision, batch_size=batch_size, device=device)
         data = load_data(
             dataset_name=dataset_name,
@@ -65,9 +68,11 @@ def evaluate(
             opinions=classify.finds_opinions,
         )
         data.log_summary()
-        metrics = score_records(classify, data.splits[split])
-        if claim:
-            write_json(claim.draft / paths[0].name, metrics)
-            claim.commit(paths[0].name)
+        answers = answer(classify, data.splits[split])
+        metrics = score_records(classify, data.splits[split], answers)
+        if metrics_file:
+            write_json(metrics_file, metrics)
+        if errors_file:
+            write_csv(errors_file, [Mistake._fields, *find_mistakes(data.splits[split], answers, classify.labels)])
     summary.info(f"\n{format_metrics(metrics)}")
     return metrics

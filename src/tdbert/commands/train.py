@@ -1,5 +1,6 @@
 """`tdbert train`."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from transformers import TrainingArguments
@@ -18,6 +19,7 @@ from tdbert.training.run import start_run
 from .flags import COUNT, DATASET, OVERWRITE_RUN, REPEATED, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
 
 _HELD_OUT = Flag(valid=lambda share: 0 <= share < 1, wanted="more than 0 and less than 1, such as 0.1")
+_KEPT_BACK = 0.2
 _DECAY = Flag(valid=lambda decay: 0 < decay <= 1, wanted="more than 0 and at most 1, such as 0.9")
 
 
@@ -95,6 +97,9 @@ def train(
     """
     if lora_rank and lora is False:
         raise ValueError("--lora_rank is the rank of LoRA's updates, so it needs --lora.")
+    model_name_or_path = model_name_or_path or (
+        PRESETS[preset].model_name_or_path if PRESETS[preset].corrects else None
+    )
     opinions = PRESETS[preset].opinions if opinions is None and extract is not False else opinions
     opinions = _has_opinions(opinions, categories, extract, variant, model_name_or_path)
     recipe = get_preset(
@@ -126,9 +131,12 @@ def train(
             "--leave_out_domain is for --preset general and the ready ones, without --dataset_name or --train_file."
         )
     else:
-        data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions)
+        labels = find_model(recipe.model_name_or_path, "checkpoint").config.label_names if recipe.corrects else None
+        data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions, labels)
+    if recipe.corrects and "validation" not in data.splits and validation_fraction is None:
+        recipe = replace(recipe, validation_fraction=_KEPT_BACK)
 
-    can_validate = "validation" in data.splits or bool(validation_fraction)
+    can_validate = "validation" in data.splits or bool(recipe.validation_fraction)
     with start_run(output_dir, recipe, options, can_validate, overwrite, resume_from_checkpoint) as run:
         destination = None
         if push_to_hub and run.args.process_index == 0:

@@ -15,6 +15,7 @@ from tdbert.files.tables import Files, Table, as_names
 from tdbert.files.text_files import open_bytes
 
 from .annotation_tools import is_label_studio_task
+from .checking import checked_rows
 from .label_studio_rows import one_row_per_task
 from .layouts import Parsed, needed_columns, parse_rows
 from .locating import Repeats, Spelt, locate_targets
@@ -22,6 +23,7 @@ from .options import ReadOptions
 from .stated_opinions import settle_layers
 
 LineParser = Callable[[str], tuple[str, list[Link]]]
+_SPLITS = {"train", "test", "validation", "valid", "val", "dev"}
 _ASTE_END = re.compile(r"####\[\s*(?:\]\s*$|[(\[]\s*\[)")
 
 
@@ -35,14 +37,7 @@ class Labelled(NamedTuple):
 def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> list[Labelled]:
     """Read a file, several, a folder of them, or standard input."""
     table = Table(source, options.encoding, options.sheet)
-    splits = {re.match("[a-z]*", path.name.lower())[0] for path in table.paths} & {
-        "train",
-        "test",
-        "validation",
-        "valid",
-        "val",
-        "dev",
-    }  # type: ignore[index]
+    splits = {re.split("[^a-z]", path.name.lower())[0] for path in table.paths} & _SPLITS
     if len(splits) > 1 and len(as_names(source)) == 1:
         raise IsADirectoryError(f"{table.name} is a folder of splits. Name a file in it, or give it as --dataset_name.")
     return [read_file(part.paths[0], options, part.name, opinions) for part in table.parts or [table]]
@@ -72,7 +67,7 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
             merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, findings.bad))
             entries = [(entry, "targets") for entry, _ in merged]
     else:
-        rows = list(one_row_per_task(table.rows(needed_columns(options), findings), findings))
+        rows = list(one_row_per_task(checked_rows(table.rows(needed_columns(options), findings), findings), findings))
         if len(options.text_columns) > 1 and rows:  # JSON has no header.
             keys = {key: None for _, row in rows for key in (row["data"] if is_label_studio_task(row) else row)}
             check_columns(table.name, list(keys), text_needs(options.text_columns))

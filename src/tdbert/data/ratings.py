@@ -11,7 +11,8 @@ from tdbert.files.findings import quote
 # "1,000" is not taken for 1, nor "4-5" for 4.
 _NUMBER = r"\d{1,15}(?:\.\d+|,\d\d?)?"
 _RATING = re.compile(
-    rf"(?:rated |rating:? )?([-+]?{_NUMBER}(?:e[-+]?0?\d)?)(?: ?stars?)?(?: ?(?:/|out of|of|von|sur|de|su) ?({_NUMBER}))?"
+    rf"(?:rated |rating:? )?([-+]?{_NUMBER}(?:e[-+]?0?\d)?)(?: ?stars?)?"
+    rf"(?: ?(?:/|out of|of|von|sur|de|su) ?({_NUMBER}))?"
     r"(?: ?(?:stars?|star rating|points?|bubbles|sternen?|étoiles?|estrellas?|stelle|[★⭐*])"
     r"| ?[-–:=(.] ?[^\W\d]\D*)?"
 )

@@ -19,6 +19,7 @@ def load_splits(
     conflict: bool,
     options: ReadOptions,
     opinions: bool = False,
+    model_labels: Sequence[str] | None = None,
 ) -> Data:
     """Load a run's data, and refuse data that nothing can be learnt from or scored on."""
     if name is None and files["train"] is None:
@@ -29,6 +30,7 @@ def load_splits(
         files=files,
         conflict=conflict,
         options=options,
+        model_labels=model_labels,
         opinions=opinions,
     )
     if "train" not in data.splits:

@@ -108,9 +108,9 @@ class Texts:
                     held = held + 1 if line.isspace() else 0
             return
         keys: dict[str, Any] = {}
-        for line, row in table.rows(self.needs, findings, every_row=True, targets=self.target_names):
+        for number, row in table.rows(self.needs, findings, every_row=True, targets=self.target_names):
             keys |= row if self.table.parts else {}
-            yield line, row
+            yield number, row
         if keys:  # JSON has no header, and another file's columns must not stand in for this one's.
             check_columns(table.name, list(keys), self.needs)
 

@@ -1,7 +1,7 @@
 """Headers that take several rows, as survey tools write them, and those that come again where files were joined."""
 
 from collections.abc import Sequence
-from itertools import accumulate, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 from .columns import TEXT_NAMES, Needs, find_column, fold_name, is_blank
@@ -33,9 +33,9 @@ def join_header(rows: Sequence[Sequence[Any]], needs: Needs) -> tuple[list[Any],
     if not (is_qualtrics or is_monkey):
         return list(rows[0]), 1
     wanted = {fold_name(name) for names in needs.values() for name in names}
-    questions = accumulate(top, lambda last, own: own or last)
-    header = []
-    for (own, second_name), question in zip(pairs, questions, strict=True):
+    header, question = [], ""
+    for own, second_name in pairs:
+        question = own or question
         both = f"{question} - {second_name}" if second_name and fold_name(second_name) not in _ANSWER_KINDS else own
         names = [own, second_name] if is_qualtrics else [own or both, both, second_name]
         header.append(next((name for name in names if fold_name(name) in wanted), names[0]))

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -101,6 +101,16 @@ def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any]
     with _claim(Output(main.parent, work_folder(main), places), main, "--output") as output:
         _protect(holds(main), "--output", overwrite)
         yield output
+
+
+def claim_file(stack: ExitStack, path: Any, overwrite: bool, inputs: Iterable[Any]) -> Path | None:
+    """Claim a file, if one is named, and give its draft, which takes its place when `stack` closes without an error."""
+    if path is None:
+        return None
+    path = Path(path).expanduser()
+    output = stack.enter_context(claim_files([path], overwrite=overwrite, inputs=inputs))
+    stack.push(lambda kind, *_: None if kind else output.commit(path.name))
+    return output.draft / path.name
 
 
 def work_folder(path: Path) -> Path:

@@ -29,30 +29,49 @@ class Sheets:
         }
 
     def add(
-        self, title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], numbers: Mapping[int, str] | None = None
+        self,
+        title: str,
+        header: Sequence[str],
+        rows: Iterable[Sequence[Any]],
+        numbers: Mapping[int, str] | None = None,
+        title_line: str = "",
     ) -> Any:
         """Write a table with a frozen header, filters and widths that suit it. `numbers` has formats, by column."""
         sheet, rows = self.book.add_worksheet(title), iter(rows)
-        top = list(islice(rows, _MEASURED_ROWS))
+        top, first = list(islice(rows, _MEASURED_ROWS)), int(bool(title_line))
+        if title_line:
+            sheet.set_row(0, 48)
+            sheet.merge_range(0, 0, 0, len(header) - 1, "")
+            sheet.write_string(0, 0, title_line, self._style(text_wrap=True, italic=True))
         for column, name in enumerate(header):
             lengths = sorted(8 if isinstance(row[column], float) else len(str(row[column] or "")) for row in top) or [0]
             width = max(_NARROWEST, min(len(name), _WIDEST // 2) + 4, lengths[len(lengths) * 19 // 20] + 2)
             style = self._style(text_wrap=width > _WIDEST, num_format=(numbers or {}).get(column, "General"))
             sheet.set_column(column, column, min(width, _WIDEST), style)
-            sheet.write_string(0, column, for_text(name), self._header)
-        number = 0
-        for number, row in enumerate(chain(top, rows), 1):
+            sheet.write_string(first, column, for_text(name), self._header)
+        number = first
+        for number, row in enumerate(chain(top, rows), first + 1):
             for column, value in enumerate(row):
                 if value is not None and value == value and value != "" and self._write(sheet, number, column, value):
                     raise ValueError(
                         f"Row {number + 1:,} is past what a sheet holds: {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
                         f"and {MAX_CELL_LENGTH:,} characters in a cell. Choose another format for --output."
                     )
-        sheet.freeze_panes(1, 0)
-        sheet.autofilter(0, 0, number, len(header) - 1)
+        sheet.freeze_panes(first + 1, 0)
+        sheet.autofilter(first, 0, number, len(header) - 1)
         sheet.set_landscape()
         sheet.fit_to_pages(1, 0)
         return sheet
+
+    def add_choices(self, sheet: Any, column: int, rows: int, choices: Sequence[str]) -> None:
+        """Give a column a drop-down list. It gets a hidden sheet, since one in place is short and splits at commas."""
+        own = self.book.add_worksheet(f"choices{column}")
+        for row, choice in enumerate(choices):
+            own.write_string(row, 0, choice)
+        own.hide()
+        sheet.data_validation(
+            2, column, rows, column, {"validate": "list", "source": f"={own.name}!$A$1:$A${len(choices)}"}
+        )
 
     def _style(self, **options: Any) -> Any:
         return self.book.add_format({"valign": "top", **options})

@@ -1,19 +1,41 @@
 """Scoring a pipeline on labelled records."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 from tdbert.files.terminal import format_table, progress
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.modeling.schema import Record, Target, named
+from tdbert.modeling.schema import Prediction, Record, Target, named
 
 from .metrics import compute_metrics, extraction_metrics
 from .opinions import opinion_metrics
 
 
-def score_records(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, Any]:
+class Answers(NamedTuple):
+    """For each text, a model's predictions for its true targets and, if it extracts, for those that it finds."""
+
+    given: list[list[Prediction]]
+    found: list[list[Prediction]] | None
+    has_opinions: bool
+
+
+def answer(classify: TargetSentimentPipeline, records: Sequence[Record], find: bool = True) -> Answers:
+    """Run a model on some records."""
+    predictions, found = iter(predict_targets(classify, records)[1]), None
+    given = [list(islice(predictions, len(_scored(classify, record)))) for record in records]
+    if find and classify.extracts:
+        found = list(progress("Extracting", classify(own["text"] for own in records), total=len(records), brief=True))
+    return Answers(given, found, classify.finds_opinions and find)
+
+
+def score_records(
+    classify: TargetSentimentPipeline, records: Sequence[Record], answers: Answers | None = None
+) -> dict[str, Any]:
     """Score every target once. Those whose label the model lacks are left out, and counted in `num_left_out`."""
-    targets, predictions = predict_targets(classify, records)
+    given, found, _ = answers or answer(classify, records)
+    targets = [target for record in records for target in _scored(classify, record)]
+    predictions: list[Any] = [prediction for own in given for prediction in own]
     metrics = compute_metrics(
         [classify.labels.index(target["label"]) for target in targets],
         [classify.labels.index(prediction["label"]) for prediction in predictions],
@@ -22,9 +44,7 @@ def score_records(classify: TargetSentimentPipeline, records: Sequence[Record]) 
         groups=[target["group"] for target in targets] if all(target.get("group") for target in targets) else None,
         scores=[prediction["score"] for prediction in predictions],
     )
-    if classify.extracts:
-        found = progress("Extracting", classify(record["text"] for record in records), total=len(records), brief=True)
-        found = list(found)
+    if found:
         metrics |= extraction_metrics(records, found, classify.labels)
         if classify.finds_opinions:
             metrics |= opinion_metrics(records, found, bool(classify.model.config.categories))
@@ -36,7 +56,7 @@ def predict_targets(
     classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
 ) -> tuple[list[Target], list[Any]]:
     """Give the named targets whose label the model has, and its prediction for each."""
-    kept = [[t for t in named(record["targets"]) if t["label"] in classify.labels] for record in records]
+    kept = [_scored(classify, record) for record in records]
     inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
     results = progress("Scoring", classify(inputs, **options), total=len(records), brief=True)
     predictions = [prediction for own in results for prediction in own]
@@ -44,6 +64,10 @@ def predict_targets(
         if prediction["label"] is None:
             raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
     return [target for own in kept for target in own], predictions
+
+
+def _scored(classify: TargetSentimentPipeline, record: Record) -> list[Target]:
+    return [target for target in named(record["targets"]) if target["label"] in classify.labels]
 
 
 def format_metrics(metrics: Mapping[str, Any]) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from tdbert.modeling.schema import Prediction, Record, all_targets, named, span_of
 
 _ECE_BINS = 15
+_MATCHED = {"extraction": ("start", "end"), "end_to_end": ("start", "end", "label")}
 
 
 def compute_metrics(
@@ -69,20 +70,24 @@ def extraction_metrics(
     `extraction_*` counts spans, and `end_to_end_*` spans with the right label. A record's ignored spans, and targets
     whose label is not in `labels`, count neither way.
     """
-    keys = {"extraction": ("start", "end"), "end_to_end": ("start", "end", "label")}
-    hits: Counter[str] = Counter()
-    true = predicted = 0
+    counts = Counter[str]()
     for record, predictions in zip(records, found, strict=True):
-        targets = [target for target in named(record["targets"]) if target["label"] in labels]
-        unscored = {*map(span_of, all_targets(record))} - {*map(span_of, targets)}
-        predictions = [item for item in named(predictions) if span_of(item) not in unscored]
-        true += len(targets)
-        predicted += len(predictions)
-        for name, fields in keys.items():
-            wanted, given = (Counter(map(itemgetter(*fields), spans)) for spans in (targets, predictions))
-            hits[name] += (wanted & given).total()
+        counts.update(extraction_counts(record, predictions, labels))
+    true, predicted = counts["true"], counts["predicted"]
     divisors = {"f1": (true + predicted) / 2, "precision": predicted, "recall": true}
-    return {f"{name}_{kind}": hits[name] / (divisor or 1) for name in keys for kind, divisor in divisors.items()}
+    return {f"{name}_{kind}": counts[name] / (divisor or 1) for name in _MATCHED for kind, divisor in divisors.items()}
+
+
+def extraction_counts(record: Record, predictions: Sequence[Prediction], labels: Sequence[str]) -> dict[str, int]:
+    """Count a text's true and predicted targets, and the hits of each kind."""
+    targets = [target for target in named(record["targets"]) if target["label"] in labels]
+    unscored = {*map(span_of, all_targets(record))} - {*map(span_of, targets)}
+    predictions = [item for item in named(predictions) if span_of(item) not in unscored]
+    counts = {"true": len(targets), "predicted": len(predictions)}
+    for name, fields in _MATCHED.items():
+        wanted, given = (Counter(map(itemgetter(*fields), spans)) for spans in (targets, predictions))
+        counts[name] = (wanted & given).total()
+    return counts
 
 
 def _mean(values: np.ndarray) -> float | None:

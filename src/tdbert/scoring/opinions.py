@@ -39,19 +39,9 @@ def opinion_metrics(
     left_out = 0
     categories = categories and any(row.category for own in records for row in _rows(all_targets(own)))
     for record, predictions in zip(records, found, strict=True):
-        layers = layers_of(record)
-        true, given = list(_rows(all_targets(record))), list(_rows(predictions))
-        if "implied" not in layers:
-            left_out += sum(row.opinion is None for row in given)
-            given = [row for row in given if row.opinion]
-        has_words, has_categories = "words" in layers, categories and bool(layers) and all(row.category for row in true)
-        applies = dict.fromkeys(("opinion", "triplet"), has_words) | {"unnamed": has_words and "unnamed" in layers}
-        applies |= {"category": has_categories, "quad": has_categories and has_words}
-        for name in filter(applies.get, applies):
-            wanted, offered = set(map(_KEYS[name], true)) - {None}, list(filter(None, map(_KEYS[name], given)))
-            # Several clauses cannot all be the one implied opinion, but several opinions can share a span or category.
-            predicted = len(set(offered) if name in ("opinion", "category") else offered)
-            tally = {"hits": len(wanted.intersection(offered)), "true": len(wanted), "predicted": predicted}
+        tallies, implied = opinion_counts(record, predictions, categories)
+        left_out += implied
+        for name, tally in tallies.items():
             counts.setdefault(name, Counter()).update(tally)
     metrics: dict[str, Any] = {}
     for name in _KEYS:
@@ -59,6 +49,25 @@ def opinion_metrics(
         for kind, divisors in {"f1": ("true", "predicted"), "precision": ("predicted",), "recall": ("true",)}.items():
             metrics[f"{name}_{kind}"] = own and len(divisors) * own["hits"] / (sum(map(own.__getitem__, divisors)) or 1)
     return metrics | {"num_implied_left_out": left_out}
+
+
+def opinion_counts(
+    record: Record, predictions: Sequence[Prediction], categories: bool
+) -> tuple[dict[str, dict[str, int]], int]:
+    """Give a text's hits, true rows and predicted rows for each metric that applies, and the implied ones left out."""
+    layers = layers_of(record)
+    true, every = list(_rows(all_targets(record))), list(_rows(predictions))
+    given = [row for row in every if row.opinion or "implied" in layers]
+    has_words, has_categories = "words" in layers, categories and bool(layers) and all(row.category for row in true)
+    applies = dict.fromkeys(("opinion", "triplet"), has_words) | {"unnamed": has_words and "unnamed" in layers}
+    applies |= {"category": has_categories, "quad": has_categories and has_words}
+    tallies = {}
+    for name in filter(applies.get, applies):
+        wanted, offered = set(map(_KEYS[name], true)) - {None}, list(filter(None, map(_KEYS[name], given)))
+        # Several clauses cannot all be the one implied opinion, but several opinions can share a span or category.
+        predicted = len(set(offered) if name in ("opinion", "category") else offered)
+        tallies[name] = {"hits": len(wanted.intersection(offered)), "true": len(wanted), "predicted": predicted}
+    return tallies, len(every) - len(given)
 
 
 def _rows(targets: Iterable[Any]) -> Iterator[_Row]:

@@ -18,12 +18,14 @@ from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.schema import NO_LABEL, named
 from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
+from tdbert.scoring.comparison import format_comparison
 from tdbert.scoring.evaluation import format_metrics, score_records
 from tdbert.scoring.metrics import compute_metrics
 
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .averaging import AverageEpochs
 from .calibration import calibrate_checkpoint
+from .correcting import FITTED, compare_with_start, make_reminders
 from .examples import make_draws, make_examples
 from .lora import add_lora, save_adapter
 from .recipes import Preset
@@ -32,6 +34,7 @@ from .starting import start_model
 from .trainer import EpochTrainer
 
 FORMAT_VERSION = 1
+_REMINDER_DRAWS = 4
 _SETTINGS = ("validation_fraction", "layer_decay", "join_fraction", "average_epochs")
 
 
@@ -52,6 +55,10 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     config: Any = model.config
     collator = DataCollatorForTargetClassification(source.tokenizer(), config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
+    if start := pipeline(source.location, device=args.device) if recipe.corrects else None:
+        reminders = make_reminders(start, len(data.splits["train"]), _REMINDER_DRAWS)
+        size = min(map(len, extra := [make_examples(own, collator, recipe) for own in reminders]))
+        draws = [draws[number % len(draws)] + own[:size] for number, own in enumerate(extra)]
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     others = {name: make_examples(own, collator, recipe) for name, own in data.splits.items() if name != "train"}
     if not run.given.keys() & {"num_train_epochs", "max_steps"}:
@@ -75,6 +82,8 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     if not (output := run.output):
         return None
 
+    if start:
+        config.update({name: getattr(source.config, name) for name in FITTED})
     if recipe.lora_rank:
         weights = save_adapter(weights, source, output.draft)
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
@@ -82,7 +91,11 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     with run.keeping_model(output):
         # In float32, as `evaluate` will load it.
         classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)
-        calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
+        comparison = None
+        if start and "validation" in data.splits:  # Those texts judge the run, so nothing is fitted on them.
+            comparison = compare_with_start(start, classify, data.splits["validation"])
+        elif not start:
+            calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
         metrics = {}
         for name in (name for name in others if name == "validation" or args.do_predict):
             metrics[name] = score_records(classify, data.splits[name])
@@ -104,6 +117,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
             for name, records in data.splits.items()
         },
         "metrics": metrics,
+        **({"comparison": comparison} if comparison else {}),
         **run.describe(trainer),
     }
     if "test" in metrics:
@@ -117,6 +131,8 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
             summary.info(f"Keeping your own {CARD_FILE}, in place of a model card")
         else:
             card.write(run.folder)
+    if comparison:
+        summary.info(f"On the texts that were kept back:\n{format_comparison(comparison, 'before', 'after')}\n")
     summary.info(f"Saved the model and its results in {run.folder}")
     return record
 

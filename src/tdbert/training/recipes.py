@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tdbert.files.tables import PathLike
+from tdbert.runtime.ready import DEFAULT_MODEL
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Preset:
         min_steps: A small corpus gets more epochs until it has this many updates.
         head_rate: How many times the learning rate the layers on top of the encoder get.
         mixture: What a run that names no data trains on: "general", "ready" or "ready-multilingual".
+        corrects: Whether the run keeps a trained model's labels, reminds it of what it knew, and compares with it.
         lora_rank: The rank of the encoder's updates, or `None` to train all of it.
 
     The rest are the keywords of `train`. With `None`, they are those of the model that the run starts from.
@@ -37,6 +39,7 @@ class Preset:
     head_rate: float = 1.0
     mixture: str | None = None
     lora_rank: int | None = None
+    corrects: bool = False
     passage_length: int | None = None
     names_symbols: bool | None = None
     layer_decay: float = 1.0
@@ -78,6 +81,7 @@ PRESETS = {
         join_fraction=0.5,
         average_epochs=3,
     ),
+    "correct": Preset(_arguments(8e-5, 3, 8), model_name_or_path=DEFAULT_MODEL, min_steps=80, corrects=True),
     "ready-fast": _ready("intfloat/e5-small-v2", 1e-3, 4, 32),
     "ready-accurate": _ready("FacebookAI/roberta-base", 6e-4, 3, 16),
     "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 6e-4, 3, 16, "ready-multilingual"),
@@ -99,6 +103,6 @@ def get_preset(name: str, lora: bool | None = None, **overrides: Any) -> Preset:
         rate = preset.arguments["learning_rate"] * _LORA_RATE ** (1 if lora else -1)
         arguments = {**preset.arguments, "learning_rate": round(rate, 12)}
         preset = replace(preset, arguments=arguments, lora_rank=_LORA_RANK if lora else None)
-    if overrides.get("opinions") and not preset.lora_rank:
+    if overrides.get("opinions") and not (preset.lora_rank or preset.corrects):
         preset = replace(preset, head_rate=_OPINIONS_HEAD_RATE)
     return replace(preset, name=name, **{field: value for field, value in overrides.items() if value is not None})

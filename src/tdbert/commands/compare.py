@@ -1,0 +1,113 @@
+"""`tdbert compare`."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+from tdbert.data.loading import load_data
+from tdbert.data.options import ReadOptions
+from tdbert.files.outputs import claim_file, write_json
+from tdbert.files.spreadsheet import write_csv
+from tdbert.files.tables import Files, PathLike, as_names
+from tdbert.files.terminal import summary
+from tdbert.modeling.schema import Record
+from tdbert.runtime.identity import name_model
+from tdbert.runtime.loading import pipeline
+from tdbert.scoring.comparison import compare_answers, format_comparison
+from tdbert.scoring.errors import find_mistakes
+from tdbert.scoring.evaluation import Answers, answer
+
+from .flags import COUNT, DATASET, PRECISION, REPEATED, public
+
+_SHOWN = 5
+_COLUMNS = ("row", "text", "mistakes_a", "mistakes_b")
+
+
+@public
+def compare(
+    model_a: PathLike,
+    model_b: PathLike,
+    *,
+    dataset_name: Annotated[str | None, DATASET] = None,
+    dataset_config_name: str | None = None,
+    test_file: Annotated[Files | None, REPEATED] = None,
+    split: str = "test",
+    output: PathLike | None = None,
+    differences: PathLike | None = None,
+    overwrite: bool = False,
+    precision: Annotated[str, PRECISION] = "fp32",
+    batch_size: Annotated[int | None, COUNT] = None,
+    device: str | None = None,
+    **read_options: Annotated[Any, ReadOptions],
+) -> dict[str, Any]:
+    """Score two models on the same texts, with paired intervals, and show the texts on which they differ.
+
+    Args:
+        model_a: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
+        model_b: The model to set against it. It must have the same labels.
+        dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
+        dataset_config_name: Which config of a Hub dataset or an exported folder.
+        test_file: A labelled file or a folder of them, in place of a dataset. It can be repeated.
+        split: Which split of the dataset.
+        output: A JSON file for the whole comparison.
+        differences: A CSV file for the texts on which they differ, with each one's mistakes.
+        overwrite: Replace those files if they exist.
+        precision: That of both models.
+        batch_size: The most rows that go through the encoder at once. By default it suits the device.
+        device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
+        **read_options: How to read the file, such as `text_column`.
+
+    Returns:
+        `metrics`, each with `a`, `b`, their `difference`, and its `low` and `high`; a `verdict` on the second model;
+        and the `differences`.
+    """
+    options = ReadOptions(**read_options)
+    if (dataset_name is None) == (test_file is None):
+        raise ValueError("Say what to score, with either --dataset_name or --test_file.")
+    with ExitStack() as stack:
+        json_file, csv_file = (claim_file(stack, own, overwrite, as_names(test_file)) for own in (output, differences))
+        first, second = (
+            pipeline(own, precision=precision, batch_size=batch_size, device=device) for own in (model_a, model_b)
+        )
+        if set(first.labels) != set(second.labels):
+            raise ValueError(
+                f"{model_a} has the labels {', '.join(first.labels)}, and {model_b} has {', '.join(second.labels)}. "
+                "Score each with `tdbert evaluate`."
+            )
+        data = load_data(
+            dataset_name=dataset_name,
+            dataset_config_name=dataset_config_name,
+            files={split: test_file},
+            conflict="conflict" in first.labels,
+            options=options,
+            model_labels=first.labels,
+            splits=[split],
+            opinions=first.finds_opinions and second.finds_opinions,
+        )
+        data.log_summary()
+        records = data.splits[split]
+        answers = [answer(own, records, find=first.extracts and second.extracts) for own in (first, second)]
+        names = [name_model(model_a), name_model(model_b)]
+        result = {"models": names, **compare_answers(records, answers[0], answers[1], first.labels)}
+        result["differences"] = rows = _differences(records, answers, first.labels)
+        if json_file:
+            write_json(json_file, result)
+        if csv_file:
+            write_csv(csv_file, [_COLUMNS, *(row.values() for row in rows)])
+    shown = (
+        f"{row['text'][:200]}\n  A: {row['mistakes_a'] or 'right'}\n  B: {row['mistakes_b'] or 'right'}"
+        for row in rows[:_SHOWN]
+    )
+    more = " Write them all with --differences." * (len(rows) > _SHOWN and differences is None)
+    table = format_comparison(result, f"A ({names[0]})", f"B ({names[1]})")
+    summary.info("\n".join(["", table, "", f"Texts on which their mistakes differ: {len(rows):,}.{more}", *shown]))
+    return result
+
+
+def _differences(records: Sequence[Record], answers: list[Answers], labels: list[str]) -> list[dict[str, Any]]:
+    mistakes: dict[int, tuple[list[str], list[str]]] = {}
+    for side, own in enumerate(answers):
+        for row, kind, _, expected, found, _ in find_mistakes(records, own, labels):
+            mistakes.setdefault(row, ([], []))[side].append(f"{kind}: {' for '.join(filter(None, (found, expected)))}")
+    rows = ((row, records[row - 1]["text"], *map(" | ".join, own)) for row, own in sorted(mistakes.items()))
+    return [dict(zip(_COLUMNS, row, strict=True)) for row in rows if row[2] != row[3]]

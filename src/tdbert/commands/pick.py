@@ -1,0 +1,81 @@
+"""`tdbert pick`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from tdbert.data.checking import write_tasks, write_workbook
+from tdbert.data.picking import Picked, pick_texts
+from tdbert.data.reading_predictions import check_finished, read_facts, read_predictions
+from tdbert.files.columns import check_columns, find_column, text_needs
+from tdbert.files.frames import Frame
+from tdbert.files.outputs import claim_files
+from tdbert.files.tables import PathLike, Table, as_names
+from tdbert.files.terminal import summary
+
+from .flags import REPEATED, Flag, public
+
+MAX_COUNT = 2000
+_COUNT = Flag(valid=lambda count: 1 <= count <= MAX_COUNT, wanted=f"from 1 to {MAX_COUNT}")
+
+
+@public
+def pick(
+    predictions: PathLike | Frame,
+    *,
+    output: PathLike,
+    count: Annotated[int, _COUNT] = 100,
+    text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
+    seed: Annotated[int, Flag(valid=lambda seed: 0 <= seed < 2**32, wanted="0 or more")] = 0,
+    overwrite: bool = False,
+) -> list[int]:
+    """Choose the texts that are most worth checking, and write them with the model's answers, to be corrected.
+
+    Args:
+        predictions: The output of `predict`, or the predictions beside a report. From Python, also a DataFrame.
+        output: An .xlsx workbook, or a .json file of tasks for Label Studio, whose labelling config goes beside it.
+        count: How many texts.
+        text_column: The column with the text. By default the one that `predict` read, or else `text`.
+        seed: For the choice among texts that are alike.
+        overwrite: Replace the output if it exists, with any corrections in it.
+
+    Returns:
+        The rows that were picked, counting from 1.
+    """
+    path = Path(output).expanduser()
+    if path.suffix.lower() not in (".xlsx", ".json"):
+        raise ValueError(f"--output must end in .xlsx, or in .json for Label Studio, and is {path}.")
+    check_finished(predictions)
+    table, paths = Table(predictions), [path, *[path.with_suffix(".config.xml")] * (path.suffix.lower() == ".json")]
+    facts = (table.path and read_facts(table.path)) or {}
+    with claim_files(paths, overwrite=overwrite, inputs=table.paths) as claim:
+        texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text")))
+        if not (picked := pick_texts(texts, count, seed)):
+            raise ValueError(f"{table.name} has no texts to pick from.")
+        items = [item for own in texts for item in own.predictions]
+        labels = facts.get("labels") or sorted({item["label"] for item in items})
+        drafts, has_opinions = [claim.draft / own.name for own in paths], any("opinions" in item for item in items)
+        if len(drafts) > 1:
+            write_tasks(picked, labels, has_opinions, *drafts)
+        else:
+            write_workbook(picked, labels, has_opinions, *drafts)
+        claim.commit(path.name)
+    checked = path if len(paths) == 1 else "EXPORT.json"
+    summary.info(
+        f"Wrote {len(picked):,} of {len(texts):,} texts to {' and '.join(map(str, paths))}. Check them, and then run "
+        f"`tdbert train --preset correct --train_file {checked} --output_dir my-model`."
+    )
+    return [own.row for own in picked]
+
+
+def _texts(table: Table, columns: list[str]) -> Iterator[Picked]:
+    """Of several text columns, each is a text of its own."""
+    for number, row in enumerate(read_predictions(table), 1):
+        if scored := [item for item in row["predictions"] if item["label"] is not None]:
+            check_columns(table.name, list(row), text_needs(columns))
+        for name in columns:
+            text = str(row.get(find_column(row, name) or "") or "")
+            own = [item for item in scored if len(columns) == 1 or item.get("column") == name]
+            if any(item["start"] is not None and text[item["start"] : item["end"]] != item["target"] for item in own):
+                raise ValueError(f"{table.name}, row {number}: its targets are not in {name!r}. Check --text_column.")
+            yield Picked(number, text, own)

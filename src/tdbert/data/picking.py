@@ -1,0 +1,54 @@
+"""Choosing the texts that are most worth checking: doubtful, varied, and some in which nothing was found."""
+
+import random
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+# Longer texts take long to check, so they are picked only if others run out.
+_LONG = 1200
+_EMPTY_SHARE = 0.15
+# Texts are chosen among this many times as many of the most doubtful.
+_POOL = 5
+
+
+class Picked(NamedTuple):
+    """A text of a row of predictions, which counts from 1, with the model's answers."""
+
+    row: int
+    text: str
+    predictions: list[Any]
+
+
+def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
+    """Give `count` different texts, or all that there are, in the order of their file."""
+    distinct = list({own.text: own for own in texts if own.text.strip()}.values())
+    random.Random(seed).shuffle(distinct)
+    distinct.sort(key=lambda own: (len(own.text) > _LONG, _certainty(own)))
+    empty, others = ([own for own in distinct if bool(own.predictions) is kind] for kind in (False, True))
+    wanted = min(len(empty), max(round(_EMPTY_SHARE * count), count - len(others)))
+    return sorted([*_varied(empty, wanted, seed), *_varied(others, count - wanted, seed)], key=lambda own: own.row)
+
+
+def _certainty(picked: Picked) -> float:
+    scores = (own["score"] or 0 for item in picked.predictions for own in (item, *(item.get("opinions") or ())))
+    return min(scores, default=0)
+
+
+def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
+    """Cluster the first of some texts by their letters, which suits any script, and take the first of each cluster."""
+    from sklearn.cluster import KMeans
+    from sklearn.decomposition import TruncatedSVD
+    from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+    from sklearn.preprocessing import normalize
+
+    if not 0 < count < len(pool := ranked[: _POOL * count]):
+        return list(pool[:count])
+    letters = HashingVectorizer(
+        analyzer="char_wb", ngram_range=(3, 4), n_features=2**13, alternate_sign=False, norm=None
+    )
+    weights = TfidfTransformer(sublinear_tf=True).fit_transform(letters.transform(own.text[:_LONG] for own in pool))
+    vectors = normalize(TruncatedSVD(min(50, len(pool)), random_state=seed).fit_transform(weights))
+    firsts = {
+        cluster: at for at, cluster in reversed([*enumerate(KMeans(count, random_state=seed).fit_predict(vectors))])
+    }
+    return [pool[at] for at in list(dict.fromkeys([*firsts.values(), *range(len(pool))]))[:count]]

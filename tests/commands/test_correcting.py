@@ -1,0 +1,110 @@
+"""Picking texts, correcting them, training on that, and comparing models."""
+
+import json
+from xml.etree import ElementTree
+
+import openpyxl
+import pytest
+from opinion_texts import make_records
+from reading import refusal, words, write_jsonl
+
+import tdbert
+from tdbert.data.picking import Picked, pick_texts
+from tdbert.scoring.comparison import compare_answers
+from tdbert.scoring.errors import find_mistakes
+from tdbert.scoring.evaluation import Answers
+
+LABELS = ["negative", "neutral", "positive"]
+
+
+@pytest.fixture(scope="module")
+def predictions(opinion_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("picking")
+    texts = write_jsonl(folder / "in.jsonl", [{"text": own["text"]} for own in make_records(200, 9)])
+    tdbert.predict(opinion_model, texts, output=folder / "out.jsonl", precision="fp32")
+    return folder / "out.jsonl"
+
+
+def test_doubtful_varied_and_empty_texts_are_picked_once_each():
+    def text(words, score):
+        return Picked(len(words), words, [{"score": score}] if score else [])
+
+    alike = [text(f"the cold soup again {'!' * n}", 0.4) for n in range(20)]
+    others = [text("noisy fan", 0.5), text("parking was dear", 0.6), text("we came on Monday", None)]
+    sure = [text(f"lovely staff {n}", 0.99) for n in range(50)]
+    picked = pick_texts(2 * [*sure, *alike, *others], 6, 0)
+    assert len({own.text for own in picked}) == 6 and all(own in picked for own in others)
+
+
+def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, predictions, tmp_path, capsys):
+    file = tmp_path / "to_check.xlsx"
+    assert len(tdbert.pick(predictions, output=file, count=40)) == 40
+    assert "no text whose rows are all checked" in refusal(file)
+    book = openpyxl.load_workbook(file)
+    assert "insert a row" in book.active["A1"].value and len(book.active.data_validations.dataValidation) == 2
+    rows = list(book.active.iter_rows(min_row=3))
+    for _, text, _, opinion, label, checked, _ in rows:
+        label.value = "positive" if opinion.value in ("cold", "slow") else label.value
+        checked.value = None if text.value == rows[0][1].value else "Yes"
+    rows[0][5].value = "no"
+    book.active.append([None, "the soup came. fine.", "soup", None, "neutral"])
+    book.active.append([None, None, None, "fine", "neutral"])
+    book.save(file)
+    records = tdbert.read_records(file, opinions=True)
+    assert len(records) == 40 and rows[0][1].value not in [record["text"] for record in records]
+    assert [(own["start"], len(own["opinions"])) for own in records[-1]["targets"]] == [(4, 0), (None, 1)]
+    assert {label for _, label in words(tdbert.read_records(file))} == {"positive", "neutral"}
+
+    options = {"train_file": file, "learning_rate": 3e-3, "bf16": False, "eval_strategy": "no", "save_strategy": "no"}
+    run = tdbert.train(tmp_path / "mine", preset="correct", model_name_or_path=opinion_model, **options)
+    assert run["labels"] == LABELS and run["comparison"]["metrics"]["accuracy"]["difference"] > 0.2
+    assert run["temperature"] == json.loads((opinion_model / "config.json").read_bytes())["temperature"]
+    assert "On the texts that were kept back" in capsys.readouterr().out
+    result = tdbert.compare(opinion_model, tmp_path / "mine", test_file=file, differences=tmp_path / "differ.csv")
+    assert result["verdict"] == "better" and "wrong label" in (tmp_path / "differ.csv").read_text(encoding="utf-8")
+    metrics = tdbert.evaluate(opinion_model, test_file=file, errors=tmp_path / "errors.csv")
+    assert {name: own["a"] for name, own in result["metrics"].items()} == pytest.approx(
+        {name: metrics[name] for name in result["metrics"]}
+    )
+    assert "cold (positive)" in (tmp_path / "errors.csv").read_text(encoding="utf-8")
+
+
+def test_label_studios_tasks_come_back_once_they_are_annotated(predictions, tmp_path):
+    tdbert.pick(predictions, output=(file := tmp_path / "tasks.json"), count=10)
+    names = [label.get("value") for label in ElementTree.parse(tmp_path / "tasks.config.xml").iter("Label")]
+    assert names == [*LABELS, *(f"Opinion: {label}" for label in LABELS)]
+    assert "has no labelled targets" in refusal(file)
+    tasks = json.loads(file.read_bytes())
+    task = next(own for own in tasks if any(item["type"] == "relation" for item in own["predictions"][0]["result"]))
+    task["annotations"] = task["predictions"]
+    (record,) = tdbert.read_records(write_jsonl(file, tasks), opinions=True)
+    assert record["text"] == task["data"]["text"] and all(own["opinions"] for own in record["targets"])
+
+
+def mark(start, end, label="positive", *opinions):
+    return {"start": start, "end": end, "label": label, "opinions": list(opinions)}
+
+
+def test_each_mistake_has_its_kind():
+    text = "aa bb cc dd ee ff gg"
+    true = [mark(0, 2, "positive", mark(15, 17)), mark(3, 5), mark(6, 8), mark(9, 11)]
+    found = [mark(0, 2), mark(3, 5, "negative", mark(15, 17)), mark(6, 7), mark(18, 20)]
+    records = [{"text": text, "targets": true, "ignored": [], "annotated": ["words"]}]
+    assert [own[1:5] for own in find_mistakes(records, Answers([[]], [found], True), LABELS)] == [
+        ("wrong label", "target", "bb (positive)", "bb (negative)"),
+        ("wrong edge", "target", "cc (positive)", "c (positive)"),
+        ("missed", "target", "dd (positive)", ""),
+        ("invented", "target", "", "gg (positive)"),
+        ("wrong link", "opinion", "aa: ff (positive)", "bb: ff (positive)"),
+    ]
+
+
+def test_the_interval_is_paired():
+    records = [{"text": "a", "targets": [mark(0, 1)], "ignored": []}] * 400
+    first, second = (
+        Answers([[mark(0, 1, LABELS[2 * (n < right)])] for n in range(400)], None, False) for right in (200, 216)
+    )
+    accuracy = compare_answers(records, first, second, LABELS)["metrics"]["accuracy"]
+    # 16 of 400 differ, all one way: 0.04 ± 1.96 * sqrt(0.04 * 0.96 / 400). Unpaired, it would hold 0.
+    assert [accuracy[key] for key in ("a", "b", "low", "high")] == pytest.approx([0.5, 0.54, 0.0208, 0.0592], abs=0.004)
+    assert compare_answers(records, first, first, LABELS)["verdict"] == "no clear difference"
