@@ -45,10 +45,13 @@ def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
     names = [*parameters, *(field.name for group in groups for field in fields(group))]
     bare = [f"--{name}" for name, own in parameters.items() if type_of(own) is bool and not flag_of(own).parsing]
     given, unknown = parser.parse_known_args(_normalise(argv, bare), argparse.Namespace(**dict.fromkeys(names)))
+    repeatable = {own.dest for own in parser._actions if isinstance(own, argparse._AppendAction) or (own.nargs == "+" and not own.option_strings)}
     if unknown:
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
-    return {name: value for name, value in vars(given).items() if value is not None}
+    # A flag that can be repeated, and was not, gives its one value.
+    listed = {name: own[0] for name, own in vars(given).items() if name in repeatable and own and len(own) == 1}
+    return {name: value for name, value in vars(given).items() if value is not None} | listed
 
 
 def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, help: str) -> str:

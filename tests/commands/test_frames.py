@@ -56,9 +56,9 @@ def test_report_takes_predictions_that_have_been_read_back(checkpoint, tmp_path,
 def test_what_is_no_table_of_texts_or_predictions_is_refused_with_its_cause(checkpoint, tmp_path):
     with pytest.raises(ValueError, match=r"the DataFrame: no column is named 'text'.*'Review'.*`text_column`"):
         tdbert.predict(checkpoint, FRAME, output=tmp_path / "out.csv", targets="food")
-    with pytest.raises(ValueError, match=r"no column is named 'predictions'.*`tdbert predict`"):
-        tdbert.report(FRAME, output=tmp_path / "r.html")
-    with pytest.raises(TypeError, match="a DataFrame or a Dataset"):
+    with pytest.raises(ValueError, match="cannot find targets itself"):
+        tdbert.report(FRAME, output=tmp_path / "r.html", model=checkpoint)
+    with pytest.raises(FileNotFoundError, match="no file good food"):
         tdbert.predict(checkpoint, ["good food"], output=tmp_path / "out.csv")
     with pytest.raises(TypeError, match="a DataFrame or a Dataset"):
         tdbert.report([{"text": "good food"}], output=tmp_path / "r.html")

@@ -262,7 +262,7 @@ def test_bad_rows_are_all_listed_before_any_work_and_can_be_skipped(predict, tmp
         ("text\nbed\n", {"target_column": "aspect"}, "aspect"),
         ("text\nbed\n", {"targets": "bed", "extract": True}, "only one of"),
         ("text\nbed\n", {"targets": " , "}, "needs some words"),
-        ("text\nbed\n", {"targets": "bed", "name": "out.xlsx"}, r"\.jsonl, \.parquet or \.csv"),
+        ("text\nbed\n", {"targets": "bed", "name": "out.xls"}, r"\.parquet, \.csv or \.xlsx"),
         ("text\nbed\n", {"targets": "bed", "name": "in.csv", "overwrite": True}, "the input itself"),
         ("text\n", {"targets": "bed"}, "no rows"),
         ("text\ncafé\n", {"targets": "bed"}, "`encoding`"),

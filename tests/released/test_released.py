@@ -38,6 +38,9 @@ def about(value):
 def test_python_names_keep_their_parameters_and_defaults(release):
     now = describe_interface()
     for name, before in json.loads((HERE / f"{release}.python.json").read_bytes()).items():
+        # What was required may have gained a default.
+        was_required = {each[0] for each in before if each[2] == "required"}
+        now[name] = [[*each[:2], "required"] if each[0] in was_required else each for each in now[name]]
         assert [each for each in before if each not in now[name]] == [], name
         if not isinstance(getattr(tdbert, name), type):
             by_position = [each for each in before if each[1] == "POSITIONAL_OR_KEYWORD"]
@@ -89,7 +92,8 @@ def test_predictions_open_whole_and_give_the_same_report(stored, ending):
     assert list(read_predictions(Path(f"predictions.{ending}"))) == about(written)
     tdbert.report(f"predictions.{ending}", output="new.html", group_by="shop", date_column="day")
     for table in ("summary", "by_group", "by_period"):
-        assert Path(f"new.{table}.csv").read_bytes() == Path(f"report.{table}.csv").read_bytes()
+        new, old = (Path(f"{stem}.{table}.csv").read_bytes().splitlines() for stem in ("new", "report"))
+        assert all((ours + b",").startswith(theirs + b",") for ours, theirs in zip(new, old, strict=True))  # New columns last.
 
 
 def test_an_unfinished_prediction_run_resumes_to_the_same_file(stored):

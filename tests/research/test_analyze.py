@@ -9,7 +9,7 @@ from reading import write_jsonl
 import tdbert
 from tdbert_cli import main
 
-ATTACK = "<img src=x onerror=window.hit=1>$\\x$"
+ATTACK = "<img/src=x onerror=window.hit=1>$\\x$"
 
 
 def contents(folder):

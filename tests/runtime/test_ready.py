@@ -156,5 +156,5 @@ def test_an_english_model_says_once_that_it_is_given_another_language(snapshot, 
     classify = tdbert.pipeline()
     for _ in range(2):
         classify(["The room was small but clean.", "Das Zimmer war klein, aber sehr sauber."])
-    assert caplog.text.count("50% of the texts so far are not in English (de)") == 1
+    assert caplog.text.count("50% of the texts just read are not in English (de)") == 1
     assert "tdbert:multilingual" in caplog.text

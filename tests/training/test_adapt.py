@@ -106,7 +106,7 @@ def test_a_planted_rating_is_learnt(encoder_dir, tmp_path):
         ("5 Stars", 5),
         ("-1", -1),
         ("2.5E+00", 2.5),
-        ("4/5", None),
+        ("4/5", 4.0),
         ("1,000", None),
         ("good", None),
     ],

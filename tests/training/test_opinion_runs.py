@@ -61,7 +61,7 @@ def test_every_format_holds_the_pipelines_predictions_and_is_reported_on(opinion
     expected = tdbert.pipeline(opinion_model)(TEXTS, **options)
     assert [row["predictions"] for row in read_predictions(tmp_path / f"out.{ending}")] == expected
     main(["report", str(tmp_path / f"out.{ending}"), "--output", str(tmp_path / "report.html")])
-    assert "not counted here: 2." in capsys.readouterr().out
+    assert "which count for topics and whole reviews: 2." in capsys.readouterr().out
 
 
 def test_the_feature_holds_opinions(opinion_model):

@@ -153,7 +153,8 @@ def _format_topics(findings: Findings) -> list[str]:
         lines += [title] * bool(topics)
         for place, topic in enumerate(topics, 1):
             reviews = int(ranking[column][topic])
-            count = f"{reviews:,} review{'s' * (reviews != 1)} ({reviews / len(findings.summary.reviews):.0%})"
+            # A half rounds up, as on the page.
+            count = f"{reviews:,} review{'s' * (reviews != 1)} ({reviews / len(findings.summary.reviews) + 1e-9:.0%})"
             effect = describe_effect(findings, topic) if verdict == CRITICISM else ""
             lines.append(f"  {place}. {findings.summary.name(topic)}: {count}{', ' * bool(effect)}{effect}")
             lines += [f"     {reasons}" for reasons in [findings.leading_reasons(topic, verdict, 3)] if reasons]

@@ -46,17 +46,15 @@ def language_of(text: str) -> str | None:
 class LanguageWatch:
     """Looks at some texts of each block that a pipeline reads, and warns once if many are not English."""
 
-    def __init__(self) -> None:
-        self._counts, self._has_warned = Counter[str](), False
+    _has_warned = False
 
     def __call__(self, texts: Sequence[str]) -> None:
-        if self._has_warned:
-            return
-        self._counts.update(filter(None, map(language_of, texts[:: math.ceil(len(texts) / _TEXTS_PER_BLOCK)])))
-        others = [language for language, _ in self._counts.most_common() if language != "en"]
-        if others and (share := 1 - self._counts["en"] / self._counts.total()) >= _MIN_SHARE:
+        sample = () if self._has_warned else texts[:: math.ceil(len(texts) / _TEXTS_PER_BLOCK) or 1]
+        counts = Counter(filter(None, map(language_of, sample)))
+        others = [language for language, _ in counts.most_common() if language != "en"]
+        if others and (share := 1 - counts["en"] / counts.total()) >= _MIN_SHARE:
             self._has_warned = True
-            which = "The text is" if self._counts.total() == 1 else f"About {share:.0%} of the texts so far are"
+            which = "A text is" if counts.total() == 1 else f"About {share:.0%} of the texts just read are"
             logger.warning(
                 f"{which} not in English ({', '.join(others[:3])}), which is all that this model knows, so its answers "
                 "cannot be trusted. Use the model tdbert:multilingual."
