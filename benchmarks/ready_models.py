@@ -18,21 +18,25 @@ from tdbert.scoring.evaluation import score_records
 
 
 def on_everyday(classify: Any, split: str) -> dict[str, Any]:
-    """A complaint holds an event if its words, with its target, cover half of the words that tell of that."""
+    """A complaint holds an event if its words, with its target, cover half of the words that tell of that.
+
+    It touches the event if they cover any, as "froze" does in "froze during the final".
+    """
     lines = [parse_line(line) for name in CORPORA["everyday"].files[split] for line in lines_of(locate(name))]
-    events, happy, empty = [], [], []
+    events, touched, happy, empty = [], [], [], []
     for line, found in zip(lines, classify([line.text for line in lines]), strict=True):
         complaints = [(item, own) for item in found for own in item["opinions"] if own["label"] == "negative"]
         judged = [row for row in line.rows if row["opinions"]]
         if "event" in line.kinds and judged and judged[0]["label"] == "negative":
             told = set(range(judged[0]["opinions"][0]["start"], judged[0]["opinions"][0]["end"]))
-            held = ({at for span in pair for at in range(span["start"] or 0, span["end"] or 0)} for pair in complaints)
+            held = [{at for span in pair for at in range(span["start"] or 0, span["end"] or 0)} for pair in complaints]
+            touched.append(any(told & own for own in held))
             events.append(any(2 * len(told & own) >= len(told) for own in held))
         elif judged and all(row["label"] == "positive" for row in judged):
             happy.append(bool(complaints) or any(item["label"] == "negative" for item in found))
         elif not line.rows:
             empty.append(any(item["label"] != "neutral" for item in found))
-    shares = {"events_found": events, "happy_with_a_complaint": happy, "empty_with_an_opinion": empty}
+    shares = {"events_found": events, "events_touched": touched, "happy_with_a_complaint": happy, "empty_with_an_opinion": empty}
     return {name: {"share": sum(own) / len(own), "texts": len(own)} for name, own in shares.items()}
 
 

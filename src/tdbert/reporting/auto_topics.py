@@ -53,6 +53,9 @@ def find_topics(opinions: Opinions) -> list[Topic]:
         ):
             names.add(fold(target))
             examples[topic].append(target)
+    # With a word, even its own name, a topic borrows no others.
+    own_topics = examples.keys() - {theme.name for theme in themes()}
+    examples |= {name: [candidates[name][0], *examples[name]] for name in own_topics}
     return [*(Topic(name, tuple(own[:_EXAMPLES])) for name, own in examples.items()), Topic(OTHER)]
 
 
@@ -62,7 +65,10 @@ def _uncovered(opinions: Opinions, targets: list[str]) -> list[list[str]]:
 
     words = [word.lower() for theme in themes() for word in (theme.name, *theme.aliases, *theme.words)]
     vectors = opinions.embed([target.lower() for target in targets])
-    left = np.flatnonzero((vectors @ opinions.embed(words).T).max(1) < _COVERED)
+    near = vectors @ opinions.embed(words).T
+    # A person is no topic, however unlike the themes' own first names theirs is.
+    people = [words.index(word.lower()) for word in themes()[1].words if word.istitle()]
+    left = np.flatnonzero((near.max(1) < _COVERED) & ~np.isin(near.argmax(1), people))
     if len(left) < 2:
         return [[targets[at]] for at in left]
     clustering = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=1 - _ALIKE)

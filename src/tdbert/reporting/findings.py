@@ -128,7 +128,7 @@ class Findings:
     def to_keep(self, group: int = ALL) -> list[int]:
         """Give the topics that the most reviews praise, of those that are mostly praised and not first to fix."""
         table = self.ranking(group).query("likes > complaints").sort_values("likes", ascending=False, kind="stable")
-        disputed = table.index[table.complaints * _MOSTLY > table.likes]
+        disputed = table.index[2 * table.complaints > table.likes]
         taken = {*self.vague, *disputed.intersection(self.to_fix(group)[:TO_KEEP])}
         return [topic for topic in table.index if topic not in taken][:TO_KEEP]
 

@@ -25,7 +25,7 @@ class Theme(NamedTuple):
 
 @cache
 def themes() -> list[Theme]:
-    """Give the themes. The first is the thing that is reviewed, as a whole."""
+    """Give the themes. The first is the thing that is reviewed, as a whole, and the second its people."""
     lines = (files(__package__) / "themes.txt").read_text("utf-8").splitlines()
     rows = (line.split(" | ") for line in lines if not line.startswith("#"))
     return [Theme(name, aliases.split(", "), words.split(", ")) for name, aliases, words in rows]

@@ -21,7 +21,7 @@ MAX_ENCODED = 8000
 _WEIGHTS = {"target": 1.0, "wording": 0.5, "clause": 1.2}
 _CENTRE_SHARE, _CONFIDENT_SHARE, _CLASSIFIER_WEIGHT = 0.3, 0.7, 0.04
 _OTHER_MARGIN, _WHOLE_BONUS, _BORROWED_TARGET = 0.2, 0.2, 0.35
-_THIS_SHARE = 0.25
+_THIS_SHARE, _FAR = 0.25, 0.3
 _PRONOUNS = ("it", "they", "them", "this", "these")
 
 
@@ -64,7 +64,9 @@ class Opinions:
             centre = own.sum(0) / max(np.linalg.norm(own.sum(0)), 1e-9)
             for part, vectors in self._vectors.items():
                 nearest = np.sort(vectors @ own.T)[:, -3 if part == "clause" else -1 :].mean(1)
-                scores[:, number] += _WEIGHTS[part] * (nearest + _CENTRE_SHARE * (vectors @ centre - nearest))
+                near = nearest + _CENTRE_SHARE * (vectors @ centre - nearest)
+                # A target that is far from every topic says nothing, and what is said of it decides.
+                scores[:, number] += _WEIGHTS[part] * (near.clip(_FAR) if part == "target" else near)
         return scores
 
     def refined(self, scores: np.ndarray) -> np.ndarray:
@@ -120,11 +122,11 @@ def _hints(opinions: Opinions, topics: Sequence[Topic]) -> tuple[list[list[str]]
             spare.append([theme.name, *theme.words])
         else:
             hints[owner] += [theme.name, *theme.words]
-    # A topic that is no theme would lose to those with many words, so it borrows the file's targets that are near it.
+    # A bare name that is no theme's would lose to those with many words, so it borrows the file's targets that are near it.
     targets = [name for name in opinions.sample.target[~opinions.sample.whole].value_counts().index[:300] if name]
     near = opinions.embed([name.lower() for name in targets]) @ opinions.embed([own[0].lower() for own in hints]).T
     for target, row in zip(targets, near, strict=True):
-        if row.max() >= _BORROWED_TARGET and row.argmax() not in owners:
+        if row.max() >= _BORROWED_TARGET and row.argmax() not in owners and not topics[row.argmax()].words:
             hints[row.argmax()].append(target)
     return hints, spare, owners[0]
 
