@@ -36,7 +36,12 @@ def on_everyday(classify: Any, split: str) -> dict[str, Any]:
             happy.append(bool(complaints) or any(item["label"] == "negative" for item in found))
         elif not line.rows:
             empty.append(any(item["label"] != "neutral" for item in found))
-    shares = {"events_found": events, "events_touched": touched, "happy_with_a_complaint": happy, "empty_with_an_opinion": empty}
+    shares = {
+        "events_found": events,
+        "events_touched": touched,
+        "happy_with_a_complaint": happy,
+        "empty_with_an_opinion": empty,
+    }
     return {name: {"share": sum(own) / len(own), "texts": len(own)} for name, own in shares.items()}
 
 

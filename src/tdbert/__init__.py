@@ -6,6 +6,7 @@ from tdbert.commands.adapt import adapt
 from tdbert.commands.analyze import analyze
 from tdbert.commands.compare import compare
 from tdbert.commands.datasets import datasets
+from tdbert.commands.demo import demo
 from tdbert.commands.evaluate import evaluate
 from tdbert.commands.export import export
 from tdbert.commands.flags import public
@@ -39,6 +40,7 @@ __all__ = [
     "analyze",
     "compare",
     "datasets",
+    "demo",
     "evaluate",
     "export",
     "load_corpus",

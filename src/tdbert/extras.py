@@ -5,6 +5,7 @@ from importlib.util import find_spec
 _USES = {
     "onnx": "ONNX exports and int8",
     "analysis": "Analyses and plots",
+    "demo": "The demo's page and API",
     "lora": "Runs with LoRA",
 }
 

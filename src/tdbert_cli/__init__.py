@@ -15,6 +15,7 @@ COMMANDS = {
     "report": "Turn a file of reviews into a page and a workbook on what to fix first.",
     "pick": "Choose the predictions that are most worth checking, and write them to be corrected.",
     "compare": "Score two models on the same texts, with paired intervals.",
+    "demo": "Serve a local page that reads a text or reports on a file, and an HTTP API.",
     "export": "Write a model as ONNX, or as a checkpoint for use offline.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
     "adapt": "Train an encoder further on your own unlabelled texts.",

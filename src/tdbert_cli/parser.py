@@ -11,7 +11,7 @@ from typing import Any, NoReturn, get_type_hints
 from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 
-from tdbert.commands.flags import flag_of, groups_of, type_of
+from tdbert.commands.flags import FILES, flag_of, groups_of, type_of
 from tdbert.files.findings import did_you_mean
 
 
@@ -45,7 +45,8 @@ def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
     names = [*parameters, *(field.name for group in groups for field in fields(group))]
     bare = [f"--{name}" for name, own in parameters.items() if type_of(own) is bool and not flag_of(own).parsing]
     given, unknown = parser.parse_known_args(_normalise(argv, bare), argparse.Namespace(**dict.fromkeys(names)))
-    repeatable = {own.dest for own in parser._actions if isinstance(own, argparse._AppendAction) or (own.nargs == "+" and not own.option_strings)}
+    repeatable = {own.dest for own in parser._actions if isinstance(own, argparse._AppendAction)}
+    repeatable |= {name for name, own in parameters.items() if flag_of(own) is FILES}
     if unknown:
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
@@ -68,6 +69,9 @@ def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, hel
     if is_required and not name.startswith("output"):
         parser.add_argument(name, metavar=name.upper(), **options)
         return name.upper()
+    if name == "model" and parameter.kind != parameter.KEYWORD_ONLY:
+        parser.add_argument(name, metavar=name.upper(), nargs="?", **options)
+        return f"[{name.upper()}]"
     parser.add_argument(f"--{name}", *options.pop("aliases", ()), required=is_required, **options)
     return f"--{name} {name.upper()}" * is_required
 

@@ -28,8 +28,6 @@ def claims():
     unseen = read("general-without-electronics-seed1-test.json")
     accuracy, macro, found = (f"{100 * unseen[key]:.1f}" for key in ("accuracy", "macro_f1", "end_to_end_f1"))
     always = f"{100 * unseen['per_class']['positive']['support'] / unseen['num_targets']:.1f}"
-    yield "README.md", f"labels **{accuracy}%** of the targets"
-    yield "README.md", f"gives {always}%; macro-F1 {macro}), and finds and labels them with F1 {found}."
     yield "docs/results.md", f"| {accuracy} | {macro} | {always}, 29.4 | {found} |"
 
     yield "README.md", f"**{over_seeds('restaurant-td')}% accuracy** on SemEval-2014 restaurant"
@@ -44,9 +42,30 @@ def claims():
     for ratio in (fp32, int8, bf16):
         yield "docs/speed.md", f"({ratio:.1f}×)"
 
-    for name in ("laptop-aste-seed1-test", "mixed-e5-small-seed1-products"):
-        metrics = read(f"opinions/{name}.json")
-        yield "docs/opinions.md", f"| {100 * metrics['opinion_f1']:.1f} | {100 * metrics['triplet_f1']:.1f} |"
+    for corpus, key in (
+        ("laptop-aste", "triplet_f1"),
+        ("restaurant-aste", "triplet_f1"),
+        ("restaurant-acos", "quad_f1"),
+    ):
+        runs = (read(f"opinions/{file.name}") for file in sorted(ROOT.glob(f"results/opinions/{corpus}-seed?.json")))
+        scores = [(run["metrics"].get("test") or read(f"opinions/{corpus}-seed1-test.json"))[key] for run in runs]
+        yield "docs/opinions.md", f"| {', '.join(f'{100 * score:.1f}' for score in scores)} |"
+
+    fast, card = read("ready/fast.json"), "model_cards/ready/fast.md"
+    for corpus in ("products", "restaurant", "laptop"):
+        own = fast[corpus] | {"neutral": fast[corpus]["per_class"]["neutral"]["f1"]}
+        keys = ("accuracy", "macro_f1", "neutral", "ece", "end_to_end_f1", "triplet_f1")
+        yield card, " | ".join([f"`{corpus}`", *(f"{100 * own[key]:.1f}" for key in keys if own.get(key))])
+    for own in fast["held_out_fields"].values():
+        yield card, f"| {own['texts']} | {100 * own['share']:.1f} |"
+    accuracy, macro, triplets = (f"{100 * fast['products'][key]:.1f}" for key in ("accuracy", "macro_f1", "triplet_f1"))
+    yield "README.md", f"**{accuracy}%** of the given targets in product reviews rightly (macro-F1 {macro})"
+    yield "README.md", f"together with F1 {triplets}."
+    for own in map(read("topics.json").get, ("hotels", "dining")):
+        yield (
+            "docs/results.md",
+            f"| {100 * own['right']:.1f} | {100 * own['right_unnamed']:.1f} | {own['auto']['topics']},",
+        )
     for precision in ("fp32", "int8"):
         yield "docs/opinions.md", f"{read('opinions/speed.json')[precision]['ratio']:.2f} times"
 

@@ -1,25 +1,32 @@
 import shlex
+import shutil
 from pathlib import Path
 
+import pytest
 from fake_hub import code_blocks
-from reading import write_csv
 
-import tdbert
 from tdbert_cli import main
 
-README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
+ROOT = Path(__file__).parents[2]
+README = (ROOT / "README.md").read_text(encoding="utf-8")
 
 
-def test_three_commands_lead_from_a_csv_to_a_report(encoder_dir, tmp_path, monkeypatch, capsys):
-    (block,) = (block for block in code_blocks(README, "bash") if "tdbert report" in block)
-    train, predict, report = (shlex.split(line)[1:] for line in block.splitlines())
+@pytest.fixture(autouse=True)
+def _stand_ins(opinion_model, topic_encoder, monkeypatch):
+    """Tiny models take the place of the downloads."""
+    monkeypatch.setattr("tdbert.runtime.loading.ready_checkpoint", lambda _: opinion_model)
+
+
+def test_the_first_command_leads_from_the_example_to_a_report(tmp_path, monkeypatch, capsys):
+    install, command = code_blocks(README, "bash")[0].replace("\\\n", "").split("&&")
     monkeypatch.chdir(tmp_path)
-    texts = tdbert.load_corpus("sample")["test"]["text"]
-    write_csv(tmp_path / "reviews.csv", [["id", "review"], *enumerate(texts)])
+    shutil.copytree(ROOT / "examples", "examples")
+    main(shlex.split(command)[1:])
+    assert install.strip() == "pip install ." and "Model: tdbert:fast.\nRows: 400," in capsys.readouterr().out
+    assert "Fix first" in Path("runs/report.html").read_text(encoding="utf-8") and Path("runs/report.xlsx").exists()
 
-    # The test's encoder and corpus stand in for the downloads.
-    main([*train, f"--model_name_or_path={encoder_dir}", "--dataset_name=sample", "--learning_rate=5e-3"])
-    main(predict)
-    main(report)
-    assert f"Model: general.\nRows: {len(texts)}, of which" in capsys.readouterr().out
-    assert "Most praised" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+def test_the_first_python_example_is_one_call():
+    *imports, call = (line for line in code_blocks(README, "python")[0].splitlines() if line[:1].isalpha())
+    exec("\n".join(imports), names := {})
+    assert isinstance(eval(call, names), list)

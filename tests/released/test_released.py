@@ -93,7 +93,9 @@ def test_predictions_open_whole_and_give_the_same_report(stored, ending):
     tdbert.report(f"predictions.{ending}", output="new.html", group_by="shop", date_column="day")
     for table in ("summary", "by_group", "by_period"):
         new, old = (Path(f"{stem}.{table}.csv").read_bytes().splitlines() for stem in ("new", "report"))
-        assert all((ours + b",").startswith(theirs + b",") for ours, theirs in zip(new, old, strict=True))  # New columns last.
+        assert all(
+            (ours + b",").startswith(theirs + b",") for ours, theirs in zip(new, old, strict=True)
+        )  # New columns last.
 
 
 def test_an_unfinished_prediction_run_resumes_to_the_same_file(stored):

@@ -13,6 +13,7 @@ from transformers import TrainingArguments
 
 import tdbert
 from tdbert.runtime import ready
+from tdbert.runtime.adapters import merge_adapter
 from tdbert.runtime.languages import LanguageWatch, language_of
 from tdbert.runtime.loading import find_model
 from tdbert.training.lora import add_lora, save_adapter
@@ -158,3 +159,17 @@ def test_an_english_model_says_once_that_it_is_given_another_language(snapshot, 
         classify(["The room was small but clean.", "Das Zimmer war klein, aber sehr sauber."])
     assert caplog.text.count("50% of the texts just read are not in English (de)") == 1
     assert "tdbert:multilingual" in caplog.text
+
+
+@pytest.mark.parametrize("name", ready.ready_names())
+def test_a_shipped_adapter_is_small_and_fits_its_config(name):
+    folder = ready.MODELS / name.removeprefix(ready.PREFIX)
+    assert (folder / "lora.safetensors").stat().st_size <= 10_000_000
+    config, adapter = tdbert.TargetDependentConfig.from_pretrained(folder), load_file(folder / "lora.safetensors")
+    with torch.device("meta"):
+        shapes = {key: weight.shape for key, weight in config.model_class(config).state_dict().items()}
+    merged = merge_adapter({key: torch.zeros(shape) for key, shape in shapes.items() if ".layer." in key}, adapter)
+    assert {key: own.shape for key, own in merged.items()} == {
+        k: own for k, own in shapes.items() if "embeddings" not in k
+    }
+    assert config.opinions and config.temperature != 1 and (ready.CARDS / f"{folder.name}.md").exists()

@@ -9,11 +9,10 @@ from typing import Any
 
 from tdbert.files.columns import NoTableError, Row, find_column
 from tdbert.files.findings import Findings, quote, quote_all
-from tdbert.files.frames import Frame
 from tdbert.files.json_files import parse_json
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.spreadsheet import unguard
-from tdbert.files.tables import PathLike, Source, Table, as_names
+from tdbert.files.tables import PathLike, Source, Table
 from tdbert.files.values import for_text
 from tdbert.modeling.schema import Fields, Prediction
 
@@ -46,7 +45,7 @@ def read_facts(path: PathLike) -> dict[str, Any] | None:
 
 def check_finished(source: Source) -> None:
     """Say so if a file is not there because `predict` was stopped before it wrote it."""
-    names = [] if isinstance(source, Frame) else as_names(source)
+    names: Any = source if isinstance(source, list | tuple) else [source]
     for path in (Path(name).expanduser() for name in names if isinstance(name, str | Path)):
         if path.name and not path.exists() and (read_facts(path) or {}).get("complete") is False:
             resume = "Its run has not finished: repeat the `tdbert predict` command to resume it."

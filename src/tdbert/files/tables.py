@@ -41,9 +41,10 @@ class Table:
     def __init__(
         self, source: Source, encoding: str | None = None, sheet: str | None = None, name: str | None = None
     ) -> None:
-        names = [] if isinstance(source, Frame) else as_names(source)
-        if not isinstance(source, Frame) and not (names and all(isinstance(own, str | os.PathLike) for own in names)):
+        given: Sequence[Any] = source if isinstance(source, list | tuple) and source else [source]
+        if not isinstance(source, Frame) and not all(isinstance(own, str | os.PathLike) for own in given):
             raise TypeError(f"A {type(source).__name__} is not a table. Give a file's path, a DataFrame or a Dataset.")
+        names = [] if isinstance(source, Frame) else as_names(given)
         self.encoding, self.sheet = encoding, sheet
         self._source: Any = source
         self.paths = [Path(own).expanduser() for own in names]

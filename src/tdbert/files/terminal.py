@@ -1,6 +1,7 @@
 """Everything that is shown while a command runs: log messages, progress bars and tables."""
 
 import logging
+import os
 import sys
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -63,7 +64,9 @@ def progress(title: str, items: Any = None, *, brief: bool = False, **options: A
     """Give a `tqdm` bar, which shows when INFO messages do. A `brief` one is erased, and stays out of log files."""
     is_live = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     hidden = options.pop("disable", False) or not logger.isEnabledFor(logging.INFO) or (brief and not is_live)
-    timing: dict[str, Any] = {"mininterval": 0.1 if is_live else _LOG_SECONDS, "miniters": 1, "smoothing": 0}
+    timing: dict[str, Any] = {"miniters": 1, "smoothing": 0}
+    if "TQDM_MININTERVAL" not in os.environ:
+        timing["mininterval"] = 0.1 if is_live else _LOG_SECONDS
     return tqdm(items, title, leave=not brief, disable=hidden, **timing | options)
 
 

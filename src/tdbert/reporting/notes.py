@@ -119,7 +119,9 @@ def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
             if measure == RATING
             else "Any criticism, where there is an opinion"
         )
-        sentences.append(f"{name}: {since} of {row.recent_reviews:,}, against {before} of {row.before_reviews:,}.")
+        sentences.append(
+            f"{name}: {since} in {row.recent_reviews:,} reviews, against {before} in {row.before_reviews:,}."
+        )
     for change, title in (("worse", "More"), ("better", "Fewer")):
         own = table[(table.index < ALL) & (table.change == change)]
         own = own.loc[(own.recent - own.before).abs().sort_values(ascending=False).index[:_LEADERS]]

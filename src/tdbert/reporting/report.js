@@ -18,7 +18,7 @@ function drawFacts() {
   const { reviews, targets, recent } = chosenScope();
   const without = reviews - (chosenCounts().get(ALL)?.reviews ?? 0);
   const fact = (count, noun, rest = "") => el("span", {}, el("b", {}, number(count)), plural(count, noun).replace(/^\S+/, ""), rest);
-  byId("counts").replaceChildren(fact(reviews, "review"), fact(targets, "target"), fact(without, "row", " with no target"));
+  byId("counts").replaceChildren(fact(reviews, "review"), fact(targets, "target"), fact(without, "row", " in which nothing was found"));
   if (!recent) return;
   const [verdict, details] = recent;
   byId("recent").className = `recent ${{ worse: "criticism", better: "praise" }[verdict] ?? "neutral"}`;

@@ -122,7 +122,7 @@ def _hints(opinions: Opinions, topics: Sequence[Topic]) -> tuple[list[list[str]]
             spare.append([theme.name, *theme.words])
         else:
             hints[owner] += [theme.name, *theme.words]
-    # A bare name that is no theme's would lose to those with many words, so it borrows the file's targets that are near it.
+    # A bare name that is no theme's would lose to those with many words, so it borrows the targets near it.
     targets = [name for name in opinions.sample.target[~opinions.sample.whole].value_counts().index[:300] if name]
     near = opinions.embed([name.lower() for name in targets]) @ opinions.embed([own[0].lower() for own in hints]).T
     for target, row in zip(targets, near, strict=True):

@@ -1,0 +1,48 @@
+"""`tdbert demo`."""
+
+import os
+from typing import Annotated
+
+from tdbert.extras import require_extra
+from tdbert.files.tables import PathLike
+from tdbert.runtime.loading import find_model, pipeline
+from tdbert.runtime.ready import DEFAULT_MODEL
+
+from .flags import COUNT, PRECISION, Flag, public
+
+
+@public
+def demo(
+    model: PathLike = DEFAULT_MODEL,
+    *,
+    host: str = "127.0.0.1",
+    port: Annotated[int, Flag(valid=lambda port: 1 <= port <= 65_535, wanted="from 1 to 65535")] = 7860,
+    max_upload_mb: Annotated[int, COUNT] = 100,
+    topic_model: PathLike | None = None,
+    precision: Annotated[str, PRECISION] = "auto",
+    device: str | None = None,
+) -> None:
+    """Serve a page that reads a text or reports on a file, and the pipeline over HTTP, until Ctrl+C.
+
+    Args:
+        model: A ready model, or the folder or Hub id of a checkpoint or an ONNX export.
+        host: The address to listen on. With 0.0.0.0, other machines can use the demo.
+        port: The port to listen on.
+        max_upload_mb: The largest file that it takes.
+        topic_model: As in `report`.
+        precision: As in `predict`.
+        device: As in `predict`.
+    """
+    require_extra("demo", "gradio")
+    from tdbert.serving.server import serve
+
+    name = find_model(model, "checkpoint", "export").name
+    flags = {"model": _from_anywhere(model), "topic_model": topic_model and _from_anywhere(topic_model)}
+    classify = pipeline(model, precision=precision, device=device)
+    serve(classify, name, host, port, max_upload_mb, {**flags, "precision": precision, "device": device})
+
+
+def _from_anywhere(name: PathLike) -> str:
+    """Reports are made in another folder."""
+    path = os.path.expanduser(name)
+    return os.path.abspath(path) if os.path.exists(path) else path

@@ -1,0 +1,1 @@
+"""The demo: a local page and an HTTP API, on Gradio."""
