@@ -9,6 +9,7 @@ from opinion_texts import make_records
 from reading import refusal, words, write_jsonl
 
 import tdbert
+from tdbert.data.checking import write_workbook
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.scoring.comparison import compare_answers
 from tdbert.scoring.errors import find_mistakes
@@ -34,6 +35,77 @@ def test_doubtful_varied_and_empty_texts_are_picked_once_each():
     sure = [text(f"lovely staff {n}", 0.99) for n in range(50)]
     picked = pick_texts(2 * [*sure, *alike, *others], 6, 0)
     assert len({own.text for own in picked}) == 6 and all(own in picked for own in others)
+
+
+@pytest.mark.parametrize("count", [1, 3, 5])
+def test_a_text_in_several_rows_is_picked_once_with_all_its_targets(count):
+    texts = [Picked(n, f"text {n // 2}", [{"start": n % 2, "score": 0.5}]) for n in range(8)]
+    assert [len(own.predictions) for own in pick_texts(2 * texts, count, 0)] == [2] * min(count, 4)
+
+
+@pytest.mark.parametrize("name", ["first.xlsx", "first.json"])
+def test_a_second_round_leaves_out_the_first(predictions, tmp_path, capsys, name):
+    first = tdbert.pick(predictions, output=tmp_path / name, count=20)
+    second = tdbert.pick(predictions, output=tmp_path / "second.xlsx", count=20, exclude=tmp_path / name)
+    assert len({*first, *second}) == 40 and "--model_name_or_path model " in capsys.readouterr().out
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    """The cells of a workbook for two texts, from its header on, and a function that reads them as edited."""
+
+    def found(target, start, opinion, first):
+        said = {"text": opinion, "start": first, "end": first + len(opinion), "label": "negative"}
+        return {"target": target, "start": start, "end": start + len(target), "label": "negative", "opinions": [said]}
+
+    picked = [
+        Picked(7, "cold soup, rude staff, tasty too", [found("soup", 5, "cold", 0), found("staff", 16, "rude", 11)]),
+        Picked(9, "the tea was weak", [found("tea", 4, "weak", 12)]),
+    ]
+    write_workbook(picked, LABELS, True, file := tmp_path / "sheet.xlsx")
+
+    def read(rows):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(file)
+        return words(tdbert.read_records(file, opinions=True, conflict=True))
+
+    return list(map(list, openpyxl.load_workbook(file).active.values))[1:], read
+
+
+def test_no_edit_of_the_sheet_makes_unchecked_rows_truth(sheet):
+    (header, *rows), read = sheet
+    rows[2][5] = "yes"
+    for edited in (
+        [header, *(row[:6] for row in rows)],
+        [[*header[:6], "notes"], *(row[:6] for row in rows)],
+        [header, *(row[:6] + other[6:] for row, other in zip(rows[::-1], rows, strict=True))],
+    ):
+        assert read(edited) == [("tea", "negative")]
+    with pytest.raises(ValueError, match="no column 'checked'"):
+        read([[*header[:5], "done", header[6]], *rows])
+
+
+def test_an_added_row_joins_its_text_and_target_wherever_it_is_sorted_to(sheet):
+    (header, *rows), read = sheet
+    rows = [header, *([*row[:5], "yes", row[6]] for row in rows)]
+    assert read([*rows, [7, None, "Soup", "tasty", "positive"]]) == [
+        ("soup", "conflict"),
+        ("staff", "negative"),
+        ("tea", "negative"),
+    ]
+    with pytest.raises(ValueError, match="which text this row is about"):
+        read([*rows, [None, None, None, None, "negative"]])
+
+
+def test_an_edited_text_keeps_its_targets(sheet):
+    (header, *rows), read = sheet
+    edited = [[row[0], f"So {row[1]}", *row[2:5], "yes", row[6]] for row in rows]
+    assert [target for target, _ in read([header, *edited])] == ["soup", "staff", "tea"]
+    edited[0][1] = rows[0][1]
+    with pytest.raises(ValueError, match="only some of its rows"):
+        read([header, *edited])
 
 
 def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, predictions, tmp_path, capsys):
@@ -108,3 +180,5 @@ def test_the_interval_is_paired():
     # 16 of 400 differ, all one way: 0.04 ± 1.96 * sqrt(0.04 * 0.96 / 400). Unpaired, it would hold 0.
     assert [accuracy[key] for key in ("a", "b", "low", "high")] == pytest.approx([0.5, 0.54, 0.0208, 0.0592], abs=0.004)
     assert compare_answers(records, first, first, LABELS)["verdict"] == "no clear difference"
+    few = (Answers([[mark(0, 1, label)]] * 5, None, False) for label in ("negative", "positive"))
+    assert compare_answers(records[:5], *few, LABELS)["verdict"] == "no clear difference"

@@ -20,7 +20,7 @@ from tdbert.scoring.evaluation import Answers, answer
 from .flags import COUNT, DATASET, PRECISION, REPEATED, public
 
 _SHOWN = 5
-_COLUMNS = ("row", "text", "mistakes_a", "mistakes_b")
+_COLUMNS = ("text_number", "text", "mistakes_a", "mistakes_b")
 
 
 @public

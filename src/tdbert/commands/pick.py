@@ -8,10 +8,12 @@ from tdbert.data.checking import write_tasks, write_workbook
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.data.reading_predictions import check_finished, read_facts, read_predictions
 from tdbert.files.columns import check_columns, find_column, text_needs
+from tdbert.files.findings import Findings
 from tdbert.files.frames import Frame
 from tdbert.files.outputs import claim_files
-from tdbert.files.tables import PathLike, Table, as_names
-from tdbert.files.terminal import summary
+from tdbert.files.tables import Files, PathLike, Table, as_names
+from tdbert.files.terminal import logger, summary
+from tdbert.runtime.ready import DEFAULT_MODEL
 
 from .flags import REPEATED, Flag, public
 
@@ -25,6 +27,7 @@ def pick(
     *,
     output: PathLike,
     count: Annotated[int, _COUNT] = 100,
+    exclude: Annotated[Files | None, REPEATED] = None,
     text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
     seed: Annotated[int, Flag(valid=lambda seed: 0 <= seed < 2**32, wanted="0 or more")] = 0,
     overwrite: bool = False,
@@ -35,6 +38,7 @@ def pick(
         predictions: The output of `predict`, or the predictions beside a report. From Python, also a DataFrame.
         output: An .xlsx workbook, or a .json file of tasks for Label Studio, whose labelling config goes beside it.
         count: How many texts.
+        exclude: An earlier output of `pick`, whose texts are not to be picked again. It can be repeated.
         text_column: The column with the text. By default the one that `predict` read, or else `text`.
         seed: For the choice among texts that are alike.
         overwrite: Replace the output if it exists, with any corrections in it.
@@ -48,9 +52,10 @@ def pick(
     check_finished(predictions)
     table, paths = Table(predictions), [path, *[path.with_suffix(".config.xml")] * (path.suffix.lower() == ".json")]
     facts = (table.path and read_facts(table.path)) or {}
-    with claim_files(paths, overwrite=overwrite, inputs=table.paths) as claim:
+    with claim_files(paths, overwrite=overwrite, inputs=[*table.paths, *as_names(exclude)]) as claim:
         texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text")))
-        if not (picked := pick_texts(texts, count, seed)):
+        seen = {text for file in as_names(exclude) for text in _earlier_texts(Table(file))}
+        if not (picked := pick_texts((own for own in texts if _plain(own.text) not in seen), count, seed)):
             raise ValueError(f"{table.name} has no texts to pick from.")
         items = [item for own in texts for item in own.predictions]
         labels = facts.get("labels") or sorted({item["label"] for item in items})
@@ -60,10 +65,14 @@ def pick(
         else:
             write_workbook(picked, labels, has_opinions, *drafts)
         claim.commit(path.name)
+    if facts.get("targets_from", "extraction") != "extraction":
+        logger.warning("These predictions have only the targets that were given. Add the others, or they are unlearnt.")
+    model = facts.get("model", DEFAULT_MODEL)
+    start = "" if model == DEFAULT_MODEL else f" --model_name_or_path {model}"
     checked = path if len(paths) == 1 else "EXPORT.json"
     summary.info(
         f"Wrote {len(picked):,} of {len(texts):,} texts to {' and '.join(map(str, paths))}. Check them, and then run "
-        f"`tdbert train --preset correct --train_file {checked} --output_dir my-model`."
+        f"`tdbert train --preset correct{start} --train_file {checked} --output_dir corrected`."
     )
     return [own.row for own in picked]
 
@@ -79,3 +88,16 @@ def _texts(table: Table, columns: list[str]) -> Iterator[Picked]:
             if any(item["start"] is not None and text[item["start"] : item["end"]] != item["target"] for item in own):
                 raise ValueError(f"{table.name}, row {number}: its targets are not in {name!r}. Check --text_column.")
             yield Picked(number, text, own)
+
+
+def _plain(text: object) -> str:
+    return " ".join(str(text).split())
+
+
+def _earlier_texts(table: Table) -> Iterator[str]:
+    findings = Findings(table.name)
+    for _, row in table.rows(text_needs(["text"]), findings):
+        cells = row["data"] if isinstance(row.get("data"), dict) else row
+        check_columns(table.name, list(cells), text_needs(["text"]))
+        yield _plain(cells[find_column(cells, "text") or ""])
+    findings.stop_at_bad_rows()

@@ -3,8 +3,9 @@
 import json
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
 
 from tdbert.files.columns import Row, fold_name, is_blank
@@ -19,14 +20,23 @@ from .picking import Picked
 _NOTHING = "none"
 _INSTRUCTIONS = (
     f'Correct each row, or choose "{_NOTHING}" as the label of one that should not be there, and put yes under '
-    "checked. For anything missed, insert a row below and type its words as the text has them. A text is used once "
-    "all its rows are checked."
+    "checked. For anything missed, insert a row below, with the same row number, and type its words as the text has "
+    "them. A text is used once all its rows are checked."
 )
 _SHOWN = ["row", "text", "target", "opinion", "label", "checked"]
-# What the model gave, by which an edit is told. It is hidden.
 _SUGGESTED = "suggested"
 _YES = {"yes", "y", "x", "true", "1", "ok", "✓", "✔"}
 _NO = {"no", "n", "false", "0", ""}
+
+
+class _Suggestion(NamedTuple):
+    """The hidden cell of a row. Rows may be sorted without it, so a span holds only if it still has its words."""
+
+    text_mark: int | None = None
+    target: list[int] | None = None
+    opinion: list[int] | None = None
+    is_implied: bool = False
+    has_opinions: bool = False
 
 
 def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions: bool, path: Path) -> None:
@@ -36,8 +46,10 @@ def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions
         pairs = [(item, own) for item in predictions for own in item.get("opinions") or [{}]] or [({}, {})]
         for item, own in pairs:
             cells = [item.get("target"), own.get("text"), (own or item).get("label", _NOTHING)]
-            places = [item.get("start"), item.get("end"), own.get("start"), own.get("end"), own.get("implied", False)]
-            rows.append([row, text, *cells, None, json.dumps([list(map(_mark, cells)), *places, has_opinions])])
+            target, opinion = (None if each.get("start") is None else list(span_of(each)) for each in (item, own))
+            mark = zlib.crc32(text.encode(errors="replace"))
+            hidden = _Suggestion(mark, target, opinion, own.get("implied", False), has_opinions)
+            rows.append([row, text, *cells, None, json.dumps(hidden)])
     with new_workbook(path) as book:
         sheet = book.add("To check", [*_SHOWN, _SUGGESTED], rows, title_line=_INSTRUCTIONS)
         for name, choices in (("label", [*labels, _NOTHING]), ("checked", ["yes", "no"])):
@@ -49,21 +61,18 @@ def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions
 def checked_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
     """Give a record for each text of such a workbook that is wholly checked. Other tables pass unchanged."""
     rows = list(rows)
-    names = {fold_name(name) for _, row in rows[:1] for name in row}
-    if not ({*_SHOWN[1:3], *_SHOWN[-2:], _SUGGESTED} <= names or names == set(_SHOWN)):
+    first = _cells(rows[0][1]) if rows else {}
+    if not (first.keys() >= set(_SHOWN) or _suggestion(first).text_mark is not None):
         yield from rows
         return
-    texts: dict[str, list[Row]] = {}
-    text, used = "", 0
-    for line, row in rows:
-        cells = {fold_name(name): "" if is_blank(cell) else cell for name, cell in row.items()}
-        text = str(cells["text"] or text)  # An inserted row belongs to the text above it.
-        texts.setdefault(text, []).append((line, cells))
-    for text, own in texts.items():
+    if missing := [name for name in ("text", "target", "label", "checked") if name not in first]:
+        raise ValueError(f"{findings.name} is from `tdbert pick`, but has no column {missing[0]!r}. Put it back.")
+    used = 0
+    for text, own in _by_text(rows, findings).items():
         try:
             if all(checks := [_is_checked(cells) for _, cells in own]):
                 used += 1
-                yield own[0][0], {"text": text, "targets": _targets(cells for _, cells in own)}
+                yield own[0][0], {"text": text, "targets": _targets(text, [cells for _, cells in own])}
             else:
                 which = "only some" if any(checks) else "none"
                 findings.note(own[0][0], f"texts left out because {which} of their rows are checked: {{count}}.")
@@ -73,50 +82,77 @@ def checked_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
         raise ValueError(f"{findings.name} has no text whose rows are all checked. Put yes under `checked`.")
 
 
-def _mark(cell: Any) -> int:
-    return zlib.crc32(" ".join(str(cell or "").split()).casefold().encode(errors="replace"))
+def _cells(row: dict[str, Any]) -> dict[str, Any]:
+    return {fold_name(name): "" if is_blank(cell) else cell for name, cell in row.items()}
 
 
-def _suggested(cells: dict[str, Any]) -> tuple[list[bool], list[Any]]:
-    """Tell which of a row's target, opinion and label are as the model gave them, and give the rest of its answer."""
-    try:
-        marks, *places = json.loads(str(cells.get(_SUGGESTED)))
-        names = ("target", "opinion", "label")
-        return [_mark(cells.get(name)) == mark for name, mark in zip(names, marks, strict=True)], [
-            *places,
-            *[None] * 6,
-        ][:6]
-    except (ValueError, TypeError):
-        return [False] * 3, [None] * 6
+def _suggestion(cells: dict[str, Any]) -> _Suggestion:
+    with suppress(ValueError, TypeError):
+        if isinstance(fields := json.loads(str(cells.get(_SUGGESTED))), list) and len(fields) == len(_Suggestion()):
+            return _Suggestion(*fields)
+    return _Suggestion()
+
+
+def _by_text(rows: Sequence[Row], findings: Findings) -> dict[str, list[Row]]:
+    """A row with no text has that of its row number, or else of the row above."""
+    sheet = [(line, cells) for line, row in rows if any((cells := _cells(row)).values())]
+    numbered = {str(cells.get("row", "")): str(cells["text"]) for _, cells in sheet if cells["text"]}
+    texts: dict[str, list[Row]] = {}
+    wordings: dict[Any, str] = {}
+    text = above = ""
+    for line, cells in sheet:
+        number, mark = str(cells.get("row", "")), _suggestion(cells).text_mark
+        if not (cells["text"] or number or cells["target"] or cells.get("opinion")):
+            findings.bad(line, "nothing says which text this row is about. Give it that text's number under `row`.")
+            continue
+        text = str(cells["text"] or (text if number in ("", above) else numbered.get(number, "")))
+        above = number or above
+        if mark is not None and wordings.setdefault((number, str(mark)), text) != text:
+            findings.bad(line, "its text was changed in only some of its rows. Make them the same.")
+            text = wordings[number, str(mark)]
+        texts.setdefault(text, []).append((line, cells))
+    return texts
 
 
 def _is_checked(cells: dict[str, Any]) -> bool:
-    """A row that was edited or added has been looked at."""
+    """A row that somebody added has been looked at."""
     if (answer := fold_name(cells["checked"])) not in _YES | _NO:
         raise ValueError(f"`checked` is {quote(cells['checked'])}. Make it yes, or leave it empty.")
-    return answer in _YES or (not answer and _SUGGESTED in cells and not all(_suggested(cells)[0]))
+    return answer in _YES or not (answer or cells.get(_SUGGESTED) or (cells.get("row") and cells["text"]))
 
 
-def _targets(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+def _place(text: str, span: Any, words: str | None) -> tuple[int, int] | None:
+    with suppress(ValueError, TypeError):
+        start, end = span
+        if words and text[start:end].casefold().split() == words.casefold().split():
+            return start, end
+    return None
+
+
+def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     targets: dict[Any, dict[str, Any]] = {}
+    spans = [_suggestion(cells).target for cells in rows]
     for number, cells in enumerate(rows):
         target, words, label = (as_text(cells.get(name), name) for name in ("target", "opinion", "label"))
-        (same_target, same_words, same_label), (start, end, first, stop, implied, has_opinions) = _suggested(cells)
-        if fold_name(label) == _NOTHING and same_label and (target or words):
+        given = _suggestion(cells)
+        was_empty = given.text_mark is not None and not (given.target or given.opinion)
+        if fold_name(label) == _NOTHING and was_empty and (target or words):
             raise ValueError(f"the label of {quote(target or words)} is still {_NOTHING}. Choose one.")
         if fold_name(label) == _NOTHING or not (target or words or label):
             continue
-        place = {"start": start, "end": end} if same_target and target else {"target": target}
-        own = targets.setdefault(
-            (target, start if same_target else None) if target else number, {**place, "label": label}
-        )
+        # A typed target is the one that the model found, if it found just one with those words.
+        alike = {_place(text, span, target) for span in spans} - {None}
+        span = _place(text, given.target, target) or (alike.pop() if len(alike) == 1 else None)
+        place = {"start": span[0], "end": span[1]} if span else {"target": target}
+        own = targets.setdefault(span or (fold_name(target) if target else number), {**place, "label": label})
         own["label"] = label if fold_name(own["label"]) == fold_name(label) else CONFLICT
-        said = {"start": first, "end": stop, "implied": implied} if same_words and words else {"text": words}
+        if span := _place(text, given.opinion, words):
+            said = {"start": span[0], "end": span[1], "implied": given.is_implied}
+        else:
+            said = {"text": words} if words else {"implied": True}
         if words or not target:
-            own.setdefault("opinions", []).append(
-                {**said, "label": label} if words else {"implied": True, "label": label}
-            )
-        elif has_opinions:
+            own.setdefault("opinions", []).append({**said, "label": label})
+        elif any(_suggestion(each).has_opinions for each in rows):
             own.setdefault("opinions", [])
     return list(targets.values())
 

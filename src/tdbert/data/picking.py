@@ -21,12 +21,21 @@ class Picked(NamedTuple):
 
 def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
     """Give `count` different texts, or all that there are, in the order of their file."""
-    distinct = list({own.text: own for own in texts if own.text.strip()}.values())
+    merged: dict[str, Picked] = {}
+    for own in texts:  # A file with a row for each target has a text's predictions in several rows.
+        first = merged.setdefault(own.text, Picked(own.row, own.text, []))
+        known = set(map(_place, first.predictions))
+        first.predictions.extend(item for item in own.predictions if _place(item) not in known)
+    distinct = [own for text, own in merged.items() if text.strip()]
     random.Random(seed).shuffle(distinct)
     distinct.sort(key=lambda own: (len(own.text) > _LONG, _certainty(own)))
     empty, others = ([own for own in distinct if bool(own.predictions) is kind] for kind in (False, True))
     wanted = min(len(empty), max(round(_EMPTY_SHARE * count), count - len(others)))
     return sorted([*_varied(empty, wanted, seed), *_varied(others, count - wanted, seed)], key=lambda own: own.row)
+
+
+def _place(item: Any) -> tuple[Any, ...]:
+    return item.get("start"), item.get("end"), *(own["start"] for own in item.get("opinions") or ())
 
 
 def _certainty(picked: Picked) -> float:
@@ -41,7 +50,8 @@ def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
     from sklearn.preprocessing import normalize
 
-    if not 0 < count < len(pool := ranked[: _POOL * count]):
+    pool = ranked[: _POOL * count]
+    if count >= len(pool):
         return list(pool[:count])
     letters = HashingVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), n_features=2**13, alternate_sign=False, norm=None

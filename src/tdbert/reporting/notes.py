@@ -20,12 +20,15 @@ _NAME_WIDTH = 28
 
 
 def describe_faults(found: Mentions, facts: Mapping[str, Any]) -> list[str]:
-    """Say if the file is not the whole of its run."""
+    """Say if the file is not the whole of its run, or its model could not read it."""
+    faults = []
     if facts.get("complete") is False:
-        return [f"The prediction run did not finish: this covers only its first {len(found.rows):,} rows."]
-    if facts.get("rows") not in (None, len(found.rows)):
-        return [f"The prediction run wrote {facts['rows']:,} rows, but the file now has {len(found.rows):,}."]
-    return []
+        faults.append(f"The prediction run did not finish: this covers only its first {len(found.rows):,} rows.")
+    elif facts.get("rows") not in (None, len(found.rows)):
+        faults.append(f"The prediction run wrote {facts['rows']:,} rows, but the file now has {len(found.rows):,}.")
+    if facts.get("other_languages"):
+        faults.append("Many of these reviews are not in English, which is all that the model knows. It misreads them.")
+    return faults
 
 
 def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool) -> list[str]:

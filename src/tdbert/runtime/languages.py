@@ -43,19 +43,25 @@ def language_of(text: str) -> str | None:
     return language if score - dict(ranked)["en"] > _MARGIN and language != "zxx" else "en"  # That is no language.
 
 
-class LanguageWatch:
-    """Looks at some texts of each block that a pipeline reads, and warns once if many are not English."""
+def describe_other_languages(texts: Sequence[str]) -> str | None:
+    """Give a warning for an English model, if many of a sample of these texts are in another language."""
+    counts = Counter(filter(None, map(language_of, texts[:: math.ceil(len(texts) / _TEXTS_PER_BLOCK) or 1])))
+    others = [language for language, _ in counts.most_common() if language != "en"]
+    if not others or (share := 1 - counts["en"] / counts.total()) < _MIN_SHARE:
+        return None
+    which = "A text is" if counts.total() == 1 else f"About {share:.0%} of the texts just read are"
+    return (
+        f"{which} not in English ({', '.join(others[:3])}), which is all that this model knows, so its answers "
+        "cannot be trusted. Use the model tdbert:multilingual."
+    )
 
-    _has_warned = False
+
+class LanguageWatch:
+    """Looks at each block that a pipeline reads, and warns once if many of its texts are not English."""
+
+    warning: str | None = None
 
     def __call__(self, texts: Sequence[str]) -> None:
-        sample = () if self._has_warned else texts[:: math.ceil(len(texts) / _TEXTS_PER_BLOCK) or 1]
-        counts = Counter(filter(None, map(language_of, sample)))
-        others = [language for language, _ in counts.most_common() if language != "en"]
-        if others and (share := 1 - counts["en"] / counts.total()) >= _MIN_SHARE:
-            self._has_warned = True
-            which = "A text is" if counts.total() == 1 else f"About {share:.0%} of the texts just read are"
-            logger.warning(
-                f"{which} not in English ({', '.join(others[:3])}), which is all that this model knows, so its answers "
-                "cannot be trusted. Use the model tdbert:multilingual."
-            )
+        if not self.warning and (warning := describe_other_languages(texts)):
+            self.warning = warning
+            logger.warning(warning)

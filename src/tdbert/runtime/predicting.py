@@ -99,6 +99,8 @@ def predict_table(
             draft = claims[0].draft / path.name
             write(draft, _answered(texts, workspace, counts), layout)
             facts.update(counts=counts, complete=True)
+            if getattr(classify.watch, "warning", None):
+                facts["other_languages"] = True
             write_json(facts_path(draft), facts)
             claims[0].commit(path.name)
             workspace.clear()

@@ -120,6 +120,7 @@ def _merge(own: str, folder: Path, hub: dict[str, Any]) -> None:
     model.load_state_dict(merge_adapter(weights, load_file(MODELS / own / ADAPTER_FILE)))
     model.writes_gitignore = False
     model.save_pretrained(folder)
+    shutil.copymode(folder / "config.json", folder / ENCODER_FILE)  # Else only its owner can use a shared cache.
     tokenizer.save_pretrained(folder)
     shutil.copyfile(MODELS / own / RUN_FILE, folder / RUN_FILE)
     Card.stamped((CARDS / f"{own}.md").read_text(encoding="utf-8"), fingerprint(folder)).write(folder)

@@ -16,6 +16,8 @@ from .opinions import opinion_counts
 _RESAMPLES_AT_ONCE = 100
 # The figure that a verdict goes by: the first of these that both models have.
 _MAIN = ("end_to_end_f1", "accuracy")
+# Fewer texts than this fall all one way by chance more than 5% of the time, whatever their interval says.
+_LEAST_DIFFERING = 6
 _VERDICTS = {1: "better", -1: "worse", 0: "no clear difference"}
 
 
@@ -41,7 +43,8 @@ def compare_answers(
         low, high = map(float, np.percentile(np.concatenate(differences[name]), [2.5, 97.5]))
         metrics[name] = {"a": before, "b": after, "difference": after - before, "low": low, "high": high}
     main = next(name for name in _MAIN if name in metrics)
-    verdict = _VERDICTS[(metrics[main]["low"] > 0) - (metrics[main]["high"] < 0)]
+    is_enough = (tallies[0][main] != tallies[1][main]).any(1).sum() >= _LEAST_DIFFERING
+    verdict = _VERDICTS[(metrics[main]["low"] > 0) - (metrics[main]["high"] < 0) if is_enough else 0]
     return {"texts": size, "metrics": metrics, "judged_by": main, "verdict": verdict}
 
 
@@ -55,7 +58,7 @@ def format_comparison(comparison: Mapping[str, Any], first: str, second: str) ->
         )
     verdict, basis = comparison["verdict"], f"{comparison['judged_by']} on {comparison['texts']:,} texts"
     if verdict == _VERDICTS[0]:
-        return "\n".join([*format_table(rows), f"No clear difference in {basis}. More texts could show a small one."])
+        return "\n".join([*format_table(rows), f"No clear difference in {basis}. More texts could show one."])
     return "\n".join([*format_table(rows), f"Clearly {verdict}: {second}, by {basis}."])
 
 

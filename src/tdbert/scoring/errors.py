@@ -9,9 +9,9 @@ from .evaluation import Answers
 
 
 class Mistake(NamedTuple):
-    """`row` counts texts from 1, and `part` is "target" or "opinion". The last two are as a person would read them."""
+    """`text_number` counts texts from 1, and `part` is "target" or "opinion"."""
 
-    row: int
+    text_number: int
     kind: str
     part: str
     expected: str

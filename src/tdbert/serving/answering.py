@@ -1,12 +1,13 @@
 """The pipeline, shared by many callers, and its answers as the page shows them."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from threading import Lock
 from typing import Any
 
 from tdbert.modeling.schema import Prediction
+from tdbert.runtime.languages import describe_other_languages
 
 MAX_CHARACTERS = 200_000
 COLUMNS = ("Target", "Label", "Score", "Why")
@@ -15,7 +16,7 @@ COLUMNS = ("Target", "Label", "Score", "Why")
 class Answerer:
     """Takes calls one at a time, each in batches of its own, so that no answer depends on another caller's texts."""
 
-    def __init__(self, classify: Callable[..., Any]) -> None:
+    def __init__(self, classify: Any) -> None:
         self._classify, self._turn = classify, Lock()
 
     def __call__(self, inputs: Any) -> Any:
@@ -26,6 +27,10 @@ class Answerer:
             )
         with self._turn:
             return self._classify(inputs)
+
+    def warning(self, text: str) -> str | None:
+        """Say if the model does not know a text's language. The pipeline itself says so only once, in the log."""
+        return describe_other_languages([text]) if self._classify.watch else None
 
 
 def highlight(text: str, predictions: Sequence[Prediction]) -> list[tuple[str, str | None]]:

@@ -55,7 +55,8 @@ def _text_tab(answer: Answerer, extracts: bool) -> None:
             found = answer({"text": text, "targets": targets} if targets else text)
         except ValueError as error:
             return None, None, _note(str(error))
-        return highlight(text, found), tabulate(found), "" if found else _note("No opinion was found.")
+        note = answer.warning(text) or (not found and "No opinion was found.")
+        return highlight(text, found), tabulate(found), _note(note) if note else ""
 
     text = gr.Textbox(_EXAMPLE, label="Text", lines=3)
     names = gr.Textbox(
