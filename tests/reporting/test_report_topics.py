@@ -167,3 +167,8 @@ def test_overwriting_spares_edited_topics_the_users_workbook_and_the_input_folde
     write_workbook(tmp_path / "r.xlsx", mine=[["text"]])
     with pytest.raises(FileExistsError, match="is not from a report"):
         report(["[seat|-hard]"], "auto")
+
+
+def test_a_table_of_topics_may_have_its_names_in_any_column(tmp_path):
+    file = write(tmp_path / "t.csv", 'words,Topic\n"legroom,\xa0recline",Seats\n,Crew\n')
+    assert read_topics(file) == [Topic("Seats", ("legroom", "recline")), Topic("Crew")]

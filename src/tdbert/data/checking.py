@@ -15,6 +15,7 @@ from tdbert.files.workbooks import new_workbook
 from tdbert.modeling.schema import CONFLICT, span_of
 
 from .cells import as_text
+from .labels import label_key
 from .picking import Picked
 
 _NOTHING = "none"
@@ -145,7 +146,7 @@ def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         span = _place(text, given.target, target) or (alike.pop() if len(alike) == 1 else None)
         place = {"start": span[0], "end": span[1]} if span else {"target": target}
         own = targets.setdefault(span or (fold_name(target) if target else number), {**place, "label": label})
-        own["label"] = label if fold_name(own["label"]) == fold_name(label) else CONFLICT
+        own["label"] = label if label_key(own["label"] or "") == label_key(label or "") else CONFLICT
         if span := _place(text, given.opinion, words):
             said = {"start": span[0], "end": span[1], "implied": given.is_implied}
         else:

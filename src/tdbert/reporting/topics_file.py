@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tdbert.files.columns import NoTableError, find_column, is_blank
 from tdbert.files.findings import Findings, quote
-from tdbert.files.sources import EXCEL, JSON
+from tdbert.files.sources import DELIMITED, EXCEL, JSON
 from tdbert.files.tables import PathLike, Table
 
 from .spellings import fold
@@ -108,7 +108,9 @@ def _read_file(table: Table, findings: Findings) -> Iterator[tuple[int, Topic]]:
                 (number, line.strip()) for number, line in enumerate(stream, 1) if line.strip(" \t\r\n,;\ufeff\x1a")
             ]
         lines = [(number, line) for number, line in lines if not line.lstrip('"').startswith("#")]
-        if not any(fold(_COMMAS.split(line)[0]) in _NAME_COLUMNS for _, line in lines[:3]):
+        width = None if table.suffix in DELIMITED else 1
+        headings = (cell for _, line in lines[:3] for cell in _COMMAS.split(line)[: 1 if ":" in line else width])
+        if not any(fold(cell) in _NAME_COLUMNS for cell in headings):
             yield from ((number, _typed(line, findings.where(number))) for number, line in lines)
             return
     try:
@@ -130,4 +132,4 @@ def _typed(line: str, where: str) -> Topic:
 
 
 def _words(listed: str) -> tuple[str, ...]:
-    return tuple(filter(None, (word.strip(' "“”.') for word in _COMMAS.split(listed))))
+    return tuple(filter(None, (word.strip().strip(' "“”.') for word in _COMMAS.split(listed))))
