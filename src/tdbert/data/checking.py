@@ -147,6 +147,7 @@ def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         place = {"start": span[0], "end": span[1]} if span else {"target": target}
         own = targets.setdefault(span or (fold_name(target) if target else number), {**place, "label": label})
         own["label"] = label if label_key(own["label"] or "") == label_key(label or "") else CONFLICT
+        said: dict[str, Any]
         if span := _place(text, given.opinion, words):
             said = {"start": span[0], "end": span[1], "implied": given.is_implied}
         else:

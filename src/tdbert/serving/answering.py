@@ -39,7 +39,8 @@ def highlight(text: str, predictions: Sequence[Prediction]) -> list[tuple[str, s
     opinions = [opinion for own in predictions for opinion in own.get("opinions", ())]
     spans: list[tuple[Any, str]] = [(own, "opinion") for own in opinions]
     spans.sort(key=lambda pair: pair[0]["start"] - pair[0]["end"])
-    for own, kind in [*spans, *((own, "target") for own in predictions)]:
+    spans += [(own, "target") for own in predictions]
+    for own, kind in spans:
         if own["start"] is not None and own["label"] is not None:
             marks[own["start"] : own["end"]] = [f"{own['label']} {kind}"] * (own["end"] - own["start"])
     pieces = groupby(zip(text, marks, strict=True), key=lambda pair: pair[1])
