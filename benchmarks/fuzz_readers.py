@@ -44,6 +44,11 @@ SEEDS = [
     ("csv", 'StartDate,ResponseId,text\nStart Date,Response ID,Why?\n"{""ImportId"":1}",b,c\n1,2,Cold soup today\n'),
     ("csv", "Respondent ID,Used,,text\n,App,Web,Open-Ended Response\n1,App,,The soup was cold\n"),
     ("csv", "row,text,target,start,end,label,score,opinions\n1,Hot tea,tea,4,7,positive,0.9,[]\n"),
+    (
+        "csv",
+        'row,text,target,opinion,label,checked,suggested\n1,Hot tea,tea,Hot,positive,yes,"[7, [4, 7], [0, 3], false, '
+        'true]"\n1,,tea,,negative,,\n',
+    ),
     ("jsonl", json.dumps(ROW) + "\n" + json.dumps({"text": TEXT, "predictions": [PREDICTION]})),
     ("json", json.dumps({"count": 1, "data": {"items": [ROW, ROW]}}, indent=1)),
     ("json", json.dumps([{"data": {"text": TEXT}, "completions": [{"result": RESULT}]}])),

@@ -79,6 +79,7 @@ def test_no_edit_of_the_sheet_makes_unchecked_rows_truth(sheet):
     rows[2][5] = "yes"
     for edited in (
         [header, *(row[:6] for row in rows)],
+        [header, *([*row[:6], "[" * 5000] for row in rows)],
         [[*header[:6], "notes"], *(row[:6] for row in rows)],
         [header, *(row[:6] + other[6:] for row, other in zip(rows[::-1], rows, strict=True))],
     ):

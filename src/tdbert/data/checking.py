@@ -26,6 +26,7 @@ _INSTRUCTIONS = (
 )
 _SHOWN = ["row", "text", "target", "opinion", "label", "checked"]
 _SUGGESTED = "suggested"
+_LONGEST_SUGGESTION = 100
 _YES = {"yes", "y", "x", "true", "1", "ok", "✓", "✔"}
 _NO = {"no", "n", "false", "0", ""}
 
@@ -89,7 +90,8 @@ def _cells(row: dict[str, Any]) -> dict[str, Any]:
 
 def _suggestion(cells: dict[str, Any]) -> _Suggestion:
     with suppress(ValueError, TypeError):
-        if isinstance(fields := json.loads(str(cells.get(_SUGGESTED))), list) and len(fields) == len(_Suggestion()):
+        fields = json.loads(str(cells.get(_SUGGESTED))[:_LONGEST_SUGGESTION])
+        if isinstance(fields, list) and len(fields) == len(_Suggestion()):
             return _Suggestion(*fields)
     return _Suggestion()
 
