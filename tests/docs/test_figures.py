@@ -45,6 +45,7 @@ def claims():
     for corpus, key in (
         ("laptop-aste", "triplet_f1"),
         ("restaurant-aste", "triplet_f1"),
+        ("laptop-acos", "quad_f1"),
         ("restaurant-acos", "quad_f1"),
     ):
         runs = (read(f"opinions/{file.name}") for file in sorted(ROOT.glob(f"results/opinions/{corpus}-seed?.json")))
