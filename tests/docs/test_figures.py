@@ -47,6 +47,7 @@ def claims():
         ("restaurant-aste", "triplet_f1"),
         ("laptop-acos", "quad_f1"),
         ("restaurant-acos", "quad_f1"),
+        ("products", "triplet_f1"),
     ):
         runs = (read(f"opinions/{file.name}") for file in sorted(ROOT.glob(f"results/opinions/{corpus}-seed?.json")))
         scores = [(run["metrics"].get("test") or read(f"opinions/{corpus}-seed1-test.json"))[key] for run in runs]

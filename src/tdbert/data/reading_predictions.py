@@ -54,6 +54,8 @@ def check_finished(source: Source) -> None:
 
 def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:
     """Stream predictions as one dict per input row: its columns, plus `predictions`."""
+    if not isinstance(source, Table):
+        check_finished(source)
     table = source if isinstance(source, Table) else Table(source)
     if table.parts:
         raise ValueError(
