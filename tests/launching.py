@@ -14,9 +14,12 @@ def flags(**values):
     return [f"--{name}={value}" for name, value in values.items()]
 
 
-def launch_two(*program, **values):
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    launcher = flags(num_processes=2, num_machines=1, main_process_ip="127.0.0.1", main_process_port=port)
+        return probe.getsockname()[1]
+
+
+def launch_two(*program, **values):
+    launcher = flags(num_processes=2, num_machines=1, main_process_ip="127.0.0.1", main_process_port=free_port())
     command = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", *launcher, *program, *flags(**values)]
     return run(*command, env={**os.environ, "GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}, timeout=600)

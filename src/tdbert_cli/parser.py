@@ -69,7 +69,7 @@ def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, hel
     if is_required and not name.startswith("output"):
         parser.add_argument(name, metavar=name.upper(), **options)
         return name.upper()
-    if name == "model" and parameter.kind != parameter.KEYWORD_ONLY:
+    if not is_required and parameter.kind != parameter.KEYWORD_ONLY:
         parser.add_argument(name, metavar=name.upper(), nargs="?", **options)
         return f"[{name.upper()}]"
     parser.add_argument(f"--{name}", *options.pop("aliases", ()), required=is_required, **options)

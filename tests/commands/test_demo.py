@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from urllib.parse import quote
 import httpx
 import openpyxl
 import pytest
+from launching import free_port
 from opinion_texts import make_records
 from playwright.sync_api import expect
 
@@ -28,8 +28,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address(opinion_model, encoder_dir, home):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     flags = [f"--port={port}", "--max_upload_mb=1", "--precision=fp32", f"--topic_model={encoder_dir}"]
     command = [sys.executable, "-m", "tdbert", "demo", os.path.relpath(opinion_model, home), *flags]
     environment = {**os.environ, "TMPDIR": str(home), "GRADIO_ALLOWED_PATHS": str(home)}

@@ -134,17 +134,17 @@ def _place(text: str, span: Any, words: str | None) -> tuple[int, int] | None:
 
 def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     targets: dict[Any, dict[str, Any]] = {}
-    spans = [_suggestion(cells).target for cells in rows]
-    for number, cells in enumerate(rows):
+    suggestions = list(map(_suggestion, rows))
+    has_opinions = any(each.has_opinions for each in suggestions)
+    for number, (cells, given) in enumerate(zip(rows, suggestions, strict=True)):
         target, words, label = (as_text(cells.get(name), name) for name in ("target", "opinion", "label"))
-        given = _suggestion(cells)
         was_empty = given.text_mark is not None and not (given.target or given.opinion)
         if fold_name(label) == _NOTHING and was_empty and (target or words):
             raise ValueError(f"the label of {quote(target or words)} is still {_NOTHING}. Choose one.")
         if fold_name(label) == _NOTHING or not (target or words or label):
             continue
         # A typed target is the one that the model found, if it found just one with those words.
-        alike = {_place(text, span, target) for span in spans} - {None}
+        alike = {_place(text, each.target, target) for each in suggestions} - {None}
         span = _place(text, given.target, target) or (alike.pop() if len(alike) == 1 else None)
         place = {"start": span[0], "end": span[1]} if span else {"target": target}
         own = targets.setdefault(span or (fold_name(target) if target else number), {**place, "label": label})
@@ -156,7 +156,7 @@ def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
             said = {"text": words} if words else {"implied": True}
         if words or not target:
             own.setdefault("opinions", []).append({**said, "label": label})
-        elif any(_suggestion(each).has_opinions for each in rows):
+        elif has_opinions:
             own.setdefault("opinions", [])
     return list(targets.values())
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from tdbert.files.tables import as_names
+
 KEPT_REPORTS = 20
 RESULTS = {"report.html": "Open the report", "report.xlsx": "Workbook", "report.predictions.jsonl": "Predictions"}
 _REFUSAL = "tdbert report: "
@@ -58,7 +60,7 @@ class Jobs:
             self._running.wait()
 
     def _report(self, folder: Path, name: str, flags: Mapping[str, Any], tell: Callable[[str], None]) -> None:
-        values = ((flag, own) for flag, value in flags.items() if value for own in _each(value))
+        values = ((flag, own) for flag, value in flags.items() if value for own in as_names(value))
         words = [f"--{flag}" if own is True else f"--{flag}={own}" for flag, own in values]
         # Without -P, an upload named tdbert.py would be imported.
         command = [sys.executable, "-P", "-m", "tdbert", "report", *words, f"./{name}"]
@@ -79,7 +81,3 @@ class Jobs:
             if is_refusal:
                 raise ValueError(cause.strip())
             raise RuntimeError(f"The report ended with status {process.returncode}:\n{text}")
-
-
-def _each(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
