@@ -131,7 +131,7 @@ CORPORA: dict[str, Corpus] = {
         is_benchmark=False,
     ),
     "everyday": Corpus(
-        description="Invented texts from 19 fields, with opinions and categories. Model-labelled, and not a benchmark.",
+        description="Invented texts from 29 fields, with opinions and categories. Model-labelled, and not a benchmark.",
         credit="Written and labelled by a language model for tdbert",
         terms="MIT licence, as part of tdbert.",
         builder=everyday_builder.Everyday,

@@ -16,6 +16,8 @@ FIELDS = {
     "train": (
         *("airlines", "apps", "banks", "cars", "delivery", "education", "gadgets", "health", "housing", "lodging"),
         *("outings", "shops", "telecoms", "utilities", "workplace"),
+        *("care", "celebrations", "government", "holidays", "marketplaces", "moving", "pets", "salons"),
+        *("subscriptions", "trades"),
     ),
     "validation": ("games", "gyms"),
     "test": ("insurance", "transit"),

@@ -123,18 +123,19 @@ def _teaching(name: str, record: Record) -> Record:
     if name in _WHOLE_TEXTS:
         # `products` marks events as opinion words, so its other clauses are narration, which the rest lacks.
         layers = [*OPINION_LAYERS, EXACT_CLAUSES]
-    unknown: list[Any] = list(_unknown(record))
+    unknown: list[Any] = list(_unknown(name, record))
     if name in _LABELS_ONLY:
         unknown = [{"start": 0, "end": len(record["text"]), "of": "targets"}]
     return record | {"annotated": layers, "unknown": unknown}
 
 
-def _unknown(record: Record) -> Iterator[dict[str, Any]]:
+def _unknown(name: str, record: Record) -> Iterator[dict[str, Any]]:
     for target in all_targets(record):
         # Only some corpora mark what is merely mentioned. Its label is learnt, and not whether to find it.
         if target["label"] == "neutral" and target["start"] is not None and not target.get("opinions"):
             yield {"start": target["start"], "end": target["end"], "of": "targets"}
-        # What one corpus calls implied, another marks as words.
+        # What one corpus calls implied, another marks as words. `everyday` alone teaches that an event has no such
+        # words: left free to tag one, a model gives the "shut" of "the pool was shut" in place of the clause.
         for opinion in target.get("opinions") or ():
-            if opinion.get("implied"):
+            if opinion.get("implied") and name != "everyday":
                 yield {"start": opinion["start"], "end": opinion["end"], "of": "words"}

@@ -10,7 +10,7 @@ FORMAT_VERSION = 2
 # A model that needs none of these is stored as format 1, which earlier releases open too.
 SINCE_FORMAT_2 = (
     *("opinions", "opinion_layers", "categories", "opinion_temperature", "link_threshold"),
-    *("window_step", "passage_length", "names_symbols"),
+    *("needs_opinion", "window_step", "passage_length", "names_symbols"),
 )
 _MIN_PASSAGE_LENGTH = 20
 _HALF = 0.5
@@ -48,6 +48,7 @@ class TargetDependentConfig(PreTrainedConfig):
         categories: The names that it chooses from for each link, if any.
         opinion_temperature: The same as `temperature`, for links and their labels.
         link_threshold: An opinion is given if the probability of its link, times that of its label, is above this.
+        needs_opinion: Whether a word with no opinion linked to it is no target, unless it is neutral or was given.
         window_step: How far apart a long text's windows start, as a share of a window.
         passage_length: If set, a text with more characters is cut at sentence ends, and each passage is read alone.
         names_symbols: Whether an emoji that the vocabulary lacks is read as its Unicode name.
@@ -74,6 +75,7 @@ class TargetDependentConfig(PreTrainedConfig):
     categories: list[str] | None = None
     opinion_temperature: float = 1.0
     link_threshold: float = _HALF
+    needs_opinion: bool = False
     window_step: float = _HALF
     passage_length: int | None = None
     names_symbols: bool = False

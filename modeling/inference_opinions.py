@@ -84,7 +84,10 @@ class OpinionInference(Inference):
                 own.targets[target]["reason"] = reason
             whole.windows = [row for row in whole.windows if own.candidates and (row.targets or _pairs(own, row))]
         self._for_each_batch(numbered(encoded), lambda batch: self._score(batch, left))
-        return list(map(_settle, texts))
+        needs_opinion = self.pipeline.model.config.needs_opinion
+        return [
+            with_opinions(_settle(own)) if needs_opinion and own.predictions is None else _settle(own) for own in texts
+        ]
 
     def _score(self, batch: Batch, texts: list[_Text], read_tags: Any = None) -> None:
         """Label and link what the batch's windows hold, in one pass."""
@@ -103,6 +106,11 @@ class OpinionInference(Inference):
             settings = self.pipeline.model.config, self.options.top_k, self.options.min_score
             for place, link in links_of(outputs["link_logits"], [pair for _, pair in pairs], *settings).items():
                 texts[batch[pairs[place][0]][1]].links.append(link)
+
+
+def with_opinions(found: list[Prediction]) -> list[Prediction]:
+    """Leave out what was found to be praised or blamed with no opinion to show for it. Most of that is no target."""
+    return [item for item in found if item["opinions"] or item["label"] in (None, "neutral")]
 
 
 def _pairs(own: _Text, window: Window) -> list[Pair]:

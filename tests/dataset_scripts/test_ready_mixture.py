@@ -28,7 +28,7 @@ def test_a_line_gives_spans_by_whole_words_and_their_occurrence():
 def test_everyday_is_large_and_varied_and_holds_whole_fields_out():
     corpus = load_corpus("everyday")
     fields = {split: set(rows["domain"]) for split, rows in corpus.items()}
-    assert sum(map(len, fields.values())) == len(set.union(*fields.values())) == 19
+    assert sum(map(len, fields.values())) == len(set.union(*fields.values())) == 29
     assert len({text for rows in corpus.values() for text in rows["text"]}) > 4000
     files = [locate(name) for names in CORPORA["everyday"].files.values() for name in names]
     kinds = Counter(kind for file in files for line in lines_of(file) for kind in parse_line(line).kinds)
@@ -79,3 +79,8 @@ def test_no_test_text_is_trained_on_in_any_spelling_or_translation():
         assert keys and not trained.intersection(keys), name
     assert splits["test"][0]["text"] == load_corpus("hotels")["test"][0]["text"] and "hotels" not in names
     assert sum(" ' m " in record["text"] or "do n't " in record["text"] for record in splits["train"]) < 50
+    # The words of an event may be tagged in other corpora, and are taught to be no opinion words in `everyday`.
+    implied = [own for own in splits["train"] if "'implied': True" in str(own["targets"])]
+    everyday = set(load_corpus("everyday")["train"]["text"])
+    masks = {(own["text"] in everyday, any(span["of"] == "words" for span in own["unknown"])) for own in implied}
+    assert masks == {(True, False), (False, True)}

@@ -11,6 +11,8 @@ import tdbert
 from tdbert.modeling.clauses import MAX_CLAUSE_LENGTH, clauses_of
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
 from tdbert.modeling.pairs import IMPLIED, NEAREST, UNNAMED, UNNAMED_IMPLIED
+from tdbert.training.calibration import calibrate_opinions
+from tdbert.training.correcting import kept_settings
 
 TARGET_TAGS = {"food": 1, "service": 1, "price": 1}
 OPINION_TAGS = {"great": 1, "slow": 1, "tiny": 1, "too": 1, "cold": 2, "price": 1}
@@ -247,3 +249,24 @@ def test_the_threshold_is_on_the_probability_of_a_link_and_its_label(encoder_dir
         assert Rigged(encoder_dir, link_threshold=threshold, opinion_temperature=2.0)("great food") == [
             ("food", opinions)
         ]
+
+
+def test_a_model_that_needs_an_opinion_finds_no_target_without_one_and_keeps_those_given(encoder_dir):
+    text = "great food. tiny service"
+    plain, strict = (
+        Rigged(encoder_dir, opinion_layers=["words", "unnamed"], needs_opinion=own) for own in (False, True)
+    )
+    assert plain(text) == [("food", ["great"]), (None, ["tiny"]), ("service", [])]
+    assert strict(text) == [("food", ["great"]), (None, ["tiny"])]
+    assert [item["label"] for item in strict.pipeline({"text": text, "targets": ["service"]})] == ["positive"]
+
+
+@pytest.mark.parametrize("service_counts", [False, True])
+def test_calibration_asks_for_an_opinion_only_if_that_finds_targets_better(encoder_dir, service_counts):
+    food = {"start": 6, "end": 10, "label": "positive", "opinions": [{"start": 0, "end": 5, "label": "positive"}]}
+    targets = [food, *[{"start": 17, "end": 24, "label": "positive", "opinions": []}] * service_counts]
+    record = {"text": "great food. tiny service", "targets": targets, "ignored": [], "annotated": ["words"]}
+    fitted = calibrate_opinions(Rigged(encoder_dir, opinion_layers=["words", "unnamed"]).pipeline, [record] * 50)
+    assert fitted["needs_opinion"] is not service_counts
+    config = tdbert.TargetDependentConfig(opinions=True, needs_opinion=True)
+    assert kept_settings(config, [record])["needs_opinion"] is not service_counts

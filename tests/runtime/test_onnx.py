@@ -210,6 +210,13 @@ def test_an_export_has_the_files_and_tensors_of_format_1_and_no_local_path(extra
             assert str(path).encode() not in file.read_bytes(), file.name
 
 
+def test_attention_splits_its_own_heads(extractor, exported):
+    heads = tdbert.TargetDependentConfig.from_pretrained(extractor).encoder_config.num_attention_heads
+    for file in ("model.onnx", "model_int8.onnx"):
+        nodes = [node for node in onnx.load(exported / file).graph.node if node.op_type == "Attention"]
+        assert {onnx.helper.get_node_attr_value(node, "q_num_heads") for node in nodes} == {heads}
+
+
 def test_what_cannot_be_done_is_refused_with_its_cure(extractor, exported, encoder_dir, tmp_path, monkeypatch):
     new = tmp_path / "new"
     for call, message in [

@@ -1,8 +1,9 @@
-"""Fitting on held-out texts: the temperatures that make scores probabilities, and the threshold of links."""
+"""Fitting on held-out texts: the temperatures that make scores probabilities, and what counts as found."""
 
 import json
 import random
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,11 @@ import torch
 
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
+from tdbert.modeling.inference_opinions import with_opinions
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, all_targets, named, span_of
 from tdbert.scoring.evaluation import predict_targets
+from tdbert.scoring.metrics import extraction_metrics
 from tdbert.scoring.opinions import opinion_metrics
 
 # With fewer, one mistake more or less moves the temperature further than leaving it at 1 would.
@@ -48,17 +51,21 @@ def calibrate(classify: TargetSentimentPipeline, records: Sequence[Record]) -> f
     return _fit(classify.labels, [(item["scores"], t["label"]) for item, t in zip(predictions, targets, strict=True)])
 
 
-def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, float]:
-    """Fit a temperature to the labels of the true links that are found, if enough are, and then the threshold to F1."""
+def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, Any]:
+    """Fit a temperature to the labels of the true links that are found, if enough are, and then two choices to F1."""
     config: Any = classify.model.config
     texts, cases = [record["text"] for record in records], []
 
     def links(targets: Any) -> dict[Any, Any]:
         return {(span_of(t), own.get("implied") or span_of(own)): own for t in targets for own in t.get("opinions", ())}
 
-    def f1(threshold: float) -> float:
+    @cache
+    def found_at(threshold: float) -> Any:
         config.link_threshold = threshold
-        metrics = opinion_metrics(records, classify(texts), bool(config.categories))
+        return classify(texts)
+
+    def f1(threshold: float) -> float:
+        metrics = opinion_metrics(records, found_at(threshold), bool(config.categories))
         return metrics["triplet_f1"] or metrics["category_f1"] or 0
 
     for record, found in zip(records, classify(texts, top_k=None), strict=True):
@@ -67,7 +74,10 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
     if len(cases) < MIN_TARGETS:
         return {}
     config.opinion_temperature = _fit(classify.labels, cases)
-    return {"opinion_temperature": config.opinion_temperature, "link_threshold": max(_LINK_THRESHOLDS, key=f1)}
+    best = max(_LINK_THRESHOLDS, key=f1)
+    choices = found_at(best), list(map(with_opinions, found_at(best)))
+    every, linked = (extraction_metrics(records, own, classify.labels)["end_to_end_f1"] for own in choices)
+    return {"opinion_temperature": config.opinion_temperature, "link_threshold": best, "needs_opinion": linked > every}
 
 
 def _fit(labels: list[str], cases: list[tuple[dict[str, float], str]]) -> float:

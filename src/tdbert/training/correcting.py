@@ -13,7 +13,14 @@ from tdbert.scoring.evaluation import answer
 # An epoch has this many of the texts that keep a model as it was, or half as many as the user's if that is more.
 _LEAST_REMINDERS = 60
 # Of a model's settings, those that were fitted. Few texts cannot fit them again.
-FITTED = ("temperature", "opinion_temperature", "link_threshold")
+_FITTED = ("temperature", "opinion_temperature", "link_threshold")
+
+
+def kept_settings(config: Any, records: Sequence[Record]) -> dict[str, Any]:
+    """Give what a model keeps of its start's calibration. It may find targets without opinions if it is taught some."""
+    judged = (target for record in records for target in named(record["targets"]) if target["label"] != "neutral")
+    needs_opinion = config.needs_opinion and all(target.get("opinions") for target in judged)
+    return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
 
 
 def make_reminders(classify: TargetSentimentPipeline, own_texts: int, draws: int) -> list[list[Record]]:

@@ -25,7 +25,7 @@ from tdbert.scoring.metrics import compute_metrics
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .averaging import AverageEpochs
 from .calibration import calibrate_checkpoint
-from .correcting import FITTED, compare_with_start, make_reminders
+from .correcting import compare_with_start, kept_settings, make_reminders
 from .examples import make_draws, make_examples
 from .lora import add_lora, save_adapter
 from .recipes import Preset
@@ -83,7 +83,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
         return None
 
     if start:
-        config.update({name: getattr(source.config, name) for name in FITTED})
+        config.update(kept_settings(source.config, data.splits["train"]))
     if recipe.lora_rank:
         weights = save_adapter(weights, source, output.draft)
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.

@@ -73,6 +73,9 @@ def write_links(model: TargetDependentModel, batch: dict[str, torch.Tensor], pat
 
 def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:
     from onnxscript.optimizer import optimize
+    from onnxscript.rewriter import rewrite
+
+    from .attention import WholeAttention
 
     axes = {name: dict(enumerate(_AXES.get(name, ["rows", "tokens"]))) for name in inputs}
     options: dict[str, Any] = {"output_names": outputs, "dynamic_shapes": axes, "opset_version": _OPSET}
@@ -80,6 +83,7 @@ def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str
         # The exporter's own optimising also fuses rotary embeddings, into an operator that fails on a second row.
         program: Any = torch.onnx.export(module.eval(), kwargs=inputs, optimize=False, verbose=False, **options)
         optimize(program.model)
+        rewrite(program.model, [WholeAttention.rule()])
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with this machine's paths.
     program.save(path, external_data=False)
