@@ -96,6 +96,8 @@ def is_word_edge(text: str, offset: int) -> bool:
     if offset in (0, len(text)):
         return True
     before, after = text[offset - 1], text[offset]
+    if before.isascii() and after.isascii():  # For speed alone.
+        return not (before + after).isalnum()
     if not (_is_in_word(before) and _is_in_word(after)):
         return True
     return not _is_mark(after) and bool(_UNSPACED.match(before) or _UNSPACED.match(after))

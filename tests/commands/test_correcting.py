@@ -163,12 +163,14 @@ def test_each_mistake_has_its_kind():
     true = [mark(0, 2, "positive", mark(15, 17)), mark(3, 5), mark(6, 8), mark(9, 11)]
     found = [mark(0, 2), mark(3, 5, "negative", mark(15, 17)), mark(6, 7), mark(18, 20)]
     records = [{"text": text, "targets": true, "ignored": [], "annotated": ["words"]}]
-    assert [own[1:5] for own in find_mistakes(records, Answers([[]], [found], True), LABELS)] == [
+    given = [mark(0, 2), mark(3, 5, "negative"), mark(6, 8), mark(9, 11, "neutral")]
+    assert [own[1:5] for own in find_mistakes(records, Answers([given], [found], True), LABELS)] == [
         ("wrong label", "target", "bb (positive)", "bb (negative)"),
         ("wrong edge", "target", "cc (positive)", "c (positive)"),
         ("missed", "target", "dd (positive)", ""),
         ("invented", "target", "", "gg (positive)"),
         ("wrong link", "opinion", "aa: ff (positive)", "bb: ff (positive)"),
+        ("wrong label", "given target", "dd (positive)", "dd (neutral)"),
     ]
 
 

@@ -125,8 +125,10 @@ def test_topics_are_read_as_people_type_them(tmp_path):
         write(tmp_path / "b.txt", "Seats – how they feel; legroom\nCheck-in"),
         write_csv(tmp_path / "c.csv", rows, ";"),
         write_workbook(tmp_path / "d.xlsx", topics=rows),
+        write(tmp_path / "f.csv", "```csv\nTopic,Description,Words\nSeats,how they feel,legroom\nCheck-in,,\n```\n"),
+        write(tmp_path / "g.md", "```\nSeats: how they feel, legroom\nCheck-in\n```"),
     ]
-    assert [read_topics(file) for file in files] == [expected] * 4
+    assert [read_topics(file) for file in files] == [expected] * 6
     assert read_topics("seats, Wi-Fi,") == read_topics(["seats", "Wi-Fi"]) == [Topic("seats"), Topic("Wi-Fi")]
     for content, message in {
         "a: x\nb: X": "line 2: 'x' is in both",

@@ -207,8 +207,11 @@ def _protect(held: str, flag: str, overwrite: bool) -> None:
 
 
 def _settle(draft: Path, path: Path) -> None:
-    """Get a draft onto the disk, with the permissions of the file that it replaces."""
+    """Get a draft onto the disk, with the permissions of the file that it replaces, or else a new file's."""
     with draft.open("r+b") as stream:
         os.fsync(stream.fileno())
     if path.is_file():
         shutil.copymode(path, draft)
+    elif draft.suffix == ".safetensors":  # That library writes files which only their owner can read.
+        with suppress(OSError):
+            draft.chmod(draft.parent.stat().st_mode & 0o666)

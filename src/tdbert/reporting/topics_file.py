@@ -54,7 +54,11 @@ def read_topics(given: PathLike | Sequence[str], encoding: str | None = None) ->
     if path := topics_path(given):
         table = Table(path, encoding)
         findings = Findings(table.name)
-        entries = [(findings.where(line), topic) for line, topic in _read_file(table, findings)]
+        entries = [
+            (findings.where(line), topic)
+            for line, topic in _read_file(table, findings)
+            if not topic.name.startswith("```")  # The fence of a list that was pasted from Markdown.
+        ]
         findings.stop_at_bad_rows()
     else:
         names = given.split(",") if isinstance(given, str) else given

@@ -9,7 +9,7 @@ from .evaluation import Answers
 
 
 class Mistake(NamedTuple):
-    """`text_number` counts texts from 1, and `part` is "target" or "opinion"."""
+    """`text_number` counts texts from 1, and `part` is "target", "opinion" or "given target"."""
 
     text_number: int
     kind: str
@@ -29,8 +29,9 @@ class _Mark(NamedTuple):
 
 
 def find_mistakes(records: Sequence[Record], answers: Answers, labels: Sequence[str]) -> Iterator[Mistake]:
-    """Compare what the model finds by itself or, if it does not extract, its labels of the true targets."""
-    for row, (record, found) in enumerate(zip(records, answers.found or answers.given, strict=True), 1):
+    """Compare what the model finds by itself, if it extracts, and its labels of the true targets."""
+    for row, (record, labelled) in enumerate(zip(records, answers.given, strict=True), 1):
+        found = answers.found[row - 1] if answers.found else labelled
         text, layers = record["text"], layers_of(record)
         true = [_Mark(span_of(own), own["label"]) for own in named(record["targets"]) if own["label"] in labels]
         unscored = set(map(span_of, all_targets(record))) - {mark.span for mark in true}
@@ -39,6 +40,10 @@ def find_mistakes(records: Sequence[Record], answers: Answers, labels: Sequence[
         if "words" in layers and answers.has_opinions:
             given = [mark for mark in _opinions(found) if "implied" in layers or not mark.is_implied]
             pairs += [("opinion", *own) for own in _match(_opinions(all_targets(record)), given)]
+        if answers.found:  # Accuracy counts these, also where the target was not found.
+            listed = {mark for _, kind, mark, _ in pairs if kind == "wrong label"}
+            wrong = _match(true, [_Mark(span_of(own), str(own["label"])) for own in labelled])
+            pairs += [("given target", *own) for own in wrong if own[1] not in listed]
         for part, kind, *marks in pairs:
             yield Mistake(row, kind, part, _describe(text, marks[0]), _describe(text, marks[1]), text)
 
