@@ -1,10 +1,12 @@
 """Picking texts, correcting them, training on that, and comparing models."""
 
 import json
+import math
 from xml.etree import ElementTree
 
 import openpyxl
 import pytest
+import torch
 from opinion_texts import make_records
 from reading import refusal, words, write_jsonl
 
@@ -14,6 +16,7 @@ from tdbert.data.picking import Picked, pick_texts
 from tdbert.scoring.comparison import compare_answers
 from tdbert.scoring.errors import find_mistakes
 from tdbert.scoring.evaluation import Answers
+from tdbert.training.reminders import Reminders
 
 LABELS = ["negative", "neutral", "positive"]
 
@@ -185,3 +188,15 @@ def test_the_interval_is_paired():
     assert compare_answers(records, first, first, LABELS)["verdict"] == "no clear difference"
     few = (Answers([[mark(0, 1, label)]] * 5, None, False) for label in ("negative", "positive"))
     assert compare_answers(records[:5], *few, LABELS)["verdict"] == "no clear difference"
+
+
+def test_reminders_cost_the_divergence_of_every_tokens_scores(opinion_model):
+    start, model = tdbert.pipeline(opinion_model), tdbert.pipeline(opinion_model).model
+    reminders = Reminders(start.model, tdbert.DataCollatorForTargetClassification(start.tokenizer, model.config))
+    model.config.temperature = 1.0  # As in a run, whose start is calibrated.
+    assert reminders.loss(model.train(), 0).item() == pytest.approx(0, abs=1e-4) and model.training
+    for own, bias in ((start.model, [0, 0, 0]), (model, [3 * math.log(2), 0, 0])):
+        own.classifier.weight.data.zero_()
+        own.classifier.bias.data = torch.tensor(bias, dtype=torch.float32)
+    # Softened by 3, the scores go from thirds to a half and two quarters.
+    assert reminders.loss(model, 1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)

@@ -1,17 +1,16 @@
 """Going on from a trained model with a few texts of the user's, without forgetting, and telling whether that helped."""
 
-import random
 from collections.abc import Sequence
 from typing import Any
 
-from tdbert.dataset_scripts import load_corpus
+from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, named
 from tdbert.scoring.comparison import compare_answers
 from tdbert.scoring.evaluation import answer
 
-# An epoch has this many of the texts that keep a model as it was, or half as many as the user's if that is more.
-_LEAST_REMINDERS = 60
+from .reminders import Reminders
+
 # Of a model's settings, those that were fitted. Few texts cannot fit them again.
 _FITTED = ("temperature", "opinion_temperature", "link_threshold")
 
@@ -23,26 +22,14 @@ def kept_settings(config: Any, records: Sequence[Record]) -> dict[str, Any]:
     return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
 
 
-def make_reminders(classify: TargetSentimentPipeline, own_texts: int, draws: int) -> list[list[Record]]:
-    """Give, for each draw, texts of `everyday` with the labels that the model gives their targets now.
-
-    They keep alive what the user's texts lack, such as the neutral label, and say nothing of what to find.
-    """
-    size, records = max(_LEAST_REMINDERS, own_texts // 2), load_corpus("everyday")["train"].to_list()
-    records = [record for record in records if named(record["targets"]) and len(record["text"]) < 200]
-    chosen = random.Random(0).sample(records, min(len(records), size * draws))
-    inputs = [{"text": record["text"], "targets": named(record["targets"])} for record in chosen]
-    reminders: list[Any] = [
-        {
-            "text": record["text"],
-            "targets": [{key: item[key] for key in ("start", "end", "label")} for item in found if item["label"]],
-            "ignored": [],
-            "annotated": [],
-            "unknown": [{"start": 0, "end": len(record["text"]), "of": "targets"}],
-        }
-        for record, found in zip(chosen, classify(inputs), strict=True)
-    ]
-    return [reminders[draw::draws] for draw in range(draws)]
+def start_correcting(model: Any, start: TargetSentimentPipeline, collator: Collator) -> Reminders | None:
+    """Prepare a model for few texts, and give what reminds it of its labels, unless its head is new."""
+    # Few texts have few of the words, and updating all their vectors would take much of each step.
+    model.encoder.get_input_embeddings().requires_grad_(False)
+    if start.device.type == "cpu":  # There, the backward pass of the fused kernel is slow.
+        model.encoder.set_attn_implementation("eager")
+    keeps_head = (model.variant, model.config.label_names) == (start.model.variant, start.labels)
+    return Reminders(start.model, collator) if keeps_head else None
 
 
 def compare_with_start(

@@ -25,7 +25,7 @@ from tdbert.scoring.metrics import compute_metrics
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .averaging import AverageEpochs
 from .calibration import calibrate_checkpoint
-from .correcting import compare_with_start, kept_settings, make_reminders
+from .correcting import compare_with_start, kept_settings, start_correcting
 from .examples import make_draws, make_examples
 from .lora import add_lora, save_adapter
 from .recipes import Preset
@@ -34,7 +34,6 @@ from .starting import start_model
 from .trainer import EpochTrainer
 
 FORMAT_VERSION = 1
-_REMINDER_DRAWS = 4
 _SETTINGS = ("validation_fraction", "layer_decay", "join_fraction", "average_epochs")
 
 
@@ -55,10 +54,8 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     config: Any = model.config
     collator = DataCollatorForTargetClassification(source.tokenizer(), config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
-    if start := pipeline(source.location, device=args.device) if recipe.corrects else None:
-        reminders = make_reminders(start, len(data.splits["train"]), _REMINDER_DRAWS)
-        size = min(map(len, extra := [make_examples(own, collator, recipe) for own in reminders]))
-        draws = [draws[number % len(draws)] + own[:size] for number, own in enumerate(extra)]
+    start: Any = pipeline(source.location, device=args.device) if recipe.corrects else None
+    reminders = start_correcting(model, start, collator) if start else None
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     others = {name: make_examples(own, collator, recipe) for name, own in data.splits.items() if name != "train"}
     if not run.given.keys() & {"num_train_epochs", "max_steps"}:
@@ -73,6 +70,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     marks = run.identify(settings | _identify(data, model, collator.tokenizer))
     averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
     parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
+    parts["extra_loss"] = reminders and reminders.loss
     trainer = EpochTrainer(
         model, args, draws, others.get("validation"), recipe.layer_decay, [*averaging, marks], recipe.head_rate, **parts
     )

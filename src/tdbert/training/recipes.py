@@ -81,7 +81,7 @@ PRESETS = {
         join_fraction=0.5,
         average_epochs=3,
     ),
-    "correct": Preset(_arguments(8e-5, 3, 8), model_name_or_path=DEFAULT_MODEL, min_steps=80, corrects=True),
+    "correct": Preset(_arguments(4e-5, 4, 8), model_name_or_path=DEFAULT_MODEL, min_steps=60, corrects=True),
     "ready-fast": _ready("intfloat/e5-small-v2", 1e-3, 4, 32),
     "ready-accurate": _ready("FacebookAI/roberta-base", 6e-4, 3, 16),
     "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 6e-4, 3, 16, "ready-multilingual"),

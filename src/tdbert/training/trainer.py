@@ -1,7 +1,7 @@
 """`Trainer`, with an order of examples that survives a resume, and one progress bar."""
 
 import copy
-from collections.abc import Sequence, Sized
+from collections.abc import Callable, Sequence, Sized
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,10 @@ _FIGURES = {"loss": "loss", "eval_loss": "validation loss", "eval_accuracy": "ac
 
 
 class EpochTrainer(Trainer):
-    """Trains on tokenised examples, with the next of `draws` in each epoch, and evaluates on all of `held_out`."""
+    """Trains on tokenised examples, with the next of `draws` in each epoch, and evaluates on all of `held_out`.
+
+    In training, `extra_loss` is given the model and the step, and its result is added to the loss.
+    """
 
     def __init__(
         self,
@@ -28,10 +31,11 @@ class EpochTrainer(Trainer):
         layer_decay: float = 1.0,
         callbacks: Sequence[TrainerCallback] = (),
         head_rate: float = 1.0,
+        extra_loss: Callable[[Any, int], Any] | None = None,
         **parts: Any,
     ) -> None:
         epochs, self.progress = Epochs(draws, args), _Progress(bool(args.disable_tqdm))
-        self.layer_decay, self.head_rate = layer_decay, head_rate
+        self.layer_decay, self.head_rate, self.extra_loss = layer_decay, head_rate, extra_loss
         self.layers_above = None if layer_decay == 1 else layers_above(model)
         args = copy.copy(args)  # These are now done by the two above. Workers that persist would miss a new epoch.
         args.train_sampling_strategy, args.dataloader_drop_last, args.disable_tqdm = "sequential", False, True
@@ -67,6 +71,14 @@ class EpochTrainer(Trainer):
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         with recomputing_if_large(model, inputs["input_ids"]):
             return super().training_step(model, inputs, *args, **kwargs)
+
+    def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        loss = super().compute_loss(model, inputs, *args, **kwargs)
+        if not (self.extra_loss and model.training):
+            return loss
+        with self.accelerator.autocast():  # On the bare model: a distributed one expects one pass for each backward.
+            extra = self.extra_loss(self.model, self.state.global_step)
+        return loss + extra / self.current_gradient_accumulation_steps
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> Any:
         is_new = self.optimizer is None
