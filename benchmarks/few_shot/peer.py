@@ -14,13 +14,14 @@ PAIRS_PER_EXAMPLE = 20
 
 
 def rows_of(record: dict[str, Any]) -> list[dict[str, Any]]:
+    """A text without targets gets a span that it lacks. SetFit skips that, and learns that its nouns are no targets."""
     text = record["text"]
     spans = [(own["start"], text[own["start"] : own["end"]], own["label"]) for own in record["targets"]]
     return [
         {"text": text, "span": span, "label": label, "ordinal": text[:start].count(span)}
         for start, span, label in spans
         if start is not None
-    ]
+    ] or [{"text": text, "span": f"{text}.", "label": "neutral", "ordinal": 0}]
 
 
 def find(model: Any, texts: list[str]) -> list[list[dict[str, Any]]]:
@@ -38,7 +39,7 @@ def find(model: Any, texts: list[str]) -> list[list[dict[str, Any]]]:
 
 if __name__ == "__main__":
     job = json.loads(Path("job.json").read_bytes())
-    model = AbsaModel.from_pretrained(ENCODER, spacy_model="en_core_web_sm", device="cpu")
+    model = AbsaModel.from_pretrained(ENCODER, spacy_model="en_core_web_lg", device="cpu")
     train = Dataset.from_list([row for record in job["train"] for row in rows_of(record)])
     args = TrainingArguments(num_iterations=PAIRS_PER_EXAMPLE, seed=job["seed"], save_strategy="no", report_to="none")
     started = time.perf_counter()

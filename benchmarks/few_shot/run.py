@@ -3,7 +3,8 @@
     tdbert train --preset ready-fast --leave_out_domain books --num_train_epochs 3 --seed 1 --output_dir runs/no-books
     python benchmarks/few_shot/run.py runs/no-books --setfit_python setfit-venv/bin/python --output few-shot.jsonl
 
-Each run adds a line to the output, and those that it has already are skipped. See docs/correcting.md for the method.
+Each run adds a line to the output, and those that it has already are skipped, so give another model another file.
+See docs/correcting.md for the method.
 """
 
 import argparse
@@ -106,6 +107,6 @@ if __name__ == "__main__":
     parser.add_argument("--methods", nargs="+", choices=(every := ["picked", "random", "setfit"]), default=every)
     parser.add_argument("--counts", nargs="+", type=int, default=[0, 25, 100, 400])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--setfit_python", help="The Python of a venv with setfit[absa] and en_core_web_sm.")
+    parser.add_argument("--setfit_python", help="The Python of a venv with setfit[absa] and en_core_web_lg.")
     keep_freed_memory()
     main(parser.parse_args())

@@ -200,3 +200,9 @@ def test_reminders_cost_the_divergence_of_every_tokens_scores(opinion_model):
         own.classifier.bias.data = torch.tensor(bias, dtype=torch.float32)
     # Softened by 3, the scores go from thirds to a half and two quarters.
     assert reminders.loss(model, 1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)
+
+
+@pytest.mark.parametrize("flag", [{"conflict": True}, {"variant": "qa-mul"}])
+def test_correcting_refuses_what_needs_a_new_head(opinion_model, tmp_path, flag):
+    with pytest.raises(ValueError, match="keeps the model's variant"):
+        tdbert.train(tmp_path, preset="correct", model_name_or_path=opinion_model, dataset_name="sample", **flag)

@@ -53,13 +53,18 @@ def claims():
         scores = [(run["metrics"].get("test") or read(f"opinions/{corpus}-seed1-test.json"))[key] for run in runs]
         yield "docs/opinions.md", f"| {', '.join(f'{100 * score:.1f}' for score in scores)} |"
 
-    fast, card = read("ready/fast.json"), "model_cards/ready/fast.md"
-    for corpus in ("products", "restaurant", "laptop"):
-        own = fast[corpus] | {"neutral": fast[corpus]["per_class"]["neutral"]["f1"]}
-        keys = ("accuracy", "macro_f1", "neutral", "ece", "end_to_end_f1", "triplet_f1")
-        yield card, " | ".join([f"`{corpus}`", *(f"{100 * own[key]:.1f}" for key in keys if own.get(key))])
-    for own in fast["held_out_fields"].values():
-        yield card, f"| {own['texts']} | {100 * own['share']:.1f} |"
+    for name in ("fast", "accurate"):
+        result, card = read(f"ready/{name}.json"), f"model_cards/ready/{name}.md"
+        for corpus in ("products", "restaurant", "laptop"):
+            own = result[corpus] | {"neutral": result[corpus]["per_class"]["neutral"]["f1"]}
+            keys = ("accuracy", "macro_f1", "neutral", "ece", "end_to_end_f1", "triplet_f1")
+            yield card, " | ".join([f"`{corpus}`", *(f"{100 * own[key]:.1f}" for key in keys if own.get(key))])
+        for own in result["held_out_fields"].values():
+            yield card, f"| {own['texts']} | {100 * own['share']:.1f} |"
+    books = read("ready/fast-without-books.json")["metrics"]["test"]
+    keys = ("accuracy", "macro_f1", "ece", "end_to_end_f1", "triplet_f1")
+    yield "docs/ready-models.md", " | ".join(f"{100 * books[key]:.1f}" for key in keys)
+    fast = read("ready/fast.json")
     accuracy, macro, triplets = (f"{100 * fast['products'][key]:.1f}" for key in ("accuracy", "macro_f1", "triplet_f1"))
     yield "README.md", f"**{accuracy}%** of the given targets in product reviews rightly (macro-F1 {macro})"
     yield "README.md", f"together with F1 {triplets}."

@@ -14,7 +14,7 @@ from tdbert.modeling.schema import Record
 from tdbert.runtime.identity import name_model
 from tdbert.runtime.loading import pipeline
 from tdbert.scoring.comparison import compare_answers, format_comparison
-from tdbert.scoring.errors import find_mistakes
+from tdbert.scoring.errors import GIVEN, find_mistakes
 from tdbert.scoring.evaluation import Answers, answer
 
 from .flags import COUNT, DATASET, PRECISION, REPEATED, public
@@ -107,7 +107,8 @@ def compare(
 def _differences(records: Sequence[Record], answers: list[Answers], labels: list[str]) -> list[dict[str, Any]]:
     mistakes: dict[int, tuple[list[str], list[str]]] = {}
     for side, own in enumerate(answers):
-        for row, kind, _, expected, found, _ in find_mistakes(records, own, labels):
+        for row, kind, part, expected, found, _ in find_mistakes(records, own, labels):
+            kind += f" of a {part}" * (part == GIVEN)
             mistakes.setdefault(row, ([], []))[side].append(f"{kind}: {' for '.join(filter(None, (found, expected)))}")
     rows = ((row, records[row - 1]["text"], *map(" | ".join, own)) for row, own in sorted(mistakes.items()))
     return [dict(zip(_COLUMNS, row, strict=True)) for row in rows if row[2] != row[3]]

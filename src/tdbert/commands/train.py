@@ -12,6 +12,7 @@ from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import find_model
+from tdbert.training.correcting import kept_labels
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
@@ -131,7 +132,7 @@ def train(
             "--leave_out_domain is for --preset general and the ready ones, without --dataset_name or --train_file."
         )
     else:
-        labels = find_model(recipe.model_name_or_path, "checkpoint").config.label_names if recipe.corrects else None
+        labels = kept_labels(recipe, conflict) if recipe.corrects else None
         data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions, labels)
     if recipe.corrects and "validation" not in data.splits and validation_fraction is None:
         recipe = replace(recipe, validation_fraction=_KEPT_BACK)

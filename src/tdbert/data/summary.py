@@ -64,7 +64,7 @@ def _rare_labels(counts: Counter[str], labels: Sequence[str]) -> Iterator[str]:
     for label in labels:
         count = counts[label]
         if not count:
-            yield f"no training target is labelled {label!r}, so the model will not learn that label."
+            yield f"no training target is labelled {label!r}, so this data will not teach that label."
         elif label not in LABELS:
             twin = look_alike(label, [other for other in labels if counts[other] >= _COMMONER * count])
             if count < _RARE_SHARE * counts.total() or (twin and count <= _RARE_COUNT):

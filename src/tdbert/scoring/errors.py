@@ -7,6 +7,8 @@ from tdbert.modeling.schema import Record, Span, all_targets, layers_of, named, 
 
 from .evaluation import Answers
 
+GIVEN = "given target"
+
 
 class Mistake(NamedTuple):
     """`text_number` counts texts from 1, and `part` is "target", "opinion" or "given target"."""
@@ -43,7 +45,7 @@ def find_mistakes(records: Sequence[Record], answers: Answers, labels: Sequence[
         if answers.found:  # Accuracy counts these, also where the target was not found.
             listed = {mark for _, kind, mark, _ in pairs if kind == "wrong label"}
             wrong = _match(true, [_Mark(span_of(own), str(own["label"])) for own in labelled])
-            pairs += [("given target", *own) for own in wrong if own[1] not in listed]
+            pairs += [(GIVEN, *own) for own in wrong if own[1] not in listed]
         for part, kind, *marks in pairs:
             yield Mistake(row, kind, part, _describe(text, marks[0]), _describe(text, marks[1]), text)
 

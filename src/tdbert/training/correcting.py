@@ -6,13 +6,26 @@ from typing import Any
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, named
+from tdbert.runtime.loading import find_model
 from tdbert.scoring.comparison import compare_answers
 from tdbert.scoring.evaluation import answer
 
+from .recipes import Preset
 from .reminders import Reminders
 
 # Of a model's settings, those that were fitted. Few texts cannot fit them again.
 _FITTED = ("temperature", "opinion_temperature", "link_threshold")
+
+
+def kept_labels(recipe: Preset, conflict: bool) -> list[str]:
+    """Give the labels of the model to correct, and refuse what would need a new head."""
+    config = find_model(recipe.model_name_or_path, "checkpoint").config
+    if recipe.variant not in (None, config.variant) or (conflict and "conflict" not in config.label_names):
+        raise ValueError(
+            f"--preset correct keeps the model's variant ({config.variant}) and labels "
+            f"({', '.join(config.label_names)}). Leave out --variant and --conflict, or choose another preset."
+        )
+    return config.label_names
 
 
 def kept_settings(config: Any, records: Sequence[Record]) -> dict[str, Any]:
@@ -22,14 +35,13 @@ def kept_settings(config: Any, records: Sequence[Record]) -> dict[str, Any]:
     return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
 
 
-def start_correcting(model: Any, start: TargetSentimentPipeline, collator: Collator) -> Reminders | None:
-    """Prepare a model for few texts, and give what reminds it of its labels, unless its head is new."""
+def start_correcting(model: Any, start: TargetSentimentPipeline, collator: Collator) -> Reminders:
+    """Prepare a model for few texts, and give what reminds it of its labels."""
     # Few texts have few of the words, and updating all their vectors would take much of each step.
     model.encoder.get_input_embeddings().requires_grad_(False)
     if start.device.type == "cpu":  # There, the backward pass of the fused kernel is slow.
         model.encoder.set_attn_implementation("eager")
-    keeps_head = (model.variant, model.config.label_names) == (start.model.variant, start.labels)
-    return Reminders(start.model, collator) if keeps_head else None
+    return Reminders(start.model, collator)
 
 
 def compare_with_start(

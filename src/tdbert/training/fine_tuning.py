@@ -67,7 +67,10 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
         settings |= {"opinions": config.opinion_layers, "categories": config.categories, "head_rate": recipe.head_rate}
     if recipe.lora_rank:
         settings["lora_rank"] = recipe.lora_rank
-    marks = run.identify(settings | _identify(data, model, collator.tokenizer))
+    identity = settings | _identify(data, model, collator.tokenizer)
+    if start:  # A resumed run is still held to it, and compared with it.
+        identity["the model to correct"] = hashlib.sha256(model.classifier.weight.detach().numpy()).hexdigest()[:12]
+    marks = run.identify(identity)
     averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
     parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
     parts["extra_loss"] = reminders and reminders.loss
