@@ -14,8 +14,11 @@ def read(name):
 
 
 def over_seeds(stem, key="accuracy"):
-    values = [100 * read(f"{stem}-seed{seed}.json")["metrics"]["test"][key] for seed in (1, 2, 3)]
-    return f"{statistics.mean(values):.1f} ± {statistics.stdev(values):.1f}"
+    return spread([read(f"{stem}-seed{seed}.json")["metrics"]["test"][key] for seed in (1, 2, 3)])
+
+
+def spread(shares):
+    return f"{100 * statistics.mean(shares):.1f} ± {100 * statistics.stdev(shares):.1f}"
 
 
 def speed_up(file, tool, peer):
@@ -64,6 +67,14 @@ def claims():
     books = read("ready/fast-without-books.json")["metrics"]["test"]
     keys = ("accuracy", "macro_f1", "ece", "end_to_end_f1", "triplet_f1")
     yield "docs/ready-models.md", " | ".join(f"{100 * books[key]:.1f}" for key in keys)
+    runs = [json.loads(line) for line in (ROOT / "results/few-shot.jsonl").read_bytes().splitlines()]
+    for texts in (25, 100, 400):
+        cells = (
+            spread([run[key] for run in runs if (run["method"], run["texts"]) == (method, texts)])
+            for key in ("end_to_end_f1", "restaurant_macro_f1")
+            for method in ("picked", "random")
+        )
+        yield "docs/correcting.md", f"| {texts} | {' | '.join(cells)} |"
     fast = read("ready/fast.json")
     accuracy, macro, triplets = (f"{100 * fast['products'][key]:.1f}" for key in ("accuracy", "macro_f1", "triplet_f1"))
     yield "README.md", f"**{accuracy}%** of the given targets in product reviews rightly (macro-F1 {macro})"
