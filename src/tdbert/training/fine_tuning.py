@@ -69,7 +69,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
         settings["lora_rank"] = recipe.lora_rank
     identity = settings | _identify(data, model, collator.tokenizer)
     if start:  # A resumed run is still held to it, and compared with it.
-        identity["the model to correct"] = hashlib.sha256(model.classifier.weight.detach().numpy()).hexdigest()[:12]
+        identity["the model to correct"] = _digest(model.classifier.weight.tolist())
     marks = run.identify(identity)
     averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
     parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
@@ -148,21 +148,21 @@ def _epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, A
 
 def _identify(data: Data, model: Any, tokenizer: Any) -> dict[str, Any]:
     """What a resumed run must share with the one that it goes on with, besides the recipe."""
-
-    def digest(items: Iterable[Any]) -> str:
-        hashed = hashlib.sha256()
-        for item in items:
-            hashed.update(json.dumps(item).encode())
-        return hashed.hexdigest()[:12]
-
     config = model.config
     return {
-        "the training data's hash": digest([record["text"], record["targets"]] for record in data.splits["train"]),
+        "the training data's hash": _digest([record["text"], record["targets"]] for record in data.splits["train"]),
         # A local encoder has no name to go by.
-        "the vocabulary's hash": digest(sorted(tokenizer.get_vocab().items())),
-        "the architecture's hash": digest([name, weight.shape] for name, weight in model.named_parameters()),
+        "the vocabulary's hash": _digest(sorted(tokenizer.get_vocab().items())),
+        "the architecture's hash": _digest([name, weight.shape] for name, weight in model.named_parameters()),
         "labels": data.labels,
         "encoder": config.encoder_name,
         "variant": config.variant,
         "question": config.question,
     }
+
+
+def _digest(items: Iterable[Any]) -> str:
+    hashed = hashlib.sha256()
+    for item in items:
+        hashed.update(json.dumps(item).encode())
+    return hashed.hexdigest()[:12]

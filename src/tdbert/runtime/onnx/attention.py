@@ -14,7 +14,7 @@ class WholeAttention(RewriteRuleClassBase):
     An encoder that does more between these, as with rotary embeddings, does not match and stays as it is.
     """
 
-    def pattern(self, op: Any, query: Any, key: Any, value: Any, mask: Any) -> Any:  # type: ignore[override]
+    def pattern(self, op: Any, query: Any, key: Any, value: Any, mask: Any) -> Any:
         def split(states: Any) -> Any:
             return op.Transpose(op.Reshape(states, _allow_other_inputs=True), perm=_HEADS_FIRST)
 
@@ -25,7 +25,7 @@ class WholeAttention(RewriteRuleClassBase):
         shapes = [own.shape for own in (query, joined, *heads.producer().inputs[:3])]
         return all(shapes) and len(shapes[0]) == len(shapes[1]) == 3 and all(s.is_static(1) for s in shapes[2:])
 
-    def rewrite(self, op: Any, query: Any, key: Any, value: Any, mask: Any, heads: Any, **_: Any) -> ir.Value:  # type: ignore[override]
+    def rewrite(self, op: Any, query: Any, key: Any, value: Any, mask: Any, heads: Any, **_: Any) -> ir.Value:
         node = heads.producer()
         counts = {"q_num_heads": node.inputs[0].shape[1], "kv_num_heads": node.inputs[1].shape[1]}
         return op.Attention(query, key, value, mask, **{**node.attributes, **counts})
