@@ -23,12 +23,13 @@ import torch
 
 import tdbert
 from tdbert.data.picking import Picked, pick_texts
+from tdbert.modeling import schema
 from tdbert.runtime.devices import describe_hardware, has_native_bf16, keep_freed_memory
 from tdbert.scoring.evaluation import answer, score_records
 from tdbert.scoring.metrics import extraction_metrics
 
 Records = list[Any]
-LABELS = ("negative", "neutral", "positive")
+LABELS = schema.LABELS[:3]  # Without conflict.
 SETFIT_COUNTS = (25, 100)
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
