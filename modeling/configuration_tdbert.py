@@ -10,7 +10,7 @@ FORMAT_VERSION = 2
 # A model that needs none of these is stored as format 1, which earlier releases open too.
 SINCE_FORMAT_2 = (
     *("opinions", "opinion_layers", "categories", "opinion_temperature", "link_threshold"),
-    *("needs_opinion", "window_step", "passage_length", "names_symbols"),
+    *("needs_opinion", "window_step", "passage_length", "names_symbols", "complaint_threshold"),
 )
 _MIN_PASSAGE_LENGTH = 20
 _HALF = 0.5
@@ -48,6 +48,7 @@ class TargetDependentConfig(PreTrainedConfig):
         categories: The names that it chooses from for each link, if any.
         opinion_temperature: The same as `temperature`, for links and their labels.
         link_threshold: An opinion is given if the probability of its link, times that of its label, is above this.
+        complaint_threshold: If set, a negative clause need only be above this, so that fewer events are missed.
         needs_opinion: Whether a word with no opinion linked to it is no target, unless it is neutral or was given.
         window_step: How far apart a long text's windows start, as a share of a window.
         passage_length: If set, a text with more characters is cut at sentence ends, and each passage is read alone.
@@ -75,6 +76,7 @@ class TargetDependentConfig(PreTrainedConfig):
     categories: list[str] | None = None
     opinion_temperature: float = 1.0
     link_threshold: float = _HALF
+    complaint_threshold: float | None = None
     needs_opinion: bool = False
     window_step: float = _HALF
     passage_length: int | None = None
@@ -125,8 +127,9 @@ class TargetDependentConfig(PreTrainedConfig):
             self.opinion_layers = list(OPINION_LAYERS if self.opinion_layers is None else self.opinion_layers)
             if not set() < set(self.opinion_layers) <= set(OPINION_LAYERS):
                 raise ValueError(f"opinion_layers is {self.opinion_layers}. Choose from: {', '.join(OPINION_LAYERS)}.")
-        if not 0 < self.link_threshold < 1:
-            raise ValueError(f"link_threshold is {self.link_threshold}. Make it more than 0 and less than 1.")
+        for name in ("link_threshold", "complaint_threshold"):
+            if (threshold := getattr(self, name)) is not None and not 0 < threshold < 1:
+                raise ValueError(f"{name} is {threshold}. Make it more than 0 and less than 1.")
         if not 0 < self.window_step <= 1:
             raise ValueError(f"window_step is {self.window_step}. Make it more than 0 and at most 1.")
         if self.passage_length is not None and self.passage_length < _MIN_PASSAGE_LENGTH:

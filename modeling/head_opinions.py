@@ -23,6 +23,8 @@ PAIR_COLUMNS = 6
 _UNLINKED = (0, NO_LABEL, NO_LABEL)
 # Of each kind, in a row. An untrained tagger finds spans everywhere.
 _MAX_WRONG_SPANS = 4
+# With no more, its emoji included, a clause only names what the emoji is about.
+_FEW_WORDS = 4
 
 
 class OpinionHead(nn.Module):
@@ -176,7 +178,8 @@ def links_of(
     logits: torch.Tensor, pairs: Sequence[Pair], config: Any, top_k: int | None, min_score: float | None
 ) -> dict[int, Link]:
     """Give the pairs that are likely enough to be linked with their best label, by their place among `pairs`."""
-    names, least = config.label_names, config.link_threshold
+    names, usual = config.label_names, config.link_threshold
+    least = min(usual, config.complaint_threshold or 1)
     logits = logits / config.opinion_temperature
     strengths, least_logit = logits[:, 0].tolist(), math.log(least / (1 - least))
     likely = [number for number, logit in enumerate(strengths) if logit > least_logit]
@@ -188,7 +191,8 @@ def links_of(
     return {
         number: Link(pairs[number], strengths[number], own)
         for number, own in zip(likely, fields, strict=True)
-        if own["score"] / (1 + math.exp(-strengths[number])) > least
+        if own["score"] / (1 + math.exp(-strengths[number]))
+        > (least if pairs[number].is_implied and own["label"] == "negative" else usual)
     }
 
 
@@ -196,7 +200,7 @@ def opinions_of(text: str, links: Sequence[Link], clauses: list[Span]) -> dict[i
     """Settle a text's links into the opinions of each target, and of none, in the order of the text.
 
     Words go to named targets or to none, whichever is likelier. A clause counts only if it praises or complains, and
-    says what no words that were found say.
+    says what no words that were found say. An emoji does not say why, so it leaves room for a clause that may.
     """
     words = sorted((link for link in links if not link.pair.is_implied), key=lambda link: link.pair.target is None)
     unnamed = {link.pair.span: link.logit for link in words if link.pair.target is None}
@@ -204,23 +208,30 @@ def opinions_of(text: str, links: Sequence[Link], clauses: list[Span]) -> dict[i
     taken: set[Span] = set()
     # For each clause, what has been said in it. A named target is held only to what does not depend on the others.
     said: dict[Span, set[Any]] = defaultdict(set)
+    explained: set[int | None] = set()
     for (target, span, _), logit, fields in words:
-        if span not in taken if target is None else logit > unnamed.get(span, -math.inf):
+        if is_given := span not in taken if target is None else logit > unnamed.get(span, -math.inf):
             taken.add(span)
             found[target].append(_opinion(text, span, fields))
-        if clauses:
-            said[clauses[clause_at(clauses, span[0])]].add((target is None, fields["label"], fields.get("category")))
+        if clauses and not _leaves_unsaid(text, span, clause := clauses[clause_at(clauses, span[0])]):
+            said[clause].add((target is None, fields["label"], fields.get("category")))
+            explained.update([target] * is_given)
     implied = sorted((link for link in links if link.pair.is_implied), key=lambda link: link.pair.target is None)
     for (target, span, _), _, fields in implied:
         meaning = fields["label"], fields.get("category")
         if target is None:
             repeats = (False, *meaning) in said[span] or any(is_unnamed for is_unnamed, *_ in said[span])
         else:
-            repeats = target in found or (True, *meaning) in said[span]
+            repeats = target in explained or (True, *meaning) in said[span]
         if not repeats and fields["label"] != "neutral":
             found[target].append(_opinion(text, span, fields) | {"implied": True})
             said[span].add((False, *meaning))
     return {target: sorted(own, key=span_of) for target, own in found.items()}
+
+
+def _leaves_unsaid(text: str, span: Span, clause: Span) -> bool:
+    is_emoji = not any(map(str.isalnum, text[slice(*span)]))
+    return is_emoji and len(text[slice(*clause)].split()) > _FEW_WORDS
 
 
 def _opinion(text: str, span: Span, fields: dict[str, Any]) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from tiny_models import FAMILIES, make_model
 
 import tdbert
 from tdbert.modeling.clauses import MAX_CLAUSE_LENGTH, clauses_of
+from tdbert.modeling.head_opinions import Link, links_of, opinions_of
 from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
-from tdbert.modeling.pairs import IMPLIED, NEAREST, UNNAMED, UNNAMED_IMPLIED
+from tdbert.modeling.pairs import IMPLIED, NEAREST, UNNAMED, UNNAMED_IMPLIED, Pair
 from tdbert.training.calibration import calibrate_opinions
 from tdbert.training.correcting import kept_settings
 
@@ -249,6 +250,31 @@ def test_the_threshold_is_on_the_probability_of_a_link_and_its_label(encoder_dir
         assert Rigged(encoder_dir, link_threshold=threshold, opinion_temperature=2.0)("great food") == [
             ("food", opinions)
         ]
+
+
+@pytest.mark.parametrize("threshold, kept", [(None, []), (0.41, []), (0.39, [0])])
+def test_only_a_negative_clause_has_the_lower_threshold_of_complaints(threshold, kept):
+    config = tdbert.TargetDependentConfig(opinions=True, complaint_threshold=threshold)
+    # Each link is as likely as not, and its label has 0.8.
+    negative, positive = [1, 8, 1, 1], [1, 1, 1, 8]
+    pairs = [Pair(None, (0, 1), (0, 0, 1, 2, kind)) for kind in (UNNAMED_IMPLIED, UNNAMED_IMPLIED, UNNAMED)]
+    assert list(links_of(torch.tensor([negative, positive, negative]).log(), pairs, config, 1, None)) == kept
+
+
+@pytest.mark.parametrize("target, words, clause", [(None, UNNAMED, UNNAMED_IMPLIED), (0, IMPLIED + 1, IMPLIED)])
+@pytest.mark.parametrize(
+    "text, opinions",
+    [
+        ("The screen went black again 😠", ["The screen went black again 😠", "😠"]),
+        ("The new screen 😠", ["😠"]),
+        ("The screen is now really bad", ["bad"]),
+    ],
+)
+def test_an_emoji_leaves_room_for_a_clause_that_says_why(text, opinions, target, words, clause):
+    whole, last = (0, len(text)), (text.rindex(" ") + 1, len(text))
+    pairs = Pair(target, last, (0, 0, 0, 0, words)), Pair(target, whole, (0, 0, 0, 0, clause))
+    found = opinions_of(text, [Link(pair, 1.0, {"label": "negative"}) for pair in pairs], [whole])
+    assert [own["text"] for own in found[target]] == opinions
 
 
 def test_a_model_that_needs_an_opinion_finds_no_target_without_one_and_keeps_those_given(encoder_dir):

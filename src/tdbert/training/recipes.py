@@ -42,6 +42,7 @@ class Preset:
     corrects: bool = False
     passage_length: int | None = None
     names_symbols: bool | None = None
+    complaint_threshold: float | None = None
     layer_decay: float = 1.0
     join_fraction: float = 0.0
     average_epochs: int = 1
@@ -54,7 +55,7 @@ def _arguments(rate: float, epochs: int, batch: int, **others: Any) -> dict[str,
 
 def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
     """The rank is the largest power of two with which an adapter and the heads stay under 10 MB."""
-    model: dict[str, Any] = {"opinions": True, "passage_length": 800, "names_symbols": True}
+    model: dict[str, Any] = {"opinions": True, "passage_length": 800, "names_symbols": True, "complaint_threshold": 0.3}
     return Preset(_arguments(rate, epochs, 12), model_name_or_path=encoder, mixture=mixture, lora_rank=rank, **model)
 
 

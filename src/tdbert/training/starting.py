@@ -15,7 +15,7 @@ from tdbert.runtime.loading import ModelSource
 from .recipes import Preset
 
 MAX_CATEGORIES = 1000
-_CHOSEN = ("variant", "question", "max_seq_length", "extract", "passage_length", "names_symbols")
+_CHOSEN = ("variant", "question", "max_seq_length", "extract", "passage_length", "names_symbols", "complaint_threshold")
 # Not the temperature, which holds only for the weights that it was fitted to.
 _INHERITED = (*_CHOSEN, "classifier_dropout", "window_step")
 
