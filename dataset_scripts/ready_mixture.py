@@ -26,6 +26,8 @@ _AS_TYPED = ("everyday", "restaurant16", "restaurant", "laptop", "mams", "open-d
 _LABELS_ONLY = ("mams", "open-domain")
 # Restaurants would otherwise take most of the time. Each translated sentence comes in about three languages.
 _MOST_TEXTS = {"mams": 2000} | dict.fromkeys(TRANSLATED_CORPORA, 1000)
+# Many people write the same short sentence, such as "I would highly recommend this".
+_COMMON_LETTERS = 30
 # The spaces of ACOS and MEMD-ABSA, as in "i ' m" and "do n't".
 _SPLIT_WORD = re.compile(r"(?<=\w ') (?=(?:s|t|d|m|ll|re|ve)\b)|(?<=\w) (?=n't\b)|(?<=\w -) (?=\w)")
 
@@ -42,7 +44,7 @@ def ready_corpora(translated: bool, leave_out: str | None = None) -> list[str]:
 def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool = False) -> dict[str, list[Record]]:
     """Give the train, validation and test splits. The last is that of `products`, as published, or of `tested_on`.
 
-    No corpus's test text is trained on, in any spelling or translation.
+    No corpus's test text is trained on, in any spelling or translation, nor is a long sentence of one.
     """
     corpora = {
         name: {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions=True).items()}
@@ -50,13 +52,13 @@ def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool =
     }
     validation = [_retyped(name, own) for name in VALIDATED_ON if name in names for own in corpora[name]["validation"]]
     tests = [record for splits in corpora.values() for record in splits.get("test", ())]
-    held_out = set(map(text_key, (*tests, *validation)))
+    held_out = {key for record in (*tests, *validation) for key in _keys(record)}
 
     copies: dict[str, list[tuple[str, Record]]] = {}
     for name in (name for name in names if name in ENGLISH_CORPORA):
         for record in corpora[name]["train"]:
-            if (key := text_key(record)) not in held_out:
-                copies.setdefault(key, []).append((name, record))
+            if held_out.isdisjoint(_keys(record)):
+                copies.setdefault(text_key(record), []).append((name, record))
     texts: dict[str, list[Record]] = {name: [] for name in names}
     for own in copies.values():
         record = _teaching(own[0][0], _merged(own))
@@ -64,7 +66,9 @@ def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool =
             texts[own[0][0]].append(record)
     for name in (name for name in names if name in TRANSLATED_CORPORA):
         lines = zip(corpora[name]["train"], corpora["mabsa-en"]["train"], strict=True)
-        texts[name] = [_teaching(name, own) for own, english in lines if text_key(english) not in held_out]
+        texts[name] = [
+            _teaching(name, own) for own, english in lines if held_out.isdisjoint(_keys(own) | _keys(english))
+        ]
 
     shuffler, train = random.Random(0), list[Record]()  # The same data whatever the run's seed.
     for name, records in texts.items():
@@ -72,6 +76,12 @@ def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool =
             records = shuffler.sample(records, _MOST_TEXTS[name])
         train += records if name in _WHOLE_TEXTS else as_reviews(records, shuffler)
     return {"train": train, "validation": validation, "test": corpora[tested_on or "products"]["test"]}
+
+
+def _keys(record: Record) -> set[str]:
+    """Give what tells a text and its long sentences: one corpus has sentences of reviews that another has whole."""
+    sentences = (text_key({**record, "text": own}) for own in re.split("[.!?]", record["text"]))
+    return {text_key(record), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
 
 
 def _merged(copies: list[tuple[str, Record]]) -> Record:

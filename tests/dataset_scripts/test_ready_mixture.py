@@ -74,8 +74,9 @@ def test_no_test_text_is_trained_on_in_any_spelling_or_translation():
     splits = load_ready_mixture(names, "hotels")
     trained = {text_key({"text": text}) for own in splits["train"] for text in own["text"].split(". ")}
     trained |= set(map(text_key, splits["train"]))
-    for name in ("restaurant", "laptop", "restaurant15-aste", "products", "everyday", "hotels", "mabsa-de"):
-        keys = [key for key in map(text_key, load_corpus(name)["test"]) if len(key) > 40]
+    for name in ("restaurant", "laptop", "restaurant15-aste", "products", "everyday", "hotels", "clothing", "mabsa-de"):
+        texts = [own for text in load_corpus(name)["test"]["text"] for own in (text, *text.split(". "))]
+        keys = [key for text in texts if len(key := text_key({"text": text})) > 40]
         assert keys and not trained.intersection(keys), name
     assert splits["test"][0]["text"] == load_corpus("hotels")["test"][0]["text"] and "hotels" not in names
     assert sum(" ' m " in record["text"] or "do n't " in record["text"] for record in splits["train"]) < 50
