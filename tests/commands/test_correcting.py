@@ -148,13 +148,24 @@ def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, pred
 def test_label_studios_tasks_come_back_once_they_are_annotated(predictions, tmp_path):
     tdbert.pick(predictions, output=(file := tmp_path / "tasks.json"), count=10)
     names = [label.get("value") for label in ElementTree.parse(tmp_path / "tasks.config.xml").iter("Label")]
-    assert names == [*LABELS, *(f"Opinion: {label}" for label in LABELS)]
+    assert names == [*LABELS, *(f"{role}: {label}" for role in ("Opinion", "Implied opinion") for label in LABELS)]
     assert "has no labelled targets" in refusal(file)
     tasks = json.loads(file.read_bytes())
     task = next(own for own in tasks if any(item["type"] == "relation" for item in own["predictions"][0]["result"]))
     task["annotations"] = task["predictions"]
     (record,) = tdbert.read_records(write_jsonl(file, tasks), opinions=True)
     assert record["text"] == task["data"]["text"] and all(own["opinions"] for own in record["targets"])
+
+
+def test_an_implied_opinion_comes_back_from_label_studio_as_one(tmp_path):
+    text = "They cancelled my flight"
+    clause = {"text": text, "start": 0, "end": 24, "label": "negative", "score": 0.9, "implied": True}
+    found = {"target": None, "start": None, "end": None, "label": "negative", "score": 0.9, "opinions": [clause]}
+    source = write_jsonl(tmp_path / "p.jsonl", [{"text": text, "predictions": [found]}])
+    tdbert.pick(source, output=(file := tmp_path / "tasks.json"), count=1)
+    (task,) = json.loads(file.read_bytes())
+    (record,) = tdbert.read_records(write_jsonl(file, [task | {"annotations": task["predictions"]}]), opinions=True)
+    assert record["targets"][0]["opinions"] == [{"start": 0, "end": 24, "label": "negative", "implied": True}]
 
 
 def mark(start, end, label="positive", *opinions):

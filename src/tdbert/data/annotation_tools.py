@@ -14,7 +14,9 @@ from .cells import as_list
 from .labels import label_key
 from .locating import is_whole_words
 
-_ROLE = re.compile(r"[\W_]*(?:opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE)
+_ROLE = re.compile(
+    r"[\W_]*(?:(?:implied )?opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE
+)
 _SENTIMENT = re.compile(r"(?:very )?(?:posit\w+|n[eé]gat\w+|neutr\w+|pos|neg|neu|conflict|mixed|good|bad)")
 NOT_ANNOTATED = "tasks left out because nobody has annotated them: {count}."
 _COUNTED_EMOJI_TWICE = (
@@ -131,12 +133,14 @@ def _linked_regions(results: list[dict[str, Any]], declared: str | None) -> dict
         regions[span]["category"] = name
     spans = {result.get("id"): span_of(result["value"]) for result in marked}
     words = {span_of(own["value"]) for own in marked if "opinion" in str(own["value"].get("labels")).lower()}
+    clauses = {span_of(own) for own in values if "implied opinion" in str(own.get("labels")).lower()}
     for region in regions.values():  # What is left of "Aspect" or "Opinion: positive" is the sentiment.
         region["labels"] = [rest for name in region["labels"] if (rest := _ROLE.sub("", name))]
 
     def opinion(span: tuple[int, int], labels: list[str]) -> dict[str, Any]:
         labels = regions[span]["labels"] or labels
-        return {**regions[span], "labels": labels[0] if len(labels) == 1 else labels or None}
+        label = labels[0] if len(labels) == 1 else labels or None
+        return {**regions[span], "labels": label, "implied": span in clauses}
 
     targets: dict[Any, Any] = {span: {**own, "opinions": []} for span, own in regions.items() if span not in words}
     linked = set()

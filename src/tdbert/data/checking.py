@@ -26,6 +26,7 @@ _INSTRUCTIONS = (
 )
 _SHOWN = ["row", "text", "target", "opinion", "label", "checked"]
 _SUGGESTED = "suggested"
+_WORDS, _CLAUSE = "Opinion: ", "Implied opinion: "
 _LONGEST_SUGGESTION = 100
 _YES = {"yes", "y", "x", "true", "1", "ok", "✓", "✔"}
 _NO = {"no", "n", "false", "0", ""}
@@ -163,7 +164,7 @@ def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def write_tasks(picked: Sequence[Picked], labels: Sequence[str], has_opinions: bool, path: Path, config: Path) -> None:
     """Write tasks whose `predictions` hold the model's answers, and the labelling config that shows them."""
-    names = [*labels, *(f"Opinion: {label}" for label in labels if has_opinions)]
+    names = [*labels, *(role + label for role in (_WORDS, _CLAUSE) for label in labels if has_opinions)]
     choices = "".join(f"    <Label value={quoteattr(name)}/>\n" for name in names)
     view = f'<View>\n  <Labels name="label" toName="text">\n{choices}  </Labels>\n'
     view += '  <Text name="text" value="$text"/>\n</View>\n'
@@ -186,7 +187,7 @@ def _result(picked: Picked) -> list[dict[str, Any]]:
 
     for item in picked.predictions:
         target = None if item["start"] is None else region(item, "")
-        for opinion in (region(own, "Opinion: ") for own in item.get("opinions") or ()):
+        for opinion in (region(own, _CLAUSE if own.get("implied") else _WORDS) for own in item.get("opinions") or ()):
             if target:
                 result[target, opinion] = {
                     "type": "relation",
