@@ -23,8 +23,8 @@ PAIR_COLUMNS = 6
 _UNLINKED = (0, NO_LABEL, NO_LABEL)
 # Of each kind, in a row. An untrained tagger finds spans everywhere.
 _MAX_WRONG_SPANS = 4
-# With no more, its emoji included, a clause only names what the emoji is about.
-_FEW_WORDS = 4
+# With no more, a clause only names what its emoji is about.
+_FEW_LETTERS = 15
 
 
 class OpinionHead(nn.Module):
@@ -200,7 +200,7 @@ def opinions_of(text: str, links: Sequence[Link], clauses: list[Span]) -> dict[i
     """Settle a text's links into the opinions of each target, and of none, in the order of the text.
 
     Words go to named targets or to none, whichever is likelier. A clause counts only if it praises or complains, and
-    says what no words that were found say. An emoji does not say why, so it leaves room for a clause that may.
+    says what no words that were found say. An emoji does not say why, so it gives way to a clause that may.
     """
     words = sorted((link for link in links if not link.pair.is_implied), key=lambda link: link.pair.target is None)
     unnamed = {link.pair.span: link.logit for link in words if link.pair.target is None}
@@ -208,30 +208,34 @@ def opinions_of(text: str, links: Sequence[Link], clauses: list[Span]) -> dict[i
     taken: set[Span] = set()
     # For each clause, what has been said in it. A named target is held only to what does not depend on the others.
     said: dict[Span, set[Any]] = defaultdict(set)
-    explained: set[int | None] = set()
+    emoji: dict[Any, list[Any]] = defaultdict(list)  # By target, clause and label.
     for (target, span, _), logit, fields in words:
-        if is_given := span not in taken if target is None else logit > unnamed.get(span, -math.inf):
+        clause = clauses[clause_at(clauses, span[0])] if clauses else None
+        may_give_way = clause is not None and _letters(text, span) == 0 and _letters(text, clause) > _FEW_LETTERS
+        if span not in taken if target is None else logit > unnamed.get(span, -math.inf):
             taken.add(span)
-            found[target].append(_opinion(text, span, fields))
-        if clauses and not _leaves_unsaid(text, span, clause := clauses[clause_at(clauses, span[0])]):
+            kept = emoji[target, clause, fields["label"]] if may_give_way else found[target]
+            kept.append(_opinion(text, span, fields))
+        if clause and not may_give_way:
             said[clause].add((target is None, fields["label"], fields.get("category")))
-            explained.update([target] * is_given)
     implied = sorted((link for link in links if link.pair.is_implied), key=lambda link: link.pair.target is None)
     for (target, span, _), _, fields in implied:
         meaning = fields["label"], fields.get("category")
         if target is None:
             repeats = (False, *meaning) in said[span] or any(is_unnamed for is_unnamed, *_ in said[span])
         else:
-            repeats = target in explained or (True, *meaning) in said[span]
+            repeats = target in found or (True, *meaning) in said[span]
         if not repeats and fields["label"] != "neutral":
             found[target].append(_opinion(text, span, fields) | {"implied": True})
             said[span].add((False, *meaning))
+            emoji[target, span, fields["label"]] = emoji[None, span, fields["label"]] = []
+    for (target, *_), left in emoji.items():
+        found[target] += left
     return {target: sorted(own, key=span_of) for target, own in found.items()}
 
 
-def _leaves_unsaid(text: str, span: Span, clause: Span) -> bool:
-    is_emoji = not any(map(str.isalnum, text[slice(*span)]))
-    return is_emoji and len(text[slice(*clause)].split()) > _FEW_WORDS
+def _letters(text: str, span: Span) -> int:
+    return sum(map(str.isalnum, text[span[0] : span[1]]))
 
 
 def _opinion(text: str, span: Span, fields: dict[str, Any]) -> dict[str, Any]:

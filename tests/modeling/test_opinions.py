@@ -265,12 +265,12 @@ def test_only_a_negative_clause_has_the_lower_threshold_of_complaints(threshold,
 @pytest.mark.parametrize(
     "text, opinions",
     [
-        ("The screen went black again 😠", ["The screen went black again 😠", "😠"]),
+        ("The screen went black again 😠", ["The screen went black again 😠"]),
         ("The new screen 😠", ["😠"]),
         ("The screen is now really bad", ["bad"]),
     ],
 )
-def test_an_emoji_leaves_room_for_a_clause_that_says_why(text, opinions, target, words, clause):
+def test_an_emoji_gives_way_to_a_clause_that_says_why(text, opinions, target, words, clause):
     whole, last = (0, len(text)), (text.rindex(" ") + 1, len(text))
     pairs = Pair(target, last, (0, 0, 0, 0, words)), Pair(target, whole, (0, 0, 0, 0, clause))
     found = opinions_of(text, [Link(pair, 1.0, {"label": "negative"}) for pair in pairs], [whole])

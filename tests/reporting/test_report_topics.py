@@ -9,6 +9,7 @@ import tdbert
 from tdbert.files.sources import files_in
 from tdbert.reporting import source, topics
 from tdbert.reporting.topics_file import Topic, read_topics
+from tdbert.reporting.wording import negation_before
 
 pytestmark = pytest.mark.usefixtures("topic_encoder")
 TOPICS = "Seats: legroom\nfood & drink: soup, wine list\n=Money: refund, overpriced\n"
@@ -150,6 +151,26 @@ def test_a_negation_is_kept_wherever_the_span_left_it(report):
         "No [seat|-hard]",
     ]
     assert report(rows)["Seats"]["criticism_reasons"] == "not clean (3), clean but not soft (1), hard (1)"
+
+
+@pytest.mark.parametrize(
+    "before, negation",
+    [
+        ("不太", "不太"),
+        ("不贵，", ""),
+        ("不贵味道也还可以", ""),
+        ("不错", ""),
+        ("لا زحام، ", ""),
+        ("not at all ", "not at all "),
+    ],
+)
+def test_a_negation_reaches_a_few_words_and_no_further_than_a_comma_in_any_script(before, negation):
+    assert negation_before(before) == negation
+
+
+def test_an_emoji_is_not_negated_and_takes_no_reason_for_its_own(report):
+    rows = ["[seat|-😡]", "[seats|-😡]", "[seat|-sticky 😡]", "seat never cleaned [|-😡]"]
+    assert report(rows)["Seats"]["criticism_reasons"] == "😡 (3), sticky 😡 (1)"
 
 
 def test_a_users_word_wins_though_a_groups_file_renames_it_and_doubt_leaves_the_target(report, tmp_path):

@@ -182,7 +182,8 @@ def _said(found: Mentions, text: str, clauses: list[Span], opinion: Any, target:
     if not opinion:
         return NONE, NONE, NONE, clause
     start, end = whole_contractions(text, start, end)
-    if not NEGATION.search(text, start, end):
+    is_emoji = not any(map(str.isalnum, text[start:end]))  # Nothing negates one.
+    if not (is_emoji or NEGATION.search(text, start, end)):
         # A negation before the target is not the opinion's, as in "no legroom, seat cramped".
         reach = max(first[0], target[1] if target[1] is not None and target[1] <= start else 0)
         start -= len(negation_before(text[reach:start]))

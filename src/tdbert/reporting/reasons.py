@@ -60,7 +60,7 @@ def find_reasons(items: pd.DataFrame, wordings: Sequence[str], language: str) ->
         # In a long negated clause, there is no telling what the negation is of.
         may_join = len(words) <= (3 if is_negated else _MAX_WORDS)
         parts = (frozenset(part) for size in (2, 1) if size < len(words) for part in combinations(sorted(words), size))
-        held = [(verdict, (is_negated, part)) for part in parts if not part <= _GENERAL] if may_join else []
+        held = [(verdict, (is_negated, part)) for part in parts if not _is_general(part)] if may_join else []
         held = [other for other in held if sizes.get(other, 0) >= max(2, sizes[own])]
         leaders[own] = leaders[max(held, key=lambda other: (len(other[1][1]), sizes[other]))] if held else own
 
@@ -73,9 +73,14 @@ def find_reasons(items: pd.DataFrame, wordings: Sequence[str], language: str) ->
         if own in numbers:
             spellings[numbers[own]][re.sub(r"\bi\b", "I", wordings[wording].lower().lstrip("-•* "))] += count
     names = [min(own, key=lambda text: (-own[text], len(text))) for _, own in sorted(spellings.items())]
-    general = {number for (_, (_, words)), number in numbers.items() if words <= _GENERAL}
+    general = {number for (_, (_, words)), number in numbers.items() if _is_general(words)}
     found = [reasons.get(pair, -1) for pair in zip(items.verdict.tolist(), items.wording.tolist(), strict=True)]
     return pd.Series(found, items.index, "int32"), names, general
+
+
+def _is_general(words: frozenset[str]) -> bool:
+    """An emoji is only a verdict too."""
+    return all(word in _GENERAL or not any(map(str.isalnum, word)) for word in words)
 
 
 def _key(wording: str, language: str) -> _Key:

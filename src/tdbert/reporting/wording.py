@@ -12,9 +12,9 @@ _NEGATIONS = (
 )
 _NEGATIONS += r"|less(?: than)?|far from|anything but|could(?: have)? been? (?:a bit |much )?more|could be more"
 _NEGATIONS += "|doesnt|wasnt|wont|cant|nicht|kein|keine|nie|pas|jamais|nunca|non|não|niet|не|değil|لا|غير"
-NEGATION = re.compile(rf"(?<!\w)(?:{_NEGATIONS})(?!\w)(?! only)|[不没]|ない|ません", re.IGNORECASE)
+NEGATION = re.compile(rf"(?<!\w)(?:{_NEGATIONS})(?!\w)(?! only)|不(?![错錯])|没(?!问题)|ない|ません", re.IGNORECASE)
 # A negation reaches over a few words, and not past these.
-_BREAK = re.compile(r"[,:()]|\b(?:and|because|just|so far|though|since|with|to be)\b", re.IGNORECASE)
+_BREAK = re.compile(r"[,:()，、،：（）]|\b(?:and|because|just|so far|though|since|with|to be)\b", re.IGNORECASE)
 _REACH = 3
 
 
@@ -34,6 +34,6 @@ def negation_before(words: str) -> str:
     """Give the end of the words before an opinion, from where they negate it. Some corpora leave that unmarked."""
     near = _BREAK.split(words[-60:])[-1]
     for match in NEGATION.finditer(near):
-        if len(near[match.end() :].split()) < _REACH:
+        if len(WORD.findall(near[match.end() :])) < _REACH:
             return near[match.start() :]
     return ""
