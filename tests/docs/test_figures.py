@@ -75,6 +75,9 @@ def claims():
             for method in ("picked", "random")
         )
         yield "docs/correcting.md", f"| {texts} | {' | '.join(cells)} |"
+    for texts in (25, 100):
+        first = {run["method"]: run["end_to_end_f1"] for run in runs if (run["texts"], run["seed"]) == (texts, 1)}
+        yield "docs/correcting.md", f"| {texts} | {100 * first['random']:.1f} | {100 * first['setfit']:.1f} |"
     fast = read("ready/fast.json")
     accuracy, macro, triplets = (f"{100 * fast['products'][key]:.1f}" for key in ("accuracy", "macro_f1", "triplet_f1"))
     yield "README.md", f"**{accuracy}%** of the given targets in product reviews rightly (macro-F1 {macro})"
