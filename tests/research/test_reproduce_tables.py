@@ -82,6 +82,14 @@ def test_a_method_is_compared_only_with_td_bert_of_its_own_settings(folder):
     assert line(folder, 4, "II", "RAM", "embedding table of bert")["against"] == "bert, paper"
 
 
+def test_word_vectors_are_compared_with_their_own_encoder_where_seeds_are_equal(tmp_path):
+    for key, encoder in (("td-bert", "org/albert"), ("td-bert", "org/bert"), ("ram", "org/bert")):
+        run = Run(METHODS[key], make_task(TRUTH), 1, METHODS[key].settings(Setup(encoder)))
+        run.save(tmp_path, Outcome(list(map(int, TRUTH)), {}, {}), 0)
+    sections = make_sections(read_runs(tmp_path), {name: Task(name) for name in TASKS} | {"laptop": make_task(TRUTH)})
+    assert [row.against for row in sections[0].rows if row.against] == ["bert, paper"]
+
+
 def test_a_cell_without_a_figure_says_why(folder):
     assert line(folder, 4, "III", "RAM")["status"] == "not run"
     assert line(folder, 4, "IV", "AEN-BERT", "bert, paper")["status"] == "seed 1 failed (MemoryError)"

@@ -160,6 +160,8 @@ class _Results:
         if method.group not in _WITHOUT_ENCODER:
             # A method may have settings of its own besides, as BERT-PT has.
             candidates = [runs for runs in candidates if runs[0]["settings"].items() <= run["settings"].items()]
+        # Of those with as many seeds, the one whose encoder gave the word vectors.
+        candidates.sort(key=lambda runs: runs[0]["settings"].get("encoder") != run["settings"].get("encoder"))
         return [] if method.key == REFERENCE else max(candidates, key=len, default=[])
 
     def _label(self, run: RunFile) -> str:
