@@ -168,6 +168,16 @@ def test_a_negation_reaches_a_few_words_and_no_further_than_a_comma_in_any_scrip
     assert negation_before(before) == negation
 
 
+def test_events_that_no_two_people_tell_alike_gather_under_the_word_that_marks_them_out(report):
+    events = ["the seat never reclined at all", "my seat reclined into a wall", "no seat reclines in row nine"]
+    rows = [f"[seat|-{event}]" for event in events] + ["[seat|-gum was stuck under the seat]"]
+    rows += ["[seat|+soft]"] * 4 + ["[seat|+it reclined as flat as a bed]"]
+    seats = report(rows)["Seats"]
+    assert seats["criticism_reasons"] == "… reclined … (3), gum was stuck under the seat (1)"
+    assert seats["praise_reasons"] == "soft (4), it reclined as flat as a bed (1)"
+    assert "…" not in report(rows[1:])["Seats"]["criticism_reasons"]  # Two reviews are too few.
+
+
 def test_an_emoji_is_not_negated_and_takes_no_reason_for_its_own(report):
     rows = ["[seat|-😡]", "[seats|-😡]", "[seat|-sticky 😡]", "seat never cleaned [|-😡]"]
     assert report(rows)["Seats"]["criticism_reasons"] == "😡 (3), sticky 😡 (1)"

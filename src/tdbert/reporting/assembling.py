@@ -18,7 +18,7 @@ from .embedding import Embedder, encoder_for
 from .findings import Findings, Said
 from .mentions import NONE, Mentions, group_key
 from .notes import describe_labels
-from .reasons import find_reasons
+from .reasons import find_reasons, gather_events
 from .spellings import fold, merge_spellings
 from .summary import Summary, place_items, place_reviews, topic_id
 from .topics import Opinions, assign_topics
@@ -90,6 +90,7 @@ def assemble(
         opinions = Opinions(texts, Embedder(request.topic_model or encoder_for(clauses)), request.language)
         topics = topics or find_topics(opinions)
         items["topic"], topic_names = assign_topics(opinions, topics)
+        items["reason"], names = gather_events(items, texts, names, request.language)
         notes.append(f"Topics are {'your own' if request.topics else 'automatic'}, placed with {opinions.embed.name}.")
 
     groups = [name or "(blank)" for name in found.groups] if request.group_by else []

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from .wording import NEGATION, base_words
+from .wording import NEGATION, WORD, base_words
 
 _FILLERS = """a an the i we you he she it they me us my our your its their them this that these those there be have do
 get go make will would could can very really so too quite pretty rather extremely absolutely totally completely super
@@ -36,7 +36,12 @@ cramp cramped""".replace("outstanding\n", "outstanding ")
 _SAME = {word: line.split()[0] for line in _SYNONYMS.splitlines() for word in line.split()}
 # Verdicts that do not say why.
 _GENERAL = frozenset({"great", "bad", "disappoint", "love", "like", "hate", "recommend", "happy", "enjoy"})
+_LINKS = """but then when while because before until since though although which what who where why how into over
+off down back through any some other another every now here should say tell take give come"""
+_NO_REASON = _FILLER_SET | _GENERAL | set(_LINKS.split())
 _MAX_WORDS = 10
+# The fewest words of a wording that tells of an event, and the fewest reviews that make a shared word a reason.
+_EVENT_WORDS, _SHARING_REVIEWS = 4, 3
 
 # Whether a wording is negated, and its words that carry meaning.
 _Key = tuple[bool, frozenset[str]]
@@ -76,6 +81,42 @@ def find_reasons(items: pd.DataFrame, wordings: Sequence[str], language: str) ->
     general = {number for (_, (_, words)), number in numbers.items() if _is_general(words)}
     found = [reasons.get(pair, -1) for pair in zip(items.verdict.tolist(), items.wording.tolist(), strict=True)]
     return pd.Series(found, items.index, "int32"), names, general
+
+
+def gather_events(
+    items: pd.DataFrame, texts: pd.DataFrame, names: list[str], language: str
+) -> tuple[pd.Series, list[str]]:
+    """Give the reasons and their names again, with a topic's long, lone wordings gathered by a word that they share.
+
+    No two people tell of an event alike. The word must mark out its topic and verdict, by having most of its uses
+    there, so that delays gather under "… delayed …", and not under "… flight …".
+    """
+    meanings = {text: _meanings(text, language) for text in {*texts.wording, *texts.target}}
+    words = [[*meanings[said] | meanings[target]] for said, target in zip(texts.wording, texts.target, strict=True)]
+    uses = items[["review", "topic", "verdict"]].assign(word=pd.Series(words, items.index, object))
+    uses = uses.explode("word").dropna().rename_axis("item").reset_index()
+    keys = ["topic", "verdict", "word"]
+    marks_out = 2 * uses.groupby(keys).item.transform("size") > uses.groupby("word").item.transform("size")
+
+    is_lone = (items.reason >= 0) & (items.groupby("reason").review.transform("nunique") == 1)
+    events = {item: text for item, text in texts.wording[is_lone].items() if len(WORD.findall(text)) >= _EVENT_WORDS}
+    uses = uses[marks_out & uses.item.isin(events)]
+    written = [meanings[events[item]].get(word) for item, word in zip(uses.item, uses.word, strict=True)]
+    uses = uses.assign(written=written).dropna()
+    uses = uses.assign(reviews=uses.groupby(keys).review.transform("nunique"))
+    uses = uses.sort_values(["reviews", "word"], ascending=[False, True]).drop_duplicates("item")
+    uses = uses[uses.groupby(keys).review.transform("nunique") >= _SHARING_REVIEWS]
+
+    reasons, shared = items.reason.copy(), uses.groupby(keys)
+    reasons[uses.item] = (len(names) + shared.ngroup()).to_numpy("int32")
+    return reasons, [*names, *(f"… {own.mode()[0]} …" for _, own in shared.written)]
+
+
+def _meanings(text: str, language: str) -> dict[str, str]:
+    """Give the words that could name a reason, as they are written, by their base forms."""
+    words = [word.lower() for word in WORD.findall(NEGATION.sub(" ", text)) if len(word) > 2 and word.isalpha()]
+    bases = {_SAME.get(base, base): word for word in words for base in base_words(word, language)}
+    return {base: word for base, word in bases.items() if base not in _NO_REASON}
 
 
 def _is_general(words: frozenset[str]) -> bool:
