@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -15,6 +16,9 @@ from .values import for_text
 # Excel's own limits. Its numbers have 15 digits.
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH, _MAX_NUMBER = 1_048_576, 16_384, 32_767, 10**15
 _MEASURED_ROWS, _NARROWEST, _WIDEST = 200, 9, 60
+# LibreOffice may not grow a row to its wrapped text, so we state heights. Each stays in memory, hence the limit.
+_FITTED_ROWS, _LINE_HEIGHT, _TALLEST = 20_000, 15, 405
+_WIDE = re.compile("[\u2e80-\ud7af]")
 
 
 class Sheets:
@@ -43,14 +47,19 @@ class Sheets:
             sheet.set_row(0, 48)
             sheet.merge_range(0, 0, 0, len(header) - 1, "")
             sheet.write_string(0, 0, title_line, self._style(text_wrap=True, italic=True))
+        wrapped = []
         for column, name in enumerate(header):
             lengths = sorted(8 if isinstance(row[column], float) else len(str(row[column] or "")) for row in top) or [0]
             width = max(_NARROWEST, min(len(name), _WIDEST // 2) + 4, lengths[len(lengths) * 19 // 20] + 2)
             style = self._style(text_wrap=width > _WIDEST, num_format=(numbers or {}).get(column, "General"))
             sheet.set_column(column, column, min(width, _WIDEST), style)
             sheet.write_string(first, column, for_text(name), self._header)
+            if width > _WIDEST:
+                wrapped.append(column)
         number = first
         for number, row in enumerate(chain(top, rows), first + 1):
+            if number <= _FITTED_ROWS and (lines := max((_lines(row[at]) for at in wrapped), default=1)) > 1:
+                sheet.set_row(number, min(lines * _LINE_HEIGHT, _TALLEST))
             for column, value in enumerate(row):
                 if value is not None and value == value and value != "" and self._write(sheet, number, column, value):
                     raise ValueError(
@@ -89,6 +98,12 @@ class Sheets:
         if text.startswith("<r>") and text.endswith("</r>"):
             return sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
         return sheet.write_string(row, column, text)
+
+
+def _lines(value: Any) -> int:
+    """Estimate the lines of a wrapped cell. East Asian characters are twice as wide as others."""
+    widths = (len(line) + len(_WIDE.findall(line)) for line in str(value).split("\n"))
+    return sum(math.ceil(width / _WIDEST) or 1 for width in widths)
 
 
 @contextmanager
