@@ -74,18 +74,20 @@ def format_table(rows: Iterable[Sequence[object]], most: int | None = None) -> l
     """Give a line for each row: a title on the left, cut to `most` columns, and the other cells on the right."""
     table = [[_encodable(printable(str(cell)), sys.stdout) for cell in row] for row in rows]
     for row in table if most else ():
-        while _width(row[0]) > (most or 0):
+        while display_width(row[0]) > (most or 0):
             row[0] = f"{row[0].removesuffix('...')[:most][:-1]}..."
-    widths = [max(map(_width, column)) for column in zip(*table, strict=True)]
-    gaps = [[" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)] for row in table]
+    widths = [max(map(display_width, column)) for column in zip(*table, strict=True)]
+    gaps = [[" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)] for row in table]
     return [
         "  ".join([row[0] + own[0], *map(str.__add__, own[1:], row[1:])]).rstrip()
         for row, own in zip(table, gaps, strict=True)
     ]
 
 
-def _width(text: str) -> int:
+def display_width(text: str) -> int:
     """A Chinese character takes two columns, and an accent none."""
+    if text.isascii():
+        return len(text)
     return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text if not unicodedata.combining(each))
 
 

@@ -2,7 +2,6 @@
 
 import datetime
 import math
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -11,6 +10,7 @@ from typing import Any
 
 from xlsxwriter import Workbook
 
+from .terminal import display_width
 from .values import for_text
 
 # Excel's own limits. Its numbers have 15 digits.
@@ -18,7 +18,6 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH, _MAX_NUMBER = 1_048_576, 16_384, 32_767,
 _MEASURED_ROWS, _NARROWEST, _WIDEST = 200, 9, 60
 # LibreOffice may not grow a row to its wrapped text, so we state heights. Each stays in memory, hence the limit.
 _FITTED_ROWS, _LINE_HEIGHT, _TALLEST = 20_000, 15, 405
-_WIDE = re.compile("[\u2e80-\ud7af]")
 
 
 class Sheets:
@@ -101,9 +100,8 @@ class Sheets:
 
 
 def _lines(value: Any) -> int:
-    """Estimate the lines of a wrapped cell. East Asian characters are twice as wide as others."""
-    widths = (len(line) + len(_WIDE.findall(line)) for line in str(value).split("\n"))
-    return sum(math.ceil(width / _WIDEST) or 1 for width in widths)
+    """Estimate the lines of a wrapped cell."""
+    return sum(math.ceil(display_width(line) / _WIDEST) or 1 for line in str(value).split("\n"))
 
 
 @contextmanager
