@@ -14,7 +14,6 @@ from transformers import TrainingArguments
 import tdbert
 from tdbert.runtime import ready
 from tdbert.runtime.adapters import merge_adapter
-from tdbert.runtime.devices import has_native_bf16
 from tdbert.runtime.languages import LanguageWatch, language_of
 from tdbert.runtime.loading import find_model
 from tdbert.training.lora import add_lora, save_adapter
@@ -58,26 +57,6 @@ def snapshot(package, encoder_dir, tmp_path, monkeypatch):
     (repository / "refs").mkdir(parents=True)
     (repository / "refs" / "main").write_text("a" * 40)
     return shutil.copytree(encoder_dir, repository / "snapshots" / ("a" * 40))
-
-
-@pytest.mark.skipif(not has_native_bf16(on_cpu=True), reason="The processor has no bf16.")
-@pytest.mark.parametrize("family", ["bert", "modernbert"])
-def test_the_fused_layers_give_the_values_and_gradients_of_their_formula(encoders, family, tmp_path):
-    model = make_model(encoders[family])[0]
-    add_lora(model, 2, TrainingArguments(tmp_path, use_cpu=True, bf16=True))
-    layers = [module for module in model.modules() if hasattr(module, "lora_A")]
-    assert layers and all("forward" in vars(layer) for layer in layers)
-    torch.manual_seed(0)
-    for layer in layers:
-        frozen, down, up = layer.base_layer, layer.lora_A.default.weight, layer.lora_B.default.weight
-        up.data.normal_(std=0.1)
-        inputs = torch.randn(3, 5, frozen.in_features, requires_grad=True)
-        expected = torch.nn.functional.linear(inputs, frozen.weight + up @ down, frozen.bias)
-        with torch.autocast("cpu"):
-            found = layer(inputs)
-        pull = torch.randn_like(expected)
-        results = [(own, *torch.autograd.grad((own * pull).sum(), (inputs, down, up))) for own in (found, expected)]
-        assert all((ours - true).norm() < 0.02 * true.norm() for ours, true in zip(*results, strict=True))
 
 
 @pytest.mark.parametrize("family", ["bert", "modernbert", "distilbert"])

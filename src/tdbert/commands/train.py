@@ -43,6 +43,7 @@ def train(
     categories: Annotated[bool | None, SWITCH] = None,
     lora: Annotated[bool | None, SWITCH] = None,
     lora_rank: Annotated[int | None, COUNT] = None,
+    lora_int8: Annotated[bool, SWITCH] = False,
     leave_out_domain: str | None = None,
     question: str | None = None,
     max_seq_length: Annotated[int | None, WINDOW] = None,
@@ -77,6 +78,7 @@ def train(
         categories: Also learn the category of each opinion. It implies --opinions.
         lora: Train small updates to the encoder with PEFT, which takes less memory. The checkpoint is an ordinary one.
         lora_rank: The rank of those updates, 16 by default. It implies --lora.
+        lora_int8: Multiply by the frozen weights in int8, which is faster on a CPU without bf16. It implies --lora.
         leave_out_domain: What a mixture is scored on and not trained on: a domain of `products` for the general
             preset, or a corpus for the ready ones.
         question: What the QA variants ask, with {target} in the target's place.
@@ -96,8 +98,8 @@ def train(
     Returns:
         What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
     """
-    if lora_rank and lora is False:
-        raise ValueError("--lora_rank is the rank of LoRA's updates, so it needs --lora.")
+    if (lora_rank or lora_int8) and lora is False:
+        raise ValueError("--lora_rank and --lora_int8 are settings of LoRA, so each needs --lora.")
     model_name_or_path = model_name_or_path or (
         PRESETS[preset].model_name_or_path if PRESETS[preset].corrects else None
     )
@@ -105,8 +107,9 @@ def train(
     opinions = _has_opinions(opinions, categories, extract, variant, model_name_or_path)
     recipe = get_preset(
         preset,
-        lora=bool(lora_rank) or lora,
+        lora=bool(lora_rank) or lora_int8 or lora,
         lora_rank=lora_rank,
+        lora_int8=lora_int8,
         model_name_or_path=model_name_or_path or None,
         validation_fraction=validation_fraction,
         variant=variant,

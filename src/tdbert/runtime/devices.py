@@ -31,6 +31,11 @@ def has_native_bf16(on_cpu: bool) -> bool:
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+def is_x86() -> bool:
+    """Whether the processor is Intel's or AMD's, with AVX2 at least."""
+    return torch.backends.cpu.get_cpu_capability().startswith("AVX")
+
+
 def keep_freed_memory() -> None:
     """Make glibc reuse freed memory, for the rest of this process.
 

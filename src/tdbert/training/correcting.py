@@ -39,8 +39,6 @@ def start_correcting(model: Any, start: TargetSentimentPipeline, collator: Colla
     """Prepare a model for few texts, and give what reminds it of its labels."""
     # Few texts have few of the words, and updating all their vectors would take much of each step.
     model.encoder.get_input_embeddings().requires_grad_(False)
-    if start.device.type == "cpu":  # There, the backward pass of the fused kernel is slow.
-        model.encoder.set_attn_implementation("eager")
     return Reminders(start.model, collator)
 
 

@@ -50,7 +50,10 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     source = find_model(recipe.model_name_or_path, "encoder", "checkpoint")
     model = start_model(source, recipe, data)
     if recipe.lora_rank:
-        add_lora(model, recipe.lora_rank, args)
+        add_lora(model, recipe.lora_rank, args, recipe.lora_int8)
+    # These have passes without dropout, for which torch takes a fused kernel whose backward pass is slow on a CPU.
+    if args.device.type == "cpu" and (recipe.lora_rank or recipe.corrects):
+        model.encoder.set_attn_implementation("eager")
     config: Any = model.config
     collator = DataCollatorForTargetClassification(source.tokenizer(), config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
@@ -66,7 +69,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     if config.opinions:
         settings |= {"opinions": config.opinion_layers, "categories": config.categories, "head_rate": recipe.head_rate}
     if recipe.lora_rank:
-        settings["lora_rank"] = recipe.lora_rank
+        settings |= {"lora_rank": recipe.lora_rank, "lora_int8": recipe.lora_int8}
     identity = settings | _identify(data, model, collator.tokenizer)
     if start:  # A resumed run is still held to it, and compared with it.
         identity["the model to correct"] = _digest(model.classifier.weight.tolist())

@@ -10,20 +10,23 @@ from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
 from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter
-from tdbert.runtime.devices import has_native_bf16
+from tdbert.runtime.devices import has_native_bf16, is_x86
 from tdbert.runtime.loading import ModelSource
 
+from .lora_int8 import round_to_int8
 from .lora_kernel import fuse
 
 _FACTORS = {".lora_A.default.weight": f".weight{DOWN}", ".lora_B.default.weight": f".weight{UP}"}
 
 
-def add_lora(model: Any, rank: int, args: TrainingArguments) -> None:
+def add_lora(model: Any, rank: int, args: TrainingArguments, int8: bool = False) -> None:
     """Freeze the encoder, and give each of its linear layers an update of this rank. The heads train as ever."""
     require_extra("lora", "peft")
     from peft import LoraConfig, inject_adapter_in_model
     from peft.tuners.lora import Linear
 
+    if int8 and not (args.device.type == "cpu" and is_x86()):
+        raise ValueError("--lora_int8 is for an Intel or AMD processor, and this run is not on one. Leave it out.")
     encoder = model.encoder
     # With alpha equal to the rank, an update is the plain product of its factors.
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), encoder)
@@ -34,10 +37,8 @@ def add_lora(model: Any, rank: int, args: TrainingArguments) -> None:
             module.p = 0.0
         if hasattr(module, "cast_input_dtype_enabled"):  # Mixed precision would only cast it back.
             module.cast_input_dtype_enabled = not (args.bf16 or args.fp16)
-        if is_fused and isinstance(module, Linear) and isinstance(module.base_layer, torch.nn.Linear):
-            fuse(module)
-    if args.device.type == "cpu":  # There, the backward pass of the fused kernel halves the speed.
-        encoder.set_attn_implementation("eager")
+        if (int8 or is_fused) and isinstance(module, Linear) and isinstance(module.base_layer, torch.nn.Linear):
+            (round_to_int8 if int8 else fuse)(module)
 
 
 def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: Path) -> dict[str, torch.Tensor]:

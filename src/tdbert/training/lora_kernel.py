@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 # oneDNN lays a weight out for about this many tokens. Other numbers are as fast.
-_TOKENS = 512
+TOKENS = 512
 
 
 def fuse(layer: Any) -> None:
@@ -15,7 +15,7 @@ def fuse(layer: Any) -> None:
     """
     frozen, down, up = layer.base_layer, layer.lora_A["default"], layer.lora_B["default"]
     weight, plain = frozen.weight.detach().bfloat16(), layer.forward
-    packed = [torch.ops.mkldnn._reorder_linear_weight(own.contiguous(), _TOKENS) for own in (weight, weight.T)]
+    packed = [torch.ops.mkldnn._reorder_linear_weight(own.contiguous(), TOKENS) for own in (weight, weight.T)]
     bias = None if frozen.bias is None else frozen.bias.detach().bfloat16()
 
     def forward(inputs: torch.Tensor) -> torch.Tensor:

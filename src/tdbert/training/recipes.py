@@ -39,6 +39,7 @@ class Preset:
     head_rate: float = 1.0
     mixture: str | None = None
     lora_rank: int | None = None
+    lora_int8: bool = False
     corrects: bool = False
     passage_length: int | None = None
     names_symbols: bool | None = None
