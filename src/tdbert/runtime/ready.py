@@ -28,7 +28,6 @@ DEFAULT_MODEL = f"{PREFIX}fast"
 # A folder for each model, with the adapter, config and record that `train --preset ready-NAME` wrote.
 MODELS = Path(__file__).with_name("ready_models")
 CARDS = Path(model_cards.__file__).with_name("ready")
-_PRESETS = ("fast", "accurate", "multilingual")
 _SIZES_FILE = ".sizes.json"
 
 
@@ -45,11 +44,6 @@ def ready_names() -> list[str]:
 def ready_checkpoint(name: str, **hub: Any) -> Path:
     """Give the folder of a ready model's checkpoint, making it first if need be. `hub` bears on its encoder."""
     if (name := name.lower()) not in (names := ready_names()):
-        if (own := name.removeprefix(PREFIX)) in _PRESETS:
-            raise ValueError(
-                f"This release does not include {name}. Make it with `tdbert train --preset ready-{own} --output_dir "
-                f"{own}`, which takes hours on a CPU, and give that folder as the model."
-            )
         raise ValueError(f"There is no ready model {name}.{did_you_mean(name, names)} There are: {', '.join(names)}.")
     if misplaced := hub.keys() & {"revision", "subfolder"}:
         raise ValueError(f"{name} is part of this package, and has no {misplaced.pop()}. Leave that out.")
