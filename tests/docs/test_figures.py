@@ -64,6 +64,10 @@ def claims():
             yield card, " | ".join([f"`{corpus}`", *(f"{100 * own[key]:.1f}" for key in keys if own.get(key))])
         for own in result["held_out_fields"].values():
             yield card, f"| {own['texts']} | {100 * own['share']:.1f} |"
+    for name, own in read("ready/multilingual.json").items():
+        if name.startswith(("mabsa", "products")):
+            cells = (f"{100 * own[key]:.1f}" for key in ("accuracy", "macro_f1", "ece", "end_to_end_f1"))
+            yield "model_cards/ready/multilingual.md", " | ".join([f"`{name}`", *cells])
     books = read("ready/fast-without-books.json")["metrics"]["test"]
     keys = ("accuracy", "macro_f1", "ece", "end_to_end_f1", "triplet_f1")
     yield "docs/ready-models.md", " | ".join(f"{100 * books[key]:.1f}" for key in keys)
