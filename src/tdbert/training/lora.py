@@ -26,7 +26,7 @@ def add_lora(model: Any, rank: int, args: TrainingArguments, int8: bool = False)
     from peft.tuners.lora import Linear
 
     if int8 and not (args.device.type == "cpu" and is_x86()):
-        raise ValueError("--lora_int8 is for training on an Intel or AMD CPU with AVX2. Leave it out, or add --use_cpu.")
+        raise ValueError("--lora_int8 trains on an Intel or AMD CPU with AVX2. Leave it out, or add --use_cpu.")
     encoder = model.encoder
     # With alpha equal to the rank, an update is the plain product of its factors.
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), encoder)
