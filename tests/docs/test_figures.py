@@ -38,6 +38,11 @@ def claims():
     for stem in ("restaurant-td", "laptop-td-fp32", "best/restaurant", "best/laptop"):
         yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
 
+    for run in map(json.loads, (ROOT / "results/held-out.jsonl").read_bytes().splitlines()):
+        checks = (run["checks"][name] for name in ("plain", "clause_before", "clause_after"))
+        cells = " | ".join(f"{100 * own['right'] / own['targets']:.1f} ({own['targets']:,})" for own in checks)
+        yield "docs/results.md", f"| `{run['corpus']}` | {run['recipe']['join_fraction']:g} | {cells} |"
+
     fp32, int8 = (speed_up("speed.json", tool, "stock fp32") for tool in ("tdbert fp32", "tdbert export int8"))
     bf16 = speed_up("speed-bf16.json", "tdbert bf16", "stock bf16")
     yield "README.md", f"**{fp32:.1f} times** as fast as the stock pair pipeline, or **{int8:.0f} times** in int8"

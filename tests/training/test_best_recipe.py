@@ -125,8 +125,12 @@ def test_bad_settings_are_refused(train, tmp_path, options, message):
 
 @pytest.mark.parametrize(
     ("options", "steps"),
-    [({"max_steps": 12}, (2, 6, 7, 12)), ({"max_steps": 7, "validation_fraction": 0.1}, (3, 4, 7))],
-    ids=["whole epochs", "validation, and a last epoch cut short"],
+    [
+        ({"max_steps": 12}, (2, 6, 7, 12)),
+        ({"max_steps": 7, "validation_fraction": 0.1}, (3, 4, 7)),
+        ({"max_steps": 7, "preset": "large"}, (4,)),
+    ],
+    ids=["whole epochs", "validation, and a last epoch cut short", "large"],
 )
 def test_a_run_resumed_at_any_step_ends_as_an_unbroken_one(train, tmp_path, options, steps):
     shared = {"preset": "best", "per_device_train_batch_size": 150, "save_steps": 1, **options}

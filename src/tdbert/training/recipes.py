@@ -54,6 +54,11 @@ def _arguments(rate: float, epochs: int, batch: int, **others: Any) -> dict[str,
     return values | {"warmup_steps": 0.1, "weight_decay": 0.01, "train_sampling_strategy": "group_by_length"} | others
 
 
+def _best(encoder: str, rate: float, layer_decay: float) -> Preset:
+    parts: dict[str, Any] = {"layer_decay": layer_decay, "join_fraction": 0.5, "average_epochs": 3}
+    return Preset(_arguments(rate, 4, 16), model_name_or_path=encoder, min_steps=250, **parts)
+
+
 def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
     """The rank is the largest power of two with which an adapter and the heads stay under 10 MB."""
     model: dict[str, Any] = {"opinions": True, "passage_length": 800, "names_symbols": True, "complaint_threshold": 0.3}
@@ -75,14 +80,8 @@ PRESETS = {
         extract=True,
         mixture="general",
     ),
-    "best": Preset(
-        _arguments(6e-5, 4, 16),
-        model_name_or_path="FacebookAI/roberta-base",
-        min_steps=250,
-        layer_decay=0.85,
-        join_fraction=0.5,
-        average_epochs=3,
-    ),
+    "best": _best("FacebookAI/roberta-base", 6e-5, 0.85),
+    "large": _best("FacebookAI/roberta-large", 3e-5, 0.92),
     "correct": Preset(_arguments(4e-5, 4, 8), model_name_or_path=DEFAULT_MODEL, min_steps=60, corrects=True),
     "ready-fast": _ready("intfloat/e5-small-v2", 1e-3, 4, 32),
     "ready-accurate": _ready("FacebookAI/roberta-base", 6e-4, 3, 16),
