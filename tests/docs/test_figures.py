@@ -41,7 +41,7 @@ def claims():
     for run in map(json.loads, (ROOT / "results/held-out.jsonl").read_bytes().splitlines()):
         checks = (run["checks"][name] for name in ("plain", "clause_before", "clause_after"))
         cells = " | ".join(f"{100 * own['right'] / own['targets']:.1f} ({own['targets']:,})" for own in checks)
-        yield "docs/results.md", f"| `{run['corpus']}` | {run['recipe']['join_fraction']:g} | {cells} |"
+        yield "docs/results.md", f"| `{run['corpus']}` | {run['recipe']['join_fraction']:g} | {run['seed']} | {cells} |"
 
     fp32, int8 = (speed_up("speed.json", tool, "stock fp32") for tool in ("tdbert fp32", "tdbert export int8"))
     bf16 = speed_up("speed-bf16.json", "tdbert bf16", "stock bf16")
