@@ -13,6 +13,10 @@ def read(name):
     return json.loads((ROOT / "results" / name).read_text(encoding="utf-8"))
 
 
+def read_lines(name):
+    return [json.loads(line) for line in (ROOT / "results" / name).read_bytes().splitlines()]
+
+
 def over_seeds(stem, key="accuracy"):
     return spread([read(f"{stem}-seed{seed}.json")["metrics"]["test"][key] for seed in (1, 2, 3)])
 
@@ -38,7 +42,7 @@ def claims():
     for stem in ("restaurant-td", "laptop-td-fp32", "best/restaurant", "best/laptop"):
         yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
 
-    for run in map(json.loads, (ROOT / "results/held-out.jsonl").read_bytes().splitlines()):
+    for run in read_lines("held-out.jsonl"):
         checks = (run["checks"][name] for name in ("plain", "clause_before", "clause_after"))
         cells = " | ".join(f"{100 * own['right'] / own['targets']:.1f} ({own['targets']:,})" for own in checks)
         yield "docs/results.md", f"| `{run['corpus']}` | {run['recipe']['join_fraction']:g} | {run['seed']} | {cells} |"
@@ -76,7 +80,7 @@ def claims():
     books = read("ready/fast-without-books.json")["metrics"]["test"]
     keys = ("accuracy", "macro_f1", "ece", "end_to_end_f1", "triplet_f1")
     yield "docs/ready-models.md", " | ".join(f"{100 * books[key]:.1f}" for key in keys)
-    runs = [json.loads(line) for line in (ROOT / "results/few-shot.jsonl").read_bytes().splitlines()]
+    runs = read_lines("few-shot.jsonl")
     for texts in (25, 100, 400):
         cells = (
             spread([run[key] for run in runs if (run["method"], run["texts"]) == (method, texts)])
