@@ -49,6 +49,7 @@ def train(
     max_seq_length: Annotated[int | None, WINDOW] = None,
     layer_decay: Annotated[float | None, _DECAY] = None,
     join_fraction: Annotated[float | None, SHARE] = None,
+    neighbour_fraction: Annotated[float | None, SHARE] = None,
     average_epochs: Annotated[int | None, COUNT] = None,
     overwrite: Annotated[bool, OVERWRITE_RUN] = False,
     resume_from_checkpoint: Annotated[bool | PathLike | None, RESUME] = None,
@@ -85,6 +86,7 @@ def train(
         max_seq_length: Tokens in one window. A longer text gets several.
         layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
         join_fraction: The share of the training texts to join in pairs with different labels, anew in each epoch.
+        neighbour_fraction: The share of the training texts to put among a few short ones, anew in each epoch.
         average_epochs: End with the mean of the weights after this many last epochs.
         overwrite: Replace an earlier run in the folder.
         resume_from_checkpoint: Go on from this mid-training checkpoint or, with no folder named, from the last one.
@@ -120,6 +122,7 @@ def train(
         max_seq_length=max_seq_length,
         layer_decay=layer_decay,
         join_fraction=join_fraction,
+        neighbour_fraction=neighbour_fraction,
         average_epochs=average_epochs,
     )
     if options.get("hub_always_push") or options.get("hub_strategy", "end") != "end":

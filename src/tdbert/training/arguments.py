@@ -67,6 +67,8 @@ def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bo
     _check(values, can_validate)
     if preset.average_epochs > 1 and values.get("load_best_model_at_end"):
         raise ValueError("A run either averages its last epochs or picks the best. To pick, add --average_epochs 1.")
+    if preset.join_fraction and values.get("train_sampling_strategy") == "sequential":
+        raise ValueError("Joining texts shuffles them. For a sequential order, add --join_fraction 0.")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         values.setdefault("ddp_find_unused_parameters", False)
     return _OneDeviceArguments(**values)

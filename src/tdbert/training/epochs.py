@@ -21,8 +21,6 @@ class Epochs(Dataset[Any], TrainerCallback):
 
     def __init__(self, draws: Sequence[Sequence[Sized]], args: TrainingArguments) -> None:
         self.strategy, self.seed = args.train_sampling_strategy, data_seed(args)
-        if len(draws) > 1 and self.strategy == "sequential":
-            raise ValueError("Joining texts shuffles them. For a sequential order, add --join_fraction 0.")
         self.draws, self.examples = draws, draws[0]
         self.size = len(self.examples)
         if args.dataloader_drop_last:

@@ -10,6 +10,7 @@ from tdbert.modeling.schema import Record, layers_of
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 from tdbert.modeling.windows import Window
 
+from .neighbours import add_neighbours
 from .recipes import Preset
 
 _RECORDS_PER_BLOCK = 1000
@@ -31,13 +32,21 @@ def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset)
 
 
 def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[Window]]:
-    """Give the examples of every epoch or, where texts are joined, of several epochs with pairs of their own."""
-    if not recipe.join_fraction:
+    """Give the examples of every epoch or, where texts are joined, of several epochs that join them anew."""
+    if not (recipe.join_fraction or recipe.neighbour_fraction):
         return [make_examples(records, collator, recipe)]
-    joined = (join_unlike(records, recipe.join_fraction, f"{seed} {draw}") for draw in range(_JOINED_DRAWS))
+    joined = (_draw(records, recipe, f"{seed} {draw}") for draw in range(_JOINED_DRAWS))
     draws = [make_examples(draw, collator, recipe) for draw in joined]
     # A joined text may have needed a second window, and every epoch must have as many steps.
     return [list(islice(cycle(draw), max(map(len, draws)))) for draw in draws]
+
+
+def _draw(records: Sequence[Record], recipe: Preset, seed: str) -> Sequence[Record]:
+    if recipe.join_fraction:
+        records = join_unlike(records, recipe.join_fraction, seed)
+    if recipe.neighbour_fraction:
+        records = add_neighbours(records, recipe.neighbour_fraction, f"{seed} neighbours")
+    return records
 
 
 def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[Record]:

@@ -46,6 +46,7 @@ class Preset:
     complaint_threshold: float | None = None
     layer_decay: float = 1.0
     join_fraction: float = 0.0
+    neighbour_fraction: float = 0.0
     average_epochs: int = 1
 
 

@@ -14,6 +14,8 @@ from tdbert.files.outputs import write_json
 from tdbert.files.terminal import logger
 
 _RESUME_FILE = "resume.json"
+# What a checkpoint was trained with if it is older than the setting.
+_UNNAMED = {"neighbour_fraction": 0.0}
 
 
 class MarkResumable(TrainerCallback):
@@ -56,7 +58,7 @@ def find_checkpoint(folder: Path, resume: bool | Path, identity: dict[str, Any])
                 raise ValueError(f"{cause} Resume from another checkpoint, or replace that flag by --overwrite.")
             logger.warning(f"{cause} Going back to an earlier checkpoint.")
             continue
-        earlier = json.loads((checkpoint / _RESUME_FILE).read_bytes())
+        earlier = _UNNAMED | json.loads((checkpoint / _RESUME_FILE).read_bytes())
         if changed := [name for name in earlier if name in identity and earlier[name] != identity[name]]:
             details = "; ".join(f"{name} was {earlier[name]}, and is now {identity[name]}" for name in changed)
             raise ValueError(
