@@ -12,11 +12,13 @@ import tdbert
 from tdbert.commands import reproduce as job
 from tdbert.commands.reproduce import reproduce
 from tdbert.research.baselines import method as task_module
-from tdbert.research.baselines import td_bert
+from tdbert.research.baselines import network, td_bert
 from tdbert.research.baselines.catalogue import METHODS
 from tdbert.research.baselines.method import Outcome, Setup, Task
 from tdbert.research.baselines.with_heads import OnEncoder
 from tdbert.research.reproduction import output_folder
+from tdbert.training.resuming import MarkResumable
+from tdbert.training.trainer import EpochTrainer
 from tdbert_cli import main
 
 ONE_RUN = {"corpora": "sample", "seeds": 1, "preset": "default"}
@@ -91,9 +93,34 @@ def test_real_runs_leave_files_that_can_be_published(encoder_dir, trained, tmp_p
     assert str(tmp_path.parent) not in written and sample().splits["test"][0]["text"] not in written
 
 
-def test_a_run_is_a_function_of_its_seed(encoder_dir, tmp_path):
+@pytest.mark.parametrize("method", ["td-lstm", "bert-pt", "td-bert"])
+def test_an_interrupted_run_goes_on_and_ends_as_an_unbroken_one(encoder_dir, tmp_path, monkeypatch, method):
+    options = {"methods": method, "model_name_or_path": encoder_dir, **ONE_RUN, **BRIEFLY}
+    monkeypatch.setattr(network, "has_accelerator", lambda: False)
+    monkeypatch.setattr(network, "_STEPS_PER_CHECKPOINT", 2)
+    losses, step, save = [], EpochTrainer.training_step, MarkResumable.on_save
+    monkeypatch.setattr(EpochTrainer, "training_step", lambda *args: losses.append(step(*args)) or losses[-1])
+    (unbroken,) = reproduce(tmp_path / "unbroken", **options)
+    expected = losses.copy()
+    losses.clear()
+
+    def interrupt(*args, **kwargs):
+        save(*args, **kwargs)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(MarkResumable, "on_save", interrupt)
+        reproduce(tmp_path / "broken", **options)
+    assert len(losses) < len(expected)
+    (resumed,) = reproduce(tmp_path / "broken", **options)
+    assert losses == expected and resumed["predictions"] == unbroken["predictions"]
+    assert (unbroken["resumed"], resumed["resumed"], scratch_folders(tmp_path / "broken")) == (False, True, [])
+
+
+def test_a_run_is_a_function_of_its_seed(encoder_dir, tmp_path_factory):
     def predictions(seed):
-        return METHODS["ian-bert"].run(Task("sample"), Setup(str(encoder_dir), epochs=0.05), seed, tmp_path).predictions
+        setup, folder = Setup(str(encoder_dir), epochs=0.05), tmp_path_factory.mktemp("run")
+        return METHODS["ian-bert"].run(Task("sample"), setup, seed, folder).predictions
 
     assert predictions(1) == predictions(1) != predictions(2)
 

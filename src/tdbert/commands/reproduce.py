@@ -124,7 +124,7 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
         if scratch is None or run.is_finished(folder):
             summary.info("Another process has taken it.")
             return True
-        output_folder.remove_scratch(scratch, keep_checkpoint=True)  # What a killed process left.
+        output_folder.remove_scratch(scratch, keep_model=True, keep_progress=True)  # What a killed process left.
         started = time.monotonic()
         try:
             outcome = run.method.run(run.task, setup, run.seed, scratch)
@@ -133,8 +133,8 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
             is_expected = isinstance(error, ValueError | OSError | ImportError)
             logger.error("%s failed: %s", run.name, error, exc_info=not is_expected)
             run.save_failure(folder, error)
+            output_folder.remove_scratch(scratch, keep_model=True)  # Its checkpoint may be the cause.
             return False
-        finally:
-            output_folder.remove_scratch(scratch, keep_checkpoint=not run.is_finished(folder))
+        output_folder.remove_scratch(scratch, keep_model=False)
         summary.info(f"Accuracy {metrics['accuracy']:.2%}, macro-F1 {metrics['macro_f1']:.2%}")
         return True

@@ -10,16 +10,18 @@ from transformers import TrainingArguments
 
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.schema import NO_LABEL
-from tdbert.runtime.devices import describe_hardware
+from tdbert.runtime.devices import describe_hardware, has_accelerator
 from tdbert.training.arguments import describe_arguments, epochs_for, make_arguments
 from tdbert.training.examples import make_examples
 from tdbert.training.recipes import Preset
+from tdbert.training.resuming import MarkResumable, find_checkpoint
 from tdbert.training.trainer import EpochTrainer
 
 from .layers import Head, Run, Tokens, select
 from .method import Cost, Outcome, Task
 
 _TEXTS_PER_BATCH = 16
+_STEPS_PER_CHECKPOINT = 100
 # Measured on the paper's corpora. A shuffled batch is as wide as its longest text.
 _TOKENS_PER_WORD = {"group_by_length": 1.45, "random": 3.0}
 
@@ -74,9 +76,16 @@ class Network(nn.Module):
         return select(self._encode(framed.values, framed.mask.long()), select(target, frame | target).values)
 
 
+def saving() -> dict[str, Any]:
+    """Give the arguments that let a run resume. On a GPU, writing checkpoints would take longer than training."""
+    if has_accelerator():
+        return {"save_strategy": "no"}
+    return {"save_steps": _STEPS_PER_CHECKPOINT, "save_total_limit": 2}
+
+
 def plan(recipe: Preset, task: Task, epochs: float | None, per_target: bool, **given: Any) -> TrainingArguments:
-    """Give the arguments that `tdbert train` would use, without checkpoints on the way."""
-    args = make_arguments(recipe, {"save_strategy": "no", **given}, can_validate=False)
+    """Give the arguments that `tdbert train` would use."""
+    args = make_arguments(recipe, saving() | given, can_validate=False)
     args.num_train_epochs = epochs or epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
     return args
 
@@ -98,13 +107,15 @@ def fit(
     folder: Path,
     **given: Any,
 ) -> Outcome:
-    """Train the network, and label the test split."""
+    """Train the network, from a checkpoint in `folder` if there is one, and label the test split."""
     args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **given)
-    EpochTrainer(network, args, [make_examples(task.records("train"), collator, recipe)], data_collator=collator).fit()
     used = {**describe_arguments(args), "max_seq_length": collator.encoder.limit}
+    checkpoint, draws = find_checkpoint(folder, True, used), [make_examples(task.records("train"), collator, recipe)]
+    EpochTrainer(network, args, draws, callbacks=[MarkResumable(used)], data_collator=collator).fit(checkpoint)
     used |= {"label_smoothing_factor": network.head.label_smoothing, "dropout": network.dropout.p}
     predictions = predict(network, collator, task.records("test"))
-    return Outcome(predictions, used, {"hardware": describe_hardware(args.device, args.world_size)})
+    origin = {"resumed": checkpoint is not None, "hardware": describe_hardware(args.device, args.world_size)}
+    return Outcome(predictions, used, origin)
 
 
 @torch.inference_mode()

@@ -14,10 +14,11 @@ from tdbert.scoring.evaluation import predict_targets
 from tdbert.training.arguments import describe_arguments
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import get_preset
+from tdbert.training.resuming import list_checkpoints
 from tdbert.training.run import start_run
 
 from .method import Cost, Method, Outcome, Settings, Setup, Task
-from .network import plan
+from .network import plan, saving
 from .with_heads import fine_tuning_cost
 
 # They follow the machine, and runs on different machines are repeats of each other.
@@ -42,17 +43,13 @@ class TDBert(Method):
         if finished := self._find_finished(folder, task, setup, describe_arguments(args)):
             folder = finished
         else:
-            options = {
-                "seed": seed,
-                "num_train_epochs": args.num_train_epochs,
-                "save_strategy": "no",
-                "do_predict": False,
-            }
-            with start_run(folder, recipe, options, can_validate=False) as started:
+            options = {"seed": seed, "num_train_epochs": args.num_train_epochs, "do_predict": False, **saving()}
+            resume = bool(list_checkpoints(folder))
+            with start_run(folder, recipe, options, can_validate=False, resume=resume) as started:
                 fine_tune(started, recipe, task.data)
         run = _read_run(folder)
         _, predictions = predict_targets(pipeline(folder), task.records("test"))
-        origin = {name: run[name] for name in ("seconds", "hardware", "versions")}
+        origin = {name: run[name] for name in ("seconds", "resumed", "hardware", "versions")}
         return Outcome([task.labels.index(prediction["label"]) for prediction in predictions], run["recipe"], origin)
 
     def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, Any]) -> Path | None:

@@ -1,5 +1,6 @@
 """The methods that train a head: on fixed word vectors, or on an encoder that is fine-tuned with it."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from tdbert.modeling.encoders import load_encoder, position_limit
 from tdbert.runtime.loading import find_model
 from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING, ON_WORDS, get_preset
-from tdbert.training.run import start_run
+from tdbert.training.run import ADAPTATION_FILE, start_run
 
 from .heads import FirstToken
 from .layers import Head
@@ -117,8 +118,10 @@ class PostTrained(OnEncoder):
         texts, adapted = pd.DataFrame(task.data.splits["train"], columns=["text"]), folder / "encoder"
         recipe = replace(ADAPTING, model_name_or_path=setup.encoder, max_seq_length=256)
         options = {**_ADAPTING, "seed": seed, "save_strategy": "no", "eval_strategy": "no"}
-        with start_run(adapted, recipe, options, can_validate=True) as run:
-            adaptation = adapt_encoder(run, recipe, Reviews(Table(texts)), skip_bad_rows=False) or {}
+        if not (adapted / ADAPTATION_FILE).exists():  # A resumed run has it.
+            with start_run(adapted, recipe, options, can_validate=True) as run:
+                adapt_encoder(run, recipe, Reviews(Table(texts)), skip_bad_rows=False)
+        adaptation = json.loads((adapted / ADAPTATION_FILE).read_bytes())
         outcome = super().run(task, replace(setup, encoder=str(adapted)), seed, folder)
         outcome.recipe["adaptation"] = {name: adaptation[name] for name in ("recipe", "before", "after", "data")}
         return outcome

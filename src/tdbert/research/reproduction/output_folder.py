@@ -10,6 +10,7 @@ from tdbert.files.spreadsheet import write_csv
 from tdbert.files.terminal import logger
 from tdbert.modeling.cards import RUN_FILE
 from tdbert.research.baselines.method import Task
+from tdbert.training.resuming import list_checkpoints
 
 from .plot import write_plot
 from .run_files import read_runs
@@ -45,9 +46,9 @@ def claim(folder: Path, name: str) -> Iterator[Path | None]:
         yield folder / WORK_FOLDER / name if is_ours else None
 
 
-def remove_scratch(scratch: Path, *, keep_checkpoint: bool) -> None:
-    """Remove a run's scratch folder."""
-    if keep_checkpoint and (scratch / RUN_FILE).exists():
+def remove_scratch(scratch: Path, *, keep_model: bool, keep_progress: bool = False) -> None:
+    """Remove a run's scratch folder, unless it has a trained model or a mid-training checkpoint that is to be kept."""
+    if (keep_model and (scratch / RUN_FILE).exists()) or (keep_progress and list_checkpoints(scratch, resumable=True)):
         return
     if scratch.exists():
         shutil.rmtree(scratch)
