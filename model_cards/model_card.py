@@ -27,8 +27,8 @@ _METRICS |= {key: (key, name) for key, name in _OPINION_METRICS.items()}
 _RECIPE = (
     *("preset", "learning_rate", "num_train_epochs", "max_steps", "per_device_train_batch_size"),
     *("gradient_accumulation_steps", "optim", "lr_scheduler_type", "warmup_steps", "weight_decay"),
-    *("lora_rank", "lora_int8", "layer_decay", "join_fraction", "neighbour_fraction", "average_epochs"),
-    *("bf16", "fp16", "seed"),
+    *("lora_rank", "lora_int8", "layer_decay", "join_fraction", "neighbour_fraction", "negated_copies"),
+    *("average_epochs", "bf16", "fp16", "seed"),
 )
 
 

@@ -25,6 +25,11 @@ def spread(shares):
     return f"{100 * statistics.mean(shares):.1f} ± {100 * statistics.stdev(shares):.1f}"
 
 
+def changed_texts(run):
+    parts = {"join_fraction": "pairs", "neighbour_fraction": "neighbours", "negated_copies": "negated copies"}
+    return ", ".join(name for key, name in parts.items() if run["recipe"].get(key)).capitalize() or "None"
+
+
 def speed_up(file, tool, peer):
     turns = read(file)["turns"]
     ours, theirs = (statistics.median(turn["restaurant"] for turn in turns[name]) for name in (tool, peer))
@@ -43,9 +48,10 @@ def claims():
         yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
 
     for run in read_lines("held-out.jsonl"):
-        checks = (run["checks"][name] for name in ("plain", "clause_before", "clause_after"))
-        cells = " | ".join(f"{100 * own['right'] / own['targets']:.1f} ({own['targets']:,})" for own in checks)
-        yield "docs/results.md", f"| `{run['corpus']}` | {run['recipe']['join_fraction']:g} | {run['seed']} | {cells} |"
+        names = ("plain", "clause_before", "clause_after", "own_negated", "neighbour_negated")
+        checks = filter(None, map(run["checks"].get, names))
+        cells = " | ".join(f"{100 * own['right'] / own['targets']:.1f}" for own in checks)
+        yield "docs/results.md", f"| `{run['corpus']}` | {changed_texts(run)} | {run['seed']} | {cells} |"
 
     fp32, int8 = (speed_up("speed.json", tool, "stock fp32") for tool in ("tdbert fp32", "tdbert export int8"))
     bf16 = speed_up("speed-bf16.json", "tdbert bf16", "stock bf16")

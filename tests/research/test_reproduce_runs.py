@@ -208,7 +208,7 @@ def test_a_checkpoint_that_had_earlier_training_is_not_taken_for_a_plain_run(tra
     "part",
     [
         *({"layer_decay": 0.9}, {"join_fraction": 0.5}, {"neighbour_fraction": 0.5}, {"average_epochs": 2}),
-        *({"optim": "sgd"}, {"processes": 8}),
+        *({"negated_copies": True}, {"optim": "sgd"}, {"processes": 8}),
     ],
 )
 def test_a_checkpoint_with_more_than_the_preset_is_not_taken_for_a_plain_run(trained, tmp_path, from_the_hub, part):

@@ -124,7 +124,8 @@ def test_runs_on_two_versions_of_a_test_split_are_not_averaged(tmp_path):
 
 def test_the_presets_of_reproduce_have_no_part_that_the_baselines_would_ignore():
     for own in map(get_preset, ("paper", "default")):
-        assert (own.layer_decay, own.join_fraction, own.neighbour_fraction, own.average_epochs) == (1, 0, 0, 1)
+        assert own.layer_decay == own.average_epochs == 1
+        assert not (own.join_fraction or own.neighbour_fraction or own.negated_copies)
 
 
 def test_naming_the_papers_epochs_gives_the_papers_settings():

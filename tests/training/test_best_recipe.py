@@ -1,4 +1,4 @@
-"""The parts of `--preset best`: joined texts, layer-wise rates and averaged weights."""
+"""Joined pairs, layer-wise rates and averaged weights, and `--preset best` as a whole."""
 
 import random
 from collections import Counter

@@ -11,6 +11,7 @@ import pytest
 import tdbert
 from tdbert.modeling.spans import MAX_TARGETS
 from tdbert.training.neighbours import add_neighbours
+from tdbert.training.recipes import get_preset
 
 LABELS = ("negative", "neutral", "positive")
 
@@ -106,6 +107,11 @@ def test_any_model_trains_on_the_neighbours_labels_too(train, tmp_path, monkeypa
     run = train(tmp_path / "out", neighbour_fraction=1, num_train_epochs=1, **options)
     assert run["recipe"]["neighbour_fraction"] == 1 and run["data"]["train"]["targets"] == 30
     assert 60 < sum(len(row.labels) for row in rows) < 120
+
+
+def test_the_best_recipe_has_neighbours_or_with_opinions_pairs():
+    recipes = (get_preset("best", opinions=opinions) for opinions in (False, True))
+    assert [(own.neighbour_fraction, own.join_fraction) for own in recipes] == [(0.5, 0), (0, 0.5)]
 
 
 def test_a_checkpoint_that_is_older_than_the_flag_resumes_only_without_it(train, tmp_path):

@@ -50,6 +50,7 @@ def train(
     layer_decay: Annotated[float | None, _DECAY] = None,
     join_fraction: Annotated[float | None, SHARE] = None,
     neighbour_fraction: Annotated[float | None, SHARE] = None,
+    negated_copies: Annotated[bool | None, SWITCH] = None,
     average_epochs: Annotated[int | None, COUNT] = None,
     overwrite: Annotated[bool, OVERWRITE_RUN] = False,
     resume_from_checkpoint: Annotated[bool | PathLike | None, RESUME] = None,
@@ -87,6 +88,7 @@ def train(
         layer_decay: Each encoder layer's learning rate, as a share of that of the layer above it.
         join_fraction: The share of the training texts to join in pairs with different labels, anew in each epoch.
         neighbour_fraction: The share of the training texts to put among a few short ones, anew in each epoch.
+        negated_copies: Also train on copies of English texts in which one opinion is negated, and its label reversed.
         average_epochs: End with the mean of the weights after this many last epochs.
         overwrite: Replace an earlier run in the folder.
         resume_from_checkpoint: Go on from this mid-training checkpoint or, with no folder named, from the last one.
@@ -123,6 +125,7 @@ def train(
         layer_decay=layer_decay,
         join_fraction=join_fraction,
         neighbour_fraction=neighbour_fraction,
+        negated_copies=negated_copies,
         average_epochs=average_epochs,
     )
     if options.get("hub_always_push") or options.get("hub_strategy", "end") != "end":

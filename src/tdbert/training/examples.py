@@ -10,12 +10,13 @@ from tdbert.modeling.schema import Record, layers_of
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 from tdbert.modeling.windows import Window
 
+from .negating import negated_copies
 from .neighbours import add_neighbours
 from .recipes import Preset
 
 _RECORDS_PER_BLOCK = 1000
 # Each is held in memory, tokenised. Later epochs go round them again.
-_JOINED_DRAWS = 5
+_DRAWS = 5
 
 
 def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset) -> list[Window]:
@@ -32,16 +33,17 @@ def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset)
 
 
 def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[Window]]:
-    """Give the examples of every epoch or, where texts are joined, of several epochs that join them anew."""
-    if not (recipe.join_fraction or recipe.neighbour_fraction):
+    """Give the examples of every epoch or, where the recipe changes texts, of several epochs that do so anew."""
+    if not (recipe.join_fraction or recipe.neighbour_fraction or recipe.negated_copies):
         return [make_examples(records, collator, recipe)]
-    joined = (_draw(records, recipe, f"{seed} {draw}") for draw in range(_JOINED_DRAWS))
-    draws = [make_examples(draw, collator, recipe) for draw in joined]
+    draws = [make_examples(_draw(records, recipe, f"{seed} {draw}"), collator, recipe) for draw in range(_DRAWS)]
     # A joined text may have needed a second window, and every epoch must have as many steps.
     return [list(islice(cycle(draw), max(map(len, draws)))) for draw in draws]
 
 
 def _draw(records: Sequence[Record], recipe: Preset, seed: str) -> Sequence[Record]:
+    if recipe.negated_copies:
+        records = [*records, *negated_copies(records, seed)]
     if recipe.join_fraction:
         records = join_unlike(records, recipe.join_fraction, seed)
     if recipe.neighbour_fraction:

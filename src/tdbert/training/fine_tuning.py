@@ -34,7 +34,14 @@ from .starting import start_model
 from .trainer import EpochTrainer
 
 FORMAT_VERSION = 1
-_SETTINGS = ("validation_fraction", "layer_decay", "join_fraction", "neighbour_fraction", "average_epochs")
+_SETTINGS = (
+    "validation_fraction",
+    "layer_decay",
+    "join_fraction",
+    "neighbour_fraction",
+    "negated_copies",
+    "average_epochs",
+)
 
 
 def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | None = None) -> dict[str, Any] | None:

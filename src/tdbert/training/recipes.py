@@ -47,6 +47,7 @@ class Preset:
     layer_decay: float = 1.0
     join_fraction: float = 0.0
     neighbour_fraction: float = 0.0
+    negated_copies: bool = False
     average_epochs: int = 1
 
 
@@ -56,8 +57,8 @@ def _arguments(rate: float, epochs: int, batch: int, **others: Any) -> dict[str,
 
 
 def _best(encoder: str, rate: float, layer_decay: float) -> Preset:
-    parts: dict[str, Any] = {"layer_decay": layer_decay, "join_fraction": 0.5, "average_epochs": 3}
-    return Preset(_arguments(rate, 4, 16), model_name_or_path=encoder, min_steps=250, **parts)
+    parts: dict[str, Any] = {"neighbour_fraction": 0.5, "negated_copies": True, "average_epochs": 3}
+    return Preset(_arguments(rate, 4, 16), model_name_or_path=encoder, min_steps=250, layer_decay=layer_decay, **parts)
 
 
 def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
@@ -101,6 +102,8 @@ ON_WORDS = Preset(_arguments(2e-3, 10, 32), row_per_target=True)
 def get_preset(name: str, lora: bool | None = None, **overrides: Any) -> Preset:
     """Look a preset up by name. Overrides that are not `None` replace its fields."""
     preset = _OPINIONS if name == "default" and overrides.get("opinions") else PRESETS[name]
+    if overrides.get("opinions") and preset.neighbour_fraction:  # Texts that run on would lose their clauses' ends.
+        preset = replace(preset, neighbour_fraction=0.0, negated_copies=False, join_fraction=_OPINIONS.join_fraction)
     if lora is not None and lora != bool(preset.lora_rank):
         rate = preset.arguments["learning_rate"] * _LORA_RATE ** (1 if lora else -1)
         arguments = {**preset.arguments, "learning_rate": round(rate, 12)}

@@ -15,7 +15,7 @@ from tdbert.files.terminal import logger
 
 _RESUME_FILE = "resume.json"
 # What a checkpoint was trained with if it is older than the setting.
-_UNNAMED = {"neighbour_fraction": 0.0}
+_UNNAMED = {"neighbour_fraction": 0.0, "negated_copies": False}
 
 
 class MarkResumable(TrainerCallback):

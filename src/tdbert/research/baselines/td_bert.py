@@ -82,6 +82,7 @@ def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, ar
     config = find_model(folder, "checkpoint").config
     # Also the values of a run that does not name them.
     plain: dict[str, Any] = {"layer_decay": 1, "join_fraction": 0, "neighbour_fraction": 0, "average_epochs": 1}
+    plain["negated_copies"] = False
     found = {**plain, **run["recipe"], "encoder": run["encoder"], "question": config.question}
     found |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
     wanted = plain | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}

@@ -1,0 +1,66 @@
+"""Copies of English training texts in which one opinion is negated, or its negation is taken away."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tdbert.modeling.schema import Record, all_targets, layers_of, move_spans
+
+# In a longer text, one changed word is not worth a second pass over the rest.
+_LONGEST = 1000
+_OPPOSITE = {"positive": "negative", "negative": "positive"}
+_VERB = "(?:is|are|was|were)"
+_OWN_VERB = re.compile(rf" {_VERB}(?:n't)?\b")
+# These go with the change, since "not pretty good" and "is that good" say something else.
+_DROPPED_ADVERB = "(?:quite|that|always|extremely|pretty|just|also|a bit|a little) "
+_SAID = "(?:(?:very|really|so|too) )?[a-z]{3,}"
+_CLAUSE_END = r"\s*(?:[.!;]|$)|,? but\b|(?:,? and|,) (?:the|our|my|their|its?|they|I|we)\b"
+# A verb and the one word that says it all, as in "is very good." and "wasn't slow, but".
+_PREDICATE = re.compile(
+    rf"\b(?P<verb>{_VERB})(?P<not>n't| not)? (?:{_DROPPED_ADVERB})?(?!not\b)(?P<said>{_SAID})(?={_CLAUSE_END})"
+)
+_BREAK = re.compile(r"[,;:.!?()]|\s-+\s|\b(?:but|though|although|however|while)\b", re.IGNORECASE)
+# With one of these, a clause does not simply state its predicate.
+_INDIRECT = re.compile(rf"n't|\b(?:no[rt]?|never|nothing|none|neither|if|wish|when|because|{_VERB})\b", re.IGNORECASE)
+_NEGATIONS = (" not", " not", " not", "n't", " never")
+
+
+def negated_copies(records: Sequence[Record], seed: str) -> list[Record]:
+    """Give one copy of each text that allows it. Texts with marked opinions have none, as those would be wrong."""
+    shuffler = random.Random(seed)
+    copies = []
+    for record in records:
+        if not layers_of(record) and len(record["text"]) <= _LONGEST and (found := list(_statements(record))):
+            copies.append(_negate(record, *shuffler.choice(found), shuffler.choice(_NEGATIONS)))
+    return copies
+
+
+def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Any]]]:
+    """Give each predicate with the targets that it is said of: those before it in its clause, if they agree."""
+    text, start = record["text"], 0
+    for predicate in _PREDICATE.finditer(text):
+        start = max([start, *(cut.end() for cut in _BREAK.finditer(text, start, predicate.start()))])
+        inside = [t for t in all_targets(record) if t["start"] < predicate.end() and start < t["end"]]
+        subjects = [t for t in inside if t["end"] <= predicate.start() and t in record["targets"]]
+        labels = {target["label"] for target in subjects}
+        is_direct = not _INDIRECT.search(text, start, predicate.start())
+        if is_direct and subjects == inside and len(labels) == 1 and labels <= _OPPOSITE.keys():
+            yield predicate, subjects
+        start = predicate.end()
+
+
+def _negate(record: Record, predicate: re.Match[str], subjects: list[Any], negation: str) -> Record:
+    text, label = record["text"], subjects[0]["label"]
+    copy: Any = {**record, "targets": [], "ignored": list(record["ignored"])}
+    for target in record["targets"]:
+        if target in subjects:
+            copy["targets"].append({**target, "label": _OPPOSITE[label]})
+        elif target["label"] != label or _OWN_VERB.match(text, target["end"]):
+            copy["targets"].append(target)
+        else:  # It may owe its label to the same words: "the food is good, the soup above all".
+            copy["ignored"].append(target)
+    start, end = predicate.end("verb"), predicate.start("said")
+    words = " " if predicate["not"] else f"{negation} "
+    moved = move_spans(copy, lambda at: at + start + len(words) - end if at > start else at)
+    return {**moved, "text": text[:start] + words + text[end:]}
