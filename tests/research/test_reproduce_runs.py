@@ -6,7 +6,9 @@ import sys
 from functools import cache
 
 import pytest
+import torch
 from filelock import FileLock
+from safetensors.torch import load_file
 
 import tdbert
 from tdbert.commands import reproduce as job
@@ -112,9 +114,24 @@ def test_an_interrupted_run_goes_on_and_ends_as_an_unbroken_one(encoder_dir, tmp
         patch.setattr(MarkResumable, "on_save", interrupt)
         reproduce(tmp_path / "broken", **options)
     assert len(losses) < len(expected)
+    shutil.copytree(tmp_path / "broken", tmp_path / "elsewhere")
     (resumed,) = reproduce(tmp_path / "broken", **options)
     assert losses == expected and resumed["predictions"] == unbroken["predictions"]
     assert (unbroken["resumed"], resumed["resumed"], scratch_folders(tmp_path / "broken")) == (False, True, [])
+
+    (marks,) = tmp_path.glob("elsewhere/work/*/checkpoint-*/resume.json")
+    marks.write_text(json.dumps(json.loads(marks.read_text()) | {"bf16": not unbroken["recipe"]["bf16"]}))
+    (restarted,) = reproduce(tmp_path / "elsewhere", **options)
+    assert (restarted["resumed"], restarted["predictions"]) == (False, unbroken["predictions"])
+
+
+def test_an_encoder_with_transposed_weights_can_be_saved_on_the_way(encoder_dir, tmp_path):
+    encoder = shutil.copytree(encoder_dir, tmp_path / "encoder")
+    weights = {name: own.t().contiguous().t() for name, own in load_file(encoder / "model.safetensors").items()}
+    torch.save(weights, encoder / "pytorch_model.bin")
+    (encoder / "model.safetensors").unlink()
+    (run,) = reproduce(tmp_path / "out", methods="bert-fc", model_name_or_path=encoder, **ONE_RUN, **BRIEFLY)
+    assert len(run["predictions"]) == run["metrics"]["num_targets"]
 
 
 def test_a_run_is_a_function_of_its_seed(encoder_dir, tmp_path_factory):

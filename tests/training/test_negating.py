@@ -47,6 +47,8 @@ def copies_of(marked):
         ("The [+tea] is hot and strong.", []),
         ("The [0tea] is green.", []),
         ("I wish the [-tea] was hot.", []),
+        ("I wish Joe&#39;s [-tea] was hot.", []),
+        ("I wouldn’t say the [+tea] is bad.", []),
         ("No [-tea] was hot.", []),
         ("The [+tea] with [-milk] was odd.", []),
         ("The [+tea] with [?milk] was fine.", []),
@@ -62,6 +64,8 @@ def test_the_copies_of_a_text(marked, expected):
 
 def test_a_text_with_marked_opinions_has_no_copy():
     assert negated_copies([parse("The [+tea] is hot.") | {"annotated": ["words"]}], "1") == []
+    unnamed = {"start": None, "end": None, "label": "positive", "opinions": [{"start": 7, "end": 11}]}
+    assert negated_copies([parse("It was good.") | {"targets": [unnamed], "annotated": []}], "1") == []
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -72,6 +72,19 @@ def test_labels_are_drawn_as_often_unless_one_is_rare():
     assert counts == pytest.approx({"positive": 900, "negative": 900}, abs=90)
 
 
+def test_many_labels_are_not_all_rare():
+    records = corpus(900, [f"label {n}" for n in range(30)])
+    assert len({label for _, label in neighbours(records, add_neighbours(records, 1, "1"))}) == 30
+
+
+def test_an_opinion_of_punctuation_is_kept_whole():
+    records = corpus(30)
+    for own in records:
+        own["targets"][0]["opinions"] = [{"start": len(own["text"]), "end": len(own["text"]) + 3}]
+        own["text"] += "!!!"
+    assert {words(new, t["opinions"][0]) for new in add_neighbours(records, 1, "1") for t in new["targets"]} == {"!!!"}
+
+
 def test_texts_run_on_as_one_sentence():
     records = [record("Tea", "positive", " is hot!")] * 150 + [record("Soup", "negative", " is cold.")] * 300
     drawn = add_neighbours(records, 1, "1")

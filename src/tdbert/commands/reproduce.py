@@ -12,13 +12,14 @@ from tdbert.files.findings import did_you_mean
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
 from tdbert.research.baselines.catalogue import METHODS
-from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Setup, Task
+from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Outcome, Setup, Task
 from tdbert.research.baselines.word_vectors import check_glove
 from tdbert.research.reproduction import output_folder
 from tdbert.research.reproduction.estimate import describe_estimate
 from tdbert.research.reproduction.run_files import Run, RunFile, read_runs
 from tdbert.runtime.loading import find_model
 from tdbert.training.recipes import get_preset
+from tdbert.training.resuming import CannotResumeError, remove_checkpoints
 
 from .flags import Flag, public
 
@@ -127,7 +128,7 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
         output_folder.remove_scratch(scratch, keep_model=True, keep_progress=True)  # What a killed process left.
         started = time.monotonic()
         try:
-            outcome = run.method.run(run.task, setup, run.seed, scratch)
+            outcome = _resume_or_start(run, setup, scratch)
             metrics = run.save(folder, outcome, time.monotonic() - started)["metrics"]
         except Exception as error:
             is_expected = isinstance(error, ValueError | OSError | ImportError)
@@ -138,3 +139,12 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
         output_folder.remove_scratch(scratch, keep_model=False)
         summary.info(f"Accuracy {metrics['accuracy']:.2%}, macro-F1 {metrics['macro_f1']:.2%}")
         return True
+
+
+def _resume_or_start(run: Run, setup: Setup, scratch: Path) -> Outcome:
+    try:
+        return run.method.run(run.task, setup, run.seed, scratch)
+    except CannotResumeError:
+        summary.info("Its checkpoint is damaged, or was trained in another precision: starting again.")
+        remove_checkpoints(scratch)
+    return run.method.run(run.task, setup, run.seed, scratch)

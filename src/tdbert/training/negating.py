@@ -22,18 +22,27 @@ _PREDICATE = re.compile(
 )
 _BREAK = re.compile(r"[,;:.!?()]|\s-+\s|\b(?:but|though|although|however|while)\b", re.IGNORECASE)
 # With one of these, a clause does not simply state its predicate.
-_INDIRECT = re.compile(rf"n't|\b(?:no[rt]?|never|nothing|none|neither|if|wish|when|because|{_VERB})\b", re.IGNORECASE)
+_INDIRECT = re.compile(
+    rf"n['’]t|\b(?:no[rt]?|never|nothing|none|neither|if|wish|when|because|{_VERB})\b", re.IGNORECASE
+)
+_ENTITY = re.compile(r"&#?\w+;")
 _NEGATIONS = (" not", " not", " not", "n't", " never")
 
 
 def negated_copies(records: Sequence[Record], seed: str) -> list[Record]:
-    """Give one copy of each text that allows it. Texts with marked opinions have none, as those would be wrong."""
+    """Give one copy of each text that allows it."""
     shuffler = random.Random(seed)
     copies = []
-    for record in records:
-        if not layers_of(record) and len(record["text"]) <= _LONGEST and (found := list(_statements(record))):
+    for record in filter(_is_plain, records):
+        if found := list(_statements(record)):
             copies.append(_negate(record, *shuffler.choice(found), shuffler.choice(_NEGATIONS)))
     return copies
+
+
+def _is_plain(record: Record) -> bool:
+    """Marked opinions would be wrong in a copy, and an HTML entity can hide a negation or pass for a clause's end."""
+    has_opinions = layers_of(record) or any(target.get("opinions") for target in all_targets(record))
+    return not has_opinions and len(record["text"]) <= _LONGEST and not _ENTITY.search(record["text"])
 
 
 def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Any]]]:

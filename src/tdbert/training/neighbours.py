@@ -11,8 +11,8 @@ from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 
 _JOINTS = ("", ",", ", and", ", but", " and", " but", ";")
 _MOST_NEIGHBOURS = 3
-# Each label is drawn as often, so the few texts of a rarer one would be learnt by heart.
-_LEAST_SHARE = 0.05
+# Each label is drawn as often, so the few texts of one with less than this of an even share would be learnt by heart.
+_LEAST_SHARE = 0.15
 
 
 def add_neighbours(records: Sequence[Record], fraction: float, seed: str) -> list[Record]:
@@ -40,10 +40,12 @@ def _short_texts(records: Sequence[Record]) -> dict[frozenset[str], list[list[Re
     groups: dict[frozenset[str], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in short:
         groups[frozenset(layers_of(record))][record["targets"][0]["label"]].append(record)
-    return {
-        layers: [own for own in by_label.values() if len(own) >= _LEAST_SHARE * sum(map(len, by_label.values()))]
-        for layers, by_label in groups.items()
-    }
+    return {layers: _without_rare(list(by_label.values())) for layers, by_label in groups.items()}
+
+
+def _without_rare(by_label: list[list[Record]]) -> list[list[Record]]:
+    least = _LEAST_SHARE * sum(map(len, by_label)) / len(by_label)
+    return [own for own in by_label if len(own) >= least]
 
 
 def _has_room(record: Record) -> bool:
@@ -62,7 +64,9 @@ def _run_on(parts: list[Record], shuffler: random.Random) -> Record:
 
 
 def _ending_in(joint: str, record: Record) -> Record:
-    end = max([len(record["text"].rstrip(" .!")), *(target["end"] for target in named(all_targets(record)))])
+    targets = all_targets(record)
+    spans = [*named(targets), *(opinion for target in targets for opinion in target.get("opinions") or ())]
+    end = max([len(record["text"].rstrip(" .!")), *(span["end"] for span in spans)])
     return {**move_spans(record, lambda at: min(at, end)), "text": record["text"][:end] + joint}
 
 

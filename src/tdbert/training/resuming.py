@@ -18,6 +18,10 @@ _RESUME_FILE = "resume.json"
 _UNNAMED = {"neighbour_fraction": 0.0, "negated_copies": False}
 
 
+class CannotResumeError(ValueError):
+    """The checkpoint is damaged, or is another run's."""
+
+
 class MarkResumable(TrainerCallback):
     """Writes what the run is into each checkpoint. It comes last, so a checkpoint cut short by a kill lacks it."""
 
@@ -55,13 +59,13 @@ def find_checkpoint(folder: Path, resume: bool | Path, identity: dict[str, Any])
         if damaged := _damaged_file(checkpoint):
             cause = f"{damaged} is missing or damaged, as a full disk or an interrupted copy leaves it."
             if checkpoint == candidates[0]:
-                raise ValueError(f"{cause} Resume from another checkpoint, or replace that flag by --overwrite.")
+                raise CannotResumeError(f"{cause} Resume from another checkpoint, or replace that flag by --overwrite.")
             logger.warning(f"{cause} Going back to an earlier checkpoint.")
             continue
         earlier = _UNNAMED | json.loads((checkpoint / _RESUME_FILE).read_bytes())
         if changed := [name for name in earlier if name in identity and earlier[name] != identity[name]]:
             details = "; ".join(f"{name} was {earlier[name]}, and is now {identity[name]}" for name in changed)
-            raise ValueError(
+            raise CannotResumeError(
                 f"{checkpoint} belongs to a different run: {details}. Resume with the same data and flags."
             )
         return checkpoint

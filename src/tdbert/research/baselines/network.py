@@ -39,6 +39,8 @@ class Network(nn.Module):
         self.body, self.head, self.special_ids = body, head, list(special_ids)
         self.dropout = nn.Dropout(dropout)
         self.classifier = nn.Linear(head.num_features, num_labels)
+        for weight in self.parameters():  # One from TensorFlow may be a transposed view, which safetensors cannot save.
+            weight.data = weight.data.contiguous()
 
     def forward(
         self,
