@@ -21,6 +21,10 @@ def over_seeds(stem, key="accuracy"):
     return spread([read(f"{stem}-seed{seed}.json")["metrics"]["test"][key] for seed in (1, 2, 3)])
 
 
+def on_arts(stem, key):
+    return spread([read(f"{stem}-arts-seed{seed}.json")[key] for seed in (1, 2, 3)])
+
+
 def spread(shares):
     return f"{100 * statistics.mean(shares):.1f} ± {100 * statistics.stdev(shares):.1f}"
 
@@ -43,9 +47,12 @@ def claims():
     yield "docs/results.md", f"| {accuracy} | {macro} | {always}, 29.4 | {found} |"
 
     yield "README.md", f"**{over_seeds('restaurant-td')}% accuracy** on SemEval-2014 restaurant"
-    yield "README.md", f"gives {over_seeds('best/restaurant')} there and **{over_seeds('best/laptop')}** on laptop"
-    for stem in ("restaurant-td", "laptop-td-fp32", "best/restaurant", "best/laptop"):
+    yield "README.md", f"gives {over_seeds('best/restaurant')} there, and gets **{on_arts('best/restaurant', 'ars')}%**"
+    for stem in ("restaurant-td", "laptop-td-fp32"):
         yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
+    for stem in ("best/restaurant", "best/laptop", "best/pairs/restaurant", "best/pairs/laptop"):
+        cells = over_seeds(stem), over_seeds(stem, "macro_f1"), on_arts(stem, "accuracy"), on_arts(stem, "ars")
+        yield "docs/results.md", f"| 1, 2, 3 | {' | '.join(cells)} |"
 
     for run in read_lines("held-out.jsonl"):
         names = ("plain", "clause_before", "clause_after", "own_negated", "neighbour_negated")
