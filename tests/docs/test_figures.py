@@ -47,7 +47,8 @@ def claims():
     yield "docs/results.md", f"| {accuracy} | {macro} | {always}, 29.4 | {found} |"
 
     yield "README.md", f"**{over_seeds('restaurant-td')}% accuracy** on SemEval-2014 restaurant"
-    yield "README.md", f"gives {over_seeds('best/restaurant')} there, and gets **{on_arts('best/restaurant', 'ars')}%**"
+    yield "README.md", f"gives {over_seeds('best/restaurant')} there and {over_seeds('best/laptop')} on laptop"
+    yield "README.md", f"**{on_arts('best/restaurant', 'ars')}%** and **{on_arts('best/laptop', 'ars')}%**"
     for stem in ("restaurant-td", "laptop-td-fp32"):
         yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
     for stem in ("best/restaurant", "best/laptop", "best/pairs/restaurant", "best/pairs/laptop"):
