@@ -62,7 +62,8 @@ def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Any]]]:
 def _negate(record: Record, predicate: re.Match[str], subjects: list[Any], negation: str) -> Record:
     text, label = record["text"], subjects[0]["label"]
     copy: Any = {**record, "targets": [], "ignored": list(record["ignored"])}
-    for target in record["targets"]:
+    targets: list[Any] = record["targets"]
+    for target in targets:
         if target in subjects:
             copy["targets"].append({**target, "label": _OPPOSITE[label]})
         elif target["label"] != label or _OWN_VERB.match(text, target["end"]):
@@ -71,5 +72,5 @@ def _negate(record: Record, predicate: re.Match[str], subjects: list[Any], negat
             copy["ignored"].append(target)
     start, end = predicate.end("verb"), predicate.start("said")
     words = " " if predicate["not"] else f"{negation} "
-    moved = move_spans(copy, lambda at: at + start + len(words) - end if at > start else at)
+    moved: Record = move_spans(copy, lambda at: at + start + len(words) - end if at > start else at)
     return {**moved, "text": text[:start] + words + text[end:]}

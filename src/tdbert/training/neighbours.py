@@ -67,7 +67,8 @@ def _ending_in(joint: str, record: Record) -> Record:
     targets = all_targets(record)
     spans = [*named(targets), *(opinion for target in targets for opinion in target.get("opinions") or ())]
     end = max([len(record["text"].rstrip(" .!")), *(span["end"] for span in spans)])
-    return {**move_spans(record, lambda at: min(at, end)), "text": record["text"][:end] + joint}
+    moved: Record = move_spans(record, lambda at: min(at, end))
+    return {**moved, "text": record["text"][:end] + joint}
 
 
 def _lower(letter: re.Match[str]) -> str:
