@@ -1,6 +1,6 @@
 """Run a TD-BERT export with only onnxruntime, tokenizers and numpy.
 
-    python examples/onnx_predict.py runs/general-onnx/model_int8.onnx "great food but slow service" food service
+    python examples/onnx_predict.py runs/fast-onnx/model_int8.onnx "great food but slow service" food service
 
 With no targets, a model that extracts finds them. This is the plain case: one text that fits in one window.
 """
@@ -56,7 +56,7 @@ def main(file: Path, text: str, targets: list[str]) -> None:
     feed = {own.name: np.array([inputs[own.name]], dtype=np.int64) for own in model.get_inputs() if own.name in inputs}
     logits, *extraction = model.run(None, feed | {"target_mask": mask_of(spans)})
     if not targets:
-        tag_logits, states = extraction
+        tag_logits, states = extraction[:2]  # A model with opinions tags those too.
         spans = tagged_spans(tag_logits[0], tokens.offsets, tokens.word_ids)
         head = InferenceSession(file.with_name("head.onnx"))
         (logits,) = head.run(None, {"last_hidden_state": states, "target_mask": mask_of(spans)})

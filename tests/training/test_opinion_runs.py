@@ -71,13 +71,17 @@ def test_the_feature_holds_opinions(opinion_model):
     assert quads(mapped["found"]) == EXPECTED
 
 
-def test_an_export_finds_the_same(opinion_model, tmp_path):
+def test_an_export_finds_the_same(opinion_model, make_venv, tmp_path):
     tdbert.export(opinion_model, output_dir=tmp_path)
     assert read_json(tmp_path / "config.json")["onnx_format_version"] == 2
     long = " ".join(TEXTS * 12)
     assert quads(tdbert.pipeline(tmp_path)([*TEXTS, long])) == quads(tdbert.pipeline(opinion_model)([*TEXTS, long]))
     assert quads(tdbert.pipeline(tmp_path, precision="int8")(TEXTS)) == EXPECTED
     assert quads(tdbert.pipeline(opinion_model, precision="bf16")(TEXTS)) == EXPECTED
+
+    example = Path(__file__).parents[2] / "examples" / "onnx_predict.py"
+    printed = run(make_venv("onnxruntime", "tokenizers"), example, tmp_path / "model.onnx", TEXTS[0])
+    assert printed.split()[:-1] == ["food:", "negative"]
 
 
 def test_transformers_alone_finds_the_same_after_a_released_checkpoint(opinion_model, bare_python, tmp_path):
