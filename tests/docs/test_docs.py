@@ -23,11 +23,11 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors(linked), f"{path}#{anchor}"
 
 
-def test_the_pipeline_examples_leave_a_pipeline_that_scores_targets(extractor, monkeypatch):
+def test_the_pipeline_examples_leave_a_pipeline_that_scores_targets(checkpoint, extractor, monkeypatch):
     monkeypatch.setattr("tdbert.runtime.loading.ready_checkpoint", lambda _: extractor)
     names = {}
     for block in code_blocks((ROOT / "docs/pipeline.md").read_text(encoding="utf-8"), "python"):
-        exec(re.sub(r'"runs/\w+"', lambda _: repr(str(extractor)), block), names)
+        exec(re.sub(r'"runs/\w+"', lambda _: repr(str(checkpoint)), block), names)
     (found,) = names["classify"]({"text": "great food", "targets": ["food"]})
     assert (found["start"], found["end"]) == (6, 10)
 

@@ -20,7 +20,9 @@ def test_the_tutorial_leads_from_a_raw_export_to_a_model_on_the_hub(
     page = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").replace("YOUR-NAME", USER)
     *lines, login = "".join(code_blocks(page, "bash")).replace("\\\n", "").splitlines()
     assert login == "hf auth login"  # HF_TOKEN stands in for it.
-    for line in lines:
+    readme = code_blocks((ROOT / "README.md").read_text(encoding="utf-8"), "bash")[0]
+    first = readme.replace("\\\n", "").split("&&")[1]  # A reader has run it, and a report reuses predictions.
+    for line in [first, *lines]:
         main([*shlex.split(line)[1:], *["--max_steps=3", "--bf16=false"] * (" train " in line)])
     said = capsys.readouterr().out
     assert "Wrote 60 of 400 texts" in said and "on 12 texts" in said and "Model: my-model." in said
