@@ -29,6 +29,11 @@ def spread(shares):
     return f"{100 * statistics.mean(shares):.1f} ± {100 * statistics.stdev(shares):.1f}"
 
 
+def of_one_run(stem, *keys):
+    metrics = read(f"{stem}-seed1.json")["metrics"]["test"]
+    return " | ".join(f"{100 * metrics[key]:.1f}" for key in keys)
+
+
 def changed_texts(run):
     parts = {"join_fraction": "pairs", "neighbour_fraction": "neighbours", "negated_copies": "negated copies"}
     return ", ".join(name for key, name in parts.items() if run["recipe"].get(key)).capitalize() or "None"
@@ -54,6 +59,12 @@ def claims():
     for stem in ("best/restaurant", "best/laptop", "best/pairs/restaurant", "best/pairs/laptop"):
         cells = over_seeds(stem), over_seeds(stem, "macro_f1"), on_arts(stem, "accuracy"), on_arts(stem, "ars")
         yield "docs/results.md", f"| 1, 2, 3 | {' | '.join(cells)} |"
+    for stem in ("restaurant-qa-mul", "restaurant-qa-con", "laptop-qa-mul", "twitter-td-epochs2"):
+        yield "docs/results.md", f"| 1 | {of_one_run(stem, 'accuracy', 'macro_f1', 'neutral_accuracy')} |"
+    for stem in ("restaurant-extract", "laptop-extract", "laptop-extract-validation0.2"):
+        yield "docs/results.md", f"| {of_one_run(stem, 'end_to_end_f1', 'extraction_f1', 'accuracy')} |"
+    for stem in ("general", "best/pairs/twitter", "best/pairs/mams", "best/pairs/news"):
+        yield "docs/results.md", f"| {of_one_run(stem, 'accuracy', 'macro_f1')} |"
 
     for run in read_lines("held-out.jsonl"):
         names = ("plain", "clause_before", "clause_after", "own_negated", "neighbour_negated")
