@@ -63,6 +63,9 @@ def claims():
         yield "docs/results.md", f"| 1 | {of_one_run(stem, 'accuracy', 'macro_f1', 'neutral_accuracy')} |"
     for stem in ("restaurant-extract", "laptop-extract", "laptop-extract-validation0.2"):
         yield "docs/results.md", f"| {of_one_run(stem, 'end_to_end_f1', 'extraction_f1', 'accuracy')} |"
+    for stem in ("large/laptop", "large/restaurant"):
+        plain, arts = of_one_run(stem, "accuracy", "macro_f1", "neutral_accuracy"), read(f"{stem}-arts-seed1.json")
+        yield "docs/results.md", f"| {plain} | {100 * arts['accuracy']:.1f} | {100 * arts['ars']:.1f} |"
     for stem in ("general", "best/pairs/twitter", "best/pairs/mams", "best/pairs/news"):
         yield "docs/results.md", f"| {of_one_run(stem, 'accuracy', 'macro_f1')} |"
 
