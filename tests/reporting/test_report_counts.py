@@ -214,6 +214,17 @@ def test_an_earlier_summary_is_not_overwritten(report, tmp_path):
     assert (tmp_path / "report.summary.csv").read_text() == "mine"
 
 
+@pytest.mark.parametrize(("command", "output"), [(tdbert.report, "again.html"), (tdbert.pick, "check.xlsx")])
+def test_predictions_that_a_report_did_not_need_to_write_lead_to_those_in_the_folder(command, output, tmp_path):
+    with pytest.raises(FileNotFoundError, match="Check the path"):
+        command(tmp_path / "second.predictions.jsonl", output=tmp_path / output)
+    write(tmp_path / "first.predictions.jsonl", "")
+    with pytest.raises(FileNotFoundError, match=r"A report writes none .* has 'first.predictions.jsonl'\.$"):
+        command(tmp_path / "second.predictions.jsonl", output=tmp_path / output)
+    with pytest.raises(FileNotFoundError, match="Check the path"):
+        command(tmp_path / "reviews.jsonl", output=tmp_path / output)
+
+
 def test_a_run_that_was_stopped_is_named_as_the_cause(tmp_path):
     write(tmp_path / "out.jsonl.run.json", json.dumps({"format_version": 1, "complete": False}))
     with pytest.raises(FileNotFoundError, match="has not finished"):

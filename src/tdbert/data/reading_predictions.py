@@ -19,6 +19,7 @@ from tdbert.modeling.schema import Fields, Prediction
 from .prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell
 
 FORMAT_VERSION = 1
+REPORT_ENDING = ".predictions.jsonl"
 # The keys that every prediction has. The others are left out where they do not apply.
 _KEYS = [name for name in FIELDS if name in Prediction.__required_keys__]
 _CURE = "Give what `tdbert predict` wrote."
@@ -27,6 +28,11 @@ _CURE = "Give what `tdbert predict` wrote."
 def facts_path(output: Path) -> Path:
     """Name the file of facts that goes beside an output."""
     return output.with_name(f"{output.name}.run.json")
+
+
+def report_predictions(folder: Path) -> list[Path]:
+    """List the predictions that reports have left in a folder."""
+    return sorted(folder.glob(f"*{REPORT_ENDING}"))
 
 
 def read_facts(path: PathLike) -> dict[str, Any] | None:
@@ -44,12 +50,19 @@ def read_facts(path: PathLike) -> dict[str, Any] | None:
 
 
 def check_finished(source: Source) -> None:
-    """Say so if a file is not there because `predict` was stopped before it wrote it."""
+    """Say why a file is not there, if `predict` was stopped, or a report had no need to write it."""
     names: Any = source if isinstance(source, list | tuple) else [source]
     for path in (Path(name).expanduser() for name in names if isinstance(name, str | Path)):
-        if path.name and not path.exists() and (read_facts(path) or {}).get("complete") is False:
+        if not path.name or path.exists():
+            continue
+        if (read_facts(path) or {}).get("complete") is False:
             resume = "Its run has not finished: repeat the `tdbert predict` command to resume it."
             raise FileNotFoundError(f"There is no file {path}. {resume}")
+        if path.name.endswith(REPORT_ENDING) and (others := report_predictions(path.parent)):
+            raise FileNotFoundError(
+                f"There is no file {path}. A report writes none if its folder already has predictions of the same "
+                f"reviews and model. This one has {quote_all([other.name for other in others])}."
+            )
 
 
 def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from tdbert.data.reading_predictions import facts_path, read_facts, read_predictions
+from tdbert.data.reading_predictions import REPORT_ENDING, facts_path, read_facts, read_predictions, report_predictions
 from tdbert.data.text_column import choose_text_column, sample_rows
 from tdbert.data.texts import Texts
 from tdbert.files.columns import fold_name, unmet_needs
@@ -17,7 +17,6 @@ from tdbert.runtime.identity import digest_model
 from tdbert.runtime.loading import pipeline
 from tdbert.runtime.predicting import predict_table
 
-_ENDING = ".predictions.jsonl"
 _PEEKED_ROWS = 10_000
 _FLAT = {name: [name] for name in ("row", "target", "label", "start")}
 
@@ -49,11 +48,11 @@ def predict_first(
     """Give the predictions for a table of reviews: those that lie beside the page, if any are the same, or new ones."""
     texts = Texts(table, text_columns or choose_text_column(table, list(columns.values())))
     texts.needs |= {flag: [name] for flag, name in columns.items() if name}  # Now, and not after the long wait.
-    for path in sorted(page.parent.glob(f"*{_ENDING}")):
+    for path in report_predictions(page.parent):
         if _are_same(path, texts, model, options["precision"], options["device"]):
             logger.info(f"Using the predictions in {path}, which are of this input and model.")
             return Table(path)
-    path = page.with_name(page.stem + _ENDING)
+    path = page.with_name(page.stem + REPORT_ENDING)
     predict_table(model, texts, path, Options(), batch_size=None, **options)
     return Table(path)
 
