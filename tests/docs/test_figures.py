@@ -59,8 +59,7 @@ def claims():
     for stem in ("best/restaurant", "best/laptop", "best/pairs/restaurant", "best/pairs/laptop"):
         cells = over_seeds(stem), over_seeds(stem, "macro_f1"), on_arts(stem, "accuracy"), on_arts(stem, "ars")
         yield "docs/results.md", f"| 1, 2, 3 | {' | '.join(cells)} |"
-    for stem in ("restaurant-qa-mul", "restaurant-qa-con", "laptop-qa-mul", "twitter-td-epochs2"):
-        yield "docs/results.md", f"| 1 | {of_one_run(stem, 'accuracy', 'macro_f1', 'neutral_accuracy')} |"
+    yield "docs/results.md", f"| 1 | {of_one_run('twitter-td-epochs2', 'accuracy', 'macro_f1', 'neutral_accuracy')} |"
     for stem in ("restaurant-extract", "laptop-extract", "laptop-extract-validation0.2"):
         yield "docs/results.md", f"| {of_one_run(stem, 'end_to_end_f1', 'extraction_f1', 'accuracy')} |"
     for stem in ("large/laptop", "large/restaurant"):
