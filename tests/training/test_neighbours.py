@@ -10,7 +10,7 @@ import pytest
 
 import tdbert
 from tdbert.modeling.spans import MAX_TARGETS
-from tdbert.training.neighbours import add_neighbours
+from tdbert.training.neighbours import add_neighbours, needs_neighbours
 from tdbert.training.recipes import get_preset
 
 LABELS = ("negative", "neutral", "positive")
@@ -125,6 +125,30 @@ def test_any_model_trains_on_the_neighbours_labels_too(train, tmp_path, monkeypa
 def test_the_best_recipe_has_neighbours_or_with_opinions_pairs():
     recipes = (get_preset("best", opinions=opinions) for opinions in (False, True))
     assert [(own.neighbour_fraction, own.join_fraction) for own in recipes] == [(0.5, 0), (0, 0.5)]
+
+
+@pytest.mark.parametrize(
+    "single, several, empty, is_needed", [(99, 1, 0, True), (100, 1, 0, False), (99, 1, 500, True), (5, 0, 0, False)]
+)
+def test_neighbours_are_needed_if_one_text_in_a_hundred_has_several_targets(single, several, empty, is_needed):
+    one = record("soup", "positive")
+    records = [one] * single + [one | {"targets": one["targets"] * 2}] * several + [one | {"targets": []}] * empty
+    assert needs_neighbours(records) is is_needed
+
+
+@pytest.mark.parametrize("several, flag, used", [(False, None, 0), (False, 0.5, 0.5), (True, None, 0.5)])
+def test_best_gives_texts_with_one_target_no_neighbours_unless_asked(
+    encoder_dir, tmp_path, caplog, several, flag, used
+):
+    records = corpus(9)
+    if several:
+        records[0]["targets"].append({"start": 7, "end": 9, "label": "neutral"})
+    (file := tmp_path / "texts.jsonl").write_text("".join(json.dumps(own) + "\n" for own in records))
+    options = {"model_name_or_path": encoder_dir, "train_file": file, "preset": "best", "max_steps": 1}
+    with caplog.at_level("INFO", "tdbert"):
+        run = tdbert.train(tmp_path / "out", neighbour_fraction=flag, **options)
+    assert run["recipe"]["neighbour_fraction"] == used
+    assert ("none gets neighbours" in caplog.text) == (not used)
 
 
 def test_a_checkpoint_that_is_older_than_the_flag_resumes_only_without_it(train, tmp_path):

@@ -14,6 +14,7 @@ from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import find_model
 from tdbert.training.correcting import kept_labels
 from tdbert.training.fine_tuning import fine_tune
+from tdbert.training.neighbours import needs_neighbours
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
 
@@ -145,6 +146,12 @@ def train(
         data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions, labels)
     if recipe.corrects and "validation" not in data.splits and validation_fraction is None:
         recipe = replace(recipe, validation_fraction=_KEPT_BACK)
+    if recipe.neighbour_fraction and neighbour_fraction is None and not needs_neighbours(data.splits["train"]):
+        logger.info(
+            "Hardly any training text has two targets, so none gets neighbours. If the texts that you will predict "
+            f"on have several, add --neighbour_fraction {recipe.neighbour_fraction}."
+        )
+        recipe = replace(recipe, neighbour_fraction=0.0)
 
     can_validate = "validation" in data.splits or bool(recipe.validation_fraction)
     with start_run(output_dir, recipe, options, can_validate, overwrite, resume_from_checkpoint) as run:

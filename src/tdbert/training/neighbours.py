@@ -13,6 +13,13 @@ _JOINTS = ("", ",", ", and", ", but", " and", " but", ";")
 _MOST_NEIGHBOURS = 3
 # Each label is drawn as often, so the few texts of one with less than this of an even share would be learnt by heart.
 _LEAST_SHARE = 0.15
+_LEAST_WITH_SEVERAL = 0.01
+
+
+def needs_neighbours(records: Sequence[Record]) -> bool:
+    """Where hardly a text has a second target, as among tweets about one person each, neighbours cost accuracy."""
+    counts = [len(record["targets"]) for record in records if record["targets"]]
+    return sum(count > 1 for count in counts) >= _LEAST_WITH_SEVERAL * len(counts)
 
 
 def add_neighbours(records: Sequence[Record], fraction: float, seed: str) -> list[Record]:
