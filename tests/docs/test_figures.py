@@ -65,7 +65,7 @@ def claims():
     for stem in ("large/laptop", "large/restaurant"):
         plain, arts = of_one_run(stem, "accuracy", "macro_f1", "neutral_accuracy"), read(f"{stem}-arts-seed1.json")
         yield "docs/results.md", f"| {plain} | {100 * arts['accuracy']:.1f} | {100 * arts['ars']:.1f} |"
-    for stem in ("general", "best/pairs/twitter", "best/pairs/mams", "best/pairs/news"):
+    for stem in ("general", "best/twitter", "best/mams", "best/pairs/twitter", "best/pairs/mams", "best/pairs/news"):
         yield "docs/results.md", f"| {of_one_run(stem, 'accuracy', 'macro_f1')} |"
 
     for run in read_lines("held-out.jsonl"):

@@ -60,8 +60,8 @@ def check_finished(source: Source) -> None:
             raise FileNotFoundError(f"There is no file {path}. {resume}")
         if path.name.endswith(REPORT_ENDING) and (others := report_predictions(path.parent)):
             raise FileNotFoundError(
-                f"There is no file {path}. A report writes none if its folder already has predictions of the same "
-                f"reviews and model. This one has {quote_all([other.name for other in others])}."
+                f"There is no file {path}. Check the name. A report writes none if its folder already has predictions "
+                f"of the same reviews and model. This one has {quote_all([other.name for other in others])}."
             )
 
 
