@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from tdbert.dataset_scripts.corpora import CORPORA, PRODUCT_DOMAINS, describe_unknown_corpus, load_corpus
-from tdbert.dataset_scripts.records import join_records
+from tdbert.dataset_scripts.records import join_records, text_key
 from tdbert.modeling.schema import Record, move_spans
 
 # The first has whole reviews, and gives the validation and test splits. The others have single sentences.
@@ -33,7 +33,7 @@ def load_mixture(
         for name in MIXED_CORPORA
     }
     seen = {
-        text_key(record)
+        text_key(record["text"])
         for splits in corpora.values()
         for split in splits.keys() - {"train"}
         for record in splits[split]
@@ -72,14 +72,9 @@ def as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterator
 def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
     """Give the records whose `text_key` is not in `seen`, and add it there."""
     for record in records:
-        if (key := text_key(record)) not in seen:
+        if (key := text_key(record["text"])) not in seen:
             seen.add(key)
             yield record
-
-
-def text_key(record: Record) -> str:
-    """Give what two copies of a text have in common: corpora that share one differ in its spacing and punctuation."""
-    return "".join(filter(str.isalnum, record["text"].casefold())) or record["text"]
 
 
 def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict[str, list[Record]]:
@@ -97,7 +92,7 @@ def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict
         for name in (name for name in names if split in corpora[name]):
             records = corpora[name][split].to_list()
             english = originals[own][split].to_list() if (own := CORPORA[name].translation_of) else records
-            meanings = list(map(text_key, english))
+            meanings = [text_key(record["text"]) for record in english]
             fresh = [record for record, key in zip(records, meanings, strict=True) if key not in held_out]
             mixed.setdefault(split, []).extend(unseen(fresh, seen))
             keys.update(meanings)

@@ -8,7 +8,8 @@ from typing import Any
 from tdbert.modeling.schema import EXACT_CLAUSES, OPINION_LAYERS, Record, all_targets, move_spans, named, span_of
 
 from .corpora import load_corpus
-from .mixture import as_reviews, detokenise, text_key
+from .mixture import as_reviews, detokenise
+from .records import text_key
 
 # Of a text that several have, the first gives the opinions.
 ENGLISH_CORPORA = (
@@ -58,7 +59,7 @@ def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool =
     for name in (name for name in names if name in ENGLISH_CORPORA):
         for record in corpora[name]["train"]:
             if held_out.isdisjoint(_keys(record)):
-                copies.setdefault(text_key(record), []).append((name, record))
+                copies.setdefault(text_key(record["text"]), []).append((name, record))
     texts: dict[str, list[Record]] = {name: [] for name in names}
     for own in copies.values():
         record = _teaching(own[0][0], _merged(own))
@@ -80,8 +81,8 @@ def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool =
 
 def _keys(record: Record) -> set[str]:
     """Give what tells a text and its long sentences: one corpus has sentences of reviews that another has whole."""
-    sentences = (text_key({**record, "text": own}) for own in re.split("[.!?]", record["text"]))
-    return {text_key(record), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
+    sentences = map(text_key, re.split("[.!?]", record["text"]))
+    return {text_key(record["text"]), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
 
 
 def _merged(copies: list[tuple[str, Record]]) -> Record:

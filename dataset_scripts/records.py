@@ -1,9 +1,15 @@
 """Making records, as every builder and reader does, from what a file states."""
 
+import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from tdbert.modeling.schema import CONFLICT, Record, Target, is_unnamed, layers_of, move_spans, named, place_of, span_of
+
+# Unicode files these under letters, marks or symbols, but they only decorate or stand in for punctuation: spacing
+# accents and apostrophes, Arabic's tatweel, variation selectors, keycaps, skin tones and the replacement character.
+_DECORATION = re.compile("[\u00a8\u00b4\u02b9-\u02bf\u0640\u20e3\ufe00-\ufe0f\ufffd\U0001f3fb-\U0001f3ff]")
 
 
 class StatedOpinion(NamedTuple):
@@ -38,6 +44,20 @@ class Entry(NamedTuple):
     annotations: Sequence[Annotation]
     domain: str | None = None
     layers: Sequence[str] | None = None
+
+
+def text_key(text: str) -> str:
+    """Give what copies of a text have in common. Two texts are "the same text" if their keys are equal.
+
+    Letter case, spacing, punctuation and Unicode form are ignored. Letters, digits and emoji count, and so do
+    combining marks, which are the vowels of Hindi and Thai. A text with none of these, such as ":)", keeps its
+    punctuation. Only a blank text has an empty key.
+    """
+    folded = unicodedata.normalize("NFKC", _DECORATION.sub("", text)).casefold()
+    # Turkish has a dotted and a dotless I in each case, which `casefold` does not pair.
+    folded = unicodedata.normalize("NFKC", folded.replace("i\u0307", "i").replace("\u0131", "i"))
+    words = "".join(each for each in folded if each.isalnum() or unicodedata.category(each) in ("Mn", "Mc", "So"))
+    return words or "".join(folded.split()) or "".join(text.split())
 
 
 def make_record(

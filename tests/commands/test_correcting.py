@@ -33,7 +33,7 @@ def test_doubtful_varied_and_empty_texts_are_picked_once_each():
     def text(words, score):
         return Picked(len(words), words, [{"score": score}] if score else [])
 
-    alike = [text(f"the cold soup again {'!' * n}", 0.4) for n in range(20)]
+    alike = [text(f"the cold soup again {n}", 0.4) for n in range(20)]
     others = [text("noisy fan", 0.5), text("parking was dear", 0.6), text("we came on Monday", None)]
     sure = [text(f"lovely staff {n}", 0.99) for n in range(50)]
     picked = pick_texts(2 * [*sure, *alike, *others], 6, 0)

@@ -5,7 +5,8 @@ import pytest
 
 import tdbert
 from tdbert.data.loading import load_data
-from tdbert.dataset_scripts.mixture import mix_corpora, text_key
+from tdbert.dataset_scripts.mixture import mix_corpora
+from tdbert.dataset_scripts.records import text_key
 
 pytestmark = pytest.mark.usefixtures("data_dir")
 
@@ -55,10 +56,14 @@ def test_an_export_reads_back_as_the_corpus(tmp_path):
 
 def test_a_mixture_trains_on_no_test_text_in_any_language():
     mixed = mix_corpora(["restaurant-acos", "mabsa-de"], conflict=False, opinions=True)
-    tested = set(map(text_key, tdbert.load_corpus("restaurant-acos")["test"]))
+    tested = set(map(text_key, tdbert.load_corpus("restaurant-acos")["test"]["text"]))
     english, german = (tdbert.load_corpus(f"mabsa-{language}")["train"] for language in ("en", "de"))
-    leaks = {text_key(own) for original, own in zip(english, german, strict=True) if text_key(original) in tested}
-    assert leaks and (tested | leaks).isdisjoint(map(text_key, mixed["train"]))
+    leaks = {
+        text_key(own["text"])
+        for original, own in zip(english, german, strict=True)
+        if text_key(original["text"]) in tested
+    }
+    assert leaks and (tested | leaks).isdisjoint(text_key(record["text"]) for record in mixed["train"])
     assert {tuple(record["annotated"]) for record in mixed["train"]} == {
         ("words", "unnamed", "implied"),
         ("unnamed", "implied"),

@@ -9,8 +9,8 @@ import tdbert
 from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.builders import lines_of
 from tdbert.dataset_scripts.everyday_builder import parse_line
-from tdbert.dataset_scripts.mixture import text_key
 from tdbert.dataset_scripts.ready_mixture import load_ready_mixture, ready_corpora, respell
+from tdbert.dataset_scripts.records import text_key
 from tdbert.dataset_scripts.sources import locate
 from tdbert.modeling.pairs import UNNAMED_IMPLIED
 from tdbert.modeling.schema import EXACT_CLAUSES, NO_LABEL, OPINION_LAYERS
@@ -72,11 +72,11 @@ def test_what_a_record_does_not_know_gets_no_loss(encoder_dir):
 def test_no_test_text_is_trained_on_in_any_spelling_or_translation():
     names = ready_corpora(translated=True, leave_out="hotels")
     splits = load_ready_mixture(names, "hotels")
-    trained = {text_key({"text": text}) for own in splits["train"] for text in own["text"].split(". ")}
-    trained |= set(map(text_key, splits["train"]))
+    trained = {text_key(text) for own in splits["train"] for text in own["text"].split(". ")}
+    trained |= {text_key(record["text"]) for record in splits["train"]}
     for name in ("restaurant", "laptop", "restaurant15-aste", "products", "everyday", "hotels", "clothing", "mabsa-de"):
         texts = [own for text in load_corpus(name)["test"]["text"] for own in (text, *text.split(". "))]
-        keys = [key for text in texts if len(key := text_key({"text": text})) > 40]
+        keys = [key for text in texts if len(key := text_key(text)) > 40]
         assert keys and not trained.intersection(keys), name
     assert splits["test"][0]["text"] == load_corpus("hotels")["test"][0]["text"] and "hotels" not in names
     assert sum(" ' m " in record["text"] or "do n't " in record["text"] for record in splits["train"]) < 50

@@ -7,6 +7,7 @@ from typing import Annotated
 from tdbert.data.checking import write_tasks, write_workbook
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.data.reading_predictions import check_finished, read_facts, read_predictions
+from tdbert.dataset_scripts.records import text_key
 from tdbert.files.columns import check_columns, find_column, text_needs
 from tdbert.files.findings import Findings
 from tdbert.files.frames import Frame
@@ -55,7 +56,7 @@ def pick(
     with claim_files(paths, overwrite=overwrite, inputs=[*table.paths, *as_names(exclude)]) as claim:
         texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text")))
         seen = {text for file in as_names(exclude) for text in _earlier_texts(Table(file))}
-        if not (picked := pick_texts((own for own in texts if _plain(own.text) not in seen), count, seed)):
+        if not (picked := pick_texts((own for own in texts if text_key(own.text) not in seen), count, seed)):
             raise ValueError(f"{table.name} has no texts to pick from.")
         items = [item for own in texts for item in own.predictions]
         labels = facts.get("labels") or sorted({item["label"] for item in items})
@@ -90,14 +91,10 @@ def _texts(table: Table, columns: list[str]) -> Iterator[Picked]:
             yield Picked(number, text, own)
 
 
-def _plain(text: object) -> str:
-    return " ".join(str(text).split())
-
-
 def _earlier_texts(table: Table) -> Iterator[str]:
     findings = Findings(table.name)
     for _, row in table.rows(text_needs(["text"]), findings):
         cells = row["data"] if isinstance(row.get("data"), dict) else row
         check_columns(table.name, list(cells), text_needs(["text"]))
-        yield _plain(cells[find_column(cells, "text") or ""])
+        yield text_key(str(cells[find_column(cells, "text") or ""]))
     findings.stop_at_bad_rows()

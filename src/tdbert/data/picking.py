@@ -4,6 +4,8 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from tdbert.dataset_scripts.records import text_key
+
 # Longer texts take long to check, so they are picked only if others run out.
 _LONG = 1200
 _EMPTY_SHARE = 0.15
@@ -26,7 +28,10 @@ def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
         first = merged.setdefault(own.text, Picked(own.row, own.text, []))
         known = set(map(_place, first.predictions))
         first.predictions.extend(item for item in own.predictions if _place(item) not in known)
-    distinct = [own for text, own in merged.items() if text.strip()]
+    first_copies: dict[str, Picked] = {}
+    for text, picked in merged.items():
+        first_copies.setdefault(text_key(text), picked)
+    distinct = [picked for key, picked in first_copies.items() if key]
     random.Random(seed).shuffle(distinct)
     distinct.sort(key=lambda own: (len(own.text) > _LONG, _certainty(own)))
     empty, others = ([own for own in distinct if bool(own.predictions) is kind] for kind in (False, True))

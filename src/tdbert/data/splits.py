@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
 from tdbert.dataset_scripts.ready_mixture import VALIDATED_ON, load_ready_mixture, ready_corpora
+from tdbert.dataset_scripts.records import text_key
 from tdbert.files.tables import Files
 from tdbert.modeling.schema import LABELS, Record, named
 
@@ -67,17 +68,23 @@ def load_mixed_splits(
 
 
 def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
-    """Split records into training and validation. A text is never on both sides, even if it is repeated."""
-    texts = sorted({record["text"] for record in records if record["targets"]})
-    if len(texts) < 2:
-        raise ValueError("--validation_fraction needs at least two texts with targets. Leave it out, or add data.")
-    count = min(max(1, round(fraction * len(texts))), len(texts) - 1)
+    """Split records into training and validation. All copies of a text, in any spelling, go to one side."""
+    keys = {text: text_key(text) for text in sorted({record["text"] for record in records})}
+    has_targets = {keys[record["text"]] for record in records if record["targets"]}
+    distinct = list(dict.fromkeys(keys.values()))
+    labelled = [key for key in distinct if key in has_targets]
+    if len(labelled) < 2:
+        raise ValueError(
+            "--validation_fraction needs at least two different texts with targets. Leave it out, or add data."
+        )
+    count = min(max(1, round(fraction * len(labelled))), len(labelled) - 1)
     shuffler = random.Random(seed)
-    held = set(shuffler.sample(texts, count))
+    held = set(shuffler.sample(labelled, count))
     # Their share of the texts without targets too, on which extraction can only go wrong.
-    others = sorted({record["text"] for record in records} - set(texts))
+    others = [key for key in distinct if key not in has_targets]
     held.update(shuffler.sample(others, round(fraction * len(others))))
-    return [r for r in records if r["text"] not in held], [r for r in records if r["text"] in held]
+    kept = [record for record in records if keys[record["text"]] not in held]
+    return kept, [record for record in records if keys[record["text"]] in held]
 
 
 def hold_out_validation(data: Data, fraction: float, seed: int) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from tdbert.dataset_scripts.records import text_key
 from tdbert.files.terminal import format_table, summary
 from tdbert.modeling.schema import LABELS, Record, all_targets, is_unnamed, named
 
@@ -48,7 +49,7 @@ def _count_opinions(records: Sequence[Record]) -> Counter[str]:
 
 def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
     def texts(split: str) -> set[str]:
-        return {" ".join(record["text"].casefold().split()) for record in splits[split]}
+        return {text_key(record["text"]) for record in splits[split]}
 
     others = [split for split in splits if split != "train"]
     if "train" in splits and others:

@@ -11,6 +11,7 @@ import torch
 from transformers import TrainerCallback, TrainerState
 
 from tdbert.data.reviews import Review
+from tdbert.dataset_scripts.records import text_key
 from tdbert.modeling.schema import NO_LABEL
 from tdbert.modeling.windows import pad_rows
 
@@ -44,8 +45,7 @@ def make_passages(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tupl
         tokens = tokenizer(
             texts, truncation=True, max_length=limit, return_overflowing_tokens=True, split_special_tokens=True
         )
-        # Copies that differ only in letter case or spacing count as one text.
-        hashes = [hashlib.sha256("".join(text.casefold().split()).encode()).digest()[:8] for text in texts]
+        hashes = [hashlib.sha256(text_key(text).encode()).digest()[:8] for text in texts]
         for ids, own in zip(tokens["input_ids"], tokens["overflow_to_sample_mapping"], strict=True):
             if special.issuperset(ids):
                 unknown += 1

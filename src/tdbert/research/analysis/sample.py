@@ -12,6 +12,7 @@ from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.data.splits import hold_out
 from tdbert.dataset_scripts.mixture import unseen
+from tdbert.dataset_scripts.records import text_key
 from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
@@ -79,7 +80,7 @@ def load_sample(
             splits = {split: add_opinions(records, data.name, split) for split, records in splits.items()}
         if not splits.keys() >= set(pooled):
             whole = splits.get("train") or next(iter(splits.values()))
-            if len({record["text"] for record in whole if record["targets"]}) < 2:
+            if len({text_key(record["text"]) for record in whole if record["targets"]}) < 2:
                 raise ValueError(f"{domain} has fewer than two texts with labelled targets. Give it more.")
             splits = dict(zip(("train", "test"), hold_out(whole, TEST_SHARE, seed), strict=True))
             notes.append(f"{domain} has no pair of train and test splits, so {TEST_SHARE:.0%} of it is the test.")
