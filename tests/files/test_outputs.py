@@ -2,7 +2,6 @@
 
 import errno
 import os
-import shutil
 import threading
 from pathlib import Path
 
@@ -10,7 +9,6 @@ import pytest
 from reading import write
 
 import tdbert
-from tdbert.files import outputs
 from tdbert.files.outputs import claim_files, claim_folder
 
 
@@ -71,9 +69,9 @@ def test_a_full_disk_leaves_the_earlier_result_as_it_was(commands, tmp_path, mon
     assert {name: each for name, each in contents(tmp_path / "out").items() if ".partial" not in name} == before
 
 
-@pytest.mark.parametrize("failing", range(5))
+@pytest.mark.parametrize("failing", range(6))
 def test_a_file_that_cannot_be_moved_undoes_the_moves_before_it(tmp_path, monkeypatch, failing):
-    calls, move = iter(range(100)), shutil.move
+    calls, move = iter(range(100)), os.replace
 
     def flaky(source, target):
         if next(calls) == failing:
@@ -83,7 +81,7 @@ def test_a_file_that_cannot_be_moved_undoes_the_moves_before_it(tmp_path, monkey
     for name in ("a", "b", "stale"):
         write(tmp_path / name, f"old {name}")
     before = contents(tmp_path)
-    monkeypatch.setattr(outputs.shutil, "move", flaky)
+    monkeypatch.setattr(os, "replace", flaky)
     with pytest.raises(PermissionError), claim_folder(tmp_path, overwrite=True) as output:
         write(output.draft / "a", "new"), write(output.draft / "b", "new")
         output.commit("a", stale=["stale"])
@@ -110,11 +108,11 @@ def test_a_link_keeps_its_target_a_file_its_permissions_and_a_pipe_is_written_th
     assert sorted(path.name for path in tmp_path.iterdir()) == ["link", "pipe", "real"]
 
 
-@pytest.mark.parametrize("moves", range(4))
+@pytest.mark.parametrize("moves", range(5))
 def test_files_that_a_commit_could_not_put_back_return_with_the_next_claim(tmp_path, monkeypatch, moves):
     for name in "ab":
         (tmp_path / name).write_text("old")
-    before, move, left = contents(tmp_path), shutil.move, iter(range(moves))
+    before, move, left = contents(tmp_path), os.replace, iter(range(moves))
 
     def move_until_full(*paths):
         if next(left, None) is None:
@@ -122,7 +120,7 @@ def test_files_that_a_commit_could_not_put_back_return_with_the_next_claim(tmp_p
         move(*paths)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(shutil, "move", move_until_full)
+        patch.setattr(os, "replace", move_until_full)
         with claim_folder(tmp_path, overwrite=True) as output:
             for name in "ab":
                 (output.draft / name).write_text("new")

@@ -1,5 +1,6 @@
 """How results reach the disk: a run claims its output, writes a draft, and replaces the old only with a whole one."""
 
+import errno
 import json
 import os
 import shutil
@@ -13,6 +14,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 _FOLDER_WORK = ".tdbert.partial"
+# Windows' codes for "access denied", which replacing an open file gives, and for sharing and lock violations.
+_WINDOWS_LOCKS = (5, 32, 33)
 
 
 class Output:
@@ -25,7 +28,9 @@ class Output:
 
     def __init__(self, folder: Path, work: Path, places: dict[Path, Path] | None = None) -> None:
         self.folder, self.work, self.draft = folder, work, work / "draft"
-        self._places, self._earlier = places or {}, work / "earlier"
+        self._places, self._earlier, self._discarded = places or {}, work / "earlier", work / "discarded"
+        # Tells the files that an unfinished commit has put in place from any that somebody has saved since.
+        self._journal = work / "commit.json"
 
     def commit(self, last: str, stale: Iterable[str | Path] = ()) -> None:
         """Put the draft's files in place, and remove the `stale` ones. If that fails, all stays as it was.
@@ -33,45 +38,103 @@ class Output:
         The file named `last` goes first and comes back last, so that a mix of two runs never passes for a result.
         """
         new = sorted(_files_in(self.draft), key=lambda name: name == Path(last))
-        place = {name: self._places.get(name, self.folder / name) for name in (*reversed(new), *map(Path, stale))}
         for name in new:
-            _settle(self.draft / name, place[name])
-        earlier = [name for name, path in place.items() if path.is_file()]
-        placed = []
+            _settle(self.draft / name, self._place(name))
+        earlier = [name for name in dict.fromkeys((*reversed(new), *map(Path, stale))) if self._place(name).is_file()]
         try:
+            write_json(self._journal, {name.as_posix(): _stamp(self.draft / name) for name in new})
             for name in earlier:
-                _move(place[name], self._earlier / name)
+                _move(self._place(name), self._earlier / name)
             for name in new:
-                placed.append(_move(self.draft / name, place[name]))
+                _move(self.draft / name, self._place(name))
         except BaseException:
-            for path in placed:
-                path.unlink()
             self.clear()
             raise
-        if earlier:
-            self._earlier.rename(self.draft / uuid.uuid4().hex)  # From here on, they are not brought back.
-        for parent in {place[name].parent for name in earlier if name.parent != Path()}:  # Emptied subfolders.
+        self._discard_earlier()
+        for parent in {self._place(name).parent for name in earlier if name.parent != Path()}:  # Emptied subfolders.
             with suppress(OSError):
                 parent.rmdir()
 
     def clear(self) -> None:
-        """Drop the draft, and bring back the files that an unfinished commit has moved aside."""
+        """Drop the draft, and undo an unfinished commit. A file that has been saved since then stays as it is."""
+        stamps = json.loads(self._journal.read_bytes()) if self._journal.exists() else {}
+        placed = {Path(name): stamp for name, stamp in stamps.items()}
+        if not placed or _files_in(self.draft):  # Or else every new file had reached its place.
+            for name, stamp in placed.items():
+                has_left_draft = not (self.draft / name).exists()
+                if has_left_draft and _stamp(self._place(name)) == stamp:
+                    with _explaining_locks(self._place(name)):
+                        self._place(name).unlink()
+            self._restore(last=next(reversed(placed), None))
+        self._discard_earlier()
         shutil.rmtree(self.draft, ignore_errors=True)
-        for name in _files_in(self._earlier):
-            _move(self._earlier / name, self._places.get(name, self.folder / name))
-        shutil.rmtree(self._earlier, ignore_errors=True)
+
+    def _place(self, name: Path) -> Path:
+        return self._places.get(name, self.folder / name)
+
+    def _restore(self, last: Path | None) -> None:
+        for name in sorted(_files_in(self._earlier), key=lambda name: name == last):
+            if not self._place(name).exists():
+                _move(self._earlier / name, self._place(name))
+
+    def _discard_earlier(self) -> None:
+        """Rename the folder first, so that no file which outlasts its removal is ever brought back."""
+        if self._earlier.exists():
+            self._discarded.mkdir(exist_ok=True)
+            self._earlier.rename(self._discarded / uuid.uuid4().hex)
+        self._journal.unlink(missing_ok=True)
+        shutil.rmtree(self._discarded, ignore_errors=True)
 
 
 def _files_in(folder: Path) -> list[Path]:
     return [path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file() or path.is_symlink()]
 
 
-def _move(source: Path, target: Path) -> Path:
+def _stamp(path: Path) -> list[int] | None:
+    return [path.stat().st_size, path.stat().st_mtime_ns] if path.is_file() else None
+
+
+def _move(source: Path, target: Path) -> None:
+    """Move a file, or change nothing. `shutil.move` leaves a copy behind if Windows refuses to rename an open file."""
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder, where a file must go. Move it away.")
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(source, target)
-    return target
+    with _explaining_locks(source):
+        try:
+            os.replace(source, target)
+        except OSError as error:
+            if error.errno != errno.EXDEV:
+                raise
+            _move_between_disks(source, target)
+
+
+def _move_between_disks(source: Path, target: Path) -> None:
+    """An output may be a link to another file system, which no rename reaches."""
+    copy = target.with_name(f".{target.name}.copy")
+    try:
+        shutil.copyfile(source, copy)
+        _flush(copy)
+        shutil.copystat(source, copy)
+        os.replace(copy, target)
+    finally:
+        copy.unlink(missing_ok=True)
+    try:
+        source.unlink()
+    except OSError:
+        target.unlink()
+        raise
+
+
+@contextmanager
+def _explaining_locks(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        if getattr(error, "winerror", None) not in _WINDOWS_LOCKS:
+            raise
+        raise PermissionError(
+            f"{path} is open in another program, such as Excel, or is read-only. Close it and try again."
+        ) from None
 
 
 @contextmanager
@@ -158,7 +221,8 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield draft
         _settle(draft, path)
-        draft.replace(path)
+        with _explaining_locks(path):
+            os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -206,10 +270,14 @@ def _protect(held: str, flag: str, overwrite: bool) -> None:
         raise FileExistsError(f"{held}. Choose another {flag}, or pass --overwrite.")
 
 
+def _flush(path: Path) -> None:
+    with path.open("r+b") as stream:
+        os.fsync(stream.fileno())
+
+
 def _settle(draft: Path, path: Path) -> None:
     """Get a draft onto the disk, with the permissions of the file that it replaces, or else a new file's."""
-    with draft.open("r+b") as stream:
-        os.fsync(stream.fileno())
+    _flush(draft)
     if path.is_file():
         shutil.copymode(path, draft)
     elif draft.suffix == ".safetensors":  # That library writes files which only their owner can read.
