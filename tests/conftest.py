@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+_USERS_ENVIRONMENT = dict(os.environ)
 # Before any Hugging Face library is imported: the tests use no network, and none of the user's caches or tokens.
 _HOME = tempfile.TemporaryDirectory(prefix="tdbert-tests-")
 os.environ.update(HF_HUB_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0", HF_HOME=_HOME.name, TOKENIZERS_PARALLELISM="false")
@@ -17,6 +18,12 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")  # The models are too small to gai
 def _console(monkeypatch):
     """pytest's log handlers would count as the caller's own, and keep messages off the terminal."""
     monkeypatch.setattr(logging.getLogger("tdbert"), "hasHandlers", lambda: bool(logging.getLogger("tdbert").handlers))
+
+
+@pytest.fixture(scope="session")
+def users_environment():
+    """The variables that pytest was started with, for a process that may use the user's cache and network."""
+    return _USERS_ENVIRONMENT
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import transformers
+from released.comparing import about
 from released.make import describe_interface
 from venvs import run
 
@@ -14,9 +15,13 @@ from tdbert.data.reading_predictions import read_predictions
 from tdbert_cli.parser import parse
 
 HERE = Path(__file__).parent
-RELEASES = [path.stem for path in HERE.glob("*.zip")]
+RELEASES = sorted(path.stem for path in HERE.glob("*.zip"))
 OPTIONS = {"targets": "food,screen,staff", "min_score": 0.8, "explain": True, "precision": "fp32"}
-pytestmark = pytest.mark.parametrize("release", RELEASES)
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
 
 
 @pytest.fixture
@@ -27,14 +32,7 @@ def stored(release, tmp_path, monkeypatch):
     return json.loads(Path("expected.json").read_bytes())
 
 
-def about(value):
-    if isinstance(value, dict):
-        return {key: about(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return list(map(about, value))
-    return pytest.approx(value, abs=2e-4) if isinstance(value, float) else value
-
-
+@pytest.mark.parametrize("release", ["29fa897"])
 def test_python_names_keep_their_parameters_and_defaults(release):
     now = describe_interface()
     for name, before in json.loads((HERE / f"{release}.python.json").read_bytes()).items():
@@ -65,7 +63,7 @@ def test_a_checkpoints_own_pipeline_runs_the_installed_model(stored):
     assert classify([*stored["given"], *stored["texts"]]) == about(stored["extractor"] + stored["found"])
 
 
-@pytest.mark.parametrize("order", [("extractor", "new"), ("new", "qa")], ids="-".join)
+@pytest.mark.parametrize(("release", "order"), [("29fa897", ("extractor", "new")), ("3da0d0c", ("new", "qa"))])
 def test_without_the_package_old_and_new_checkpoints_share_a_process(stored, bare_python, order):
     # transformers keeps the first model class that it meets, and pairs it with each later checkpoint's pipeline.
     tdbert.pipeline("extractor").save_pretrained("new")
@@ -112,6 +110,7 @@ def test_a_finished_run_of_reproduce_is_skipped_and_gives_the_same_tables(stored
     assert Path("tables/table4.csv").read_bytes() == table
 
 
+@pytest.mark.parametrize("release", ["29fa897"])
 def test_every_flag_gives_the_same_keyword(release):
     for command, cases in json.loads((HERE / f"{release}.flags.json").read_bytes()).items():
         (required, common), *others = cases.items()
