@@ -1,121 +1,132 @@
-"""Judge a recipe on a fifth of each corpus's training texts, as they are and with edits that test its robustness.
+"""Judge recipes by cross-validation over all of a corpus's training texts. No test split is scored.
 
-Run `python benchmarks/held_out.py runs/held-out/best --output held-out.jsonl --preset best`. Flags that it does not
-know go to `tdbert train`. It resumes, and leaves each model's mistakes in its folder. No test split is scored.
+    python benchmarks/held_out.py run runs/held-out/default
+    python benchmarks/held_out.py run runs/held-out/averaged --average_epochs 3
+    python benchmarks/held_out.py compare runs/held-out/default runs/held-out/averaged
+
+Flags that `run` does not know go to `tdbert train`. It resumes, and keeps each fold's answers but not its model.
 """
 
 import argparse
 import json
 import random
-import re
+import shutil
 import subprocess
-from collections import Counter
-from collections.abc import Iterator
+import sys
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from edited_cases import make_cases
+from scipy.stats import bootstrap
 
 import tdbert
-from tdbert.data.splits import hold_out
+from tdbert.dataset_scripts.records import text_key
 from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
+from tdbert.files.outputs import write_json
+from tdbert.modeling.schema import Record
 
-SHARE, SPLIT_SEED = 0.2, 0
-OPPOSITE = {"positive": "negative", "negative": "positive"}
-# What stands before a word that can be negated or swapped with no parser: "is", "was very".
-VERB = re.compile(r"\b(?:is|are|was|were) (?=(?:very |really |so |too |quite )?$)")
-NEGATION = re.compile(r"\b(?:not|no|never|nothing)\b|n't", re.IGNORECASE)
+CASE = ["corpus", "fold", "case", "check", "text", "label"]
 
 
-class Case(NamedTuple):
-    check: str
-    text: str
-    start: int
-    end: int
-    label: str
-
-    def edited(self, check: str, start: int, end: int, words: str, flips: bool = False) -> "Case":
-        """With these words in place of a span that lies outside the target."""
-        shift = (len(words) - end + start) * (end <= self.start)
-        text, label = self.text[:start] + words + self.text[end:], OPPOSITE[self.label] if flips else self.label
-        return Case(check, text, self.start + shift, self.end + shift, label)
+def assign_folds(records: list[Record], folds: int) -> list[int]:
+    """Give each record's fold. Copies of a text share one, and every recipe gets the same."""
+    keys = sorted({text_key(record["text"]) for record in records})
+    random.Random(0).shuffle(keys)
+    fold_of = {key: place % folds for place, key in enumerate(keys)}
+    return [fold_of[text_key(record["text"])] for record in records]
 
 
-def uncapitalised(text: str) -> str:
-    return re.sub(r"^[A-Z](?=[a-z])", lambda letter: letter[0].lower(), text)
-
-
-def predicate(text: str, target: Any) -> tuple[int, int, int] | None:
-    """If a target's one opinion is a word after a verb such as "is": the verb's end, and the word's span."""
-    if len(target.get("opinions", ())) != 1 or target["label"] not in OPPOSITE or NEGATION.search(text):
-        return None
-    start, end = target["opinions"][0]["start"], target["opinions"][0]["end"]
-    verb = VERB.search(text[:start])
-    return (verb.end(), start, end) if verb and re.match(r"[a-z]+(?:[.,!]| and | but |$)", text[start:]) else None
-
-
-def make_cases(records: list[Any]) -> Iterator[Case]:
-    """Each target as it is; with its own or a neighbour's opinion reversed; and beside an opposite clause."""
-    shuffler = random.Random(SPLIT_SEED)
-    words: dict[str, list[str]] = {label: [] for label in OPPOSITE}
-    clauses: dict[str, list[str]] = {label: [] for label in OPPOSITE}
-    for record in records:
-        text, targets = record["text"], record["targets"]
-        for target in targets:
-            if found := predicate(text, target):
-                words[target["label"]].append(text[found[1] : found[2]])
-        if len(targets) == 1 and targets[0]["label"] in OPPOSITE and len(text.split()) <= 12 and "?" not in text:
-            clauses[targets[0]["label"]].append(text.rstrip(" .!"))
-    for record in records:
-        text = record["text"]
-        for target in record["targets"]:
-            case = Case("plain", text, target["start"], target["end"], target["label"])
-            yield case
-            for other in record["targets"]:
-                is_own = other is target
-                if not (found := predicate(text, other)) or (found[0] < case.end and case.start < found[2]):
-                    continue
-                if is_own or (target.get("opinions") and other["opinions"][0] not in target["opinions"]):
-                    whose, word = "own" if is_own else "neighbour", shuffler.choice(words[OPPOSITE[other["label"]]])
-                    yield case.edited(f"{whose}_negated", found[0], found[0], "not ", is_own)
-                    yield case.edited(f"{whose}_swapped", found[1], found[2], word, is_own)
-            name = text[case.start : case.end].lower()
-            label = OPPOSITE.get(case.label) or shuffler.choice(list(OPPOSITE))
-            if unlike := [clause for clause in clauses[label] if name not in clause.lower()]:
-                clause, end = shuffler.choice(unlike), max(len(text.rstrip(" .!")), case.end)
-                lowered = case._replace(text=uncapitalised(text))
-                yield lowered.edited("clause_before", 0, 0, f"{clause}, and ")
-                yield case.edited("clause_after", end, end, f", and {uncapitalised(clause)}")
-
-
-def judge(folder: Path, corpus: str) -> dict[str, Any]:
-    records = tdbert.load_corpus(corpus)["train"].to_list()
-    records = add_opinions(records, corpus, "train") if corpus in OPINION_FOLDERS else records
-    cases = list(make_cases(hold_out(records, SHARE, SPLIT_SEED)[1]))
+def run_fold(result_file: Path, training: list[Record], held_out: list[Record], flags: list[str]) -> None:
+    """Train on the other folds, and store the answers for this one."""
+    work = result_file.with_suffix("")
+    work.mkdir(parents=True, exist_ok=True)
+    model, train_file = work / "model", work / "train.jsonl"
+    if not (model / "run.json").exists():
+        train_file.write_text("".join(json.dumps(record) + "\n" for record in training))
+        command = ["train", "--train_file", train_file, "--output_dir", model, "--resume_from_checkpoint", *flags]
+        subprocess.run([sys.executable, "-m", "tdbert", *command], check=True)
+    cases = list(make_cases(held_out))
     inputs = [{"text": case.text, "targets": [{"start": case.start, "end": case.end}]} for case in cases]
-    answers = [found["label"] for (found,) in tdbert.pipeline(folder)(inputs)]
-    wrong = [(case, answer) for case, answer in zip(cases, answers, strict=True) if answer != case.label]
-    lines = (json.dumps(case._asdict() | {"answer": answer}) + "\n" for case, answer in wrong)
-    (folder / "mistakes.jsonl").write_text("".join(lines))
-    counts, missed = Counter(case.check for case in cases), Counter(case.check for case, _ in wrong)
-    return {check: {"targets": count, "right": count - missed[check]} for check, count in sorted(counts.items())}
+    answers = [
+        case._asdict() | {"answer": found["label"], "scores": found["scores"]}
+        for case, (found,) in zip(cases, tdbert.pipeline(model, top_k=None)(inputs), strict=True)
+    ]
+    record = json.loads((model / "run.json").read_bytes())
+    facts = {key: record[key] for key in ("encoder", "recipe", "hardware")}
+    write_json(result_file, {"flags": flags, **facts, "answers": answers})
+    shutil.rmtree(work)
+
+
+def run(folder: Path, corpora: list[str], folds: int, seed: int, flags: list[str]) -> None:
+    """Run each fold that has no answers yet. Each has a seed of its own, so that one lucky seed decides nothing."""
+    for corpus in corpora:
+        records = tdbert.load_corpus(corpus)["train"].to_list()
+        with_opinions = add_opinions(records, corpus, "train") if corpus in OPINION_FOLDERS else records
+        places = assign_folds(records, folds)
+        for fold in range(folds):
+            result_file = folder / corpus / f"fold-{fold + 1}-of-{folds}.json"
+            fold_flags = [*flags, "--seed", str(seed + fold)]
+            if not result_file.exists():
+                training = [record for record, place in zip(records, places, strict=True) if place != fold]
+                held_out = [record for record, place in zip(with_opinions, places, strict=True) if place == fold]
+                run_fold(result_file, training, held_out, fold_flags)
+            elif json.loads(result_file.read_bytes())["flags"] != fold_flags:
+                sys.exit(f"{result_file} is from a run with other flags. Choose another folder.")
+
+
+def read_answers(folder: Path) -> pd.DataFrame:
+    """Give a row for each case of each finished fold."""
+    folds = [
+        pd.DataFrame(json.loads(file.read_bytes())["answers"]).assign(corpus=file.parent.name, fold=file.stem)
+        for file in sorted(folder.glob("*/fold-*.json"))
+    ]
+    if not folds:
+        sys.exit(f"{folder} has no finished fold.")
+    answers = pd.concat(folds).rename_axis("case").reset_index()
+    return answers[CASE].assign(right=answers.answer == answers.label)
+
+
+def paired_difference(cases: pd.DataFrame) -> dict[str, float]:
+    """Give both accuracies, and the gain with its 95% interval. It resamples texts, whose targets err together."""
+    gains = cases.right_candidate.astype(int) - cases.right_baseline
+    by_text = gains.groupby(cases.text).agg(["sum", "size"])
+    interval = bootstrap(
+        (by_text["sum"], by_text["size"]),
+        lambda gain, size, axis: gain.sum(axis) / size.sum(axis),
+        paired=True,
+        method="percentile",
+        n_resamples=2000,
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    shares = {"baseline": cases.right_baseline.mean(), "candidate": cases.right_candidate.mean(), "gain": gains.mean()}
+    shares |= {"low": interval.low, "high": interval.high}
+    return {"targets": len(cases)} | {name: round(100 * float(share), 2) for name, share in shares.items()}
+
+
+def compare(baseline: Path, candidate: Path) -> pd.DataFrame:
+    """Compare two recipes on the folds that both have finished: each corpus as it is, all together, and each edit."""
+    cases = read_answers(baseline).merge(read_answers(candidate), on=CASE, suffixes=("_baseline", "_candidate"))
+    if cases.empty:
+        sys.exit(f"{baseline} and {candidate} have no fold in common.")
+    plain = cases[cases.check == "plain"]
+    parts = [*plain.groupby("corpus"), ("all", plain), *cases[cases.check != "plain"].groupby("check")]
+    return pd.DataFrame([{"cases": name, **paired_difference(part)} for name, part in parts])
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("folder", type=Path, help="For the models, one for each corpus.")
-    parser.add_argument("--output", type=Path, required=True, help="It gets one more line for each corpus.")
-    parser.add_argument("--corpora", nargs="+", default=["laptop", "restaurant", "mams", "twitter"])
-    args, flags = parser.parse_known_args()
-    for corpus in args.corpora:
-        folder = args.folder / corpus
-        if (folder / "mistakes.jsonl").exists():
-            continue
-        if not (folder / "run.json").exists():
-            kept = hold_out(tdbert.load_corpus(corpus)["train"].to_list(), SHARE, SPLIT_SEED)[0]
-            args.folder.mkdir(parents=True, exist_ok=True)
-            (file := folder.with_suffix(".jsonl")).write_text("".join(json.dumps(record) + "\n" for record in kept))
-            command = ["tdbert", "train", "--train_file", file, "--output_dir", folder, "--resume_from_checkpoint"]
-            subprocess.run([*command, *flags], check=True)
-        run = json.loads((folder / "run.json").read_bytes())
-        result = {"corpus": corpus, "flags": flags, "checks": judge(folder, corpus)}
-        with args.output.open("a") as stream:
-            print(json.dumps(result | {key: run[key] for key in ("seed", "recipe", "hardware")}), file=stream)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    running = commands.add_parser("run", allow_abbrev=False)
+    running.add_argument("folder", type=Path, help="For one recipe's answers.")
+    running.add_argument("--corpora", nargs="+", default=["laptop", "restaurant", "mams", "twitter"])
+    running.add_argument("--folds", type=int, default=5)
+    running.add_argument("--seed", type=int, default=1, help="That of the first fold. The others count on from it.")
+    comparing = commands.add_parser("compare")
+    comparing.add_argument("baseline", type=Path)
+    comparing.add_argument("candidate", type=Path)
+    args, train_flags = parser.parse_known_args()
+    if args.command == "run":
+        run(args.folder, args.corpora, args.folds, args.seed, train_flags)
+    else:
+        print(compare(args.baseline, args.candidate).to_string(index=False))
