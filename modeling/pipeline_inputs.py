@@ -1,8 +1,10 @@
 """What a caller gives the pipeline: options, and inputs that become a text and an unscored prediction per mention."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+from torch.utils.data import Dataset, IterableDataset
 
 from .schema import Prediction, Span, is_unnamed
 from .spans import check_span, check_target_count, check_text, find_mentions
@@ -44,6 +46,23 @@ def is_batch(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
+@dataclass
+class DatasetResults:
+    """The predictions for each item of a torch dataset, made as they are read. Its length serves a progress bar."""
+
+    dataset: Dataset[Any]
+    run: Callable[[list[Iterable[Any]]], Iterator[list[Prediction]]]
+
+    def __iter__(self) -> Iterator[list[Prediction]]:
+        dataset = self.dataset
+        # A map-style dataset need not raise IndexError at its end, so it is read by its length.
+        items = dataset if isinstance(dataset, IterableDataset) else map(dataset.__getitem__, range(len(self)))
+        return self.run([items])
+
+    def __len__(self) -> int:
+        return len(self.dataset)  # type: ignore[arg-type]
+
+
 def blocks_of(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Block]:
     """Read the inputs, a bounded number at a time."""
     block: Block = []
@@ -80,6 +99,8 @@ def read_input(item: Any, default_targets: Any = None, extract: bool = False) ->
             targets = item["targets"]
         elif "target" in own:
             targets = own if len(own) > 1 else own["target"]
+        elif not _is_missing(item.get("text_pair")):  # As `KeyPairDataset` names its second column.
+            targets = item["text_pair"]
     if _is_missing(text):
         text = ""
     if not isinstance(text, str):

@@ -11,7 +11,7 @@ from .head_labels import best_labels
 from .inference import Inference
 from .inference_opinions import OpinionInference
 from .kernels import fast_linear_layers
-from .pipeline_inputs import Options, is_batch
+from .pipeline_inputs import DatasetResults, Options, is_batch
 from .schema import MODEL_OPTIONS, feature_of, prediction_fields
 from .windows import Window, WindowEncoder
 
@@ -59,7 +59,7 @@ class TargetSentimentPipeline(Pipeline):
 
         Args:
             inputs: `{"text": ..., "targets": [...]}`, each target typed or a `{"start": ..., "end": ...}` span; a
-                text alone, for a model that extracts; or any iterable of those.
+                text alone, for a model that extracts; or any iterable or torch dataset of those.
             batch_size: The most rows that go through the encoder at once. By default, as many as suit the device.
             num_workers: Accepted as in other pipelines, and unused: the tokenizer has its own threads.
             **options: `targets`, for inputs that have none of their own; `top_k=None` to add `scores` for every
@@ -68,11 +68,13 @@ class TargetSentimentPipeline(Pipeline):
 
         Returns:
             A list of predictions for one input. For a batch, one such list per input, in order; a generator gives
-            a generator, so that memory stays flat.
+            a generator, and a torch dataset such as `KeyDataset` a lazy iterable, so that memory stays flat.
         """
         if hasattr(inputs, "iterrows"):  # Iterating over a DataFrame would give its column names.
             inputs = inputs.to_dict("records")
         inference = inference_for(self, self._options(options), self._batch_size if batch_size is None else batch_size)
+        if isinstance(inputs, torch.utils.data.Dataset):
+            return DatasetResults(inputs, inference.run)
         results = inference.run([inputs if is_batch(inputs) else [inputs]])
         if isinstance(inputs, GeneratorType):
             return results

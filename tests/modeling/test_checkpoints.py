@@ -22,6 +22,7 @@ INPUT = {"text": "great food but " + "the " * 200 + "service was dreadful", "tar
 WITHOUT_TDBERT = """
 import importlib.util, json, sys, torch
 from transformers import AutoModel, AutoTokenizer, pipeline
+from transformers.pipelines.pt_utils import KeyDataset
 
 assert not any(importlib.util.find_spec(name) for name in ("tdbert", "accelerate", "datasets", "pandas"))
 item, results = json.loads(sys.argv[1]), {}
@@ -33,6 +34,7 @@ for folder in sys.argv[2:]:
     model.save_pretrained(folder + "-model")
     tokenizer.save_pretrained(folder + "-model")
     classify = pipeline("target-sentiment", model=folder, trust_remote_code=True)
+    assert list(classify(KeyDataset([{"row": item}], "row"))) == [classify(item)]
     classify.save_pretrained(folder + "-pipeline")
     copies = [pipeline(model=folder + kind, trust_remote_code=True) for kind in ("-model", "-pipeline")]
     results[folder] = [type(model).__name__, logits.tolist(), [each(item) for each in (classify, *copies)]]

@@ -5,7 +5,9 @@ import datasets
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from tiny_models import FAMILIES, LIMIT, VARIANTS, make_pipeline
+from transformers.pipelines.pt_utils import KeyDataset, KeyPairDataset
 
 from tdbert import DataCollatorForTargetClassification
 
@@ -207,6 +209,40 @@ def test_a_generator_is_read_only_a_block_ahead(classify):
     results = classify(ROWS[1] for _ in zip(range(1_000_000), read, strict=False))
     assert [places(own) for own in itertools.islice(results, 1500)] == [[("lift", 5, 9)]] * 1500
     assert next(read) <= 3 * 1024
+
+
+def test_key_datasets_give_the_same_as_lists_and_have_a_length(classify):
+    table = datasets.Dataset.from_list(ROWS)
+    results = classify(KeyDataset(table, "text"), targets=["sofa"], batch_size=2)
+    assert len(results) == 3
+    assert [places(each) for each in results] == [[("sofa", 5, 9)], [("sofa", None, None)], [("sofa", 5, 9)]]
+    pairs = classify(KeyPairDataset(table, "text", "targets"))
+    assert [places(each) for each in pairs] == [[("sofa", 5, 9)], [("lift", 5, 9)], [("fridge", 16, 22)]]
+
+
+def test_torch_datasets_are_read_lazily_and_only_to_their_length(classify):
+    read = itertools.count()
+
+    class Indexed(torch.utils.data.Dataset):
+        def __init__(self, length):
+            self.length = length
+
+        def __len__(self):
+            return self.length
+
+        def __getitem__(self, index):
+            next(read)
+            return ROWS[1]
+
+    class Stream(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return map(Indexed(0).__getitem__, range(1_000_000))
+
+    assert [len(list(classify(Indexed(length)))) for length in (0, 2)] == [0, 2]
+    for dataset in (Indexed(1_000_000), Stream()):
+        before = next(read)
+        assert places(next(iter(classify(dataset)))) == [("lift", 5, 9)]
+        assert next(read) - before <= 3 * 1024
 
 
 def test_a_rows_own_offsets_pick_one_mention(classify):
