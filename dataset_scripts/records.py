@@ -37,13 +37,14 @@ class Annotation(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A text as a file states it, not yet checked."""
+    """A text as a file states it, not yet checked. If it `is_partial`, it may have targets that are not marked."""
 
     line: int
     text: Any
     annotations: Sequence[Annotation]
     domain: str | None = None
     layers: Sequence[str] | None = None
+    is_partial: bool = False
 
 
 def text_key(text: str) -> str:

@@ -13,6 +13,8 @@ from reading import refusal, words, write_jsonl
 import tdbert
 from tdbert.data.checking import write_workbook
 from tdbert.data.picking import Picked, pick_texts
+from tdbert.modeling.head_tags import OUTSIDE
+from tdbert.modeling.schema import named
 from tdbert.scoring.comparison import compare_answers
 from tdbert.scoring.errors import find_mistakes
 from tdbert.scoring.evaluation import Answers
@@ -136,9 +138,11 @@ def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, pred
     assert run["labels"] == LABELS and run["comparison"]["metrics"]["accuracy"]["difference"] > 0.2
     assert run["temperature"] == json.loads((opinion_model / "config.json").read_bytes())["temperature"]
     assert "On the texts that were kept back" in capsys.readouterr().out
-    result = tdbert.compare(opinion_model, tmp_path / "mine", test_file=file, differences=tmp_path / "differ.csv")
+    assert tdbert.compare(opinion_model, tmp_path / "mine", test_file=file)["texts"] == run["comparison"]["texts"]
+    options = {"test_file": file, "include_trained": True}
+    result = tdbert.compare(opinion_model, tmp_path / "mine", differences=tmp_path / "differ.csv", **options)
     assert result["verdict"] == "better" and "wrong label" in (tmp_path / "differ.csv").read_text(encoding="utf-8")
-    metrics = tdbert.evaluate(opinion_model, test_file=file, errors=tmp_path / "errors.csv")
+    metrics = tdbert.evaluate(opinion_model, errors=tmp_path / "errors.csv", **options)
     assert {name: own["a"] for name, own in result["metrics"].items()} == pytest.approx(
         {name: metrics[name] for name in result["metrics"]}
     )
@@ -166,6 +170,27 @@ def test_an_implied_opinion_comes_back_from_label_studio_as_one(tmp_path):
     (task,) = json.loads(file.read_bytes())
     (record,) = tdbert.read_records(write_jsonl(file, [task | {"annotations": task["predictions"]}]), opinions=True)
     assert record["targets"][0]["opinions"] == [{"start": 0, "end": 24, "label": "negative", "implied": True}]
+
+
+@pytest.mark.parametrize("name", ["check.xlsx", "tasks.json"])
+def test_targets_that_were_not_given_are_neither_unlearnt_nor_counted_as_invented(opinion_model, tmp_path, name):
+    classify = tdbert.pipeline(opinion_model)
+    found = ((record["text"], named(classify(record["text"]))) for record in make_records(40, 9))
+    text, (given, *_) = next((text, items) for text, items in found if len({item["target"] for item in items}) == 2)
+    source, file = write_jsonl(tmp_path / "in.jsonl", [{"text": text}]), tmp_path / name
+    tdbert.predict(opinion_model, source, output=tmp_path / "p.jsonl", targets=given["target"], precision="fp32")
+    tdbert.pick(tmp_path / "p.jsonl", output=file)
+    if name.endswith(".json"):
+        write_jsonl(file, [task | {"annotations": task["predictions"]} for task in json.loads(file.read_bytes())])
+    else:
+        book = openpyxl.load_workbook(file)
+        for row in book.active.iter_rows(min_row=3):
+            row[5].value = "yes"
+        book.save(file)
+    collator = tdbert.DataCollatorForTargetClassification(classify.tokenizer, classify.model.config)
+    ((window,),) = collator.windows_of(tdbert.read_records(file, opinions=True))
+    assert window.labels and OUTSIDE not in (*window.tags, *window.opinion_tags)
+    assert tdbert.evaluate(opinion_model, test_file=file, include_trained=True)["end_to_end_precision"] == 1
 
 
 def mark(start, end, label="positive", *opinions):

@@ -13,7 +13,7 @@ from tdbert.files.findings import Findings
 from tdbert.files.frames import Frame
 from tdbert.files.outputs import claim_files
 from tdbert.files.tables import Files, PathLike, Table, as_names
-from tdbert.files.terminal import logger, summary
+from tdbert.files.terminal import summary
 from tdbert.runtime.ready import DEFAULT_MODEL
 
 from .flags import REPEATED, Flag, public
@@ -51,10 +51,12 @@ def pick(
     if path.suffix.lower() not in (".xlsx", ".json"):
         raise ValueError(f"--output must end in .xlsx, or in .json for Label Studio, and is {path}.")
     check_finished(predictions)
-    table, paths = Table(predictions), [path, *[path.with_suffix(".config.xml")] * (path.suffix.lower() == ".json")]
+    table = Table(predictions)
+    paths = [path, path.with_suffix(".config.xml")] if path.suffix.lower() == ".json" else [path]
     facts = (table.path and read_facts(table.path)) or {}
+    is_partial = facts.get("targets_from", "extraction") != "extraction"
     with claim_files(paths, overwrite=overwrite, inputs=[*table.paths, *as_names(exclude)]) as claim:
-        texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text")))
+        texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text"), is_partial))
         seen = {text for file in as_names(exclude) for text in _earlier_texts(Table(file))}
         if not (picked := pick_texts((own for own in texts if text_key(own.text) not in seen), count, seed)):
             raise ValueError(f"{table.name} has no texts to pick from.")
@@ -66,8 +68,6 @@ def pick(
         else:
             write_workbook(picked, labels, has_opinions, *drafts)
         claim.commit(path.name)
-    if facts.get("targets_from", "extraction") != "extraction":
-        logger.warning("These predictions have only the targets that were given. Add the others, or they are unlearnt.")
     model = facts.get("model", DEFAULT_MODEL)
     start = "" if model == DEFAULT_MODEL else f" --model_name_or_path {model}"
     checked = path if len(paths) == 1 else "EXPORT.json"
@@ -78,7 +78,7 @@ def pick(
     return [own.row for own in picked]
 
 
-def _texts(table: Table, columns: list[str]) -> Iterator[Picked]:
+def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picked]:
     """Of several text columns, each is a text of its own."""
     for number, row in enumerate(read_predictions(table), 1):
         if scored := [item for item in row["predictions"] if item["label"] is not None]:
@@ -88,7 +88,7 @@ def _texts(table: Table, columns: list[str]) -> Iterator[Picked]:
             own = [item for item in scored if len(columns) == 1 or item.get("column") == name]
             if any(item["start"] is not None and text[item["start"] : item["end"]] != item["target"] for item in own):
                 raise ValueError(f"{table.name}, row {number}: its targets are not in {name!r}. Check --text_column.")
-            yield Picked(number, text, own)
+            yield Picked(number, text, own, is_partial)
 
 
 def _earlier_texts(table: Table) -> Iterator[str]:

@@ -1,23 +1,16 @@
 """The span exports of Label Studio and doccano."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 from tdbert.dataset_scripts.records import Annotation, StatedOpinion
 from tdbert.files.findings import Findings
-from tdbert.modeling.schema import LABELS, span_of
 
 from .cells import as_list
-from .labels import label_key
+from .label_studio_regions import is_opinion_label, is_sentiment, read_regions, without_role
 from .locating import is_whole_words
 
-_ROLE = re.compile(
-    r"[\W_]*(?:(?:implied )?opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE
-)
-_SENTIMENT = re.compile(r"(?:very )?(?:posit\w+|n[eé]gat\w+|neutr\w+|pos|neg|neu|conflict|mixed|good|bad)")
 NOT_ANNOTATED = "tasks left out because nobody has annotated them: {count}."
 _COUNTED_EMOJI_TWICE = (
     "spans whose offsets count an emoji as two characters, as browsers do, and were converted: {count}."
@@ -37,20 +30,35 @@ def label_studio_spans(task: Mapping[str, Any], opinions: bool, declared: str | 
     """Give the spans of a task as the JSON-MIN export has them, or `None` if nobody has annotated it."""
     try:
         done = [each for each in task.get("annotations", task.get("completions")) if not _was_skipped(each)]
-        read: Any = partial(_linked_regions if opinions else _regions, declared=declared)
-        versions = [read(each["result"]) for each in [each for each in done if each.get("ground_truth")] or done]
+        trusted = [each for each in done if each.get("ground_truth")] or done
+        versions = [read_regions(each["result"], opinions, declared) for each in trusted]
     except (AttributeError, KeyError, TypeError):
         raise ValueError("its `annotations` are not as Label Studio writes them. Export again as JSON.") from None
-    labelled = [{span: (own["labels"], own.get("opinions")) for span, own in version.items()} for version in versions]
-    if any(each != labelled[0] for each in labelled):
+    if any(_meaning(version) != _meaning(versions[0]) for version in versions[1:]):
         raise ValueError(describe_disagreement(len(versions)))
-    return list(versions[0].values()) if versions else None
+    return versions[0] if versions else None
 
 
-def is_sentiment(name: str, declared: str | None) -> bool:
-    """Whether a label or a choice is a sentiment: by its name, or because --labels has it."""
-    key = label_key(_ROLE.sub("", name))
-    return bool(_SENTIMENT.fullmatch(key) or (key and key in map(label_key, re.split("[,=]", declared or ""))))
+def without_relations(spans: list[Any], opinions: bool, declared: str | None) -> list[Any]:
+    """Give the spans of a JSON-MIN or CSV export, which drops relations, unless they make no sense without those."""
+    labels = [span.get("labels") if isinstance(span, dict) else None for span in spans]
+    names = [list(map(str, each)) if isinstance(each, list) else [] for each in labels]
+    marks_opinion = [any(map(is_opinion_label, each)) for each in names]
+    if not any(marks_opinion):
+        return spans
+    targets = [each for each, is_opinion in zip(names, marks_opinion, strict=True) if not is_opinion]
+    if targets and (opinions or not all(any(map(without_role, each)) for each in targets)):
+        raise ValueError(
+            "it marks targets and opinions, but JSON-MIN and CSV exports drop the relations that join them. "
+            "In Label Studio, export as JSON."
+        )
+    if not (targets or any(without_role(name) for each in names for name in each)):
+        return spans  # Their sentiments can only be choices, in a field of their own.
+    try:
+        results = [{"id": str(number), "value": span} for number, span in enumerate(spans)]
+        return read_regions(results, opinions, declared)
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError("its spans are not as Label Studio writes them. Export again as JSON.") from None
 
 
 def with_chosen_sentiments(spans: list[Any], row: Mapping[str, Any], declared: str | None) -> list[Any]:
@@ -91,71 +99,9 @@ def _was_skipped(annotation: Mapping[str, Any]) -> bool:
     return bool(annotation.get("was_cancelled") or annotation.get("skipped"))
 
 
-def _regions(results: list[dict[str, Any]], declared: str | None) -> dict[tuple[int, int], dict[str, Any]]:
-    regions: dict[tuple[int, int], dict[str, Any]] = {}
-    values = [result["value"] for result in results if "start" in result.get("value", {})]
-    given = {name for value in values for key in ("labels", "choices") for name in value.get(key, ())}
-    # A span may have a label and a choice, of which either is its sentiment, and the other "Aspect" or "Food".
-    wanted = {name for name in given if is_sentiment(name, declared)}
-    if wanted:
-        wanted |= {
-            name
-            for own in values
-            for key in ("labels", "choices")
-            if wanted.intersection(own.get(key, ()))
-            for name in own[key]
-        }
-    else:
-        key = "choices" if any("choices" in value for value in values) else "labels"
-        asked = [own["value"] for own in results if re.search("senti|polar", str(own.get("from_name")), re.IGNORECASE)]
-        wanted = {name for own in asked for name in (*own.get("labels", ()), *own.get("choices", ()))} & given
-        wanted = wanted or {name for own in values for name in own.get(key, ())}
-    for value in values:
-        region = regions.setdefault((value["start"], value["end"]), {**value, "labels": []})
-        region["labels"] = sorted(
-            {*region["labels"], *wanted.intersection((*value.get("labels", ()), *value.get("choices", ())))}
-        )
-    return regions
-
-
-def _linked_regions(results: list[dict[str, Any]], declared: str | None) -> dict[Any, dict[str, Any]]:
-    """Give targets with the opinions that relations join to them, either way round. One with no relation is unnamed."""
-    marked = [result for result in results if "start" in result.get("value", {})]
-    values = [result["value"] for result in marked]
-    categories: dict[Any, Any] = {}
-    if any(_ROLE.sub("", name).lower() in LABELS for value in values for name in value.get("labels", ())):
-        # The labels have the sentiment, so a choice that is none is a category.
-        categories = {
-            span_of(own): name for own in values for name in own.get("choices", ()) if name.lower() not in LABELS
-        }
-    regions = _regions([own for own in marked if not (categories and "choices" in own["value"])], declared)
-    for span, name in categories.items():
-        regions[span]["category"] = name
-    spans = {result.get("id"): span_of(result["value"]) for result in marked}
-    words = {span_of(own["value"]) for own in marked if "opinion" in str(own["value"].get("labels")).lower()}
-    clauses = {span_of(own) for own in values if "implied opinion" in str(own.get("labels")).lower()}
-    for region in regions.values():  # What is left of "Aspect" or "Opinion: positive" is the sentiment.
-        region["labels"] = [rest for name in region["labels"] if (rest := _ROLE.sub("", name))]
-
-    def opinion(span: tuple[int, int], labels: list[str]) -> dict[str, Any]:
-        labels = regions[span]["labels"] or labels
-        label = labels[0] if len(labels) == 1 else labels or None
-        return {**regions[span], "labels": label, "implied": span in clauses}
-
-    targets: dict[Any, Any] = {span: {**own, "opinions": []} for span, own in regions.items() if span not in words}
-    linked = set()
-    for relation in (result for result in results if result.get("type") == "relation"):
-        target, other = sorted((spans[relation["from_id"]], spans[relation["to_id"]]), key=words.__contains__)
-        if target in words or other not in words:
-            raise ValueError('a relation must join a target to an opinion. Label the opinion\'s region "Opinion".')
-        # Beside a target's own sentiment, a relation's label may only say what kind of relation it is.
-        has_own = bool(targets[target]["labels"])
-        labels = [name for name in relation.get("labels") or () if not has_own or name.lower() in LABELS]
-        targets[target]["opinions"].append(opinion(other, labels))
-        linked.add(other)
-    for own in targets.values():
-        own["opinions"].sort(key=span_of)
-    return targets | {span: {"labels": [], "opinions": [opinion(span, [])]} for span in sorted(words - linked)}
+def _meaning(spans: list[dict[str, Any]]) -> list[str]:
+    """Give what an annotation says, whatever the order and the ids of its regions."""
+    return sorted(repr((span.get("start"), span.get("end"), span["labels"], span.get("opinions"))) for span in spans)
 
 
 def mend_browser_offsets(text: str, annotations: list[Annotation], findings: Findings) -> list[Annotation]:

@@ -16,6 +16,7 @@ from tdbert.modeling.schema import CONFLICT, span_of
 
 from .cells import as_text
 from .labels import label_key
+from .layouts import PARTIAL_COLUMN
 from .picking import Picked
 
 _NOTHING = "none"
@@ -40,18 +41,19 @@ class _Suggestion(NamedTuple):
     opinion: list[int] | None = None
     is_implied: bool = False
     has_opinions: bool = False
+    is_partial: bool = False
 
 
 def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions: bool, path: Path) -> None:
     """Write a row for each opinion, for each target that has none, and for each text that has neither."""
     rows = []
-    for row, text, predictions in picked:
+    for row, text, predictions, is_partial in picked:
         pairs = [(item, own) for item in predictions for own in item.get("opinions") or [{}]] or [({}, {})]
         for item, own in pairs:
             cells = [item.get("target"), own.get("text"), (own or item).get("label", _NOTHING)]
             target, opinion = (None if each.get("start") is None else list(span_of(each)) for each in (item, own))
             mark = zlib.crc32(text.encode(errors="replace"))
-            hidden = _Suggestion(mark, target, opinion, own.get("implied", False), has_opinions)
+            hidden = _Suggestion(mark, target, opinion, own.get("implied", False), has_opinions, is_partial)
             rows.append([row, text, *cells, None, json.dumps(hidden)])
     with new_workbook(path) as book:
         sheet = book.add("To check", [*_SHOWN, _SUGGESTED], rows, title_line=_INSTRUCTIONS)
@@ -75,7 +77,9 @@ def checked_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
         try:
             if all(checks := [_is_checked(cells) for _, cells in own]):
                 used += 1
-                yield own[0][0], {"text": text, "targets": _targets(text, [cells for _, cells in own])}
+                edited = [cells for _, cells in own]
+                is_partial = any(_suggestion(cells).is_partial for cells in edited)
+                yield own[0][0], {"text": text, "targets": _targets(text, edited), PARTIAL_COLUMN: is_partial}
             else:
                 which = "only some" if any(checks) else "none"
                 findings.note(own[0][0], f"texts left out because {which} of their rows are checked: {{count}}.")
@@ -92,7 +96,7 @@ def _cells(row: dict[str, Any]) -> dict[str, Any]:
 def _suggestion(cells: dict[str, Any]) -> _Suggestion:
     with suppress(ValueError, TypeError):
         fields = json.loads(str(cells.get(_SUGGESTED))[:_LONGEST_SUGGESTION])
-        if isinstance(fields, list) and len(fields) == len(_Suggestion()):
+        if isinstance(fields, list) and len(fields) in (5, 6):  # Earlier workbooks lack `is_partial`.
             return _Suggestion(*fields)
     return _Suggestion()
 
@@ -169,30 +173,32 @@ def write_tasks(picked: Sequence[Picked], labels: Sequence[str], has_opinions: b
     view = f'<View>\n  <Labels name="label" toName="text">\n{choices}  </Labels>\n'
     view += '  <Text name="text" value="$text"/>\n</View>\n'
     config.write_text(view, encoding="utf-8")
-    tasks = [
-        {"data": {"text": own.text, "row": own.row}, "annotations": [], "predictions": [{"result": _result(own)}]}
-        for own in picked
-    ]
-    write_json(path, tasks)
+    write_json(path, list(map(_task, picked)))
+
+
+def _task(picked: Picked) -> dict[str, Any]:
+    data = {"text": picked.text, "row": picked.row}
+    if picked.is_partial:
+        data[PARTIAL_COLUMN] = True
+    return {"data": data, "annotations": [], "predictions": [{"result": _result(picked)}]}
 
 
 def _result(picked: Picked) -> list[dict[str, Any]]:
-    result: dict[Any, dict[str, Any]] = {}
+    regions: dict[tuple[int, int, str, bool], dict[str, Any]] = {}
+    relations: dict[tuple[str, str], None] = {}
 
-    def region(item: Any, prefix: str) -> str:
-        start, end = span_of(item)
-        value = {"start": start, "end": end, "text": picked.text[start:end], "labels": [prefix + item["label"]]}
-        own = {"id": f"r{len(result)}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
-        return result.setdefault((start, end, prefix), own)["id"]
+    def region(item: Any, role: str, is_unnamed: bool = False) -> str:
+        """Targets share an opinion's region only if they share its label, and an unnamed one has no relation."""
+        (start, end), label = span_of(item), role + item["label"]
+        value = {"start": start, "end": end, "text": picked.text[start:end], "labels": [label]}
+        new = {"id": f"r{len(regions)}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
+        return regions.setdefault((start, end, label, is_unnamed), new)["id"]
 
     for item in picked.predictions:
         target = None if item["start"] is None else region(item, "")
-        for opinion in (region(own, _CLAUSE if own.get("implied") else _WORDS) for own in item.get("opinions") or ()):
+        for opinion in item.get("opinions") or ():
+            said = region(opinion, _CLAUSE if opinion.get("implied") else _WORDS, is_unnamed=target is None)
             if target:
-                result[target, opinion] = {
-                    "type": "relation",
-                    "from_id": target,
-                    "to_id": opinion,
-                    "direction": "right",
-                }
-    return list(result.values())
+                relations[target, said] = None
+    links = ({"type": "relation", "from_id": one, "to_id": other, "direction": "right"} for one, other in relations)
+    return [*regions.values(), *links]

@@ -6,8 +6,9 @@ from typing import Any
 from tdbert.files.columns import Row, find_column, is_blank
 from tdbert.files.findings import Findings
 
-from .annotation_tools import NOT_ANNOTATED, describe_disagreement, is_sentiment
+from .annotation_tools import NOT_ANNOTATED, describe_disagreement
 from .cells import as_list
+from .label_studio_regions import is_sentiment
 
 _ANNOTATION = "annotation_id"
 

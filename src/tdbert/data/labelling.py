@@ -68,6 +68,8 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
         if targets or ignored or not stated:
             about: Any = {"domain": record.get("domain"), "layers": record.get("annotated")}
             records.append(make_record(record["text"], targets, conflict=conflict, ignored=ignored, **about))
+            if "unknown" in record:
+                records[-1]["unknown"] = record["unknown"]
     return records
 
 

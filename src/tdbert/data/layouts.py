@@ -15,6 +15,7 @@ from .annotation_tools import (
     label_studio_spans,
     mend_browser_offsets,
     with_chosen_sentiments,
+    without_relations,
 )
 from .cells import as_list, as_name, as_text, cell_of
 from .locating import find_occurrence
@@ -26,6 +27,8 @@ _TARGET_COLUMNS = ("target", "targets")
 _OTHER_TARGET_COLUMNS = ("aspect", "span")
 # Where doccano and Label Studio's JSON-MIN and CSV exports keep their spans.
 _TOOL_COLUMNS = ("label", "labels", "entities")
+# True in a row whose text may have other targets than those that it lists.
+PARTIAL_COLUMN = "only_given_targets"
 _DEFAULTS = ReadOptions()
 OFFSETS_IN_SEVERAL = (
     "offsets count in one text, and several columns are named. Give one --text_column, or leave the offsets out."
@@ -79,6 +82,9 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings, op
     for line, row in rows:
         try:
             if parsed := parser.parse(line, row):
+                cells = row["data"] if is_label_studio_task(row) else row
+                if str(cells.get(PARTIAL_COLUMN)).lower() == "true":
+                    parsed = parsed._replace(entry=parsed.entry._replace(is_partial=True))
                 if len(options.text_columns) > 1 and any(own.start is not None for own in parsed.entry.annotations):
                     raise ValueError(OFFSETS_IN_SEVERAL)
                 yield parsed
@@ -108,7 +114,8 @@ class _RowParser:
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
         if columns.target is None and columns.start is None:
-            spans = with_chosen_sentiments(_tool_spans(row, columns), row, self._options.labels)
+            spans = without_relations(_tool_spans(row, columns), self._opinions, self._options.labels)
+            spans = with_chosen_sentiments(spans, row, self._options.labels)
             if columns.tool is None:
                 self._findings.note(line, _NO_TARGET_KEY)
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))

@@ -86,6 +86,8 @@ def locate_targets(entry: Entry, repeats: Repeats, findings: Findings, opinions:
     locator.place_implied(record)
     if opinions and entry.layers is not None:
         record["annotated"] = list(entry.layers)
+    if entry.is_partial:
+        record["unknown"] = [{"start": 0, "end": len(entry.text), "of": kind} for kind in ("targets", "words")]
     # Kept without its targets, the text would be an example of a text that has none.
     return Spelt(record, lines[False] + lines[True], repeats) if any(lines.values()) or not annotations else None
 

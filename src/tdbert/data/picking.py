@@ -14,18 +14,22 @@ _POOL = 5
 
 
 class Picked(NamedTuple):
-    """A text of a row of predictions, which counts from 1, with the model's answers."""
+    """A text of a row of predictions, which counts from 1, with the model's answers.
+
+    It `is_partial` if the model was given its targets, and did not look for others.
+    """
 
     row: int
     text: str
     predictions: list[Any]
+    is_partial: bool = False
 
 
 def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
     """Give `count` different texts, or all that there are, in the order of their file."""
     merged: dict[str, Picked] = {}
     for own in texts:  # A file with a row for each target has a text's predictions in several rows.
-        first = merged.setdefault(own.text, Picked(own.row, own.text, []))
+        first = merged.setdefault(own.text, own._replace(predictions=[]))
         known = set(map(_place, first.predictions))
         first.predictions.extend(item for item in own.predictions if _place(item) not in known)
     first_copies: dict[str, Picked] = {}

@@ -77,4 +77,5 @@ def settle_layers(records: Iterable[Record]) -> None:
         found |= {"unnamed"} if is_unnamed(target) else set()
     layers = [layer for layer in OPINION_LAYERS if layer in found]
     for record in open_ones:
-        record["annotated"] = layers
+        # Opinions that name no target are not looked for beside given targets.
+        record["annotated"] = [layer for layer in layers if layer != "unnamed" or "unknown" not in record]

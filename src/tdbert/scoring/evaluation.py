@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tdbert.files.terminal import format_table, progress
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.modeling.schema import Prediction, Record, Target, named
+from tdbert.modeling.schema import Prediction, Record, Target, all_targets, named, span_of, unknown_spans
 
 from .metrics import compute_metrics, extraction_metrics
 from .opinions import opinion_metrics
@@ -26,7 +26,16 @@ def answer(classify: TargetSentimentPipeline, records: Sequence[Record], find: b
     given = [list(islice(predictions, len(_scored(classify, record)))) for record in records]
     if find and classify.extracts:
         found = list(progress("Extracting", classify(own["text"] for own in records), total=len(records), brief=True))
+        found = list(map(judged_by, records, found))
     return Answers(given, found, classify.finds_opinions and find)
+
+
+def judged_by(record: Record, found: list[Prediction]) -> list[Prediction]:
+    """Of a text whose targets are only partly marked, keep the predictions that overlap a marked one."""
+    if not unknown_spans(record, "targets"):
+        return found
+    marked = list(map(span_of, named(all_targets(record))))
+    return [item for item in named(found) if any(a < item["end"] and item["start"] < b for a, b in marked)]
 
 
 def score_records(

@@ -14,7 +14,7 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.inference_opinions import with_opinions
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, all_targets, named, span_of
-from tdbert.scoring.evaluation import predict_targets
+from tdbert.scoring.evaluation import judged_by, predict_targets
 from tdbert.scoring.metrics import extraction_metrics
 from tdbert.scoring.opinions import opinion_metrics
 
@@ -62,7 +62,7 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
     @cache
     def found_at(threshold: float) -> Any:
         config.link_threshold = threshold
-        return classify(texts)
+        return list(map(judged_by, records, classify(texts)))
 
     def f1(threshold: float) -> float:
         metrics = opinion_metrics(records, found_at(threshold), bool(config.categories))

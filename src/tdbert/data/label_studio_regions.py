@@ -1,0 +1,177 @@
+"""From the results of one annotation in Label Studio to targets and their opinions.
+
+A region is known by its `id`, since one span can be a target and an opinion, or an opinion with two labels.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tdbert.modeling.schema import CONFLICT, LABELS, Span, span_of
+
+from .labels import label_key
+
+Result = dict[str, Any]
+
+_ROLE = re.compile(
+    r"[\W_]*(?:(?:implied )?opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE
+)
+_OPINION = re.compile(r"opinion(?![ _-]?target)", re.IGNORECASE)
+_SENTIMENT = re.compile(r"(?:very )?(?:posit\w+|n[eé]gat\w+|neutr\w+|pos|neg|neu|conflict|mixed|good|bad)")
+
+
+@dataclass
+class _Region:
+    """The results that share an id: a label and a choice, say. `sentiments` are without their role."""
+
+    span: Span
+    ids: list[str | None]
+    results: list[Result] = field(default_factory=list)
+    sentiments: list[str] = field(default_factory=list)
+    category: str | None = None
+
+    def names(self, kind: str) -> list[str]:
+        return [name for result in self.results for name in result["value"].get(kind, ())]
+
+    @property
+    def is_opinion(self) -> bool:
+        return any(map(is_opinion_label, self.names("labels")))
+
+    def as_span(self, labels: list[str] | str | None) -> dict[str, Any]:
+        span = {**self.results[0]["value"], "labels": labels}
+        return span if self.category is None else span | {"category": self.category}
+
+    def as_opinion(self, relation_labels: list[str]) -> dict[str, Any]:
+        labels = self.sentiments or relation_labels
+        is_implied = any("implied opinion" in name.lower() for name in self.names("labels"))
+        return self.as_span(labels[0] if len(labels) == 1 else labels or None) | {"implied": is_implied}
+
+
+def is_sentiment(name: str, declared: str | None) -> bool:
+    """Whether a label or a choice is a sentiment: by its name, or because --labels has it."""
+    key = label_key(without_role(name))
+    return bool(_SENTIMENT.fullmatch(key) or (key and key in map(label_key, re.split("[,=]", declared or ""))))
+
+
+def is_opinion_label(name: str) -> bool:
+    """Whether a label marks an opinion's words or clause, and not a target."""
+    return bool(_OPINION.search(name))
+
+
+def without_role(name: str) -> str:
+    """Give what is left of "Aspect" or "Opinion: positive": the sentiment, if there is one."""
+    return _ROLE.sub("", name)
+
+
+def read_regions(results: Sequence[Result], opinions: bool, declared: str | None) -> list[dict[str, Any]]:
+    """Give targets with the opinions that relations join to them, either way round. One with no relation is unnamed.
+
+    Without `opinions`, those serve only to label a target that has no sentiment of its own.
+    """
+    relations = [result for result in results if result.get("type") == "relation"]
+    related = {relation.get(end) for relation in relations for end in ("from_id", "to_id")} - {None}
+    marked = [result for result in results if "start" in result.get("value", {})]
+    regions = _group(marked, related)
+    # With no relation and no sentiment in its name, a region that is labelled "Opinion" may be all a project marks.
+    is_linked = opinions or any(
+        region.is_opinion and (related.intersection(region.ids) or any(map(without_role, region.names("labels"))))
+        for region in regions
+    )
+    regions = regions if is_linked else _merge_by_span(regions)
+    _add_sentiments(regions, declared, is_linked)
+    if not is_linked:
+        return [region.as_span(region.sentiments) for region in regions]
+    targets = _link(regions, relations)
+    if not opinions:
+        for target in targets:
+            labels = {str(opinion["labels"]) for opinion in target["opinions"] if opinion["labels"]}
+            target["labels"] = target["labels"] or (list(labels) if len(labels) < 2 else [CONFLICT])
+    return targets
+
+
+def _group(marked: Sequence[Result], related: set[str | None]) -> list[_Region]:
+    by_id: dict[tuple[str | None, Span], _Region] = {}
+    for result in marked:
+        name, span = result.get("id"), span_of(result["value"])
+        by_id.setdefault((name, span), _Region(span, [name])).results.append(result)
+    opinions = [region for region in by_id.values() if region.is_opinion]
+    bare = {region.span: region for region in opinions if not any(map(without_role, region.names("labels")))}
+    spans = {region.span: region for region in opinions}
+    targets = []
+    for region in (region for region in by_id.values() if not region.is_opinion):
+        labels = region.names("labels")
+        # An opinion's sentiment or category may have been drawn over the same words with another control.
+        opinion = (bare if labels else spans).get(region.span)
+        if opinion and related.isdisjoint(region.ids) and all(without_role(name) == name for name in labels):
+            opinion.results += region.results
+        else:
+            targets.append(region)
+    return _merge_by_span(targets) + opinions
+
+
+def _merge_by_span(regions: Sequence[_Region]) -> list[_Region]:
+    """A span is one target, however many regions mark it."""
+    merged: dict[Span, _Region] = {}
+    for region in regions:
+        whole = merged.setdefault(region.span, _Region(region.span, []))
+        whole.ids += region.ids
+        whole.results += region.results
+    return list(merged.values())
+
+
+def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked: bool) -> None:
+    """A region may have a label and a choice, of which either is its sentiment, and the other "Aspect" or "Food"."""
+    kinds: Sequence[str] = ("labels", "choices")
+    if is_linked and any(without_role(name).lower() in LABELS for each in regions for name in each.names("labels")):
+        for region in regions:  # The labels have the sentiment, so a choice that is none is a category.
+            region.category = next((name for name in region.names("choices") if name.lower() not in LABELS), None)
+        kinds = ("labels",) if any(region.category for region in regions) else kinds
+
+    def lists_of(region: _Region) -> list[tuple[tuple[str, str], list[str]]]:
+        """Give each list of names, with the control that it comes from."""
+        results = region.results
+        return [((str(r.get("from_name")), k), r["value"][k]) for r in results for k in kinds if r["value"].get(k)]
+
+    def has_sentiment(names: list[str]) -> bool:
+        return any(is_sentiment(name, declared) for name in names)
+
+    every = [each for region in regions for each in lists_of(region)]
+    controls = (
+        {control for control, names in every if has_sentiment(names)}
+        or {control for control, _ in every if re.search("senti|polar", control[0], re.IGNORECASE)}
+        or {control for control, _ in every if control[1] == "choices"}
+        or {control for control, _ in every}
+    )
+    for region in regions:
+        lists = [names for control, names in lists_of(region) if control in controls]
+        chosen = {name for names in list(filter(has_sentiment, lists)) or lists for name in names}
+        if is_linked:
+            chosen = set(map(without_role, chosen)) - {""}
+        elif any(map(has_sentiment, (names for _, names in every))):
+            chosen = set(filter(without_role, chosen))
+        region.sentiments = sorted(chosen)
+
+
+def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> list[dict[str, Any]]:
+    by_id = {name: region for region in regions for name in region.ids}
+    targets = {each.span: each.as_span(each.sentiments) | {"opinions": []} for each in regions if not each.is_opinion}
+    linked = set()
+    for relation in relations:
+        target, opinion = sorted((by_id[relation["from_id"]], by_id[relation["to_id"]]), key=lambda r: r.is_opinion)
+        if target.is_opinion or not opinion.is_opinion:
+            raise ValueError('a relation must join a target to an opinion. Label the opinion\'s region "Opinion".')
+        # Beside a target's own sentiment, a relation's label may only say what kind of relation it is.
+        labels = [name for name in relation.get("labels") or () if not target.sentiments or name.lower() in LABELS]
+        targets[target.span]["opinions"].append(opinion.as_opinion(labels))
+        linked.update(opinion.ids)
+    for span in targets.values():
+        span["opinions"] = _distinct(span["opinions"])
+    unnamed = _distinct([each.as_opinion([]) for each in regions if each.is_opinion and linked.isdisjoint(each.ids)])
+    return [*targets.values(), *({"labels": [], "opinions": [opinion]} for opinion in unnamed)]
+
+
+def _distinct(opinions: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Give each opinion once, in an order that does not depend on the order in which they were drawn."""
+    keyed = {(span_of(each), str(each["labels"]), each["implied"], each.get("category", "")): each for each in opinions}
+    return [keyed[key] for key in sorted(keyed)]
