@@ -20,11 +20,15 @@ _ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<
 
 
 def load_mixture(
-    *, conflict: bool = False, leave_out_domain: str | None = None, opinions: bool = False
+    *,
+    conflict: bool = False,
+    leave_out_domain: str | None = None,
+    opinions: bool = False,
+    excluded: Iterable[Record] = (),
 ) -> dict[str, list[Record]]:
     """Give the train, validation and test splits. No corpus's validation or test text is trained on.
 
-    A domain of `products` that is left out is not trained on, and is alone in validation and test.
+    Nor is an `excluded` text, or a domain of `products` that is left out, which is alone in validation and test.
     """
     if leave_out_domain not in (None, *PRODUCT_DOMAINS):
         raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")
@@ -38,6 +42,7 @@ def load_mixture(
         for split in splits.keys() - {"train"}
         for record in splits[split]
     }
+    seen.update(text_key(record["text"]) for record in excluded)
     fresh = {name: list(unseen(splits["train"], seen)) for name, splits in corpora.items()}
     shuffler = random.Random(0)  # The same data whatever the run's seed.
     fresh["mams"] = shuffler.sample(fresh["mams"], min(_MAX_MAMS_TEXTS, len(fresh["mams"])))

@@ -2,7 +2,7 @@
 
 import random
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tdbert.modeling.schema import EXACT_CLAUSES, OPINION_LAYERS, Record, all_targets, move_spans, named, span_of
@@ -42,10 +42,12 @@ def ready_corpora(translated: bool, leave_out: str | None = None) -> list[str]:
     return [name for name in (*ENGLISH_CORPORA, *TRANSLATED_CORPORA * translated) if name != leave_out]
 
 
-def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool = False) -> dict[str, list[Record]]:
+def load_ready_mixture(
+    names: list[str], tested_on: str | None, conflict: bool = False, excluded: Iterable[Record] = ()
+) -> dict[str, list[Record]]:
     """Give the train, validation and test splits. The last is that of `products`, as published, or of `tested_on`.
 
-    No corpus's test text is trained on, in any spelling or translation, nor is a long sentence of one.
+    No corpus's test text or `excluded` text is trained on, in any spelling or translation, nor a long sentence of one.
     """
     corpora = {
         name: {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions=True).items()}
@@ -53,7 +55,7 @@ def load_ready_mixture(names: list[str], tested_on: str | None, conflict: bool =
     }
     validation = [_retyped(name, own) for name in VALIDATED_ON if name in names for own in corpora[name]["validation"]]
     tests = [record for splits in corpora.values() for record in splits.get("test", ())]
-    held_out = {key for record in (*tests, *validation) for key in _keys(record)}
+    held_out = {key for record in (*tests, *validation, *excluded) for key in _keys(record)}
 
     copies: dict[str, list[tuple[str, Record]]] = {}
     for name in (name for name in names if name in ENGLISH_CORPORA):

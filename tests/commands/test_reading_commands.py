@@ -32,13 +32,14 @@ def model(encoder_dir, tmp_path_factory):
     folder = tmp_path_factory.mktemp("signed")
     file = write_csv(folder / "rows.csv", [HEADER, *ROWS])
     recipe = ["--model_name_or_path", encoder_dir, "--max_steps", 60, "--learning_rate", 5e-3]
-    run("train", "--train_file", file, "--test_file", file, "--output_dir", folder / "model", *recipe)
+    run("train", "--train_file", file, "--output_dir", folder / "model", *recipe)
     return folder / "model"
 
 
 @pytest.fixture
 def score(model, tmp_path):
     def score(file, *flags):
+        flags = ("--include_trained", *flags)
         run("evaluate", model, "--test_file", file, "--output", tmp_path / "metrics.json", "--overwrite", *flags)
         return json.loads((tmp_path / "metrics.json").read_text(encoding="utf-8"))
 

@@ -2,8 +2,11 @@ import random
 import re
 
 import pytest
+from reading import write_jsonl
 
 import tdbert
+from tdbert.data.options import ReadOptions
+from tdbert.data.splits import load_mixed_splits
 from tdbert.dataset_scripts import mixture
 from tdbert.dataset_scripts.mixture import detokenise, load_mixture
 from tdbert.dataset_scripts.records import join_records
@@ -63,6 +66,12 @@ def test_repeats_held_out_texts_and_the_left_out_domain_are_not_trained_on(small
     }
     with pytest.raises(ValueError, match="Choose one of: beauty, electronics"):
         load_mixture(leave_out_domain="toys")
+
+
+def test_a_users_test_text_is_not_hidden_in_a_joined_review(small_corpora, tmp_path):
+    file = write_jsonl(tmp_path / "test.jsonl", [record("FINE {SOUP}")])
+    data = load_mixed_splits("general", {"train": None, "test": file}, False, ReadOptions(), None)
+    assert [each["text"] for each in data.splits["train"]][2:] == ["Fast disk."]
 
 
 def test_the_general_preset_needs_no_data_flag_and_credits_every_corpus(small_corpora, encoder_dir, tmp_path):

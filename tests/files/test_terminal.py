@@ -48,10 +48,11 @@ def test_labels_stay_text_on_a_cp1252_terminal_and_on_the_card(encoder_dir, tmp_
     labels = ["\x1b[31m坏\x07", "good\u202e\x9b"]
     rows = [(f"The food was late {number} times", "food", labels[number % 2]) for number in range(20)]
     file = write_csv(tmp_path / "数据.csv", [("text", "target", "label"), *rows])
+    test = write_csv(tmp_path / "test.csv", [("text", "target", "label"), *rows[:4]])
     terminal = io.TextIOWrapper(io.BytesIO(), encoding="cp1252")
     monkeypatch.setattr(sys, "stdout", terminal)
     monkeypatch.setattr(sys, "stderr", terminal)
-    flags = [f"--model_name_or_path={encoder_dir}", f"--train_file={file}", f"--test_file={file}", "--max_steps=1"]
+    flags = [f"--model_name_or_path={encoder_dir}", f"--train_file={file}", f"--test_file={test}", "--max_steps=1"]
     main(["train", f"--output_dir={tmp_path / '模型'}", *flags])
     with pytest.raises(SystemExit) as stop:  # The sample's labels are not the model's, which the message lists.
         main(["evaluate", str(tmp_path / "模型"), "--dataset_name=sample"])

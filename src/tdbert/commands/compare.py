@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Annotated, Any
 
+from tdbert.data.leaks import leave_out_trained
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.files.outputs import claim_file, write_json
@@ -32,6 +33,7 @@ def compare(
     dataset_config_name: str | None = None,
     test_file: Annotated[Files | None, REPEATED] = None,
     split: str = "test",
+    include_trained: bool = False,
     output: PathLike | None = None,
     differences: PathLike | None = None,
     overwrite: bool = False,
@@ -49,6 +51,7 @@ def compare(
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         test_file: A labelled file or a folder of them, in place of a dataset. It can be repeated.
         split: Which split of the dataset.
+        include_trained: Also score the texts that either model was trained on.
         output: A JSON file for the whole comparison.
         differences: A CSV file for the texts on which they differ, with each one's mistakes.
         overwrite: Replace those files if they exist.
@@ -84,6 +87,8 @@ def compare(
             splits=[split],
             opinions=first.finds_opinions and second.finds_opinions,
         )
+        if not include_trained:
+            leave_out_trained(data, split, [model_a, model_b])
         data.log_summary()
         records = data.splits[split]
         answers = [answer(own, records, find=first.extracts and second.extracts) for own in (first, second)]

@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 from typing import Annotated, Any
 
+from tdbert.data.leaks import leave_out_trained
 from tdbert.data.loading import load_data
 from tdbert.data.options import ReadOptions
 from tdbert.files.outputs import claim_file, write_json
@@ -24,6 +25,7 @@ def evaluate(
     dataset_config_name: str | None = None,
     test_file: Annotated[Files | None, REPEATED] = None,
     split: str = "test",
+    include_trained: bool = False,
     output: PathLike | None = None,
     errors: PathLike | None = None,
     overwrite: bool = False,
@@ -40,6 +42,7 @@ def evaluate(
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         test_file: A labelled file or a folder of them, in place of a dataset. It can be repeated.
         split: Which split of the dataset.
+        include_trained: Also score the texts that the model was trained on.
         output: A JSON file for the metrics.
         errors: A CSV file for each mistake, with its text and kind.
         overwrite: Replace those files if they exist.
@@ -67,6 +70,8 @@ def evaluate(
             splits=[split],
             opinions=classify.finds_opinions,
         )
+        if not include_trained:
+            leave_out_trained(data, split, [model])
         data.log_summary()
         answers = answer(classify, data.splits[split])
         metrics = score_records(classify, data.splits[split], answers)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from transformers import TrainingArguments
 
+from tdbert.data.leaks import read_trained, separate_splits
 from tdbert.data.options import ReadOptions
 from tdbert.data.splits import load_mixed_splits, load_splits
 from tdbert.files.tables import Files, PathLike
@@ -144,6 +145,7 @@ def train(
     else:
         labels = kept_labels(recipe, conflict) if recipe.corrects else None
         data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions, labels)
+    separate_splits(data, read_trained(recipe.model_name_or_path))
     if recipe.corrects and "validation" not in data.splits and validation_fraction is None:
         recipe = replace(recipe, validation_fraction=_KEPT_BACK)
     if recipe.neighbour_fraction and neighbour_fraction is None and not needs_neighbours(data.splits["train"]):

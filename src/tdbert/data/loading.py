@@ -41,6 +41,10 @@ class Data:
     notes: list[str] = field(default_factory=list)
     mixture: dict[str, Any] | None = None
 
+    def is_published(self, split: str) -> bool:
+        """Whether a split is that of built-in corpora."""
+        return self.name.partition("+")[0] in CORPORA and split not in self.own_splits
+
     def log_summary(self) -> None:
         """Show the counts of each split, and anything that looks wrong."""
         log_summary(self.splits, self.labels, self.notes)

@@ -1,14 +1,14 @@
 """The splits of a training run."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
 from tdbert.dataset_scripts.ready_mixture import VALIDATED_ON, load_ready_mixture, ready_corpora
-from tdbert.dataset_scripts.records import text_key
 from tdbert.files.tables import Files
 from tdbert.modeling.schema import LABELS, Record, named
 
+from .leaks import text_hash
 from .loading import Data, load_data
 from .options import ReadOptions
 
@@ -51,25 +51,32 @@ def load_mixed_splits(
     opinions: bool = False,
 ) -> Data:
     """Load a mixture of review corpora, with the user's files in place of its validation or test split."""
+    labels = list(LABELS if conflict else LABELS[:3])
+    given = Data({}, labels)
+    if any(files.values()):
+        given = load_data(files=files, conflict=conflict, options=options, model_labels=labels, opinions=opinions)
+    # They must go before the mixture joins sentences into reviews, in which they could no longer be told.
+    excluded = [record for records in given.splits.values() for record in records]
     if mixture == "general":
-        splits = load_mixture(conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions)
+        splits = load_mixture(
+            conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions, excluded=excluded
+        )
         name, facts = MIXED_CORPORA[0], {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}
     else:
         corpora = ready_corpora(mixture == "ready-multilingual", leave_out_domain)
-        splits, name = load_ready_mixture(corpora, leave_out_domain, conflict), leave_out_domain or corpora[0]
+        splits, name = load_ready_mixture(corpora, leave_out_domain, conflict, excluded), leave_out_domain or corpora[0]
         facts = {"corpora": corpora, "left_out_domain": None, "validated_on": [n for n in VALIDATED_ON if n in corpora]}
-    data = Data(splits, list(LABELS if conflict else LABELS[:3]), name)
-    data.mixture = facts
-    if any(files.values()):
-        own = load_data(files=files, conflict=conflict, options=options, model_labels=data.labels, opinions=opinions)
-        data.splits |= own.splits
-        data.own_splits, data.notes = own.own_splits, own.notes
-    return data
+    return Data(splits | given.splits, labels, name, given.own_splits, given.notes, facts)
 
 
-def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[list[Record], list[Record]]:
-    """Split records into training and validation. All copies of a text, in any spelling, go to one side."""
-    keys = {text: text_key(text) for text in sorted({record["text"] for record in records})}
+def hold_out(
+    records: Sequence[Record], fraction: float, seed: int, trained: Collection[str] = ()
+) -> tuple[list[Record], list[Record]]:
+    """Split records into training and validation. All copies of a text, in any spelling, go to one side.
+
+    No text is held out whose hash is in `trained`.
+    """
+    keys = {text: text_hash(text) for text in sorted({record["text"] for record in records})}
     has_targets = {keys[record["text"]] for record in records if record["targets"]}
     distinct = list(dict.fromkeys(keys.values()))
     labelled = [key for key in distinct if key in has_targets]
@@ -79,17 +86,22 @@ def hold_out(records: Sequence[Record], fraction: float, seed: int) -> tuple[lis
         )
     count = min(max(1, round(fraction * len(labelled))), len(labelled) - 1)
     shuffler = random.Random(seed)
-    held = set(shuffler.sample(labelled, count))
+    if not (fresh := [key for key in labelled if key not in trained]):
+        raise ValueError(
+            "The starting model was trained on all these texts, so none can be held out to score. Add new texts, or "
+            "pass --validation_fraction 0."
+        )
+    held = set(shuffler.sample(fresh, min(count, len(fresh))))
     # Their share of the texts without targets too, on which extraction can only go wrong.
-    others = [key for key in distinct if key not in has_targets]
+    others = [key for key in distinct if key not in has_targets and key not in trained]
     held.update(shuffler.sample(others, round(fraction * len(others))))
     kept = [record for record in records if keys[record["text"]] not in held]
     return kept, [record for record in records if keys[record["text"]] in held]
 
 
-def hold_out_validation(data: Data, fraction: float, seed: int) -> None:
+def hold_out_validation(data: Data, fraction: float, seed: int, trained: Collection[str] = ()) -> None:
     """Move a share of the training texts to a validation split."""
     if "validation" in data.splits:
         raise ValueError("The data already has a validation split. Leave out --validation_fraction.")
-    kept, held = hold_out(data.splits.pop("train"), fraction, seed)
+    kept, held = hold_out(data.splits.pop("train"), fraction, seed, trained)
     data.splits = {"train": kept, "validation": held, **data.splits}

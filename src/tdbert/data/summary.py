@@ -56,7 +56,7 @@ def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
         train = texts("train")
         for split in others:
             if shared := len(train & texts(split)):
-                yield f"texts in both train and {split}: {shared:,}. Scores on those flatter a model."
+                yield f"texts in both train and {split}, as the corpus was published: {shared:,}."
 
 
 def _rare_labels(counts: Counter[str], labels: Sequence[str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from transformers import EvalPrediction
 
+from tdbert.data.leaks import hashes_of, read_trained, write_trained
 from tdbert.data.loading import Data
 from tdbert.data.splits import hold_out_validation
 from tdbert.files.outputs import write_json
@@ -50,8 +51,9 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
     Nothing is trained unless `destination`, if there is one, can take the model.
     """
     args = run.args
+    trained = read_trained(recipe.model_name_or_path)
     if recipe.validation_fraction:
-        hold_out_validation(data, recipe.validation_fraction, data_seed(args))
+        hold_out_validation(data, recipe.validation_fraction, data_seed(args), trained)
     if run.output:
         data.log_summary()
     source = find_model(recipe.model_name_or_path, "encoder", "checkpoint")
@@ -99,6 +101,7 @@ def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | N
         weights = save_adapter(weights, source, output.draft)
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
     collator.tokenizer.save_pretrained(output.draft)
+    write_trained(output.draft, trained | hashes_of(data.splits["train"]))
     with run.keeping_model(output):
         # In float32, as `evaluate` will load it.
         classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)

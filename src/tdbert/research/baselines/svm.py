@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 
+from tdbert.dataset_scripts.records import text_key
 from tdbert.runtime.devices import describe_hardware
 
 from .method import Cost, Method, Outcome, Settings, Setup, Task
@@ -63,7 +64,9 @@ class FeatureSVM(Method):
         # By text, or a target would be scored on words that its neighbour was trained on.
         folds = GroupKFold(_FOLDS, shuffle=True, random_state=seed)
         search = GridSearchCV(LinearSVC(random_state=seed), {"C": _PENALTIES}, cv=folds, error_score="raise")
-        search.fit(known, [target["id"] for target in targets], groups=[target["text"] for target in targets])
+        first_copies: dict[str, int] = {}
+        texts = [first_copies.setdefault(text_key(record["text"]), at) for at, record in enumerate(splits[0])]
+        search.fit(known, [target["id"] for target in targets], groups=[texts[target["text"]] for target in targets])
         recipe = {**search.best_params_, "held_out_accuracy": float(search.best_score_), "features": known.shape[1]}
         return Outcome(
             search.predict(unknown).tolist(), recipe, {"hardware": describe_hardware(torch.device("cpu"), 1)}
