@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from huggingface_hub import EvalResult, ModelCardData
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.modeling.cards import METADATA, Card, limits, overview
+from tdbert.modeling.cards import METADATA, MIXTURE_TYPE, Card, hub_id, limits, overview
 
 from .rendering import render
 
@@ -41,6 +41,11 @@ class Source(NamedTuple):
     language: str | None = None
     is_model_labelled: bool = False
 
+    @property
+    def hub_type(self) -> str:
+        """Its id in the card's metadata, which the Hub checks."""
+        return MIXTURE_TYPE if "+" in self.id else hub_id(self.id) or _OWN.id
+
 
 _OWN = Source("custom", "Own data", "Supplied by whoever trained the model, and not published with it.")
 
@@ -58,7 +63,7 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
         EvalResult(
             task_type=METADATA["pipeline_tag"],
             task_name="Target-dependent sentiment",
-            dataset_type=sources[split].id,
+            dataset_type=sources[split].hub_type,
             dataset_name=sources[split].name,
             dataset_split=split,
             metric_type=kind,
@@ -73,9 +78,9 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
     trained_on = sources["train"]
     metadata = ModelCardData(
         **METADATA,
-        base_model=config.encoder_name,
+        base_model=hub_id(config.encoder_name),
         language=trained_on.language,
-        datasets=[trained_on.id] if "/" in trained_on.id else None,
+        datasets=[trained_on.hub_type] if "/" in trained_on.hub_type else None,
         model_name=config.model_class.title if results else None,
         eval_results=results or None,
     )
@@ -107,7 +112,7 @@ def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str
             for split, source in sources.items()
         }
     name = f"A mixture of review corpora{f', without {left_out}' if left_out else ''}"
-    return sources | {"train": Source("mixture", name, credit, _source("+".join(corpora)).language)}
+    return sources | {"train": Source(MIXTURE_TYPE, name, credit, _source("+".join(corpora)).language)}
 
 
 def _source(name: str | None) -> Source:

@@ -19,6 +19,7 @@ logger = logging.get_logger("transformers")
 CARD_FILE = "README.md"
 RUN_FILE = "run.json"
 METRICS_FILE = "metrics.json"
+MIXTURE_TYPE = "mixture"
 METADATA: dict[str, Any] = {
     "library_name": "transformers",
     "pipeline_tag": HUB_TASK,
@@ -28,6 +29,9 @@ METADATA: dict[str, Any] = {
 
 # Control characters but the line feed, marks that reorder or break a line, and halves of surrogate pairs.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# The Hub refuses a card whose metadata names a dataset or a base model in any other way.
+_HUB_ID = re.compile(r"(?:[\w-]+/)?[\w.-]+", re.ASCII)
+_JOINED_CORPORA = re.compile(r"^(      type: )[\w-]+(?:\+[\w-]+)+$", re.MULTILINE)
 _STAMP = re.compile(r"^<!-- tdbert card: weights=(\w+) text=(\w+) -->$", re.MULTILINE)
 _LOADING = re.compile(r'^classify = pipeline\("target-sentiment", model=.*trust_remote_code=True\).*$', re.MULTILINE)
 _FIGURE = re.compile(
@@ -124,6 +128,12 @@ class Card:
         """Point the usage example at a repository."""
         return Card(_LOADING.sub(lambda _: _loading_line(repo_id, revision), self.text))
 
+    def with_valid_dataset_types(self) -> "Card":
+        """Rename the dataset type `a+b`, which stored cards may have and the Hub refuses."""
+        metadata, divider, body = self.text.partition("\n---\n")
+        text = _JOINED_CORPORA.sub(rf"\1{MIXTURE_TYPE}", metadata) + divider + body
+        return Card(text) if self.is_users or text == self.text else Card.stamped(text, self.weights)
+
     def write(self, folder: Path) -> None:
         """Write it as a folder's README."""
         (folder / CARD_FILE).write_text(self.text, encoding="utf-8")
@@ -138,6 +148,11 @@ def escape(value: object) -> str:
     """Make a user's words plain text in Markdown, in a table's cell too."""
     text = re.sub(r"[\\`*_\[\]|~$:@#]", r"\\\g<0>", printable(" ".join(str(value).split())))
     return html.escape(text, quote=False)
+
+
+def hub_id(name: str | None) -> str | None:
+    """Give a name if the Hub takes it as an id in a card's metadata."""
+    return name if name and _HUB_ID.fullmatch(name) else None
 
 
 def overview(config: Any) -> str:
@@ -181,7 +196,7 @@ def hub_client() -> Any:
 
 def plain_card(config: Any) -> Card:
     """A card that is true of any weights with this config."""
-    header = hub_client().ModelCardData(**METADATA, base_model=config.encoder_name).to_yaml()
+    header = hub_client().ModelCardData(**METADATA, base_model=hub_id(config.encoder_name)).to_yaml()
     return Card.stamped(f"---\n{header}\n---\n\n{overview(config)}{_NO_RESULTS}\n## Limits\n\n{limits(config)}", None)
 
 

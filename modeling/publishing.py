@@ -211,7 +211,7 @@ def _carry_results(source: Path | None, folder: Path, weights: str) -> None:
     else:  # The user's own words, which carry no fingerprint.
         fits = same_run or (not card.may_mislead(weights) and fingerprint(source) == weights)
     if fits:
-        card.write(folder)
+        card.with_valid_dataset_types().write(folder)
     else:
         logger.warning("The card in %s may describe other weights than these, so it is not uploaded.", source)
 

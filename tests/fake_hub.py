@@ -14,10 +14,31 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
+import yaml
+
 USER = "me"
 TOKEN, OTHER_TOKEN, READ_TOKEN = "hf_dummy_write", "hf_dummy_other", "hf_dummy_read"
 _ROLES = {TOKEN: "write", OTHER_TOKEN: "write", READ_TOKEN: "read"}
 _REPO = r"/api/(model|dataset)s/([^/]+/[^/]+)"
+DROP = "drop the connection"
+_HUB_ID = re.compile(r"(?:[\w-]+/)?[\w.-]+", re.ASCII)
+_LANGUAGE = re.compile(r"[a-z]{2,3}|code|multilingual")
+
+
+def card_errors(text):
+    """Say what the Hub would refuse in a card's metadata."""
+    header = re.match(r"\s*---\n(.*?)\n---\n", text, re.DOTALL)
+    metadata = (yaml.safe_load(header[1]) if header else None) or {}
+    results = [result for model in metadata.get("model-index", ()) for result in model["results"]]
+    checked = [("dataset.type", result["dataset"]["type"], _HUB_ID) for result in results]
+    for name, rule in {"base_model": _HUB_ID, "datasets": _HUB_ID, "language": _LANGUAGE}.items():
+        values = metadata.get(name, [])
+        checked += [(name, value, rule) for value in (values if isinstance(values, list) else [values])]
+    return [
+        f'"{name}" with value "{value}" fails to match the required pattern'
+        for name, value, rule in checked
+        if not (isinstance(value, str) and rule.fullmatch(value))
+    ]
 
 
 @dataclass
@@ -39,8 +60,12 @@ class Refusal(Exception):
     """A status, and perhaps the Hub's code for it."""
 
 
+class BadCard(Exception):
+    """The errors in a card's metadata."""
+
+
 class FakeHub(ThreadingHTTPServer):
-    """Keeps repositories in memory. `failures` maps a part of a path to the status that its requests get."""
+    """Keeps repositories in memory. `failures` maps a part of a path to the status that its requests get, or `DROP`."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -88,8 +113,12 @@ class _Handler(BaseHTTPRequestHandler):
         self.token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         self.server.requests.append((self.command, path, self.token))
         self.extra = {}
+        if any(part in path and status == DROP for part, status in self.server.failures.items()):
+            return
         try:
             status, content = 200, self.route(path)
+        except BadCard as refusal:
+            status, content = 400, {"errors": [{"message": message} for message in refusal.args]}
         except Refusal as refusal:
             status, content = refusal.args[0], {"error": "Refused by the test server"}
             self.extra["X-Error-Code"] = "".join(refusal.args[1:])
@@ -113,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
         for pattern, answer in {
             "/api/whoami-v2": self.whoami,
             "/api/repos/create": self.create,
-            "/api/validate-yaml": dict,
+            "/api/validate-yaml": self.validate,
             _REPO + "(?:/revision/(.+))?": self.info,
             _REPO + "/auth-check/write": self.check,
             _REPO + "/tree/([^/]+)(?:/(.+))?": self.tree,
@@ -135,6 +164,11 @@ class _Handler(BaseHTTPRequestHandler):
             raise Refusal(404, "RevisionNotFound")
         self.extra["X-Repo-Commit"] = sha
         return repo, sha
+
+    def validate(self):
+        if errors := card_errors(json.loads(self.body)["content"]):
+            raise BadCard(*errors)
+        return {}
 
     def whoami(self):
         if self.token not in _ROLES:

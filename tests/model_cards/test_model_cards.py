@@ -4,15 +4,17 @@ import shutil
 
 import pytest
 import torch
-from fake_hub import code_blocks
+from fake_hub import card_errors, code_blocks
 from huggingface_hub import ModelCard
 from markdown_it import MarkdownIt
 from tiny_models import FAMILIES, make_model
 from transformers import AutoModel
 
 import tdbert
+from tdbert.dataset_scripts import CORPORA
 from tdbert.model_cards import model_card
-from tdbert.modeling.cards import fingerprint
+from tdbert.modeling.cards import fingerprint, plain_card
+from tdbert.runtime.ready import CARDS, MODELS
 
 pytest_plugins = ["hub_fixtures"]
 
@@ -97,6 +99,30 @@ def test_each_split_is_credited_to_its_own_source(checkpoint):
         "an earlier tdbert checkpoint",
     ):
         assert part in card.text
+
+
+@pytest.mark.parametrize(
+    ("dataset", "expected"),
+    [("laptop+sample", "mixture"), ("owner/v1.2", "owner/v1.2"), ("équipe/avis", "custom"), ("a.b/c", "custom")],
+)
+def test_a_datasets_type_is_one_that_the_hub_takes(checkpoint, dataset, expected):
+    run = json.loads((checkpoint / "run.json").read_text()) | {"dataset": dataset}
+    text = model_card(run, tdbert.TargetDependentConfig()).text
+    assert {(each.dataset_type, each.dataset_name) for each in ModelCard(text).data.eval_results} == {
+        (expected, dataset)
+    }
+    assert card_errors(text) == []
+
+
+def test_the_hub_takes_the_cards_of_every_corpus_and_ready_model(checkpoint):
+    config = tdbert.TargetDependentConfig(encoder_name="my encoders/bert")
+    run = json.loads((checkpoint / "run.json").read_text())
+    runs = [run | {"dataset": name} for name in CORPORA]
+    runs += [json.loads(file.read_bytes()) for file in MODELS.glob("*/run.json")]
+    cards = [plain_card(config).text, *(model_card(each, config).text for each in runs)]
+    cards += [file.read_text(encoding="utf-8") for file in CARDS.glob("*.md")]
+    assert len(cards) == 1 + len(CORPORA) + 3 + 3
+    assert [error for text in cards for error in card_errors(text)] == []
 
 
 def test_a_run_that_scored_nothing_says_so(checkpoint):

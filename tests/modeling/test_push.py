@@ -6,6 +6,7 @@ from fake_hub import OTHER_TOKEN, READ_TOKEN, TOKEN, code_blocks
 from huggingface_hub import ModelCard
 
 import tdbert
+from tdbert.modeling.cards import Card
 
 pytest_plugins = ["hub_fixtures"]
 
@@ -71,6 +72,18 @@ def test_training_uploads_a_private_checkpoint_and_nothing_else(train, hub, bare
     assert (tmp_path / "out/checkpoint-1/training_args.bin").exists()
     assert not any(OTHER_TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert_loads_back(bare, "me/out", tmp_path / "out")
+
+
+def test_a_stored_card_of_a_mixture_is_pushed_with_a_dataset_type_that_the_hub_takes(installed, hub, folder):
+    card = Card.read(folder / "README.md")
+    Card.stamped(card.text.replace("type: sample", "type: laptop+sample"), card.weights).write(folder)
+    as_it_is = "import huggingface_hub; huggingface_hub.upload_folder(repo_id='me/mixed', folder_path=folder)"
+    hub.add("me/mixed")
+    assert '"laptop+sample" fails to match' in installed.attempt(as_it_is, folder=folder).error
+
+    installed.run("import tdbert; tdbert.pipeline(folder).push_to_hub('mixed')", folder=folder)
+    assert {result.dataset_type for result in ModelCard(hub.card("mixed")).data.eval_results} == {"mixture"}
+    assert shows_results(hub, "mixed") and not Card(hub.card("mixed")).is_users
 
 
 def test_flags_choose_the_name_the_branch_and_a_public_repository(train, hub, bare):
