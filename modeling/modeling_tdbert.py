@@ -1,6 +1,7 @@
 """TD-BERT and its two QA variants (Gao et al. 2019), over any encoder."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -16,6 +17,7 @@ from .encoders import HUB_OPTIONS, load_encoder, position_limit
 from .head_labels import LabelHead, pool_targets, summed_loss
 from .head_opinions import OpinionHead
 from .head_tags import TagHead
+from .permissions import ordinary_permissions
 from .pipeline_tdbert import TASK, TargetSentimentPipeline
 from .publishing import Origin, ignore_pickles, is_first_process, push_model
 from .schema import LABELS, NO_LABEL
@@ -259,9 +261,11 @@ class TargetDependentModel(PreTrainedModel):
         folder = Path(save_directory)
         if folder.is_file():  # The inherited method only logs this.
             raise FileExistsError(f"{folder} is a file. Give a folder to save the model in.")
-        # A copy, because saving empties it.
-        super().save_pretrained(folder, is_main_process, state_dict and dict(state_dict), **kwargs)
-        if is_main_process and is_first_process():
+        is_writer = is_main_process and is_first_process()
+        with ordinary_permissions(folder) if is_writer else nullcontext():
+            # A copy, because saving empties it.
+            super().save_pretrained(folder, is_main_process, state_dict and dict(state_dict), **kwargs)
+        if is_writer:
             refresh_card(folder, self.config)
             if self.writes_gitignore:
                 ignore_pickles(folder)

@@ -8,6 +8,7 @@ from tdbert.files.outputs import claim_folder
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE
+from tdbert.modeling.permissions import ordinary_permissions
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import ModelSource, find_model
 from tdbert.runtime.onnx.model import HEAD_FILE, MODEL_FILES, VERSION_KEY
@@ -67,7 +68,8 @@ def export(
             write_export(source.model(), source.tokenizer(), output.draft)
         else:
             _write_checkpoint(source, output.draft)
-        output.commit(_CONFIG_FILE, stale=[HEAD_FILE] if is_onnx else _RESULTS)
+        with ordinary_permissions(folder):
+            output.commit(_CONFIG_FILE, stale=[HEAD_FILE] if is_onnx else _RESULTS)
     names = MODEL_FILES.values() if is_onnx else ["model.safetensors"]
     sizes = (f"{name} ({(folder / name).stat().st_size / 1e6:.0f} MB)" for name in names)
     summary.info(f"Wrote {' and '.join(sizes)} to {folder}")

@@ -7,6 +7,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
+from tdbert.modeling.permissions import ordinary_permissions
+
 _SUMS_FILE = "weight_sums.safetensors"
 
 
@@ -30,7 +32,8 @@ class AverageEpochs(TrainerCallback):
     def on_save(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
         if self.count and args.should_save and not args.save_only_model:
             file = Path(str(args.output_dir), f"checkpoint-{state.global_step}", _SUMS_FILE)
-            save_file(self.sums | {"count": torch.tensor(self.count)}, file)
+            with ordinary_permissions(file.parent):
+                save_file(self.sums | {"count": torch.tensor(self.count)}, file)
 
     @torch.no_grad()
     def on_train_end(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:

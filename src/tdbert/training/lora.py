@@ -9,6 +9,7 @@ from transformers import TrainingArguments
 from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
+from tdbert.modeling.permissions import ordinary_permissions
 from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter
 from tdbert.runtime.devices import has_native_bf16, is_x86
 from tdbert.runtime.loading import ModelSource
@@ -52,6 +53,7 @@ def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: 
         else:
             adapter[name] = weight.cpu().half()
     if source.kind == "encoder":
-        file = cached_file(source.location, ENCODER_FILE, _raise_exceptions_for_missing_entries=False)
-        save_file(adapter, folder / ADAPTER_FILE, describe_encoder(file) if file else None)
+        file = cached_file(source.location, ENCODER_FILE, _raise_exceptions_for_missing_entries=False, **source.hub)
+        with ordinary_permissions(folder):
+            save_file(adapter, folder / ADAPTER_FILE, describe_encoder(file) if file else None)
     return merge_adapter(base, adapter)

@@ -14,6 +14,7 @@ from tdbert.files.outputs import Output, any_files, claim_folder, write_json
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
+from tdbert.modeling.permissions import ordinary_permissions
 from tdbert.runtime.adapters import ADAPTER_FILE
 from tdbert.runtime.devices import describe_hardware, describe_versions
 
@@ -89,9 +90,13 @@ class Run:
 
     def _commit(self, output: Output, last: str) -> None:
         card = Card.read(self.folder / CARD_FILE)
-        if is_users := card is not None and card.is_users:
+        stale = list(_RESULTS)
+        if card is not None and card.is_users:
             (output.draft / CARD_FILE).unlink(missing_ok=True)
-        output.commit(last, stale=[*_RESULTS, *[CARD_FILE] * (not is_users)])
+        else:
+            stale.append(CARD_FILE)
+        with ordinary_permissions(self.folder):
+            output.commit(last, stale=stale)
 
 
 @contextmanager

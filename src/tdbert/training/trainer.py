@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Callable, Sequence, Sized
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState, TrainingArguments
 
 from tdbert.files.terminal import logger, progress
+from tdbert.modeling.permissions import ordinary_permissions
 
 from .epochs import Epochs
 from .large_batches import recomputing_if_large
@@ -62,6 +64,11 @@ class EpochTrainer(Trainer):
         if self.args.should_save and not all(weight.isfinite().all() for weight in weights.values()):
             raise ValueError("Training diverged: the weights are not numbers. Try a lower --learning_rate.")
         return weights
+
+    def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
+        folder = Path(str(output_dir or self.args.output_dir))
+        with ordinary_permissions(folder) if self.args.should_save else nullcontext():
+            super().save_model(output_dir, _internal_call)
 
     def get_batch_samples(self, *args: Any, **kwargs: Any) -> Any:
         # Resumed from its last step, in the middle of an epoch, `Trainer` would take one more.
