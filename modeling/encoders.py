@@ -1,6 +1,8 @@
 """Loading a pretrained encoder, and reading its limits."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -9,20 +11,29 @@ from transformers import AutoModel
 from transformers.utils import logging
 
 from .configuration_tdbert import TargetDependentConfig
+from .downloads import cached_if_unreachable, download_errors
 
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 
 
-def load_quietly(auto: Any, name: str | os.PathLike[str], **options: Any) -> tuple[Any, list[str]]:
-    """Give a model in float32, and the weights that its files lack. transformers would list unused ones as a fault."""
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the warnings of transformers, which lists the weights that an encoder does not use as a fault."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def load_quietly(auto: Any, name: str | os.PathLike[str], **options: Any) -> tuple[Any, list[str]]:
+    """Give a model in float32, and the weights that its files lack."""
+    options = cached_if_unreachable(name, options)
+    with quietly(), download_errors(name):
         model, info = auto.from_pretrained(
             name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **options
         )
-    finally:
-        logging.set_verbosity(verbosity)
     return model, sorted(info["missing_keys"])
 
 

@@ -154,7 +154,6 @@ def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
 
     monkeypatch.setattr(writing, "write_export", copy_export)
     monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path / "cache")
-    monkeypatch.setattr("huggingface_hub.utils._cache_assets.HF_ASSETS_CACHE", tmp_path / "cache", raising=False)
     model = shutil.copytree(extractor, tmp_path / "model")
     file = write_jsonl(tmp_path / "in.jsonl", [{"text": record["text"]} for record in records])
     for name, source in {"a": extractor, "b": model, "c": exported}.items():
@@ -163,8 +162,15 @@ def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
     assert others == [first, first]
     assert len(exports) == 1
 
-    (exports[0] / "model_int8.onnx").write_bytes(b"damaged")
-    assert tdbert.pipeline(model, precision="int8")(TEXT)
+    with monkeypatch.context() as read_only:
+        read_only.delattr("tdbert.runtime.caches.locked")
+        expected = tdbert.pipeline(model, precision="int8")(TEXT)
+
+    graph = onnx.load(exports[0] / "model_int8.onnx")  # With zeros for weights, it has the same size and still runs.
+    largest = max(graph.graph.initializer, key=lambda weights: len(weights.raw_data))
+    largest.raw_data = bytes(len(largest.raw_data))
+    onnx.save(graph, exports[0] / "model_int8.onnx")
+    assert tdbert.pipeline(model, precision="int8")(TEXT) == expected
     assert len(exports) == 2
 
     retrained = tdbert.pipeline(model)
@@ -172,6 +178,9 @@ def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
     retrained.save_pretrained(model)
     tdbert.pipeline(model, precision="int8")
     assert len(exports) == 3
+
+    tdbert.pipeline(model, precision="int8", cache_dir=tmp_path / "elsewhere")
+    assert exports[3].is_relative_to(tmp_path / "elsewhere")
 
 
 def test_predict_and_evaluate_take_an_export(extractor, exported, tmp_path):

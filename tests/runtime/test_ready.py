@@ -1,18 +1,23 @@
 """Training with LoRA, and a ready model's first use, with a tiny encoder on a loopback Hub."""
 
+import hashlib
 import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+import xxhash
+from fake_hub import DROP
 from huggingface_hub import constants
+from safetensors import safe_open
 from safetensors.torch import load_file
 from tiny_models import make_model
 from transformers import TrainingArguments
 
 import tdbert
-from tdbert.runtime import ready
+from tdbert.reporting import embedding
+from tdbert.runtime import pinned, ready
 from tdbert.runtime.adapters import merge_adapter
 from tdbert.runtime.languages import LanguageWatch, language_of
 from tdbert.runtime.loading import find_model
@@ -22,7 +27,31 @@ from tdbert.training.recipes import get_preset
 pytest_plugins = ["hub_fixtures"]
 
 ENCODER = "me/roberta-base"
+REVISION = "a" * 40
+# For a process on the loopback Hub: the stand-in package, empty caches, and its encoder for topics too.
+WITH_PACKAGE = """
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+import tdbert, tdbert.reporting.embedding
+with ExitStack() as stack:
+    stack.enter_context(patch.multiple("tdbert.runtime.ready", MODELS=Path(package), CARDS=Path(package)))
+    stack.enter_context(patch("tdbert.runtime.pinned.PINS_FILE", Path(package, "pins.json")))
+    stack.enter_context(patch("tdbert.reporting.embedding.ENGLISH", "me/roberta-base"))
+    stack.enter_context(patch.multiple("huggingface_hub.constants", HF_HUB_CACHE="hub", HF_ASSETS_CACHE="assets"))
+    """
 TEXT = {"text": "the food was cold", "targets": ["food"]}
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+def damage(file):
+    """Change one byte, and keep the size."""
+    data = bytearray(file.read_bytes())
+    data[len(data) // 2] ^= 1
+    file.write_bytes(data)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +63,7 @@ def lora_run(encoder_dir, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def package(lora_run, tmp_path_factory):
+def package(lora_run, encoder_dir, tmp_path_factory):
     """A stand-in for the package's own files, in which that run is `tdbert:fast`."""
     folder = tmp_path_factory.mktemp("package")
     (folder / "fast").mkdir()
@@ -43,6 +72,15 @@ def package(lora_run, tmp_path_factory):
     config = json.loads((lora_run / "config.json").read_bytes()) | {"encoder_name": ENCODER}
     (folder / "fast" / "config.json").write_text(json.dumps(config))
     (folder / "fast.md").write_text("# The card\n")
+    files = {
+        name: {
+            "bytes": len(data),
+            "sha256": hashlib.sha256(data).hexdigest(),
+            "xxh3_128": xxhash.xxh128_hexdigest(data),
+        }
+        for name, data in contents(encoder_dir).items()
+    }
+    (folder / "pins.json").write_text(json.dumps({ENCODER: {"revision": REVISION, "files": files}}))
     return folder
 
 
@@ -51,12 +89,27 @@ def snapshot(package, encoder_dir, tmp_path, monkeypatch):
     """The encoder, as if it had been downloaded into an empty cache."""
     for name, value in (("MODELS", package), ("CARDS", package)):
         monkeypatch.setattr(ready, name, value)
-    monkeypatch.setattr(ready, "cached_assets_path", lambda *_: tmp_path)
+    monkeypatch.setattr(pinned, "PINS_FILE", package / "pins.json")
+    monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     repository = tmp_path / "hub" / "models--me--roberta-base"
     (repository / "refs").mkdir(parents=True)
-    (repository / "refs" / "main").write_text("a" * 40)
-    return shutil.copytree(encoder_dir, repository / "snapshots" / ("a" * 40))
+    (repository / "refs" / "main").write_text(REVISION)
+    return shutil.copytree(encoder_dir, repository / "snapshots" / REVISION)
+
+
+@pytest.fixture
+def served(hub, encoder_dir):
+    """The encoder's repository on the loopback Hub, with the pinned revision as `main`."""
+    repository = hub.add(ENCODER, private=False)
+    repository.commits[REVISION], repository.branches["main"] = contents(encoder_dir), REVISION
+    return repository
+
+
+@pytest.fixture
+def online(installed, package):
+    """Runs a line of Python against the loopback Hub."""
+    return lambda line, **names: installed.attempt(WITH_PACKAGE + line, package=package, **names)
 
 
 @pytest.mark.parametrize("family", ["bert", "modernbert", "distilbert"])
@@ -114,36 +167,128 @@ def test_a_ready_model_is_the_run_that_made_it_wherever_a_model_is_taken(snapsho
         tdbert.pipeline("tdbert:fats")
 
 
-def test_a_damaged_or_stale_merge_is_never_used(snapshot, package, monkeypatch):
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json", "tokenizer.json", ".checksums.json"])
+def test_a_damaged_merge_is_made_again(snapshot, file, caplog):
     folder = ready.ready_checkpoint("tdbert:fast")
-    whole = (folder / "model.safetensors").read_bytes()
-    (folder / "model.safetensors").write_bytes(whole[:100])
-    assert (ready.ready_checkpoint("tdbert:fast") / "model.safetensors").read_bytes() == whole
+    whole = contents(folder)
+    for spoil in (damage, lambda path: path.write_bytes(bytes(path.stat().st_size)), lambda path: path.unlink()):
+        spoil(folder / file)
+        assert contents(ready.ready_checkpoint("tdbert:fast")) == whole
+    assert f"The cached copy of tdbert:fast is damaged ({file} in {folder})" in caplog.text
+
+
+def test_a_damaged_merge_that_cannot_be_made_again_is_refused_with_the_cause(snapshot):
+    folder = ready.ready_checkpoint("tdbert:fast")
+    damage(folder / "model.safetensors")
+    lock = folder.with_name(f"{folder.name}.lock")
+    lock.unlink(missing_ok=True)
+    lock.symlink_to(folder / "no" / "where")  # As in a read-only cache, it cannot be written, even by root.
+    with pytest.raises(OSError, match=r"is damaged \(model.safetensors.*cannot be made in.*HF_ASSETS_CACHE"):
+        tdbert.pipeline()
+    lock.unlink()
+    shutil.rmtree(snapshot)
+    with pytest.raises(OSError, match=r"is damaged \(model.safetensors.*HF_HUB_OFFLINE is set.*tdbert export"):
+        tdbert.pipeline()
+
+
+def test_a_new_release_never_takes_an_old_merge(snapshot, monkeypatch):
+    folder = ready.ready_checkpoint("tdbert:fast")
     monkeypatch.setattr(ready, "version", lambda _: "9.0")
     assert ready.ready_checkpoint("tdbert:fast") != folder
 
 
-def test_a_changed_or_missing_encoder_is_refused_with_the_cure(snapshot):
-    with (snapshot / "model.safetensors").open("ab") as stream:
-        stream.write(b" ")
-    with pytest.raises(ValueError, match=f"SHA-256 differs.*hf download {ENCODER} model.safetensors --force-download"):
-        tdbert.pipeline()
-    shutil.rmtree(snapshot)
-    with pytest.raises(OSError, match=r"HF_HUB_OFFLINE is set.*tdbert export tdbert:fast --format checkpoint"):
-        tdbert.pipeline()
+def test_cache_dir_holds_the_merge_too(snapshot, tmp_path):
+    cache = (tmp_path / "hub").rename(tmp_path / "elsewhere")
+    tdbert.pipeline(cache_dir=cache)
+    assert list(cache.glob("assets/tdbert/ready/fast-*/model.safetensors"))
+    assert [path.name for path in tmp_path.iterdir()] == ["elsewhere"]
 
 
-def test_first_use_says_what_it_downloads_and_the_checkpoint_can_be_pushed(hub, installed, package, encoder_dir):
-    hub.add(ENCODER, private=False).commit({file.name: file.read_bytes() for file in encoder_dir.iterdir()})
-    code = """
-        from pathlib import Path
-        from unittest.mock import patch
-        import tdbert
-        with patch.multiple("tdbert.runtime.ready", MODELS=Path(package), CARDS=Path(package)):
-            tdbert.export("tdbert:fast", format="checkpoint", output_dir="mine", push_to_hub=True)
-    """
-    assert f"tdbert:fast needs the encoder {ENCODER} (0 MB)" in installed.run(code, package=package).output
+@pytest.mark.parametrize("file", ["model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"])
+def test_a_changed_file_of_a_pinned_encoder_is_never_used(snapshot, file):
+    damage(snapshot / file)
+    for load in (tdbert.pipeline, lambda: embedding.Embedder(ENCODER)):
+        with pytest.raises(OSError, match=rf"{ENCODER} is damaged, or of another version \({file}\).*OFFLINE is set"):
+            load()
+
+
+def test_a_pinned_encoder_gives_its_folders_vectors_whatever_else_is_cached_beside_it(snapshot, encoder_dir):
+    (snapshot / "added_tokens.json").write_text('{"cold food": 5}')
+    texts = ["cold food", "the staff were lovely"]
+    assert (embedding.Embedder(ENCODER)(texts) == embedding.Embedder(encoder_dir)(texts)).all()
+
+
+def test_first_use_says_what_it_downloads_and_the_checkpoint_can_be_pushed(hub, served, online):
+    done = online('tdbert.export("tdbert:fast", format="checkpoint", output_dir="mine", push_to_hub=True)')
+    assert done.error is None and f"tdbert:fast needs the encoder {ENCODER} (0 MB)" in done.output
     assert hub.card("mine").startswith("# The card") and "model.safetensors" in hub.repo("mine").files()
+
+
+def test_the_pinned_revision_is_taken_after_main_has_moved_on(served, online, lora_run):
+    served.commit(served.files() | {"tokenizer.json": b"{}"})
+    assert online("result = tdbert.pipeline()(text)", text=TEXT).result == tdbert.pipeline(lora_run)(TEXT)
+
+
+def test_a_mirror_that_has_only_main_serves_if_its_files_are_the_pinned_ones(hub, served, online):
+    files = served.commits.pop(REVISION)
+    served.commit(files | {"tokenizer.json": files["tokenizer.json"] + b" "})
+    assert "tokenizer.json that was downloaded" in online("tdbert.pipeline()").error
+    served.commit(files)
+    assert online("tdbert.pipeline()").error is None
+    hub.requests.clear()
+    assert online("tdbert.reporting.embedding.Embedder(name)", name=ENCODER).error is None
+    assert hub.requests == []
+
+
+def test_with_a_warm_cache_no_request_is_made_and_a_damaged_file_alone_is_fetched(hub, served, online, tmp_path):
+    (tmp_path / "in.txt").write_text("The food was cold.\nThe staff were lovely.\n")
+    report = 'tdbert.report("in.txt", output="page.html", overwrite=True); tdbert.reporting.embedding.Embedder(name)'
+    assert online("tdbert.pipeline()").error is None
+    hub.requests.clear()
+    assert online(report, name=ENCODER).error is None
+    assert hub.requests == []
+
+    [weights] = tmp_path.glob("hub/*/snapshots/*/model.safetensors")
+    damage(weights)
+    assert "is damaged" in online("tdbert.reporting.embedding.Embedder(name)", name=ENCODER).output
+    assert weights.read_bytes() == served.files()["model.safetensors"]
+    assert {path.rpartition("/")[2] for _, path, _ in hub.requests} == {"model.safetensors"}
+
+
+def test_a_dropped_connection_gives_a_plain_message(hub, served, online, checkpoint):
+    hub.add("me/trained").commit(contents(checkpoint))
+    for part in ("/", "model.safetensors"):
+        hub.failures.clear()
+        hub.failures[part] = DROP
+        for call in ("pipeline()", "pipeline('me/trained')", f"reporting.embedding.Embedder({ENCODER!r})"):
+            last_line = online(f"tdbert.{call}").error.splitlines()[-1]
+            assert last_line.startswith("OSError: ") and "connection" in last_line, last_line
+
+
+def test_a_failed_xet_download_gives_a_plain_message(hub, served, online, checkpoint):
+    hub.add("me/trained").commit(contents(checkpoint))
+    failing = "stack.enter_context(patch('huggingface_hub.file_download.http_get', side_effect=RuntimeError('CAS')))"
+    for call in (
+        "pipeline()",
+        "pipeline('me/trained')",
+        f"BertForTargetDependentClassification.from_encoder({ENCODER!r})",
+    ):
+        last_line = online(f"{failing}; tdbert.{call}").error.splitlines()[-1]
+        assert last_line.startswith("OSError: ") and "(CAS)" in last_line, last_line
+
+
+@pytest.mark.parametrize("failure", [DROP, 503])
+def test_a_users_hub_model_follows_updates_and_costs_one_request_when_the_hub_is_down(hub, online, checkpoint, failure):
+    repository, files = hub.add("me/trained"), contents(checkpoint)
+    load = "result = tdbert.pipeline('me/trained').model.config.temperature"
+    for temperature in (2, 3):
+        config = json.loads(files["config.json"]) | {"temperature": float(temperature)}
+        repository.commit(files | {"config.json": json.dumps(config).encode()})
+        assert online(load).result == temperature
+    hub.requests.clear()
+    hub.failures["/"] = failure
+    assert online(load).result == 3
+    assert len(hub.requests) == 1
 
 
 def test_an_english_model_says_once_that_it_is_given_another_language(snapshot, caplog):
@@ -180,3 +325,12 @@ def test_a_shipped_adapter_is_small_and_fits_its_config(name):
         k: own for k, own in shapes.items() if "embeddings" not in k
     }
     assert config.opinions and config.temperature != 1 and (ready.CARDS / f"{folder.name}.md").exists()
+
+
+def test_every_encoder_that_tdbert_chooses_is_pinned_to_the_weights_that_its_adapter_was_trained_on():
+    pins = pinned.pinned_encoders()
+    for adapter in ready.MODELS.glob("*/lora.safetensors"):
+        weights = pins.pop(json.loads(adapter.with_name("config.json").read_bytes())["encoder_name"]).files
+        with safe_open(adapter, "pt") as stored:
+            assert stored.metadata()["sha256"] == weights["model.safetensors"]["sha256"]
+    assert pins.keys() == {embedding.ENGLISH, embedding.MULTILINGUAL}

@@ -1,22 +1,22 @@
 """Vectors of short texts, from a sentence encoder that suits their language."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from huggingface_hub import try_to_load_from_cache
 
 from tdbert.files.tables import PathLike
-from tdbert.files.terminal import logger, progress
+from tdbert.files.terminal import progress
 from tdbert.modeling.encoders import load_encoder
 from tdbert.modeling.kernels import fast_linear_layers
 from tdbert.runtime.languages import language_of
 from tdbert.runtime.loading import find_model
+from tdbert.runtime.pinned import pinned_encoders
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_MEGABYTES = {ENGLISH: 91, MULTILINGUAL: 471}
 _MAX_TOKENS, _BATCH = 48, 64
 _SAMPLE, _LEAST_ENGLISH_SHARE = 200, 0.8
 
@@ -31,19 +31,20 @@ class Embedder:
     """Gives the mean of each text's token vectors, at length 1. It runs in float32 on the CPU, so that runs agree."""
 
     def __init__(self, name: PathLike) -> None:
-        if name in _MEGABYTES and not try_to_load_from_cache(str(name), "model.safetensors"):
-            logger.warning(
-                f"Topics need the sentence encoder {name} ({_MEGABYTES[str(name)]} MB). Downloading it, once."
-            )
         try:
-            source = find_model(name, "encoder")
-            self._tokenizer, self._model = source.tokenizer(), load_encoder(source.location)[0].eval()
+            if not os.path.exists(name) and (pinned := pinned_encoders().get(str(name))):
+                model, tokenizer = pinned.load("Finding topics", quick_check=True)
+                self.name = pinned.name
+            else:
+                source = find_model(name, "encoder")
+                tokenizer, model = source.tokenizer(), load_encoder(source.location, **source.hub)[0]
+                self.name = source.name
         except OSError as error:
             raise OSError(
-                f"Topics need the sentence encoder {name}, which could not be loaded. Connect once, name its folder "
-                f"with --topic_model, or pass --topics=none. ({str(error).splitlines()[0]})"
+                f"Topics need a sentence encoder. {str(error).splitlines()[0]} Connect to the Hub once, name the "
+                "encoder's folder with --topic_model, or pass --topics=none."
             ) from error
-        self.name = source.name
+        self._tokenizer, self._model = tokenizer, model.eval()
         self._known: dict[str, np.ndarray] = {}
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:

@@ -4,13 +4,12 @@ import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from huggingface_hub.errors import HFValidationError
-from huggingface_hub.utils import validate_repo_id
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from tdbert.files.tables import PathLike
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.downloads import cached_if_unreachable, download_errors, download_failure, is_on_hub
 from tdbert.modeling.encoders import HUB_OPTIONS
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
@@ -44,7 +43,8 @@ class ModelSource:
         """Load the tokenizer. Without its files, transformers may make one that reads every word as unknown."""
         cure = "Save the encoder's tokenizer beside the weights, with `tokenizer.save_pretrained`."
         try:
-            tokenizer = AutoTokenizer.from_pretrained(self.location, trust_remote_code=False, **self.hub)
+            with download_errors(self.location):
+                tokenizer = AutoTokenizer.from_pretrained(self.location, trust_remote_code=False, **self.hub)
         except (ValueError, KeyError, TypeError) as error:
             raise ValueError(f"{self.location} has no tokenizer that loads. {cure}") from error
         if len(tokenizer) <= len(tokenizer.all_special_ids):
@@ -53,7 +53,8 @@ class ModelSource:
 
     def model(self, dtype: Any = None) -> Any:
         """Load a checkpoint's model."""
-        return AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False, **self.hub)
+        with download_errors(self.location):
+            return AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False, **self.hub)
 
 
 def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
@@ -66,6 +67,7 @@ def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
             )
         folder = str(ready_checkpoint(location, **hub))
         return ModelSource(folder, "checkpoint", _read_config(folder, {}), {}, location.lower())
+    hub = cached_if_unreachable(location, hub)
     config = _read_config(location, hub)
     is_ours = config.model_type == TargetDependentConfig.model_type
     kind: Kind = "export" if is_export(config) else "checkpoint" if is_ours else "encoder"
@@ -95,9 +97,11 @@ def pipeline(
             is exported once into a cache.
         dtype: The weights' type, in place of `precision`.
         **options: `device`, `batch_size`, `top_k`, `min_score`, `explain` and `targets` for the pipeline; `revision`,
-            `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub.
+            `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub. Ready models and int8 exports are
+            kept under `cache_dir` too.
     """
-    source = find_model(model, "checkpoint", "export", **{k: options.pop(k) for k in HUB_OPTIONS if k in options})
+    hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
+    source = find_model(model, "checkpoint", "export", **hub)
     exported = source.kind == "export"
     if dtype is not None and (exported or precision != "fp32"):
         raise ValueError("`dtype` is for a checkpoint, and in place of `precision`. Pass `precision` alone.")
@@ -110,7 +114,7 @@ def pipeline(
         loaded = source.model(dtype or DTYPES.get(precision))
     tokenizer = source.tokenizer()
     if precision == "int8" and not exported:
-        loaded = cached_int8(loaded, tokenizer)
+        loaded = cached_int8(loaded, tokenizer, hub.get("cache_dir"))
     classify = TargetSentimentPipeline(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
     classify.watch = LanguageWatch() if knows_only_english(source.config) else None
     return classify
@@ -139,13 +143,12 @@ def _read_config(name: str, hub: dict[str, Any]) -> Any:
         if not os.path.isfile(os.path.join(name, hub.get("subfolder", ""), "config.json")):
             raise ValueError(f"{name} is not a model folder: it has no config.json. Give the folder that holds one.")
         return AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
+    if not is_on_hub(name):
+        raise ValueError(f"There is no folder {name}. Give a model's folder, or its Hub id.")
     try:
-        validate_repo_id(name)
         return AutoConfig.from_pretrained(name, trust_remote_code=False, **hub)
-    except HFValidationError:
-        raise ValueError(f"There is no folder {name}. Give a model's folder, or its Hub id.") from None
     except OSError as error:
         raise OSError(
             f"There is no folder {name}, and the Hub gave no model of that name. Check the spelling, your connection "
-            f"and, for a private model, `hf auth login`. ({str(error).splitlines()[0]})"
+            f"and, for a private model, `hf auth login`. ({download_failure(error)})"
         ) from error

@@ -34,7 +34,7 @@ def start_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepend
     model_class = TargetDependentConfig(**settings).model_class
     if recipe.question is not None and not model_class.asks_question:
         raise ValueError(f"{model_class.title} asks no question. Add --variant qa-mul, or leave out --question.")
-    model = model_class.from_encoder(source.location, id2label=dict(enumerate(labels)), **settings)
+    model = model_class.from_encoder(source.location, id2label=dict(enumerate(labels)), **source.hub, **settings)
     model.writes_gitignore = False  # A run uploads by itself, and no pickle.
     if earlier:
         weights = source.model().state_dict()

@@ -12,6 +12,7 @@ from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.downloads import download_errors
 from tdbert.modeling.head_labels import LabelHead
 from tdbert.modeling.head_opinions import OpinionHead
 from tdbert.modeling.head_tags import TagHead
@@ -69,7 +70,9 @@ class OnnxModel(nn.Module):
             for file in wanted:
                 if not Path(name, hub.get("subfolder", ""), file).is_file():
                     raise OSError(f"{name} has no {file}. Export the model again, or choose another --precision.")
-        return cls(config, [Path(str(cached_file(name, file, **hub))) for file in wanted])
+        with download_errors(name):
+            files = [Path(str(cached_file(name, file, **hub))) for file in wanted]
+        return cls(config, files)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""

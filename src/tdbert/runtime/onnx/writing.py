@@ -2,24 +2,23 @@
 
 import json
 import operator
-import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import cached_assets_path
 
 from tdbert.dataset_scripts import load_corpus
 from tdbert.extras import require_extra
-from tdbert.files.outputs import locked, write_json
+from tdbert.files.outputs import write_json
+from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.pairs import IMPLIED, UNNAMED
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.windows import WindowEncoder
+from tdbert.runtime.caches import assets_folder, make_once
 from tdbert.runtime.identity import digest_model
 
 from .graphs import write_head, write_links, write_model
@@ -124,18 +123,16 @@ def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: A
         logger.info(message)
 
 
-def cached_int8(model: TargetDependentModel, tokenizer: Any) -> OnnxModel:
+def cached_int8(model: TargetDependentModel, tokenizer: Any, cache_dir: PathLike | None = None) -> OnnxModel:
     """Open this model's export. It goes by content, so a retrained model never gets an older one's."""
     config: Any = model.config
-    parent = cached_assets_path("tdbert", "int8", f"{version('tdbert')}-{FORMAT_VERSION}")
-    folder = parent / digest_model(model, tokenizer)
-    with locked(folder.with_suffix(".lock"), wait=True):
-        if (folder / "config.json").exists():  # It is written last.
-            with suppress(OSError):
-                return OnnxModel.load(str(folder), config, "int8")
+    parent = assets_folder(cache_dir) / "int8" / f"{version('tdbert')}-{FORMAT_VERSION}"
+
+    def export(folder: Path) -> None:
         logger.info(f"Exporting the model to int8, once. It is kept in {folder}.")
-        shutil.rmtree(folder, ignore_errors=True)  # It is damaged, or from a run that was killed.
-        folder.mkdir()
         write_export(model, tokenizer, folder)
         (folder / MODEL_FILES["fp32"]).unlink()
-        return OnnxModel.load(str(folder), config, "int8")
+
+    folder = parent / digest_model(model, tokenizer)
+    make_once(folder, "the model's int8 export", export)
+    return OnnxModel.load(str(folder), config, "int8")
