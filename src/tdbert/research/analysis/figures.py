@@ -108,22 +108,27 @@ def _head_map(heads: list[dict[str, Any]]) -> Figure:
 
 
 def _ranking(name: str, link: dict[str, Any]) -> Figure:
-    heads = link["heads"]
+    best = link["best"]
+    heads = link["heads"] if best in link["heads"] else [*link["heads"], best]  # Offset heads may fill the ranking.
     hover = [f"{name_head(head)} ({head['kind']}): {head['attention']:.1%}" for head in heads]
     series = []
     for label, colour, is_offset in (("head", _BLUE, False), ("offset head", _ORANGE, True)):
         ranks = [rank for rank, head in enumerate(heads) if (head["kind"] in OFFSETS) == is_offset]
         x, y = [float(rank) for rank in ranks], [heads[rank]["attention"] for rank in ranks]
-        series += [Series(label, "bars", x, y, [hover[rank] for rank in ranks], colour)] * bool(ranks)
+        if ranks:
+            series.append(Series(label, "bars", x, y, [hover[rank] for rank in ranks], colour))
+    top = max(0.6, *(1.15 * head["attention"] for head in heads))
+    place, height = heads.index(best), best["attention"] + 0.06 * top
+    series.append(Series("best", "points", [place], [height], [hover[place]], "#1b2430", "star", 13))
     return Figure(
         "links",
         f"{name}_heads",
         f"From a target to its {name} words",
-        f"{link['targets']:,} test targets. "
+        f"{link['targets']:,} test targets. The best head is {name_head(best)}. "
         f"Heads at {LINK_THRESHOLD} times chance, offset ones aside: {link['linking_heads']}.",
         [*series, _level("chance", link["chance"], -0.5, len(heads) - 0.5, "#1b2430")],
         Axis("Layer-head", list(enumerate(map(name_head, heads))), (-0.6, len(heads) - 0.4)),
-        Axis("Share of attention", limits=(0, max(0.6, *(1.05 * head["attention"] for head in heads))), percent=True),
+        Axis("Share of attention", limits=(0, top), percent=True),
     )
 
 
@@ -221,4 +226,4 @@ def _metric(probe: dict[str, Any]) -> str:
 
 
 def _level(name: str, value: float, first: float, last: float, colour: str) -> Series:
-    return Series(name, "dashes", [first, last], [value] * 2, [f"{name}: {value:.1%}"] * 2, colour)
+    return Series(name, "dashes", [first, last], [value] * 2, [f"{value:.1%}"] * 2, colour)

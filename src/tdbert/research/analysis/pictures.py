@@ -11,7 +11,7 @@ from matplotlib.ticker import PercentFormatter
 
 from .figures import Axis, Figure, Series
 
-_MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X"}
+_MARKERS = {"circle": "o", "square": "s", "diamond": "D", "x": "X", "star": "*"}
 _MARKERS |= {"triangle-up": "^", "triangle-down": "v", "triangle-left": "<", "triangle-right": ">"}
 # A "$" in a user's text must not start a formula.
 _STYLE: Any = {"text.parse_math": False, "text.usetex": False, "axes.spines.top": False, "axes.spines.right": False}
