@@ -2,20 +2,29 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import quote
 
 import httpx
 import openpyxl
 import pytest
+from gradio_client import Client
+from gradio_client.exceptions import ValidationError
 from launching import free_port
 from opinion_texts import make_records
 from playwright.sync_api import expect
 
 import tdbert
-from tdbert.serving.answering import MAX_CHARACTERS, highlight
+from tdbert.serving.answering import MAX_CHARACTERS
+from tdbert.serving.controls import LABELS, reword
+from tdbert.serving.report_process import Progress, read_progress, read_refusal
+from tdbert_cli import main
 
 TEXTS = [record["text"] for record in make_records(48, 5)]
 SLOW = {"timeout": 120_000}
@@ -27,11 +36,21 @@ def home(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def address(opinion_model, encoder_dir, home):
+def proxy():
+    """A proxy that refuses everything, as an office's does when it is asked for a loopback address."""
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def address(opinion_model, encoder_dir, home, proxy):
     port = free_port()
-    flags = [f"--port={port}", "--max_upload_mb=1", "--precision=fp32", f"--topic_model={encoder_dir}"]
+    flags = [f"--port={port}", "--max_upload_mb=1", f"--topic_model={encoder_dir}"]
     command = [sys.executable, "-m", "tdbert", "demo", os.path.relpath(opinion_model, home), *flags]
     environment = {**os.environ, "TMPDIR": str(home), "GRADIO_ALLOWED_PATHS": str(home)}
+    environment |= {"HTTP_PROXY": proxy, "http_proxy": proxy, "NO_PROXY": "", "no_proxy": ""}
     with subprocess.Popen(command, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout.readline().startswith(f"Open http://127.0.0.1:{port}/ ")
@@ -43,8 +62,8 @@ def address(opinion_model, encoder_dir, home):
 
 @pytest.fixture(scope="module")
 def client(address):
-    with httpx.Client(base_url=f"{address}/gradio_api", trust_env=False, timeout=60) as own:
-        yield own
+    with httpx.Client(base_url=f"{address}/gradio_api", trust_env=False, timeout=60) as client:
+        yield client
 
 
 @pytest.fixture(scope="module")
@@ -61,34 +80,46 @@ def ask(client, inputs):
     return client.post("/run/predict", json={"data": [inputs]})
 
 
-def report_on(page, name, content):
-    page.get_by_role("tab", name="A file").click()
-    if (clear := page.get_by_role("button", name="Clear", exact=True)).count():
-        clear.first.click()
-    page.locator("#upload input").set_input_files({"name": name, "mimeType": "text/csv", "buffer": content})
-    expect(page.locator("#upload .file-preview")).to_be_visible(**SLOW)
-    expect(page.locator("#outcome [role=alert], #outcome a")).to_have_count(0, **SLOW)
-    page.get_by_role("button", name="Make the report").click()
+def test_eight_clients_at_once_get_the_pipelines_answers(client, opinion_model):
+    inputs = [*TEXTS, TEXTS[:5], {"text": "cold soup", "targets": ["soup"]}]
+    alone = [ask(client, item).json()["data"][0] for item in inputs]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda item: ask(client, item).json()["data"][0], inputs)) == alone
+    classify = tdbert.pipeline(opinion_model)
+    assert any(alone) and alone == json.loads(json.dumps([classify(item) for item in inputs]))
 
 
-def test_a_target_shows_within_the_clause_that_holds_it():
-    clause = {"start": 0, "end": 13, "label": "negative"}
-    found = [{"start": 8, "end": 11, "label": "neutral"}, {"start": None, "label": "negative", "opinions": [clause]}]
-    assert highlight("lost my bag 😡!", found) == [
-        ("lost my ", "negative opinion"),
-        ("bag", "neutral target"),
-        (" 😡", "negative opinion"),
-        ("!", None),
+@pytest.mark.parametrize(("precision", "dtype"), [({}, "torch.float32"), ({"precision": "bf16"}, "torch.bfloat16")])
+def test_the_api_runs_in_the_pipelines_precision_where_bf16_is_native(opinion_model, monkeypatch, precision, dtype):
+    served = []
+    monkeypatch.setattr("tdbert.runtime.devices.has_native_bf16", lambda *_: True)
+    monkeypatch.setattr("tdbert.serving.server.serve", lambda reader, *_: served.append(reader))
+    tdbert.demo(opinion_model, **precision)
+    classify = tdbert.pipeline(opinion_model, **precision)
+    assert str(classify.model.dtype) == dtype and served[0].default(TEXTS) == classify(TEXTS)
+
+
+def test_only_a_named_model_is_passed_to_reports_and_kept_for_every_text(opinion_model, monkeypatch):
+    served = []
+    monkeypatch.setattr("tdbert.runtime.loading.ready_checkpoint", lambda _: opinion_model)
+    monkeypatch.setattr("tdbert.serving.server.serve", lambda *arguments: served.append(arguments))
+    tdbert.demo()
+    tdbert.demo("tdbert:fast")
+    assert [(reader.default.name, reader.chooses_model, flags.get("model")) for reader, *_, flags in served] == [
+        ("tdbert:fast", True, None),
+        ("tdbert:fast", False, "tdbert:fast"),
     ]
 
 
-def test_eight_clients_at_once_get_the_pipelines_answers(client, opinion_model):
-    inputs = [*TEXTS, TEXTS[:5], {"text": "cold soup", "targets": ["soup"]}]
-    alone = [ask(client, own).json()["data"][0] for own in inputs]
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(lambda own: ask(client, own).json()["data"][0], inputs)) == alone
-    classify = tdbert.pipeline(opinion_model)
-    assert any(alone) and alone == json.loads(json.dumps([classify(own) for own in inputs]))
+def test_several_texts_that_are_not_in_one_list_are_refused(client, address):
+    cause = "holds 2. Send several texts as one list"
+    for route in ("/run/predict", "/api/predict/", "/call/predict"):
+        reply = client.post(route, json={"data": TEXTS[:2]})
+        assert reply.status_code == 500 and cause in reply.json()["error"]
+    with closing(Client(address, analytics_enabled=False)) as gradio_client:
+        with pytest.raises(ValidationError, match=cause):
+            gradio_client.predict(*TEXTS[:2], api_name="/predict")
+        assert len(gradio_client.predict(TEXTS[:2], api_name="/predict")) == 2
 
 
 def test_bad_calls_get_their_cause(client):
@@ -118,13 +149,41 @@ def test_a_typed_text_is_highlighted_and_stays_text(page, opinion_model):
     expect(page.locator("#found")).to_contain_text(first["opinions"][0]["text"])
 
 
-def test_a_bad_file_gets_its_cause_and_a_good_one_its_report(page, home, tmp_path):
-    report_on(page, "bad.csv", b"<b>a</b>,b\n1,2\n3,4\n")
-    expect(page.locator("#outcome [role=alert]")).to_contain_text("name the column of reviews with “Text”", **SLOW)
-    expect(page.locator("#outcome [role=alert]")).to_contain_text("<b>a</b>")
+@pytest.mark.parametrize(
+    ("content", "flags", "cure"),
+    [
+        (b"a,b\n1,2\n3,4\n", [], "with “Text”"),
+        ("text\ntrès bon\n".encode("cp1252"), [], "with “Encoding”"),
+        (b"text\ncold soup\n", ["--date_order=dmy"], "with “Date”"),
+        (b"text\ncold soup\n", ["--rating_column=stars"], "“Rating”"),
+        (b"text,shop\ncold soup,a\nhot soup,b,c\n", [], "tick “Skip bad rows”"),
+        (b"text,day\ncold soup,01/02/2024\n", ["--date_column=day"], "“Date order” to dmy"),
+    ],
+)
+def test_the_commands_refusals_come_out_naming_controls(opinion_model, tmp_path, monkeypatch, content, flags, cure):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_bytes(content)
+    with pytest.raises(SystemExit) as refusal:
+        main(["report", "./a.csv", "--output=report.html", f"--model={opinion_model}", "--topics=none", *flags])
+    shown = reword(read_refusal(f"A warning.\n{refusal.value.code}\n"), LABELS)
+    assert cure in shown and not re.search(r"--\w|its log|A warning", shown)
 
+
+def test_the_commands_progress_bar_is_understood(opinion_model, tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("text\ncold soup\nrude staff\nfine wine\n")
+    tdbert.predict(opinion_model, tmp_path / "a.csv", output=tmp_path / "a.jsonl")
+    assert read_progress(capsys.readouterr().err) == Progress(done=3, total=3)
+
+
+def test_an_upload_gets_its_report(page, home, tmp_path):
+    content = "\n".join(["id;Comment", *(f'{number};"{text}"' for number, text in enumerate(TEXTS))]).encode()
+    page.get_by_role("tab", name="A file").click()
+    page.locator("#upload input").set_input_files(
+        {"name": "-my reviews.csv", "mimeType": "text/csv", "buffer": content}
+    )
+    expect(page.locator("#upload .file-preview")).to_be_visible(**SLOW)
     page.get_by_role("textbox", name="Topics").fill("soup, staff")
-    report_on(page, "-my reviews.csv", "\n".join(["id;Comment", *(f'1;"{text}"' for text in TEXTS)]).encode())
+    page.get_by_role("button", name="Make the report").click()
     expect(page.get_by_text("Loading the model")).to_be_visible(**SLOW)
     with page.expect_download(**SLOW) as saving:
         page.get_by_role("link", name="Workbook").click(**SLOW)

@@ -1,6 +1,7 @@
 """`tdbert demo`."""
 
 import os
+from functools import partial
 from typing import Annotated
 
 from tdbert.extras import require_extra
@@ -13,7 +14,7 @@ from .flags import COUNT, PRECISION, Flag, public
 
 @public
 def demo(
-    model: PathLike = DEFAULT_MODEL,
+    model: PathLike | None = None,
     *,
     host: str = "127.0.0.1",
     port: Annotated[int, Flag(valid=lambda port: 1 <= port <= 65_535, wanted="from 1 to 65535")] = 7860,
@@ -25,21 +26,24 @@ def demo(
     """Serve a page that reads a text or reports on a file, and the pipeline over HTTP, until Ctrl+C.
 
     Args:
-        model: A ready model, or the folder or Hub id of a checkpoint or an ONNX export.
+        model: A ready model, or the folder or Hub id of a checkpoint or an ONNX export. By default it is
+            tdbert:fast, and the page takes tdbert:multilingual for texts and files that need it.
         host: The address to listen on. With 0.0.0.0, other machines can use the demo.
         port: The port to listen on.
         max_upload_mb: The largest file that it takes.
         topic_model: As in `report`.
-        precision: As in `predict`.
+        precision: As in `predict`. With auto, the API and typed texts run in fp32, as `tdbert.pipeline` does.
         device: As in `predict`.
     """
     require_extra("demo", "gradio")
+    from tdbert.serving.answering import Answerer, TextReader
     from tdbert.serving.server import serve
 
-    name = find_model(model, "checkpoint", "export").name
-    flags = {"model": _from_anywhere(model), "topic_model": topic_model and _from_anywhere(topic_model)}
-    classify = pipeline(model, precision=precision, device=device)
-    serve(classify, name, host, port, max_upload_mb, {**flags, "precision": precision, "device": device})
+    load = partial(pipeline, precision="fp32" if precision == "auto" else precision, device=device)
+    name = find_model(model or DEFAULT_MODEL, "checkpoint", "export").name
+    reader = TextReader(Answerer(name, load(model or DEFAULT_MODEL)), None if model else load)
+    models = {flag: _from_anywhere(given) for flag, given in (("model", model), ("topic_model", topic_model)) if given}
+    serve(reader, host, port, max_upload_mb, {**models, "precision": precision, "device": device})
 
 
 def _from_anywhere(name: PathLike) -> str:

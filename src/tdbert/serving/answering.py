@@ -1,22 +1,27 @@
-"""The pipeline, shared by many callers, and its answers as the page shows them."""
+"""The pipelines that callers share, and the choice of one for a typed text."""
 
 import json
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable
+from dataclasses import dataclass
 from threading import Lock
 from typing import Any
 
+from tdbert.files.terminal import logger
+from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Prediction
-from tdbert.runtime.languages import describe_other_languages
+from tdbert.runtime.languages import MULTILINGUAL_MODEL, knows_only_english, language_of, needs_multilingual
+
+from .controls import ASK_THE_OWNER
 
 MAX_CHARACTERS = 200_000
-COLUMNS = ("Target", "Label", "Score", "Why")
 
 
 class Answerer:
     """Takes calls one at a time, each in batches of its own, so that no answer depends on another caller's texts."""
 
-    def __init__(self, classify: Any) -> None:
+    def __init__(self, name: str, classify: TargetSentimentPipeline) -> None:
+        self.name, self.extracts = name, classify.extracts
+        self.knows_only_english = knows_only_english(classify.model.config)
         self._classify, self._turn = classify, Lock()
 
     def __call__(self, inputs: Any) -> Any:
@@ -28,33 +33,60 @@ class Answerer:
         with self._turn:
             return self._classify(inputs)
 
-    def warning(self, text: str) -> str | None:
-        """Say if the model does not know a text's language. The pipeline itself says so only once, in the log."""
-        return describe_other_languages([text]) if self._classify.watch else None
+
+@dataclass(frozen=True)
+class Reading:
+    """What was found in a typed text, and a sentence that says by which model."""
+
+    predictions: list[Prediction]
+    credit: str
 
 
-def highlight(text: str, predictions: Sequence[Prediction]) -> list[tuple[str, str | None]]:
-    """Cut a text into pieces, each with a mark such as "negative target" or none. A target shows within a clause."""
-    marks: list[str | None] = [None] * len(text)
-    opinions = [opinion for own in predictions for opinion in own.get("opinions", ())]
-    spans: list[tuple[Any, str]] = [(own, "opinion") for own in opinions]
-    spans.sort(key=lambda pair: pair[0]["start"] - pair[0]["end"])
-    spans += [(own, "target") for own in predictions]
-    for own, kind in spans:
-        if own["start"] is not None and own["label"] is not None:
-            marks[own["start"] : own["end"]] = [f"{own['label']} {kind}"] * (own["end"] - own["start"])
-    pieces = groupby(zip(text, marks, strict=True), key=lambda pair: pair[1])
-    return [("".join(character for character, _ in own), mark) for mark, own in pieces]
+class TextReader:
+    """Reads the texts that are typed on the page.
 
+    Args:
+        default: The demo's model, which also answers the API.
+        load: Loads a model by its name. Without it, the demo keeps to `default`.
+    """
 
-def tabulate(predictions: Sequence[Prediction]) -> list[list[str]]:
-    """Give a row of `COLUMNS` for each prediction."""
-    return [
-        [
-            own["target"] or "(not named)",
-            own["label"] or own.get("reason", ""),
-            "" if own["score"] is None else f"{own['score']:.2f}",
-            "; ".join(opinion["text"] for opinion in own.get("opinions", ())),
-        ]
-        for own in predictions
-    ]
+    def __init__(self, default: Answerer, load: Callable[[str], TargetSentimentPipeline] | None) -> None:
+        self.default, self.chooses_model = default, load is not None
+        self._load, self._loading = load, Lock()
+        self._multilingual: Answerer | None = None
+
+    def must_load_for(self, text: str) -> bool:
+        """Whether reading this text will first load the multilingual model."""
+        return self.chooses_model and self._multilingual is None and needs_multilingual([text])
+
+    def read(self, text: str, targets: list[str]) -> Reading:
+        """Read a text with a model that knows its language, or raise a `ValueError` for the visitor."""
+        if not text.strip():
+            raise ValueError("Type a text first.")
+        if not targets and not self.default.extracts:
+            raise ValueError("This model cannot find targets itself. Name them under “Targets”.")
+        answer, credit = self.default, f"Read by {self.default.name}."
+        if self._load and needs_multilingual([text]):
+            answer = self._load_multilingual(self._load)
+            credit = f"Read by {answer.name}, because the text is not in English."
+        elif answer.knows_only_english and language_of(text) not in ("en", None):
+            raise ValueError(
+                f"This text is not in English, the only language that {answer.name} knows, so it was not read. "
+                "Translate it into English first."
+            )
+        try:
+            return Reading(answer({"text": text, "targets": targets} if targets else text), credit)
+        except ValueError as error:
+            raise ValueError(str(error).replace("Input 0 (counting from 0):", "The text cannot be read:")) from None
+
+    def _load_multilingual(self, load: Callable[[str], TargetSentimentPipeline]) -> Answerer:
+        with self._loading:
+            try:
+                self._multilingual = self._multilingual or Answerer(MULTILINGUAL_MODEL, load(MULTILINGUAL_MODEL))
+            except (OSError, ValueError) as error:
+                logger.error(str(error))
+                raise ValueError(
+                    f"This text is not in English, and {MULTILINGUAL_MODEL} could not be loaded to read it. "
+                    f"{ASK_THE_OWNER}"
+                ) from None
+            return self._multilingual

@@ -4,46 +4,26 @@ import os
 import signal
 import tempfile
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from tdbert.files.terminal import logger, summary
 
-from .answering import Answerer
-from .guards import guards, is_loopback
+from .answering import TextReader
+from .guards import API_NAME, guards, is_loopback
 from .jobs import Jobs
+from .markup import STYLE
 from .page import build_page
+from .report_process import Flags
 
 # Each of these can otherwise be switched on by a GRADIO_ variable that was set for another app.
 _OFF = dict.fromkeys(("share", "mcp_server", "ssr_mode", "pwa", "enable_monitoring", "run_history"), False)
 
 
-def serve(classify: Any, name: str, host: str, port: int, max_megabytes: int, report_flags: Mapping[str, Any]) -> None:
-    """Serve a pipeline. Uploads and results are in a folder of their own, which is deleted at the end."""
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tdbert-demo-"))).resolve()
-        uploads, results, max_bytes = folder / "uploads", folder / "results", max_megabytes * 2**20
-        _set_variable(stack, "GRADIO_TEMP_DIR", str(uploads))  # By default, all Gradio apps share one.
-        jobs = Jobs(results, report_flags)
-        page = build_page(name, classify.extracts, Answerer(classify), jobs, max_megabytes)
-        try:
-            _, address, _ = page.launch(
-                server_name=host,
-                server_port=port,
-                max_file_size=max_bytes,
-                allowed_paths=[str(results)],
-                app_kwargs=guards(host, max_bytes, uploads, jobs.is_result),
-                footer_links=["api"],
-                prevent_thread_lock=True,
-                quiet=True,
-                **_OFF,
-            )
-        except OSError as error:
-            raise OSError(f"Cannot listen on {host}, port {port}. Choose another --port, or check --host.") from error
-        stack.callback(page.close, verbose=False)
-        stack.callback(jobs.stop)
+def serve(reader: TextReader, host: str, port: int, max_megabytes: int, report_flags: Flags) -> None:
+    """Serve the demo until Ctrl+C or SIGTERM."""
+    with running(reader, host, port, max_megabytes, report_flags) as address, ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         if not is_loopback(host):
@@ -54,8 +34,51 @@ def serve(classify: Any, name: str, host: str, port: int, max_megabytes: int, re
                 pass
 
 
-def _set_variable(stack: ExitStack, name: str, value: str) -> None:
-    if name in os.environ:
-        stack.callback(os.environ.__setitem__, name, os.environ[name])
-    stack.callback(os.environ.pop, name)
+@contextmanager
+def running(reader: TextReader, host: str, port: int, max_megabytes: int, report_flags: Flags) -> Iterator[str]:
+    """Start the server, and give its address. Uploads and results are in a folder that is deleted at the end."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tdbert-demo-"))).resolve()
+        uploads, results, max_bytes = folder / "uploads", folder / "results", max_megabytes * 2**20
+        stack.enter_context(_variable("GRADIO_TEMP_DIR", str(uploads)))  # By default, all Gradio apps share one.
+        jobs = Jobs(results, report_flags)
+        stack.callback(jobs.close)
+        page = build_page(reader, jobs, max_megabytes)
+        stack.callback(page.close, verbose=False)
+        (api_index,) = (index for index, function in page.fns.items() if function.api_name == API_NAME)
+        try:
+            # Gradio calls its own server as it starts, which a proxy cannot reach. Later downloads need the proxy.
+            with _variable("no_proxy", "*"):
+                _, address, _ = page.launch(
+                    server_name=host,
+                    server_port=port,
+                    max_file_size=max_bytes,
+                    allowed_paths=[str(results)],
+                    app_kwargs=guards(host, max_bytes, uploads, jobs.is_result, api_index),
+                    css=STYLE,
+                    footer_links=["api"],
+                    prevent_thread_lock=True,
+                    quiet=True,
+                    **_OFF,
+                )
+        except OSError as error:
+            raise OSError(f"Cannot listen on {host}, port {port}. Choose another --port, or check --host.") from error
+        except Exception as error:  # If that call fails, Gradio raises a bare one.
+            raise OSError(
+                f"The demo started on {host}, port {port}, but cannot reach itself there. Check --host and any "
+                f"firewall. ({error})"
+            ) from error
+        yield address
+
+
+@contextmanager
+def _variable(name: str, value: str) -> Iterator[None]:
+    before = os.environ.get(name)
     os.environ[name] = value
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before

@@ -1,0 +1,145 @@
+"""The tab that reports on an uploaded file."""
+
+import secrets
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from tdbert.data.text_column import sample_rows
+from tdbert.data.texts import Texts
+from tdbert.files.tables import Table
+from tdbert.runtime.languages import MULTILINGUAL_MODEL
+from tdbert.runtime.ready import DEFAULT_MODEL
+
+from .controls import LABELS, reword
+from .jobs import Jobs
+from .markup import note, show_job
+
+_TAB_ID = "file"
+# A dropdown cannot be emptied once it has a value, so each has a choice that passes no flag.
+_NO_COLUMN, _AUTOMATIC = "(none)", "Automatic"
+_ORDERS = [("dmy: day, month, year", "dmy"), ("mdy: month, day, year", "mdy"), ("ymd: year, month, day", "ymd")]
+_COLUMNS = ("text_column", "rating_column", "date_column", "group_by", "id_column")
+_FOLDED = ("id_column", "rating_scale", "date_order", "sheet", "encoding", "model", "skip_bad_rows")
+_CANCEL_ON_CLICK = """
+element.addEventListener("click", (event) => {
+  if (event.target.dataset.cancel) trigger("click", {job: event.target.dataset.cancel});
+});
+"""
+_QUIET = {"api_visibility": "private", "show_progress": "hidden"}
+# In one queue, so that an older list of reports never arrives after a newer one.
+_IN_TURN = {**_QUIET, "concurrency_id": "reports"}
+
+Updates = dict[gr.blocks.Block, Any]
+
+
+class FileTab:
+    """Adds itself to `tabs`, on the page that is being built."""
+
+    def __init__(self, page: gr.Blocks, tabs: gr.Tabs, jobs: Jobs, max_megabytes: int) -> None:
+        self._jobs, self._tabs = jobs, tabs
+        # A random name that the browser keeps, by which it finds its reports again after a reload.
+        self._visitor = gr.BrowserState("", storage_key="tdbert-visitor")
+        self._timer = gr.Timer(0.5, active=False)
+        self._controls: dict[str, gr.components.Component] = {}
+        with tabs, gr.Tab("A file of reviews", id=_TAB_ID, render_children=True):
+            label = f"CSV, Excel, JSON, Parquet or text, up to {max_megabytes:,} MB"
+            self._upload = gr.File(label=label, elem_id="upload", height=160)
+            self._file_note = gr.HTML(elem_id="file-note")
+            self._add_controls()
+            button = gr.Button("Make the report", variant="primary")
+            self._reports = gr.HTML(elem_id="reports", js_on_load=_CANCEL_ON_CLICK, min_height=80)
+
+        controls = list(self._controls.values())
+        shown = [self._reports, self._timer, self._folded]
+        file = [self._upload, self._controls["sheet"], self._controls["encoding"]]
+        page.load(self._welcome, self._visitor, [self._visitor, tabs, *shown], **_IN_TURN)
+        self._timer.tick(self._show_reports, self._visitor, shown, **_IN_TURN)
+        self._reports.click(self._cancel, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
+        button.click(self._submit, {self._visitor, self._upload, *controls}, shown, **_IN_TURN)
+        self._upload.clear(self._reset, self._visitor, [*controls, *shown], **_IN_TURN)
+        columns = [self._controls[flag] for flag in _COLUMNS]
+        changes = [component.change for component in file]
+        gr.on(changes, self._offer_columns, file, [*columns, self._file_note], trigger_mode="always_last", **_QUIET)
+
+    def _add_controls(self) -> None:
+        def add(flag: str, kind: type[gr.components.Component], **options: object) -> None:
+            self._controls[flag] = kind(label=LABELS[flag], **options)
+
+        column = {"choices": [_NO_COLUMN], "value": _NO_COLUMN, "allow_custom_value": True}
+        gr.HTML("<p>All else is optional. The column of reviews is found if it is plain to see.</p>")
+        with gr.Row():
+            add("text_column", gr.Dropdown, choices=[], value=[], multiselect=True, allow_custom_value=True)
+            for flag in ("rating_column", "date_column", "group_by"):
+                add(flag, gr.Dropdown, **column)
+        add("topics", gr.Textbox, lines=2, info="With commas between them, or a line each. Left empty, they are found.")
+        with gr.Accordion("If the file needs it", open=False) as self._folded:
+            with gr.Row():
+                add("id_column", gr.Dropdown, info="A column that is the same in the rows of one review.", **column)
+                add("rating_scale", gr.Textbox, max_lines=1, info="Worst, then best: 1-5, or 5-1 where 1 is best.")
+                orders = [_AUTOMATIC, *_ORDERS]
+                add("date_order", gr.Dropdown, choices=orders, value=_AUTOMATIC, info="For dates such as 01/02/2024.")
+            with gr.Row():
+                add("sheet", gr.Textbox, max_lines=1, info="For a workbook that has several.")
+                add("encoding", gr.Textbox, max_lines=1, info="If it is not UTF-8. Often cp1252.")
+                if "model" in self._jobs.controls:
+                    models = [_AUTOMATIC, DEFAULT_MODEL, MULTILINGUAL_MODEL]
+                    add("model", gr.Dropdown, choices=models, value=_AUTOMATIC, info="The report names its model.")
+            add("skip_bad_rows", gr.Checkbox)
+
+    def _welcome(self, visitor: str | None) -> Updates:
+        visitor = visitor or secrets.token_hex(16)
+        updates = {self._visitor: visitor, **self._show_reports(visitor)}
+        if self._jobs.of(visitor):
+            updates[self._tabs] = gr.Tabs(selected=_TAB_ID)
+        return updates
+
+    def _show_reports(self, visitor: str, warning: str = "") -> Updates:
+        jobs = self._jobs.of(visitor)
+        # Before the list is drawn: a report that ends in between is then shown by one more tick.
+        is_busy = any(job.is_unfinished for job in jobs)
+        cards = "".join(show_job(job, self._jobs.count_ahead(job)) for job in jobs)
+        updates = {self._reports: (note(warning) if warning else "") + cards, self._timer: gr.Timer(active=is_busy)}
+        if jobs and any(f"“{LABELS[flag]}”" in jobs[0].failure for flag in _FOLDED):
+            updates[self._folded] = gr.Accordion(open=True)
+        return updates
+
+    def _submit(self, values: Updates) -> Updates:
+        visitor, upload = values[self._visitor], values[self._upload]
+        if not visitor:
+            return self._show_reports(visitor, "The page has not finished loading. Reload it.")
+        if not upload:
+            return self._show_reports(visitor, "Choose a file first.")
+        flags = {flag: values[control] for flag, control in self._controls.items() if values[control] != control.value}
+        self._jobs.forget_failures(visitor)
+        try:
+            self._jobs.submit(visitor, Path(upload), flags)
+        except ValueError as error:
+            return self._show_reports(visitor, str(error))
+        return self._show_reports(visitor)
+
+    def _cancel(self, visitor: str, click: gr.EventData) -> Updates:
+        for job in self._jobs.of(visitor):
+            if job.id == click.job:
+                self._jobs.cancel(job)
+        return self._show_reports(visitor)
+
+    def _reset(self, visitor: str) -> Updates:
+        """One file's scale or date order would silently misread the next. Topics suit any file."""
+        self._jobs.forget_failures(visitor)
+        defaults = {control: control.value for flag, control in self._controls.items() if flag != "topics"}
+        return {**defaults, **self._show_reports(visitor)}
+
+    def _offer_columns(self, upload: str | None, sheet: str | None, encoding: str | None) -> Updates:
+        names: list[str] = []
+        warning = ""
+        try:
+            if upload:
+                table = Table(upload, encoding or None, sheet or None, Path(upload).name)
+                rows = [] if Texts.is_plain(table) else sample_rows(table)
+                names = list(dict.fromkeys(str(name) for row in rows for name in row))
+        except (ValueError, OSError) as error:
+            warning = note(reword(str(error), self._jobs.controls))
+        updates = {self._controls[flag]: gr.update(choices=[_NO_COLUMN, *names]) for flag in _COLUMNS}
+        return {**updates, self._controls["text_column"]: gr.update(choices=names), self._file_note: warning}
