@@ -10,6 +10,8 @@ from pathlib import Path
 action, _, argument = Path(name).read_text("utf-8", "replace").splitlines()[-1].partition(" ")
 if action == "refuse":
     sys.exit(f"tdbert report: {argument}")
+if action == "say":
+    print(argument.replace("|", "\n"))
 if action == "crash":
     raise KeyError(os.getcwd())
 if action == "follow":  # Copies a file of the test's to standard error, until the test deletes it.

@@ -15,7 +15,7 @@ from tdbert.serving import report_process
 from tdbert.serving.answering import Answerer, TextReader
 from tdbert.serving.controls import LABELS, reword
 from tdbert.serving.jobs import Jobs
-from tdbert.serving.markup import highlight
+from tdbert.serving.markup import highlight, show_job
 from tdbert.serving.server import running
 
 FRENCH = "La soupe était froide et le serveur était vraiment désagréable avec nous."
@@ -111,6 +111,11 @@ def test_the_english_model_does_not_stand_in_for_one_that_cannot_be_loaded():
 def test_a_refusal_names_neither_the_topics_file_nor_a_model_that_the_visitor_cannot_change(submit):
     job = submit(f"text\nrefuse {Path('../topics.txt')}, line 2: no name. Use --model tdbert:multilingual.")
     assert ended(job).failure == f"“Topics”, line 2: no name. {LOG}"
+
+
+def test_a_finished_report_shows_the_advice_that_a_visitor_can_follow(submit):
+    job = ended(submit("text\nsay Wrote it.|To read 'title' too, give --text_column for each.|Use --model=other."))
+    assert job.advice == ["To read 'title' too, choose each under “Text”."] and "“Text”" in show_job(job, 0)
 
 
 def test_predictions_are_reported_on_without_the_demos_model(submit):

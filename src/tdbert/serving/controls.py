@@ -29,6 +29,7 @@ _FLAG = re.compile(
 # A command, an error of the operating system, or an absolute path.
 _OF_THE_SERVER = re.compile(r"`(?:tdbert|hf|pip|predict)\b|\[(?:Errno|WinError)|(?<![^\s(])(?:~?/[\w.]|[A-Z]:\\)")
 _PHRASES = {
+    "give --text_column for each": "choose each under --text_column",
     ", which can be repeated for several": ", which takes several",
     ", or save a table with the columns `topic` and `words`": "",
 }
@@ -51,9 +52,18 @@ def reword(message: str, flags: Collection[str]) -> str:
     return reworded if is_whole else f"{reworded or 'The server has a problem.'} {ASK_THE_OWNER}"
 
 
+def find_advice(log: str, flags: Collection[str]) -> list[str]:
+    """Give, reworded, the lines of a finished report's output that suggest one of these flags."""
+    lines = (line for line in log.splitlines() if _flags_in(line) and _is_for_visitors(line, flags))
+    return list(dict.fromkeys(reword(line, flags) for line in lines))
+
+
+def _flags_in(message: str) -> set[str]:
+    return {match["name"] for match in _FLAG.finditer(message) if match["name"]}
+
+
 def _is_for_visitors(sentence: str, flags: Collection[str]) -> bool:
-    named = {match["name"] for match in _FLAG.finditer(sentence) if match["name"]}
-    return named.issubset(flags) and not _OF_THE_SERVER.search(re.sub(_QUOTED, "", sentence))
+    return _flags_in(sentence).issubset(flags) and not _OF_THE_SERVER.search(re.sub(_QUOTED, "", sentence))
 
 
 def _name_control(match: re.Match[str]) -> str:

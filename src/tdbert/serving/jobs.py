@@ -15,7 +15,7 @@ from tdbert.files.tables import Table
 from tdbert.files.terminal import logger
 from tdbert.reporting.source import holds_predictions
 
-from .controls import ASK_THE_OWNER, LABELS, reword
+from .controls import ASK_THE_OWNER, LABELS, find_advice, reword
 from .report_process import Flags, ReportProcess, read_refusal
 
 KEPT_REPORTS = MAX_UNFINISHED = 20
@@ -32,6 +32,7 @@ class Job:
     Attributes:
         number: Its place among the visitor's reports, which tells two files of one name apart.
         failure: Why it failed, in words for the visitor.
+        advice: Which controls would give a fuller report.
     """
 
     visitor: str
@@ -44,6 +45,7 @@ class Job:
     process: ReportProcess | None = None
     results: list[Path] = field(default_factory=list)
     failure: str = ""
+    advice: list[str] = field(default_factory=list)
 
     @property
     def is_unfinished(self) -> bool:
@@ -140,6 +142,7 @@ class Jobs:
             job.started, job.state = time.monotonic(), "running"
         status = process.wait()
         if status == 0 or not job.is_unfinished:
+            job.advice = find_advice(process.log, self.controls)
             return ""
         if refusal := read_refusal(process.log):
             failure = reword(refusal.replace(str(Path(_TOPICS_FILE)), "--topics"), self.controls)

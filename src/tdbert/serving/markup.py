@@ -83,7 +83,7 @@ def show_job(job: Job, ahead: int) -> str:
     if job.is_unfinished:
         body = f'{_progress(job, ahead)}<button type="button" data-cancel="{job.id}">Cancel</button>'
     elif job.state == "done":
-        body = _results(job.results)
+        body = "".join(map(note, job.advice)) + _results(job.results)
     else:
         body = note(job.failure) if job.state == "failed" else "<p>Cancelled.</p>"
     return f'<section class="report"><h3>Report {job.number}: {escape(job.upload.name)}</h3>{body}</section>'

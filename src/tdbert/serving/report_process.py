@@ -42,7 +42,7 @@ class ReportProcess:
 
     Attributes:
         progress: `None` until the model starts to read.
-        log: The end of what the process wrote to standard error.
+        log: The end of what the process printed.
     """
 
     def __init__(self, folder: Path, name: str, flags: Flags) -> None:
@@ -60,8 +60,8 @@ class ReportProcess:
             env=environment,
             bufsize=0,
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
         )
 
     def wait(self) -> int:
@@ -69,7 +69,7 @@ class ReportProcess:
         written = b""
         with self._process as process:
             # Not by line: a bar's line ends only when the next one starts.
-            while process.stderr and (piece := process.stderr.read(_KEPT_BYTES)):
+            while process.stdout and (piece := process.stdout.read(_KEPT_BYTES)):
                 written = (written + piece)[-_KEPT_BYTES:]
                 self.log = written.decode(errors="replace")
                 self.progress = read_progress(self.log) or self.progress
