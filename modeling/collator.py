@@ -103,7 +103,7 @@ class DataCollatorForTargetClassification:
 
 def _as_seen(record: Mapping[str, Any]) -> Mapping[str, Any]:
     """Give a record without its markup, unless that is where a target lies."""
-    if not isinstance(record.get("text"), str) or not (seen := SeenText(record["text"])).has_markup:
+    if not isinstance(record.get("text"), str) or not (seen := SeenText(record["text"])).is_changed:
         return record
     _spans_of(record)
     spans = {key: seen.reveal(list(record[key])) for key in ("targets", "ignored", "unknown") if record.get(key)}

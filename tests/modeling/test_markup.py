@@ -1,4 +1,4 @@
-"""HTML in a text is read as a person sees it, and every span still slices the stored text."""
+"""HTML and garbled characters in a text are read as a person sees it, and every span still slices the stored text."""
 
 import random
 
@@ -23,6 +23,36 @@ from tdbert.modeling.spans import find_mentions
 )
 def test_only_real_markup_is_read_as_such(stored, seen):
     assert SeenText(stored).text == seen
+
+
+@pytest.mark.parametrize(
+    ("stored", "seen"),
+    [
+        ("I donâ€™t", "I don’t"),
+        ("I don‚Äôt", "I don’t"),
+        ("I donÃ¢â‚¬â„¢t", "I don’t"),
+        ("I don&acirc;&euro;&trade;t", "I don’t"),
+        ("I don\x92t", "I don’t"),
+        ("naïve cafÃ©", "naïve café"),
+        ("soâ€ it isnâ€™t", "soâ€ it isn’t"),  # The first has lost a byte.
+        *((text, text) for text in ("NÃO É bom", "don’t 😡", "très “bien”")),
+    ],
+)
+def test_garbled_characters_are_read_as_they_were_typed(stored, seen):
+    assert SeenText(stored).text == seen
+
+
+@pytest.mark.parametrize("wrong_encoding", ["latin-1", "sloppy-windows-1252", "macroman"])
+def test_each_word_of_a_garbled_text_keeps_its_place_in_the_stored_one(wrong_encoding):
+    shuffler = random.Random(0)
+    for _ in range(30):
+        words = ["isn’t", *shuffler.choices(["café", "“ok”", "😡", "房间", "bed", "über", "—"], k=6)]
+        garbled = [word.encode().decode(wrong_encoding) for word in words]
+        seen, start = SeenText(" ".join(garbled)), 0
+        assert seen.text == " ".join(words)
+        for word, stored_word in zip(words, garbled, strict=True):
+            assert seen.stored[slice(*seen.to_stored(start, start + len(word)))] == stored_word
+            start += len(word) + 1
 
 
 def test_a_typed_target_matches_what_is_seen():

@@ -18,6 +18,7 @@ ANSWERS = {
         [None, "Nobody rang back, and it has been three weeks", "negative", True]
     ],
     "I can't fault the driver.": [["driver", "can't fault", "positive", False]],
+    "I donâ€™t like the kettle.": [["kettle", "donâ€™t like", "negative", False]],
     "We came on a Monday.": [],
     "Rude receptionist &amp; slow wifi 😡": [
         ["receptionist", "Rude", "negative", False],
