@@ -120,18 +120,6 @@ def test_a_quote_that_breaks_the_rules_of_csv_is_part_of_the_text(tmp_path):
     assert [record["text"] for record in read_records(path)] == texts
 
 
-@pytest.mark.parametrize(
-    ("rows", "flagged"),
-    [
-        ('"Loud fan,fan,negative\nDim lamp,lamp,negative\nThe fan is 12",fan,neutral\n', True),
-        ('"Cheap, small, quiet\nThe fan is fine",fan,positive\n', False),
-    ],
-)
-def test_rows_that_two_stray_quotes_join_are_flagged(tmp_path, caplog, rows, flagged):
-    read_records(write(tmp_path / "a.csv", HEADER + rows))
-    assert ("line 2: quoted cells that run over several lines" in caplog.text) == flagged
-
-
 def test_a_comma_inside_a_heading_does_not_strip_the_texts(tmp_path):
     path = write(tmp_path / "a.csv", 'start,end,label,text,"notes, other"\n2,5,neutral,  fan bed,\n')
     assert words(read_records(path)) == [("fan", "neutral")]

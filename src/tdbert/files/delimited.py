@@ -5,7 +5,6 @@ a row has one comma too many, and do not tell which line a row is on.
 """
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -16,6 +15,7 @@ from tdbert.modeling.spans import MAX_TEXT_LENGTH
 from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, missing_columns, unmet_needs
 from .findings import LOW_HEADER, Findings
 from .headers import HEADER_ROWS, Header, join_header
+from .stray_quotes import could_be_rows, joins_rows
 from .text_files import open_text, read_lines
 
 _DELIMITERS = ",;\t|"
@@ -29,10 +29,8 @@ _LONGER_ROW = (
     "this row has more cells than the header and other rows, and ends in an empty one. If a text in it holds the "
     "delimiter, it has been cut there: put it in double quotes."
 )
-_SWALLOWED_ROWS = (
-    "quoted cells that run over several lines which look like rows: {count}. If those are rows, a stray "
-    f"quote has joined them. {_QUOTING_CURE}"
-)
+_STRAY_QUOTE = "a quote here opens a cell that would swallow the rows below. It is read as part of the text."
+_SEVERAL_LINES = "a quoted cell runs over several lines here, and is read as one text."
 
 
 def read_delimited(
@@ -128,7 +126,7 @@ def _split(
             yield each
 
     delimiter = dialect["delimiter"]
-    between_cells = re.compile(re.escape(delimiter) + ("" if dialect["skipinitialspace"] else "(?! )"))
+    quotes_cells = False  # Whether a cell above was quoted by the rules, as a program would.
     reader = csv.reader(take(), strict=True, **dialect)
     while True:
         line += len(taken)
@@ -139,19 +137,32 @@ def _split(
             return
         except csv.Error as error:
             cells, fault = [], str(error)
+        is_joined = not fault and len(taken) > 1 and joins_rows(taken, cells, dialect, quotes_cells)
+        if is_joined and width == 1:
+            raise ValueError(
+                f"{findings.where(line, line + len(taken) - 1)}: a quote opens a cell on the first of these lines and "
+                "closes it on the last, so they may be one text or many. If they are many, take out one of the two "
+                "quotes. If they are one, add a second column to the table."
+            )
         # People, and many programs that write TSV, do not quote, so a text may well start with a quote of its own.
-        unquoted = fault or (delimiter == "\t" and len(taken) > 1)
+        unquoted = fault or is_joined or (delimiter == "\t" and len(taken) > 1)
         if (
             unquoted
             and "field limit" not in fault
             and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken)
         ):
+            if len(taken) > 1:
+                findings.note(line, _STRAY_QUOTE)
             yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
+        elif is_joined:
+            raise ValueError(
+                f"{findings.where(line, line + len(taken) - 1)}: two stray quotes, on the first and the last of these "
+                f"lines, join the rows between them into one cell. {_QUOTING_CURE}"
+            )
         elif not fault:
-            # Two stray quotes make valid CSV of the rows between them. A real text can look the same, so only say so.
-            ends = (taken[0], taken[-1])
-            if len(taken) > 1 and all(len(between_cells.findall(each)) >= width - 1 > 0 for each in ends):
-                findings.note(line, _SWALLOWED_ROWS)
+            if len(taken) > 1 and not quotes_cells and could_be_rows(taken, len(cells), dialect):
+                findings.note(line, _SEVERAL_LINES)
+            quotes_cells = quotes_cells or "".join(taken).count('"') > "".join(cells).count('"')
             yield line, cells
         elif "field limit" in fault:
             stray = " If it is not meant to be so long, the quote that opens it is never closed." * (len(taken) > 1)

@@ -1,0 +1,63 @@
+"""Telling a text of several lines from rows that two stray quotes have joined. Both are valid CSV."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+_INCHES = re.compile(r'(?<![\w/.,:$£€-])\d{1,3}(?:\.\d+)?"')
+_MOST_LINES_OF_A_LONE_TEXT = 10
+
+
+def could_be_rows(lines: Sequence[str], width: int, dialect: Mapping[str, object]) -> bool:
+    """Whether the first and the last of a row's lines each have cells enough to be a row."""
+    return all(len(_split(line, dialect)) >= width for line in (lines[0], lines[-1]))
+
+
+def joins_rows(lines: Sequence[str], cells: Sequence[str], dialect: Mapping[str, object], quotes_cells: bool) -> bool:
+    """Whether a row that runs over several lines is more likely many rows.
+
+    Args:
+        lines: The row as the file has it.
+        cells: The row as CSV's rules read it.
+        dialect: The options of `csv.reader`.
+        quotes_cells: Whether the file has quoted other cells rightly, so that a program probably wrote it.
+    """
+    filled = [line for line in lines if not line.isspace()]
+    ends_in_inches = bool(_INCHES.search(lines[-1]))
+    if len(cells) == 1:
+        return not quotes_cells and (ends_in_inches or len(filled) > _MOST_LINES_OF_A_LONE_TEXT)
+    # The other cells of a row look like those of its neighbours: a date where they have a date, a word for a word.
+    position = next((at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell), 0)
+    following = len(cells) - position - 1
+
+    def others(row: Sequence[str]) -> list[str]:
+        return [_shape(cell) for cell in (*row[:position], *row[len(row) - following :])]
+
+    def is_row(line: str) -> bool:
+        if len(row := _split(line, dialect)) < len(cells):
+            return False
+        pairs = [pair for pair in zip(others(row), others(cells), strict=True) if all(pair)]
+        return 2 * sum(found == expected for found, expected in pairs) >= len(pairs)
+
+    are_rows = list(map(is_row, filled))
+    if not (are_rows[0] and are_rows[-1] and 2 * sum(are_rows) > len(are_rows)):
+        return False
+    if others(cells) != ["word"]:
+        return ends_in_inches or len(filled) > 2 or len(cells) > 2 or not quotes_cells
+    # Beside one column of words, any line such as "good,cheap" looks like a row.
+    return len(filled) > _MOST_LINES_OF_A_LONE_TEXT or (not quotes_cells and (ends_in_inches or len(filled) > 2))
+
+
+def _split(line: str, dialect: Mapping[str, object]) -> list[str]:
+    """In a sentence a space follows the comma, and "1,000" is one number."""
+    delimiter = re.escape(str(dialect["delimiter"]))
+    between_cells = delimiter if dialect["skipinitialspace"] else rf"{delimiter}(?! |000\b)"
+    return re.split(between_cells, line.rstrip("\r\n"))
+
+
+def _shape(cell: str) -> str:
+    cell = cell.strip(' "')
+    if not cell:
+        return ""
+    if not any(map(str.isdigit, cell)):
+        return "word"
+    return "code" if any(map(str.isalpha, cell)) else "number"
