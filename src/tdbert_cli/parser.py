@@ -4,11 +4,13 @@ import argparse
 import copy
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import fields, make_dataclass
+from itertools import takewhile
 from typing import Any, NoReturn, get_type_hints
 
-from transformers import HfArgumentParser
+from transformers import HfArgumentParser, TrainingArguments
 from transformers.hf_argparser import string_to_bool
 
 from tdbert.commands.flags import FILES, flag_of, groups_of, type_of
@@ -44,12 +46,18 @@ def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
     )
     names = [*parameters, *(field.name for group in groups for field in fields(group))]
     bare = [f"--{name}" for name, own in parameters.items() if type_of(own) is bool and not flag_of(own).parsing]
-    given, unknown = parser.parse_known_args(_normalise(argv, bare), argparse.Namespace(**dict.fromkeys(names)))
+    words = _normalise(argv, bare)
+    given, unknown = parser.parse_known_args(words, argparse.Namespace(**dict.fromkeys(names)))
     repeatable = {own.dest for own in parser._actions if isinstance(own, argparse._AppendAction)}
     repeatable |= {name for name, own in parameters.items() if flag_of(own) is FILES}
     if unknown:
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
+    # `argparse` would keep only the last. For `TrainingArguments`, scripts count on that.
+    single = {*names} - repeatable - {field.name for field in fields(TrainingArguments) if field.name not in parameters}
+    for flag, count in Counter(word.partition("=")[0] for word in takewhile("--".__ne__, words)).items():
+        if count > 1 and flag.startswith("--") and flag[2:] in single and flag not in bare:
+            parser.error(f"{flag} is given {count} times, and takes one value. Keep one.")
     # A flag that can be repeated, and was not, gives its one value.
     listed = {name: own[0] for name, own in vars(given).items() if name in repeatable and own and len(own) == 1}
     return {name: value for name, value in vars(given).items() if value is not None} | listed
