@@ -29,8 +29,8 @@ from tdbert.files.tables import Table
 from tdbert.modeling.markup import SeenText
 from tdbert.modeling.spans import find_mentions
 from tdbert.reporting.dates import read_dates
-from tdbert.reporting.effects import read_ratings
 from tdbert.reporting.groups_file import read_groups
+from tdbert.reporting.ratings import read_ratings
 from tdbert.reporting.topics_file import read_topics
 
 TEXT = "The fish &amp; chips<br/> were <b>cold</b> 😀"

@@ -110,8 +110,6 @@ def store_opinions(encoder: Path) -> None:
     Path("annotated.json").write_text(json.dumps([task | {"annotations": task["predictions"]} for task in tasks]))
     checked = ("checked.xlsx", "annotated.json")
     expected["records"] = {name: tdbert.read_records(name, opinions=True) for name in checked}
-        name: tdbert.read_records(name, opinions=True) for name in ("checked.xlsx", "annotated.json")
-    }
     Path("expected.json").write_text(json.dumps({"texts": texts, **expected}))
     os.chdir("..")
 

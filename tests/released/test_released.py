@@ -16,6 +16,7 @@ from tdbert_cli.parser import parse
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.stem for path in HERE.glob("*.zip"))
+NEW_DEFAULTS = {("report", "language")}  # Each is in the changelog.
 OPTIONS = {"targets": "food,screen,staff", "min_score": 0.8, "explain": True, "precision": "fp32"}
 
 
@@ -36,6 +37,7 @@ def stored(release, tmp_path, monkeypatch):
 def test_python_names_keep_their_parameters_and_defaults(release):
     now = describe_interface()
     for name, before in json.loads((HERE / f"{release}.python.json").read_bytes()).items():
+        before = [each for each in before if (name, each[0]) not in NEW_DEFAULTS]
         # What was required may have gained a default.
         was_required = {each[0] for each in before if each[2] == "required"}
         now[name] = [[*each[:2], "required"] if each[0] in was_required else each for each in now[name]]

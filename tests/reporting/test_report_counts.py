@@ -35,7 +35,7 @@ def test_a_review_counts_once_for_a_target_and_shares_have_wilson_intervals(repo
     printed = " ".join(capsys.readouterr().out.split())
     assert "battery 8 10 80% 49% to 94%" in printed
     assert "The model is unknown" in printed
-    assert "Rows: 13, of which 2 had no target." in printed
+    assert "Rows: 13. Reviews: 12, of which 1 had no target." in printed
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])
@@ -46,7 +46,7 @@ def test_the_output_of_predict_needs_no_flags_and_names_its_model(extractor, tmp
     table = tdbert.report(tmp_path / f"out.{kind}", output=tmp_path / "report.html")
 
     assert dict(zip(table.target, table.reviews, strict=True)) == {"battery": 2, "screen": 1}
-    assert "Model: model.\nRows: 4, of which 1 had no target." in capsys.readouterr().out
+    assert "Model: model.\nThe reviews are read from 'Review'.\nRows: 4. Reviews: 3," in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,10 @@ import pytest
 from tdbert.data.ratings import Ratings
 from tdbert.reporting.comparisons import compare_groups, compare_recent
 from tdbert.reporting.dates import read_dates
-from tdbert.reporting.effects import find_effects, read_ratings
+from tdbert.reporting.effects import Rating, find_effects
+from tdbert.reporting.ratings import read_ratings
 
+STARS = Rating("stars")
 DAYS = pd.Series(pd.date_range("2022-01-01", periods=1000))
 
 
@@ -22,7 +24,7 @@ def complaints_of(random, count=600):
 
 def test_an_effect_is_the_difference_of_means_with_its_interval():
     complaints = pd.DataFrame({0: [True] * 5 + [False] * 5, 1: [True] + [False] * 9})
-    effects = find_effects(pd.Series([1, 2, 3, 2, 2, 5, 4, 5, 3, 3.0]), complaints, -complaints[0].astype(int), "stars")
+    effects = find_effects(pd.Series([1, 2, 3, 2, 2, 5, 4, 5, 3, 3.0]), complaints, -complaints[0].astype(int), STARS)
     # HC3: the squared residuals are 2 and 4, each over (5 * 0.8) ** 2. t is 2.776 at 4 degrees of freedom.
     assert list(effects.table.loc[0]) == pytest.approx([-2, -3.700, -0.300], abs=1e-3)
     assert effects.table.loc[1].isna().all()
@@ -39,15 +41,15 @@ def test_intervals_cover_planted_effects_about_95_times_in_100(is_yes_or_no):
             if is_yes_or_no
             else 4 + complaints @ truth + random.normal(size=600)
         )
-        effects = find_effects(ratings.astype(float), complaints, -complaints.sum(axis=1), "stars")
+        effects = find_effects(ratings.astype(float), complaints, -complaints.sum(axis=1), STARS)
         covered += list((effects.table.effect_low <= truth) & (truth <= effects.table.effect_high))
-        assert effects.warning is None and effects.is_share == is_yes_or_no
+        assert effects.warning is None and effects.direction == 1
     assert 0.925 <= np.mean(covered) <= 0.99
 
 
 def test_a_few_who_complain_and_all_say_no_leave_room_for_doubt():
     complaints = pd.DataFrame({0: [True] * 5 + [False] * 100})
-    table = find_effects(pd.Series([0.0] * 35 + [1.0] * 70), complaints, -complaints[0].astype(int), "a").table
+    table = find_effects(pd.Series([0.0] * 35 + [1.0] * 70), complaints, -complaints[0].astype(int), STARS).table
     assert table.effect[0] == pytest.approx(-0.7) and table.effect_high[0] > -0.2
 
 
@@ -58,12 +60,23 @@ def test_a_change_in_one_topic_or_in_few_reviews_is_seen():
     assert list(compare_recent(DAYS[:60], few, few[[]], None).table.change) == ["worse"]
 
 
-def test_a_rating_that_is_unrelated_or_reversed_is_warned_of():
+def test_the_texts_tell_which_end_of_a_scale_is_best_or_that_it_is_unrelated():
     random = np.random.default_rng(1)
     complaints = complaints_of(random)
     mood = -complaints.sum(axis=1)
-    assert "no clear relation" in find_effects(pd.Series(random.integers(1, 6, 600)), complaints, mood, "a").warning
-    assert "from good to bad" in find_effects(random.normal(size=600) - mood, complaints, mood, "a").warning
+    unrelated = find_effects(pd.Series(random.integers(1, 6, 600)), complaints, mood, STARS)
+    assert "no clear relation" in unrelated.warning and unrelated.direction == 0
+    reversed_scale = find_effects(random.normal(size=600) - mood, complaints, mood, STARS)
+    assert (reversed_scale.warning, reversed_scale.direction) == (None, -1)
+
+
+def test_a_review_that_alone_tells_two_topics_apart_costs_no_other_topic_its_effect():
+    complaints = pd.DataFrame({"a": [1] * 6 + [0] * 24, "b": [1] * 7 + [0] * 23, "c": [0] * 20 + [1] * 10}) > 0
+    ratings = pd.Series([1, 2] * 3 + [3] + [5] * 13 + [2, 4] * 5, dtype=float)
+    table = find_effects(ratings, complaints, -complaints.sum(axis=1), STARS).table
+    assert list(table.effect) == pytest.approx([-1.5, -2, -2])
+    # HC3: ten residuals of 1, each over 10 * 0.9. t is 2.262 at 9 degrees of freedom.
+    assert table.effect_high["c"] == pytest.approx(-2 + 2.262 * (10 / 81) ** 0.5, abs=1e-3)
 
 
 def test_a_late_fall_is_not_hidden_by_an_old_rise():
@@ -104,7 +117,7 @@ def test_a_rating_is_read_as_people_save_it(cell):
 
 
 def test_ratings_on_several_scales_or_in_words_are_refused():
-    assert read_ratings({"Yes": 2, "no": 1, "": 3, "n/a": 1}, "a") == ({"Yes": 1, "no": 0}, [])
+    assert read_ratings({"Yes": 2, "no": 1, "": 3, "n/a": 1}, "a") == ({"Yes": 1, "no": 0}, True, [])
     for counts in ({"4/5": 2, "8/10": 1}, {"good": 1}, {"4-5": 1}, {"1,000": 1}, {"yes": 2, "4": 1}, {"7/5": 1}):
         with pytest.raises(ValueError, match="the rating is"):
             read_ratings(counts, "a")

@@ -103,7 +103,7 @@ def test_reviews_are_predicted_once_for_each_input_model_and_column(opinion_mode
     rows = [["id", "What they said", "row"], [1, "the food was cold.", "a"], [2, "they never came back.", "b"]]
     file, runs = write_csv(tmp_path / "in.csv", rows), []
     predict = source.predict_table
-    monkeypatch.setattr(source, "predict_table", lambda *args, **options: runs.append(predict(*args, **options)))
+    monkeypatch.setattr(source, "predict_table", lambda *args, **options: runs.append(1) or predict(*args, **options))
     for page in ("a", "b"):
         tdbert.report(file, output=tmp_path / f"{page}.html", model=opinion_model, group_by="row")
     assert len(runs) == 1 and [row["opinion"] for row in read_csv(tmp_path / "b.opinions.csv")] == [

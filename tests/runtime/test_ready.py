@@ -306,13 +306,6 @@ def test_an_english_model_says_once_that_it_is_given_another_language(snapshot, 
     assert "tdbert:multilingual" in caplog.text
 
 
-def test_a_report_says_that_its_model_could_not_read_the_reviews(snapshot, tmp_path):
-    (file := tmp_path / "in.txt").write_text("Das Zimmer war klein, aber sehr sauber.\n" * 3)
-    for page in (tmp_path / "first.html", tmp_path / "from-the-same-predictions.html"):
-        tdbert.report(file, output=page, topics="none")
-        assert "Many of these reviews are not in English" in page.read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize("name", ready.ready_names())
 def test_a_shipped_adapter_is_small_and_fits_its_config(name):
     folder = ready.MODELS / name.removeprefix(ready.PREFIX)

@@ -1,29 +1,25 @@
 """`tdbert report`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from contextlib import nullcontext
 from datetime import date
 from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
 
-from tdbert.data.reading_predictions import check_finished, read_facts
-from tdbert.files.outputs import claim_files
+from tdbert.data.rating_scale import read_scale
+from tdbert.data.reading_predictions import check_finished
 from tdbert.files.tables import PathLike, Source, Table, as_names
-from tdbert.files.terminal import summary
-from tdbert.reporting.assembling import Request, assemble
+from tdbert.reporting.assembling import Request
+from tdbert.reporting.contacts import masking_messages
 from tdbert.reporting.dates import ORDERS, PERIODS, read_since
 from tdbert.reporting.groups_file import read_groups
-from tdbert.reporting.mentions import read_mentions, read_reviews
-from tdbert.reporting.notes import describe_faults, describe_run, format_summary
-from tdbert.reporting.report_page import build_page
-from tdbert.reporting.source import has_opinions, holds_predictions, predict_first
+from tdbert.reporting.job import Predicting, write_report
+from tdbert.reporting.source import has_opinions, holds_predictions
 from tdbert.reporting.spellings import check_language
-from tdbert.reporting.tables import summary_table
 from tdbert.reporting.topics_file import read_topics, topics_path
-from tdbert.reporting.writing import describe_leftovers, files_beside, write_files
-from tdbert.runtime.ready import DEFAULT_MODEL
+from tdbert.runtime.loading import find_model
 
 from .flags import FILES, PRECISION, REPEATED, Flag, public
 
@@ -37,6 +33,7 @@ def report(
     text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
     topics: PathLike | Sequence[str] | None = None,
     rating_column: str | None = None,
+    rating_scale: str | None = None,
     id_column: str | None = None,
     group_by: str | None = None,
     date_column: str | None = None,
@@ -47,10 +44,11 @@ def report(
     topic_model: PathLike | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    language: str = "en",
+    language: str | None = None,
     praise: str | Sequence[str] | None = None,
     criticism: str | Sequence[str] | None = None,
     skip_doubtful: bool = False,
+    keep_contacts: bool = False,
     precision: Annotated[str, PRECISION] = "auto",
     device: str | None = None,
     skip_bad_rows: bool = False,
@@ -62,11 +60,13 @@ def report(
         predictions: A table of reviews, several, or a folder of them; or the output of `predict`. From Python, also a
             DataFrame or Dataset.
         output: The HTML file.
-        model: What to predict with, if the table has no predictions: tdbert:fast by default.
+        model: What to predict with, if the table has no predictions. By default it is tdbert:fast, or
+            tdbert:multilingual if a tenth of the texts are not in English.
         text_column: The column with the text, if that is not plain to see. Repeat the flag for a title and a body.
         topics: auto, none, names as in 'seats,food,delays', or a file of them. It is auto for a model with opinions.
         rating_column: A column of stars, marks or yes and no, to tell what each topic's complaints cost.
-        id_column: A column whose value is the same in the rows of one review. By default each row is a review.
+        rating_scale: The worst and the best rating, as in 1-5, or 5-1 if 1 is best. By default the data tells.
+        id_column: A column whose value is the same in the rows of one review, if that is not plain to see.
         group_by: A column to compare by, such as the product.
         date_column: A column of dates, for trends.
         date_order: The order of day, month and year in dates such as 01/02/2024.
@@ -76,10 +76,11 @@ def report(
         topic_model: A sentence encoder's folder or Hub id. By default it suits the language.
         encoding: The encoding of the files that are not UTF-8.
         sheet: The sheet to read in a workbook that has several: that of the reviews, or else of the groups file.
-        language: Whose plurals to merge, as a code such as de, or none.
+        language: Whose plurals to merge, as a code such as de, or none. By default, the texts' own.
         praise: Which of your own labels are praise, as in 'good,great'.
         criticism: Which of your own labels are criticism. Any in neither list are neutral.
         skip_doubtful: Leave out the predictions that `predict --min_score` marked.
+        keep_contacts: Do not mask e-mail addresses, phone numbers and card numbers.
         precision: As in `predict`.
         device: As in `predict`.
         skip_bad_rows: Leave out the reviews that cannot be read, and list them, instead of stopping.
@@ -94,6 +95,10 @@ def report(
     for flag, value in (("period", period), ("date_order", date_order), ("since", since)):
         if value and not date_column:
             raise ValueError(f"--{flag} is about dates. Name their column with --date_column.")
+    if rating_scale and not rating_column:
+        raise ValueError("--rating_scale is about ratings. Name their column with --rating_column.")
+    if isinstance(group_by, list | tuple):
+        raise ValueError("--group_by takes one column. To compare by several, write a report for each.")
     check_language(language)
     check_finished(predictions)
     table = Table(predictions, encoding, sheet)
@@ -108,6 +113,10 @@ def report(
         group_by=group_by,
         date_column=date_column,
         rating_column=rating_column,
+        rating_scale=read_scale(rating_scale),
+        id_column=id_column,
+        text_columns=as_names(text_column),
+        keep_contacts=keep_contacts,
         groups={} if groups_file is None else read_groups(Table(groups_file, encoding, None if is_raw else sheet)),
         date_order=date_order,
         period=period,
@@ -118,31 +127,11 @@ def report(
         skip_doubtful=skip_doubtful,
         topics=given if mode != "none" and (mode or is_raw or has_opinions(table)) else None,
         topic_model=topic_model,
+        wants_topics=bool(mode and mode != "none"),
     )
-    columns = {"id_column": id_column, "group_by": group_by, "date_column": date_column, "rating_column": rating_column}
-    source, texts = table.short_name, as_names(text_column)
-    inputs = [*table.paths, groups_file, topics and given and topics_path(topics)]
-    with claim_files([page, *files_beside(page, request).values()], overwrite=overwrite, inputs=inputs) as claim:
-        if is_raw:
-            options = {"precision": precision, "device": device, "skip_bad_rows": skip_bad_rows, "overwrite": overwrite}
-            table, texts = predict_first(table, page, model or DEFAULT_MODEL, texts, columns, **options), []
-        facts = (table.path and read_facts(table.path)) or {}
-        renamed = facts["renamed_columns"] if is_raw else {}
-        texts = texts or as_names(facts.get("text_column") or "text")
-        with_items = has_opinions(table) or bool(mode and mode != "none")
-        request = request if with_items else replace(request, topics=None)
-        reviews = read_reviews(table, texts, {flag: renamed.get(name, name) for flag, name in columns.items()})
-        found = read_mentions(reviews, with_items)
-        faults, notes = describe_faults(found, facts), describe_run(found, facts, skip_doubtful)
-        findings, used_topics, labels = assemble(found, request, source, facts.get("labels") or (), notes)
-        faults += filter(None, [findings.effects and findings.effects.warning])
-
-        files = files_beside(page, request)
-        context = {"source": source, "model": facts.get("model"), "group_by": group_by, "faults": faults}
-        context |= {"notes": [*notes, labels], "file_names": [path.name for path in files.values()]}
-        (claim.draft / page.name).write_bytes(build_page(findings, read_reviews(table, texts, {}), **context))
-        write_files(findings, used_topics, [*faults, f"From {source}.", *notes, labels], files, claim.draft)
-        claim.commit(page.name)
-    written = f"Wrote {', '.join(map(str, files.values()))}. Open {page} in a browser."
-    summary.info(format_summary(findings, [*faults, *notes, *describe_leftovers(page, request, files), written]))
-    return summary_table(findings)
+    if topic_model and request.topics is not None:
+        find_model(topic_model, "encoder")  # Now, and not after the long wait.
+    predicting = Predicting(model, precision, device, skip_bad_rows) if is_raw else None
+    inputs = [*table.paths, *filter(None, [groups_file, topics_path(topics) if topics and given else None])]
+    with nullcontext() if keep_contacts else masking_messages():
+        return write_report(table, page, request, predicting, inputs, overwrite)

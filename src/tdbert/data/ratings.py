@@ -8,6 +8,8 @@ from typing import Any
 from tdbert.files.columns import is_blank
 from tdbert.files.findings import quote
 
+from .placeholders import is_no_answer
+
 # "1,000" is not taken for 1, nor "4-5" for 4.
 _NUMBER = r"\d{1,15}(?:\.\d+|,\d\d?)?"
 _RATING = re.compile(
@@ -20,7 +22,11 @@ _STARS = re.compile(r"([★⭐*]*)(1⁄2)?(☆*)")
 _ANSWERS = dict.fromkeys(("yes", "y", "true", "recommended", "👍"), 1.0)
 _ANSWERS |= dict.fromkeys(("no", "n", "false", "not recommended", "👎"), 0.0)
 _WORDS = {word: str(number) for number, word in enumerate(("one", "two", "three", "four", "five"), 1)}
-_NONE = ("n/a", "na", "nan", "none", "null", "-", "–")
+# With or without a code beside them, as in "6 - Don't know".
+_NOT_RATED = re.compile(
+    r"\b(?:do(?:n['’]?t| not) know|not sure|not rated|unrated|no (?:rating|answer|opinion|response)|not applicable|n/a"
+    r"|prefer not|refused)\b"
+)
 _YES_OR_NO = "yes or no"
 
 
@@ -30,10 +36,15 @@ class Ratings:
     def __init__(self) -> None:
         self._first: tuple[float | str, Any] | None = None  # A scale, and the cell that stated it.
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether the cells so far were answers such as yes and no."""
+        return bool(self._first and self._first[0] == _YES_OR_NO)
+
     def __call__(self, cell: Any) -> float:
         """Give a cell's rating, with 1 for yes and 0 for no, or NaN if it has none."""
         text = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\ufe0f", "").lower().split())
-        if is_blank(cell) or text in _NONE:
+        if is_blank(cell) or is_no_answer(text) or _NOT_RATED.search(text):
             return math.nan
         text = _WORDS.get(text) or re.sub(r"^\D+\((\d+)\)$", r"\1", text)  # As in "Excellent (5)".
         scale: float | str | None = None
@@ -46,7 +57,7 @@ class Ratings:
             scale = float(math.ceil(value) + len(match[3])) if match[3] else None
         else:
             raise ValueError(f"the rating is {quote(cell)}. Make it a number such as 4 or 4/5, yes or no, or empty.")
-        if scale is None and value not in (0, 1) and self._first and self._first[0] == _YES_OR_NO:
+        if scale is None and value not in (0, 1) and self.is_yes_or_no:
             scale = value
         self._first = self._first or (None if scale is None else (scale, cell))
         if (scale is not None and self._first and scale != self._first[0]) or (

@@ -1,6 +1,7 @@
 """The texts to adapt on, with their ratings."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 from tdbert.files.columns import find_column
 from tdbert.modeling.markup import SeenText
 
+from .rating_scale import find_codes
 from .ratings import Ratings
 from .texts import Item, Texts
 
@@ -31,9 +33,13 @@ class Reviews(Texts):
         self.needs |= {"rating_column": [self.rating_column]} if self.rating_column else {}
 
     def __iter__(self) -> Iterator[Review]:
-        return (
-            Review(SeenText(item.text).text, self._rating(item.cells)) for item in self.items() if item.text.strip()
-        )
+        counts = Counter(self._rating(item.cells) for item in self.items()) if self.rating_column else Counter()
+        rated = Counter({rating: count for rating, count in counts.items() if not math.isnan(rating)})
+        codes = find_codes(rated) if rated else set()
+        for item in self.items():
+            if item.text.strip():
+                rating = self._rating(item.cells)
+                yield Review(SeenText(item.text).text, math.nan if rating in codes else rating)
 
     def _item(self, line: int, cells: dict[str, Any]) -> Item:
         self._rating(cells)

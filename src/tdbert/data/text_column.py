@@ -1,6 +1,7 @@
 """Telling which column holds the reviews, where that is plain to see."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from statistics import median
@@ -10,19 +11,28 @@ from tdbert.files.columns import TEXT_NAMES, Needs, NoTableError, fold_name, is_
 from tdbert.files.findings import Findings, quote_all
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.tables import Table
-from tdbert.files.terminal import logger
 
 from .texts import Texts
 
 _SAMPLE = 500
 _LIKELY_NAME = re.compile(r"(?:^|[ _.]|review)(?:text|body|content|comments?|feedback|reviews?)$")
+_BUSINESS = "owner|developer|seller|business|company|manage(?:r|ment)|host|merchant|vendor|agent|admin|official|our"
 _UNLIKELY_NAME = re.compile(
-    r"reply|(?:owner|developer|seller|business|company).?respon|translat|^question$|^product$|description|address"
-    r"|(?:name|author|user|reviewer|location|city)$"
+    rf"repl(?:y|ie)|(?<![a-z])(?:{_BUSINESS})(?:'?s)?.?(?:respon|comment|answer|note|text|feedback)"
+    rf"|(?:respon|comment|answer)\w*.(?:from|by).(?:the.)?(?:{_BUSINESS})"
+    r"|translat|^question$|^product$|description|address|(?:name|author|user|reviewer|location|city)$"
+)
+# In a survey these hold the answers, and beside reviews the replies.
+_ANSWER_NAME = re.compile(r"respon|answer|antwo|réponse|reponse|respuesta|resposta|risposta|reactie")
+_REPLY = re.compile(
+    r"thanks? (?:you )?(?:\w+ ){0,2}for (?:your|taking|sharing|choosing|staying|leaving)"
+    r"|thank you for the (?:\w+ )?(?:review|feedback)"
+    r"|we(?: are|['’]re) (?:\w+ )?(?:sorry|glad|delighted|thrilled)|sorry to (?:hear|read|learn)|we apologi|regards",
+    re.IGNORECASE,
 )
 _TITLE = re.compile(r"^(?:\w+\.)?(?:review[ _]?)?(?:title|headline|summary|subject)$")
 _WORD = re.compile(r"[\u3040-\u9fff\u0e00-\u0e7f]{1,2}|[^\W\d_]{2,}")
-_LEAST_WORDS, _CLEAR_LEAD = 2, 3
+_LEAST_WORDS, _SENTENCE_WORDS, _CLEAR_LEAD = 2, 6, 3
 
 
 def sample_rows(table: Table) -> list[dict[str, Any]]:
@@ -54,48 +64,79 @@ def sample_rows(table: Table) -> list[dict[str, Any]]:
 
 def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list[str]:
     """Name the column of reviews, or list the likely ones. Plain text has none. Those `taken` have other uses."""
-    if Texts.is_plain(table.parts[0] if table.parts else table):
+    if not (texts := _sample_texts(table, taken)):
         return []
-    columns: dict[str, list[Any]] = {}
-    for row in sample_rows(table):
-        for name, cell in _fields(row, ""):
-            columns.setdefault(name, []).append(cell)
-    others = set(map(fold_name, taken)) - {"text"}
-    columns = {name: cells for name, cells in columns.items() if fold_name(name) not in others}
-    titles = [name for name, cells in columns.items() if _TITLE.search(fold_name(name)) and any(cells)]
-    if not columns or (chosen := next((name for name in columns if fold_name(name) == "text"), None)):
-        return _with_titles(chosen, titles, []) if columns and chosen else []
-    # Different texts only, so that a column of long product names does not lead.
-    texts = {name: {cell for cell in cells if isinstance(cell, str)} for name, cells in columns.items()}
-    sizes = {name: sum(map(_count_words, own)) for name, own in texts.items()}
-    named = [name for name in columns if _LIKELY_NAME.search(fold_name(name)) and any(map(_WORD.search, texts[name]))]
-    likely = [name for name in columns if name in named or 0 < _LEAST_WORDS * len(texts[name]) <= sizes[name]]
-    likely.sort(key=lambda name: -sizes[name])
-    fitting = [name for name in likely if not _UNLIKELY_NAME.search(fold_name(name))]
-    named = [name for name in fitting if name in named]
-    leads = len(fitting) == 1 or (len(fitting) > 1 and sizes[fitting[0]] >= _CLEAR_LEAD * sizes[fitting[1]])
-    chosen = fitting[0] if leads and (not named or named[0] == fitting[0]) else None
-    if len(named) == 1 and (named[0] == fitting[0] or "review" in fold_name(named[0])):
+    if chosen := next((name for name in texts if fold_name(name) == "text"), None):
+        return _with_titles(chosen, texts)
+    sizes = _size_likely_columns(texts)
+    fitting = [name for name in sizes if _could_be_reviews(name, texts[name])]
+    named = [name for name in fitting if _LIKELY_NAME.search(fold_name(name))]
+    # Like the reviews, these have something else to say in most rows.
+    rivals = [name for name in fitting[1:] if 2 * len(texts[name]) > len(texts[fitting[0]])]
+    is_unrivalled = not set(rivals) - set(_titles(texts)) or fold_name(fitting[0]) in TEXT_NAMES
+    if len(named) == 1 and ((named[0] == fitting[0] and is_unrivalled) or "review" in fold_name(named[0])):
         chosen = named[0]
+    elif len(fitting) == 1:
+        chosen = fitting[0]
+    elif fitting and sizes[fitting[0]] >= _CLEAR_LEAD * sizes[fitting[1]]:
+        # Replies run longer than reviews, so length alone does not choose between two columns of comments.
+        is_named_best = not named or (named[0] == fitting[0] and fold_name(named[0]) in TEXT_NAMES)
+        chosen = fitting[0] if is_named_best and not _ANSWER_NAME.search(fold_name(fitting[0])) else None
     # A heading that reads like a review is probably the first of them.
     is_headless = bool(chosen) and _count_words(chosen or "") > _LEAST_WORDS and (chosen or "")[-1] in ".!"
     if chosen is None or (is_headless and not re.search(r"\b(?:please|your?)\b", chosen, re.IGNORECASE)):
         raise ValueError(
             f"{table.name}: name the column of reviews with --text_column, which can be repeated for several. "
-            f"{f'The likely ones are {quote_all(likely)}' if likely else f'The columns are {quote_all(columns)}'}. "
+            f"{f'The likely ones are {quote_all(sizes)}' if sizes else f'The columns are {quote_all(texts)}'}. "
             "If the table has no header, add one."
         )
-    return _with_titles(chosen, titles, fitting)
+    return _with_titles(chosen, texts)
 
 
-def _with_titles(chosen: str, titles: list[str], likely: list[str]) -> list[str]:
-    """A review's title is read with it. A bare "title" may be a product's, so that is only pointed out."""
-    read = list(dict.fromkeys([*(name for name in titles if "review" in fold_name(name)), chosen]))
-    if others := [name for name in dict.fromkeys([*titles, *likely]) if name not in read]:
-        logger.warning(
-            f"Reading {quote_all(read)}. To read {quote_all(others, limit=3)} too, give --text_column for each."
-        )
-    return read
+def other_text_columns(table: Table, taken: Collection[str | None]) -> list[str]:
+    """Name the columns that hold sentences or titles, besides those `taken`."""
+    texts = _sample_texts(table, taken)
+    texts = {name: cells for name, cells in texts.items() if fold_name(name) not in map(fold_name, taken)}
+    sizes = _size_likely_columns(texts)
+    prose = [name for name, size in sizes.items() if size >= _SENTENCE_WORDS * len(texts[name])]
+    return list(dict.fromkeys([*_titles(texts), *prose]))
+
+
+def _sample_texts(table: Table, taken: Collection[str | None]) -> dict[str, set[str]]:
+    """Give each column's different texts in the first rows, so that a column of long product names does not lead."""
+    if Texts.is_plain(table.parts[0] if table.parts else table):
+        return {}
+    texts: dict[str, set[str]] = {}
+    for row in sample_rows(table):
+        for name, cell in _fields(row, ""):
+            texts.setdefault(name, set()).update([cell] if isinstance(cell, str) and cell else [])
+    others = set(map(fold_name, taken)) - {"text"}
+    return {name: cells for name, cells in texts.items() if fold_name(name) not in others}
+
+
+def _size_likely_columns(texts: dict[str, set[str]]) -> dict[str, int]:
+    """Count the words of each column that has a likely name or several words to a cell, the most first."""
+    sizes = Counter[str]()
+    for name, cells in texts.items():
+        size = sum(map(_count_words, cells))
+        is_named = _LIKELY_NAME.search(fold_name(name)) and any(map(_WORD.search, cells))
+        if is_named or 0 < _LEAST_WORDS * len(cells) <= size:
+            sizes[name] = size
+    return dict(sizes.most_common())
+
+
+def _could_be_reviews(name: str, cells: set[str]) -> bool:
+    replies = sum(bool(_REPLY.search(cell[:2000])) for cell in cells)
+    return not _UNLIKELY_NAME.search(fold_name(name)) and 2 * replies <= len(cells)
+
+
+def _titles(texts: dict[str, set[str]]) -> list[str]:
+    return [name for name, cells in texts.items() if cells and _TITLE.search(fold_name(name))]
+
+
+def _with_titles(chosen: str, texts: dict[str, set[str]]) -> list[str]:
+    """A review's title is read with it. A bare "title" may be a product's."""
+    return list(dict.fromkeys([*(name for name in _titles(texts) if "review" in fold_name(name)), chosen]))
 
 
 def _count_words(text: str) -> int:

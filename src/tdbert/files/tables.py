@@ -36,6 +36,7 @@ class Table:
         name: What messages call it. `short_name` has no folder, so that it can be passed on.
         path: Its file, if it has just one. `paths` has all that it has.
         parts: Of several files or a folder, a table for each file.
+        unread: What else a folder holds.
     """
 
     def __init__(
@@ -54,9 +55,14 @@ class Table:
         self.short_name = ", ".join(path.absolute().name for path in self.paths[:3]) or type(source).__name__
         self.short_name += f" and {len(names) - 3} more" * (len(names) > 3)
         self.parts: list[Table] = []
+        self.unread: list[str] = []
         self.is_piped = False
         if len(names) > 1 or (names and self.paths[0].is_dir()):
-            files = {own.resolve(): own for path in self.paths for own in _files_of(path)}
+            contents = [files_in(path) if path.is_dir() else ([path], []) for path in self.paths]
+            files = {file.resolve(): file for tables, _ in contents for file in tables}
+            self.unread = [path.name for _, others in contents for path in others]
+            if self.unread:
+                logger.warning(f"In {self.name}, these are not read: {quote_all(self.unread, limit=5)}.")
             self.parts = [Table(file, encoding, sheet) for file in files.values()]
             self.paths = [part.paths[0] for part in self.parts]
         elif names and not self.paths[0].is_file():
@@ -124,6 +130,12 @@ class Table:
                     | {column: part.short_name if is_clear else part.name},
                 )
 
+    def without_folders(self, message: str) -> str:
+        """Name the files in a message as `short_name` does, so that it can be passed on."""
+        for table in (self, *self.parts):
+            message = message.replace(table.name, table.short_name)
+        return message
+
     def open_text(self) -> AbstractContextManager[TextIO]:
         """Open the file as text."""
         if self.path is None:
@@ -143,10 +155,3 @@ class Table:
         for row in [(part.short_name, part.digest()) for part in self.parts] or self.rows({}, Findings(self.name)):
             digest.update(repr(row).encode())
         return digest.hexdigest()
-
-
-def _files_of(path: Path) -> list[Path]:
-    tables, others = files_in(path) if path.is_dir() else ([path], [])
-    if others:
-        logger.warning(f"In {path}, these are not read: {quote_all((own.name for own in others), limit=5)}.")
-    return tables

@@ -11,6 +11,8 @@ from .counting import MIN_REVIEWS_TO_COMPARE, TOO_FEW
 # Stricter than is usual, because a page makes several such comparisons, and should be quiet if nothing has changed.
 LEVEL = 0.01
 NO_CHANGE = "no clear change"
+# For a rating of which it is not known which end is best.
+NO_VERDICT = "no verdict"
 # Without --since, these last shares of the reviews are each tried as "recent".
 _RECENT_SHARES = (1 / 4, 1 / 10, 1 / 25)
 # An old rise is left out by comparing with no more than this many times as many reviews.

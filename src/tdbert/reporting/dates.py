@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
@@ -71,8 +71,8 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
     if not dates or lost > _MAX_UNREADABLE_SHARE * (lost + sum(counts[value] for value in dates)):
         example = next(iter(unreadable or counts))
         raise ValueError(
-            f"The column {column!r} has values that are not dates, such as {quote(example)}. Name another with "
-            "--date_column, or save them as 2024-03-31."
+            f"The column {column!r} has values that are not dates, such as {quote(example)}. Save them as "
+            "2024-03-31, name another with --date_column, or leave that out."
         )
     if lost:
         notes.append(f"Rows whose date cannot be read, such as {quote(unreadable[0])}, count as undated: {lost:,}.")
@@ -127,6 +127,14 @@ def read_since(given: str | date | None, order: str | None) -> date | None:
         return read_dates({str(given): 1}, "", order)[0][str(given)]
     except ValueError:
         raise ValueError(f"--since is {quote(given)}. Write it as year, month and day: 2024-03-31.") from None
+
+
+def check_since(since: date | None, days: Collection[date]) -> None:
+    """Refuse a first recent day that leaves no reviews on one side."""
+    if since and not min(days) < since <= max(days):
+        raise ValueError(
+            f"--since is {since}, and the reviews run from {min(days)} to {max(days)}. Choose a day between."
+        )
 
 
 def _parse(text: str, *forms: str) -> date | None:

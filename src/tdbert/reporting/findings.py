@@ -6,9 +6,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from .comparisons import Recent, compare_groups, compare_recent
+from .comparisons import NO_VERDICT, Recent, compare_groups, compare_recent
 from .counting import CRITICISM, PRAISE
-from .effects import COLUMNS, MIN_COMPLAINTS, Effects, find_effects
+from .effects import COLUMNS, MIN_COMPLAINTS, Effects, Rating, find_effects
 from .mentions import NONE
 from .summary import ALL, Summary, topic_id
 
@@ -46,7 +46,7 @@ class Findings:
     summary: Summary
     said: Said
     vague: set[int]
-    rating_column: str | None
+    rating: Rating | None
     since: date | None
     complaints: pd.DataFrame = field(init=False)
     reasons: pd.DataFrame = field(init=False)
@@ -60,14 +60,24 @@ class Findings:
         own = {topic: critical.review[critical.target == topic] for topic in self.topics}
         self.complaints = pd.DataFrame({topic: reviews.index.isin(own[topic]) for topic in own}, reviews.index)
         self.reasons = self.count_reasons([])
-        if self.rating_column:
+        if self.rating:
             signs = (opinions.verdict & PRAISE > 0).astype(int) - (opinions.verdict & CRITICISM > 0)
             mood = signs[opinions.target != ALL].groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
-            self.effects = find_effects(reviews.rating, self.complaints, mood, self.rating_column)
+            self.effects = find_effects(reviews.rating, self.complaints, mood, self.rating)
         if summary.groups and summary.topics:
             self.by_group = compare_groups(reviews.group, self.complaints)
         if summary.timeline:
             self._compare_recent()
+
+    @property
+    def rating_column(self) -> str | None:
+        """The name of the ratings' column, if there is one."""
+        return self.rating.column if self.rating else None
+
+    @property
+    def direction(self) -> int:
+        """-1 if a higher rating is known to be worse, and otherwise 1."""
+        return -1 if self.effects and self.effects.direction < 0 else 1
 
     @property
     def topics(self) -> list[int]:
@@ -100,7 +110,7 @@ class Findings:
     def ranking(self, group: int = ALL) -> pd.DataFrame:
         """Give each topic's complaints and praise in a group, with what to fix first at the top.
 
-        `cost` is how common its complaints are, times the fall in the rating that goes with them in the whole file.
+        `cost` is how common its complaints are, times how much worse the rating is with them, in the whole file.
         """
         summary = self.summary
         counts = summary.by_target if group == ALL else summary.by_group[summary.by_group.index.isin([group], level=0)]
@@ -110,7 +120,7 @@ class Findings:
         table = table.fillna(0).astype(int)
         table["complaint_share"] = table.complaints / reviews
         table[COLUMNS] = self.effects.table if self.effects else np.nan
-        table["cost"] = -table.complaint_share * table.effect
+        table["cost"] = -self.direction * table.complaint_share * table.effect
         is_costed = bool(self.effects and not self.effects.warning)
         # A topic that is too rare to have an effect comes after those that cost something, and before the rest.
         order = table.cost.fillna(0) if is_costed else table.complaints
@@ -119,10 +129,10 @@ class Findings:
     def to_fix(self, group: int = ALL) -> list[int]:
         """Give the topics to fix first."""
         table = self.ranking(group)
-        # Not what a handful dislike and nearly all praise, nor what goes with a higher rating.
+        # Not what a handful dislike and nearly all praise, nor what goes with a better rating.
         is_fault = (table.complaints >= MIN_COMPLAINTS) | (table.complaints * _MOSTLY > table.likes)
         if self.effects and not self.effects.warning:
-            is_fault &= ~(table.effect_low > 0)
+            is_fault &= ~(table.effect_low > 0 if self.direction > 0 else table.effect_high < 0)
         return [topic for topic in table.index[is_fault] if topic not in self.vague][:TO_FIX]
 
     def to_keep(self, group: int = ALL) -> list[int]:
@@ -136,10 +146,19 @@ class Findings:
         reviews, opinions = self.summary.reviews, self.summary.opinions
         verdicts = opinions[opinions.target == ALL].set_index("review").verdict
         whole = pd.DataFrame({ALL: (verdicts & CRITICISM > 0).astype(float)}).reindex(reviews.index)
-        if self.rating_column and not (self.effects and self.effects.is_reversed):
-            whole[RATING] = -reviews.rating
+        has_direction = bool(self.effects and self.effects.direction)
+        if has_direction:
+            whole[RATING] = -self.direction * reviews.rating  # In a comparison, more is worse.
         for group in (ALL, *self.largest_groups):
             days = reviews.date if group == ALL else reviews.date[reviews.group == group]
-            if recent := compare_recent(days, whole, self.complaints, self.since):
-                recent.table.loc[recent.table.index == RATING, ["before", "recent"]] *= -1
-                self.recent[group] = recent
+            if not (recent := compare_recent(days, whole, self.complaints, self.since)):
+                continue
+            if has_direction:
+                recent.table.loc[RATING, ["before", "recent"]] *= -self.direction
+            elif self.rating:
+                before, since = (
+                    reviews.rating[days.index[days.between(*map(pd.Timestamp, limits), inclusive="left")]]
+                    for limits in ((recent.start, recent.since), (recent.since, days.max() + pd.Timedelta(days=1)))
+                )
+                recent.table.loc[RATING] = before.mean(), since.mean(), before.count(), since.count(), NO_VERDICT
+            self.recent[group] = recent

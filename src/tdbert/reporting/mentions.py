@@ -1,39 +1,42 @@
 """One pass over the predictions, keeping a few numbers for each, and of the texts only the clauses that topics need."""
 
-import unicodedata
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tdbert.data.reading_predictions import read_predictions
-from tdbert.files.columns import find_column, is_blank, with_fields
-from tdbert.files.findings import quote, quote_all
-from tdbert.files.tables import Table
+from tdbert.data.placeholders import is_missing
+from tdbert.files.columns import is_blank
 from tdbert.modeling.clauses import clause_at, clauses_of
 from tdbert.modeling.head_tags import whole_contractions
-from tdbert.modeling.markup import see
-from tdbert.modeling.schema import Prediction, Span, is_unnamed, move_spans, span_of
+from tdbert.modeling.schema import Prediction, Span, is_unnamed, span_of
+from tdbert.runtime.languages import language_of
 
+from .group_names import merge_groups
+from .repeats import LONG_TEXT, join_rows
+from .reviews import Review
 from .wording import NEGATION, negation_before
 
 _ABSENT = "not in the text"
-_ROW = ["review", "group", "date", "rating", "text"]
+_ROW = ["id", "group", "date", "rating", "language", "text", "is_long", "answers", "has_target", "left_out"]
 _MENTION = ["row", "start", "end", "spelling", "label", "doubtful"]
 _ITEM = [*_MENTION, "mention", "words_start", "words_end", "wording", "clause"]
 NONE = -1
 
 
-class Review(NamedTuple):
-    """A row's text as a person sees it, its predictions with offsets into that, and its cell for each other flag."""
+class LeftOut(IntEnum):
+    """Why a row is not counted."""
 
-    text: str
-    predictions: list[Prediction]
-    cells: dict[str, Any]
+    NO = 0
+    TOTAL = 1
+    NO_TEXT = 2
+    LANGUAGE = 3
+    REPEAT = 4
 
 
 @dataclass
@@ -41,13 +44,14 @@ class Mentions:
     """What a file of predictions holds. The tables have numbers, and the dicts give the number of each value.
 
     Attributes:
-        rows: The review, group, date and rating of each row, and the first row that has its text.
+        rows: The review, group, date, rating and language of each row, why it is `left_out`, and the first row
+            that has its `text`.
         table: The row, span, spelling, label and doubt of each scored prediction of a named target.
         items: The same for each opinion, and each target that has none, with its score, words and clause.
-        without_target: Rows in which no target was found.
-        repeated: Reviews whose text is that of an earlier one.
+        repaired: Rows with garbled characters.
+        masked: Rows with contact details.
+        id_column: The column that tells which rows are one review, if it joined any.
         absent: Targets that were asked for, and are not in their text.
-        unnamed: Opinions that name no target.
         unscored: How many other predictions have no label, by reason.
     """
 
@@ -61,95 +65,57 @@ class Mentions:
     ratings: dict[str, int] = field(default_factory=dict)
     wordings: dict[str, int] = field(default_factory=dict)
     clauses: dict[str, int] = field(default_factory=dict)
-    without_target: int = 0
-    repeated: int = 0
+    languages: dict[str, int] = field(default_factory=dict)
+    repaired: int = 0
+    masked: int = 0
+    id_column: str | None = None
     absent: int = 0
-    unnamed: int = 0
     unscored: Counter[str] = field(default_factory=Counter)
+    # Rows that name no target are among `items` only where topics are wanted.
+    unnamed_rows: list[int] = field(default_factory=list)
 
 
-def read_reviews(source: Table, text_columns: Sequence[str], columns: Mapping[str, str | None]) -> Iterator[Review]:
-    """Give each row, with a line for each of its text columns. Some rows of JSON may lack a column."""
-    wanted = [*(("text_column", name) for name in text_columns), *(own for own in columns.items() if own[1])]
-    fields = {str(name): [str(name)] for _, name in wanted if "." in str(name)}
-    unseen, keys = wanted, list[str]()
-    found: dict[Any, str | None] = {}
-    for number, row in enumerate(read_predictions(source), 1):
-        row = with_fields(row, fields) if fields else row
-        if list(row) != keys:
-            keys = list(row)
-            found = {name: find_column(keys, str(name)) for _, name in wanted}
-            unseen = [own for own in unseen if found[own[1]] is None]
-        texts = {
-            name: "" if row.get(found[name] or "") is None else str(row[found[name] or ""]) for name in text_columns
-        }
-        try:
-            text, predictions = _as_seen(texts, row["predictions"])
-        except ValueError as error:
-            if any(flag == "text_column" for flag, _ in unseen):
-                break
-            raise ValueError(f"{source.name}, row {number}: {error}") from None
-        yield Review(text, predictions, {flag: row.get(found.get(name) or "") for flag, name in columns.items()})
-    if not keys:
-        raise ValueError(f"{source.name} has no rows. Give the output of `tdbert predict`.")
-    for flag, name in unseen:
-        others = quote_all(key for key in keys if key != "predictions")
-        raise ValueError(f"{source.name}: no column is named {name!r}. Give --{flag} one of: {others}.")
+def read_mentions(
+    reviews: Iterator[Review], with_items: bool, id_column: str | None, languages: Collection[str] | None
+) -> Mentions:
+    """Read the rows, whose cells are those of `id_column`, `group_by`, `date_column` and `rating_column`.
 
-
-def _as_seen(texts: Mapping[str, str], predictions: list[Any]) -> tuple[str, list[Prediction]]:
-    """Check that every span slices its words, and move it into the one text that the page shows."""
-    first, whole, moved = next(iter(texts)), "", list[Prediction]()
-    for name, stored in texts.items():
-        own = [each for each in predictions if (each.get("column") if each.get("column") in texts else first) == name]
-        for each in (each for each in own if each["label"] is not None):
-            spans = [(opinion, "opinion", opinion["text"]) for opinion in each.get("opinions") or ()]
-            for item, kind, words in [(each, "target", each["target"])] * (not is_unnamed(each)) + spans:
-                start, end = span_of(item)
-                if start is None or end is None or not 0 <= start < end <= len(stored) or stored[start:end] != words:
-                    raise ValueError(
-                        f"the {kind} {quote(words)} is not at {quote(start)}:{quote(end)} in the column {name!r}. Name "
-                        "the column that the model read with --text_column or, if its texts were edited, run `tdbert "
-                        "predict` again."
-                    )
-        seen = see(stored)
-        own = seen.reveal(own) if seen.has_markup else own
-        whole += "\n" * bool(whole and seen.text)
-        moved += move_spans(own, len(whole).__add__) if whole else own
-        whole += seen.text
-    return whole, moved
-
-
-def read_mentions(reviews: Iterator[Review], with_items: bool) -> Mentions:
-    """Read the rows, whose cells are those of `id_column`, `group_by`, `date_column` and `rating_column`."""
-    found = Mentions()
-    rows, table, items, scores = array("i"), array("i"), array("i"), array("d")
-    first_rows: dict[tuple[str, str], int] = {}
+    Texts that are clearly in none of `languages` are left out.
+    """
+    found = Mentions(id_column=id_column)
+    rows, table, items, scores = array("q"), array("i"), array("i"), array("d")
+    ids: dict[str, int] = {}
     texts: dict[int, int] = {}
-    for row, (text, predictions, cells) in enumerate(reviews):
-        group = _number(found.groups, name := _plain(cells["group_by"]))
-        review_id = _plain(cells["id_column"])
-        review = first_rows.setdefault((review_id, group_key(name)), row) if review_id else row
-        date, rating = _number(found.dates, _plain(cells["date_column"])), _plain(cells["rating_column"])
-        first = texts.setdefault(hash(text), row)
-        rows.extend((review, group, date, _number(found.ratings, rating), first))
-        found.repeated += review == row and first != row and not is_blank(text)
-
-        present = [each for each in predictions if each.get("reason") != _ABSENT]
-        found.absent += len(predictions) - len(present)
-        found.without_target += not present
+    for row, review in enumerate(reviews):
+        text, cells, review_id = review.text, review.cells, review.cells["id_column"]
+        if not id_column and review.likely_id:
+            found.id_column, review_id = review.likely_id
+        language = language_of(text) or ""
+        left_out = LeftOut.TOTAL if review.is_total else LeftOut.NO if text else LeftOut.NO_TEXT
+        if not left_out and language and languages and language not in languages:
+            left_out = LeftOut.LANGUAGE
+        present = [each for each in review.predictions if each.get("reason") != _ABSENT]
+        rows.append(NONE if _is_no_id(plain(review_id)) else _number(ids, plain(review_id)))
+        for numbers, flag in (
+            (found.groups, "group_by"),
+            (found.dates, "date_column"),
+            (found.ratings, "rating_column"),
+        ):
+            rows.append(_number(numbers, plain(cells[flag])))
+        rows.extend((_number(found.languages, language), texts.setdefault(hash(text), row), len(text) >= LONG_TEXT))
+        rows.extend((hash(tuple((*span_of(each), each["label"]) for each in present)), bool(present), left_out))
+        if left_out:
+            continue
+        found.repaired += review.is_repaired
+        found.masked += review.is_masked
+        found.absent += len(review.predictions) - len(present)
         clauses = (clauses_of(text) or [(0, len(text))]) if with_items and present else []
-        for each in present:
-            if each["label"] is not None and each["target"] is not None and is_blank(each["target"]):
-                each |= {"label": None, "reason": "it lies within markup"}
-            if each["label"] is None:
-                found.unscored[_plain(each.get("reason")) or "no reason given"] += 1
-                continue
+        for each in _scored(found, present):
             place, mention = (row, NONE, NONE, NONE), NONE
             if is_unnamed(each):
-                found.unnamed += 1
+                found.unnamed_rows.append(row)
             else:
-                place = row, *span_of(each), _number(found.spellings, _plain(each["target"]))
+                place = row, *span_of(each), _number(found.spellings, plain(each["target"]))
                 mention = len(table) // len(_MENTION)
                 table.extend((*place, *_judgement(found, each)))
             opinions: Any = each.get("opinions") or [None]
@@ -165,20 +131,59 @@ def read_mentions(reviews: Iterator[Review], with_items: bool) -> Mentions:
     return found
 
 
-def group_key(name: str) -> str:
-    """Give what the spellings of one group share: "Kettle" is "KETTLE", however its accents are stored."""
-    return unicodedata.normalize("NFKC", name).casefold()
+def join_groups(found: Mentions, column: str, keep_contacts: bool) -> list[str]:
+    """Make one group of the values that mean the same, and give notes on that."""
+    groups, notes = merge_groups(name_counts(found.rows.group, found.groups), column, keep_contacts)
+    names = [groups[value] for value in found.groups]
+    found.groups = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    found.rows["group"] = np.array([found.groups[name] for name in names])[found.rows.group]
+    return notes
+
+
+def join_reviews(found: Mentions, is_id_given: bool) -> None:
+    """Give each row its `review`, and leave out the rows that add nothing to theirs."""
+    rows = found.rows
+    rows["review"], has_joined = join_rows(rows, found.id_column, is_id_given)
+    found.id_column = found.id_column if has_joined else None
+    is_repeat = rows.duplicated(["review", "text", "answers"]) & (rows.left_out == LeftOut.NO)
+    rows.loc[is_repeat, "left_out"] = LeftOut.REPEAT
+    is_repeat = is_repeat.to_numpy()
+    # `items.mention` holds labels of `table`'s rows, which stay as they are.
+    found.table, found.items = (marks[~is_repeat[marks.row]] for marks in (found.table, found.items))
+    found.unnamed_rows = [row for row in found.unnamed_rows if not is_repeat[row]]
+
+
+def name_counts(column: pd.Series, numbers: dict[str, int]) -> dict[str, int]:
+    """Count the rows that have each value."""
+    counts = column.value_counts().to_dict()
+    return {value: counts[number] for value, number in numbers.items() if number in counts}
+
+
+def _is_no_id(cell: str) -> bool:
+    """Excel turns long ids into numbers such as 5.70306E+17, which many rows then share."""
+    return is_missing(cell) or "E+" in cell
+
+
+def _scored(found: Mentions, predictions: list[Prediction]) -> Iterator[Prediction]:
+    """Give those that have a label, and count the others."""
+    for each in predictions:
+        if each["label"] is None:
+            found.unscored[plain(each.get("reason")) or "no reason given"] += 1
+        elif each["target"] is not None and is_blank(each["target"]):
+            found.unscored["it lies within markup"] += 1
+        else:
+            yield each
 
 
 def _judgement(found: Mentions, item: Any) -> tuple[int, bool]:
-    return _number(found.labels, _plain(item["label"])), bool(item.get("doubtful"))
+    return _number(found.labels, plain(item["label"])), bool(item.get("doubtful"))
 
 
 def _said(found: Mentions, text: str, clauses: list[Span], opinion: Any, target: Span) -> tuple[int, int, int, int]:
     """Give an opinion's span with any negation before it, and the numbers of those words and of its clause."""
     start, end = span_of(opinion) if opinion else target
     first, last = clauses[clause_at(clauses, start)], clauses[clause_at(clauses, end - 1)]
-    clause = _number(found.clauses, _plain(text[min(first[0], start) : max(last[1], end)]))
+    clause = _number(found.clauses, plain(text[min(first[0], start) : max(last[1], end)]))
     if not opinion:
         return NONE, NONE, NONE, clause
     start, end = whole_contractions(text, start, end)
@@ -187,14 +192,14 @@ def _said(found: Mentions, text: str, clauses: list[Span], opinion: Any, target:
         # A negation before the target is not the opinion's, as in "no legroom, seat cramped".
         reach = max(first[0], target[1] if target[1] is not None and target[1] <= start else 0)
         start -= len(negation_before(text[reach:start]))
-    return start, end, _number(found.wordings, _plain(text[start:end])), clause
+    return start, end, _number(found.wordings, plain(text[start:end])), clause
 
 
 def _number(numbers: dict[str, int], value: str) -> int:
     return numbers.setdefault(value, len(numbers))
 
 
-def _plain(value: Any) -> str:
+def plain(value: Any) -> str:
     """Give a cell as one line of text. Half an emoji, which JSON allows and UTF-8 does not, becomes "?"."""
     if is_blank(value):
         return ""

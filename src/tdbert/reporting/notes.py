@@ -1,5 +1,6 @@
 """The report in words: its leading targets, its trend, and where its counts come from."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -7,12 +8,13 @@ import pandas as pd
 
 from tdbert.files.findings import quote_all
 from tdbert.files.terminal import format_table
+from tdbert.runtime.languages import MULTILINGUAL_MODEL
 
-from .comparisons import NO_CHANGE
+from .comparisons import NO_CHANGE, NO_VERDICT
 from .counting import CRITICISM, MIN_REVIEWS_TO_COMPARE, PRAISE, TOO_FEW, VERDICTS
 from .effects import COLUMNS
 from .findings import RATING, Findings
-from .mentions import Mentions
+from .mentions import LeftOut, Mentions
 from .summary import ALL, Summary, Timeline
 
 _LEADERS = 5
@@ -26,20 +28,71 @@ def describe_faults(found: Mentions, facts: Mapping[str, Any]) -> list[str]:
         faults.append(f"The prediction run did not finish: this covers only its first {len(found.rows):,} rows.")
     elif facts.get("rows") not in (None, len(found.rows)):
         faults.append(f"The prediction run wrote {facts['rows']:,} rows, but the file now has {len(found.rows):,}.")
-    if facts.get("other_languages"):
-        faults.append("Many of these reviews are not in English, which is all that the model knows. It misreads them.")
+    if not (foreign := found.rows[found.rows.left_out == LeftOut.LANGUAGE]).empty:
+        languages = [list(found.languages)[number] for number in foreign.language.value_counts().index[:3]]
+        faults.append(
+            f"Reviews that are left out, because the model reads only English: {len(foreign):,} "
+            f"(language: {', '.join(languages)})."
+        )
+    if facts.get("skipped_rows"):
+        faults.append(f"Rows that could not be read, and are left out: {facts['skipped_rows']:,}.")
     return faults
 
 
+def describe_rating(findings: Findings) -> list[str]:
+    """Say if the rating is not to be trusted, or runs from good to bad."""
+    if not findings.effects:
+        return []
+    warnings = [findings.effects.warning] if findings.effects.warning else []
+    if findings.effects.direction < 0:
+        why = (
+            "as was stated"
+            if findings.rating and findings.rating.scale
+            else "since it is higher where reviews complain"
+        )
+        warnings.append(f"In the column {findings.rating_column!r}, lower is read as better, {why}.")
+    return warnings
+
+
+def describe_cures(findings: Findings, found: Mentions) -> list[str]:
+    """Name the flags that would give a fuller report. They are for whoever ran the command, and not for the page."""
+    cures = []
+    if findings.effects and findings.summary.timeline and not findings.effects.direction:
+        cures.append("For a verdict on the rating, give its worst and best value, as in --rating_scale=1-5 or 5-1.")
+    if findings.rating and not findings.summary.topics:
+        cures.append("For what complaints cost, add --topics=auto.")
+    if (found.rows.left_out == LeftOut.LANGUAGE).any():
+        cures.append(f"To count the reviews in other languages, predict with --model {MULTILINGUAL_MODEL}.")
+    return cures
+
+
+def describe_rows(found: Mentions) -> list[str]:
+    """Say which rows are not reviews of their own, and what was changed in the texts."""
+    rows = found.rows
+    counted = rows[rows.left_out == LeftOut.NO]
+    reviews = counted.drop_duplicates("review")
+    same = f"the same {found.id_column!r}" if found.id_column else "the same long text"
+    left_out = Counter(rows.left_out)
+    counts = {
+        "Rows that hold a spreadsheet's totals, and are left out": left_out[LeftOut.TOTAL],
+        "Rows with no text, or only a placeholder such as N/A, which no count or share includes": left_out[
+            LeftOut.NO_TEXT
+        ],
+        f"Rows that count as part of an earlier review, having {same}": left_out[LeftOut.REPEAT]
+        + len(counted)
+        - len(reviews),
+        "Reviews with the same text as another, each of which is counted": reviews.text.duplicated().sum(),
+        "Rows with garbled characters, which were repaired": found.repaired,
+        "Rows in which e-mail addresses, or phone, card or other long numbers, are masked": found.masked,
+    }
+    without_target = (~counted.has_target.astype(bool).groupby(counted.review).any()).sum()
+    whole = f"Rows: {len(rows):,}. Reviews: {len(reviews):,}, of which {without_target:,} had no target."
+    return [whole, *(f"{what}: {count:,}." for what, count in counts.items() if count)]
+
+
 def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool) -> list[str]:
-    """Say which model made the predictions, and what became of each row and prediction."""
-    model = facts.get("model")
-    notes = [
-        f"Model: {model}." if model else "The model is unknown: the predictions have no file of facts beside them.",
-        f"Rows: {len(found.rows):,}, of which {found.without_target:,} had no target.",
-    ]
-    if facts.get("skipped_rows"):
-        notes.append(f"Further rows that `predict` could not read, and skipped: {facts['skipped_rows']:,}.")
+    """Say what became of each row and prediction."""
+    notes = [*facts.get("remarks", ()), *describe_rows(found)]
     unnamed = found.items[found.items.mention < 0]
     doubtful, min_score = int(found.table.doubtful.sum() + unnamed.doubtful.sum()), facts.get("min_score")
     scored = f"Scored predictions: {len(found.table) + len(unnamed):,}"
@@ -57,16 +110,26 @@ def describe_run(found: Mentions, facts: Mapping[str, Any], skip_doubtful: bool)
         notes.append(f"Doubtful opinions of named targets, which are left out too: {words:,}.")
     if found.unscored:
         notes.append(f"Targets with no label: {found.unscored.total():,} ({quote_all(found.unscored, limit=3)}).")
-    if found.unnamed:
-        notes.append(f"Opinions that name no target, which count for topics and whole reviews: {found.unnamed:,}.")
+    if found.unnamed_rows:
+        notes.append(
+            f"Opinions that name no target, which count for topics and whole reviews: {len(found.unnamed_rows):,}."
+        )
     if found.absent:
         notes.append(f"Targets that were asked for but are not in their text: {found.absent:,}.")
-    if found.repeated:
-        notes.append(
-            f"Rows that repeat an earlier text: {found.repeated:,}. Each counts as a review, unless --id_column says "
-            "that they are one."
-        )
     return notes
+
+
+def describe_source(facts: Mapping[str, Any], read: Sequence[str], unread: Sequence[str], is_chosen: bool) -> list[str]:
+    """Say which model read which columns. `is_chosen` tells that the texts' languages chose the model."""
+    model = facts.get("model")
+    why = ", since a tenth of the texts or more are not in English" if is_chosen else ""
+    others = f" Other columns with text, which were not read: {quote_all(unread, limit=5)}." if unread else ""
+    return [
+        f"Model: {model}{why}."
+        if model
+        else "The model is unknown: the predictions have no file of facts beside them.",
+        f"The reviews are read from {quote_all(read)}.{others}",
+    ]
 
 
 def describe_labels(verdicts: Mapping[str, int]) -> str:
@@ -86,7 +149,7 @@ def describe_method(findings: Findings) -> list[str]:
         notes.append(
             f"An effect is the difference in {findings.rating_column} that goes with a complaint, the other topics "
             "held equal, with a 95% interval. It is an association, not proof of a cause. Cost is the share of reviews "
-            "that complain, times that fall."
+            "that complain, times how much worse the rating is."
         )
     if findings.recent or findings.by_group is not None:
         notes.append("Recent reviews are compared with up to twice as many just before them.")
@@ -111,11 +174,12 @@ def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
         return TOO_FEW, "There are no dated reviews on both sides of a date to compare."
     table, sentences = recent.table, []
     whole = table[table.index >= ALL]
-    verdict = next(own for own in ("worse", "better", NO_CHANGE, TOO_FEW) if own in set(whole.change))
+    verdict = next(change for change in ("worse", "better", NO_CHANGE, TOO_FEW) if change in set(whole.change))
     if verdict == TOO_FEW:
         return verdict, f"It takes {MIN_REVIEWS_TO_COMPARE} reviews before {recent.since:%d %b %Y}, and as many since."
-    for measure, row in whole[whole.change != TOO_FEW].iterrows():
-        is_share = measure == ALL or set(findings.summary.reviews.rating.dropna()) <= {0, 1}
+    is_tested = whole[["before_reviews", "recent_reviews"]].min(axis=1) >= MIN_REVIEWS_TO_COMPARE
+    for measure, row in whole[is_tested].iterrows():
+        is_share = measure == ALL or bool(findings.rating and findings.rating.is_share)
         before, since = (f"{value:.0%}" if is_share else f"{value:.2f}" for value in (row.before, row.recent))
         name = (
             f"{'Share of yes in' if is_share else 'Mean'} {findings.rating_column}"
@@ -125,6 +189,8 @@ def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
         sentences.append(
             f"{name}: {since} in {row.recent_reviews:,} reviews, against {before} in {row.before_reviews:,}."
         )
+        if row.change == NO_VERDICT and since != before:
+            sentences.append("The reviews do not show which end of that scale is best.")
     for change, title in (("worse", "More"), ("better", "Fewer")):
         own = table[(table.index < ALL) & (table.change == change)]
         own = own.loc[(own.recent - own.before).abs().sort_values(ascending=False).index[:_LEADERS]]
@@ -135,6 +201,8 @@ def describe_recent(findings: Findings, group: int = ALL) -> tuple[str, str]:
     dates = f"since {recent.since:%d %b %Y}, against the reviews just before, from {recent.start:%d %b %Y}."
     if verdict == NO_CHANGE and table.change.isin(["worse", "better"]).any():
         verdict += " overall"
+    if NO_VERDICT in set(whole.change):
+        verdict += " in the texts"
     return verdict, " ".join([dates, *sentences])
 
 

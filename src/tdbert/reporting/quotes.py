@@ -12,7 +12,8 @@ from tdbert.modeling.schema import Prediction, span_of
 
 from .counting import NEUTRAL
 from .findings import Findings
-from .mentions import NONE, Review
+from .mentions import NONE
+from .reviews import Review
 from .summary import ALL
 from .tables import typical_items
 
@@ -42,7 +43,7 @@ def choose_quotes(
     drawn = _draw(findings, targets, items[[*_KEY, "reason"]].merge(reasons[["target", "reason"]].drop_duplicates()))
     marks = _marks(summary.mentions, items, drawn)
     pieces: defaultdict[tuple[int, int], list[tuple[str, list[list[int]]]]] = defaultdict(list)
-    for row, (text, predictions, _) in enumerate(reviews):
+    for row, (text, predictions, *_) in enumerate(reviews):
         for key, own in marks.get(row, {}).items():
             pieces[key] += _pieces(text, sorted([*own, *_explained(text, own, predictions)]))
 

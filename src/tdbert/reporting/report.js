@@ -18,7 +18,7 @@ function drawFacts() {
   const { reviews, targets, recent } = chosenScope();
   const without = reviews - (chosenCounts().get(ALL)?.reviews ?? 0);
   const fact = (count, noun, rest = "") => el("span", {}, el("b", {}, number(count)), plural(count, noun).replace(/^\S+/, ""), rest);
-  byId("counts").replaceChildren(fact(reviews, "review"), fact(targets, "target"), fact(without, "row", " in which nothing was found"));
+  byId("counts").replaceChildren(fact(reviews, "review"), fact(targets, "target"), fact(without, "review", " in which nothing was found"));
   if (!recent) return;
   const [verdict, details] = recent;
   byId("recent").className = `recent ${{ worse: "criticism", better: "praise" }[verdict] ?? "neutral"}`;
@@ -170,6 +170,7 @@ if (byId("group")) {
 byId("reasons-note").hidden = !DATA.quotes.some((quote) => quote.marks.some((mark) => mark[3] === EXPLANATION_MARK));
 byId("rank").onchange = () => go({ rank: byId("rank").value === "share" && "share" });
 byId("search").oninput = () => go({ search: byId("search").value }, view().has("search"));
+byId("to-about").onclick = () => byId("about").scrollIntoView();
 byId("to-search").onclick = () => byId("search").focus();
 byId("close").onclick = () => go(CLOSED);
 byId("detail").onclose = () => byId("detail").open || go(CLOSED);

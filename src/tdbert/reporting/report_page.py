@@ -10,9 +10,9 @@ from tdbert.html.page import render_page
 
 from .counting import CRITICISM, MIN_REVIEWS_TO_COMPARE, PRAISE, TOO_FEW, VERDICTS, count
 from .findings import Findings
-from .mentions import Review
 from .notes import describe_effect, describe_recent
 from .quotes import MAX_LENGTH, MAX_PER_GROUP, MAX_PER_VERDICT, choose_quotes
+from .reviews import Review
 from .summary import ALL, Summary
 
 MAX_TARGETS = 1500
@@ -55,8 +55,9 @@ def build_page(findings: Findings, reviews: Iterable[Review], **context: Any) ->
     limits = []
     if len(targets) < len(spellings):
         limits.append(f"It lists {len(targets):,} of the {len(spellings):,} targets, leaving out the rarest.")
-    if len(groups) < len(summary.groups):
-        limits.append(f"It lists the {len(groups)} largest of the {len(summary.groups):,} groups. Totals include all.")
+    all_groups = summary.reviews.group.nunique() if groups else 0
+    if len(groups) < all_groups:
+        limits.append(f"It lists the {len(groups)} largest of the {all_groups:,} groups. Totals include all.")
     if timeline := summary.timeline:
         if first := max(len(timeline.starts) - MAX_PERIODS, 0):
             limits.append(f"Its charts show the last {MAX_PERIODS} of {first + MAX_PERIODS:,} {timeline.period}s.")
@@ -80,7 +81,7 @@ def build_page(findings: Findings, reviews: Iterable[Review], **context: Any) ->
             has_reasons=not reasons.empty,
             effects=findings.effects,
             targets=(len(targets), len(spellings)),
-            groups=(len(groups), len(summary.groups)),
+            groups=(len(groups), all_groups),
             min_reviews=MIN_REVIEWS_TO_COMPARE,
             **context,
         )

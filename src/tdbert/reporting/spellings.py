@@ -30,11 +30,18 @@ def fold(spelling: str) -> str:
     return _GAPS.sub(" ", text).strip(_EDGES) or text
 
 
-def check_language(language: str) -> None:
+def has_dictionary(language: str) -> bool:
+    """Whether plurals can be merged in this language."""
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
+    return language in SUPPORTED_LANGUAGES
+
+
+def check_language(language: str | None) -> None:
     """Refuse a language that has no dictionary."""
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
-    if language != "none" and language not in SUPPORTED_LANGUAGES:
+    if language not in (None, "none", *SUPPORTED_LANGUAGES):
         raise ValueError(
             f"There is no dictionary for --language {language!r}. Give none, to merge only by letter case, or one of: "
             f"{', '.join(sorted(SUPPORTED_LANGUAGES))}."
@@ -75,13 +82,19 @@ def base_forms(spellings: Iterable[str], language: str) -> dict[str, str]:
 
 
 def merge_spellings(
-    counts: Mapping[str, int], groups: Mapping[str, str], language: str
+    counts: Mapping[str, int], groups: Mapping[str, str], language: str, languages: Mapping[str, str] | None = None
 ) -> tuple[dict[str, list[str]], list[str]]:
     """Give each target's spellings, commonest first, and the members of `groups` that no review has.
 
-    A group covers its members' other spellings, unless those have a group of their own.
+    A group covers its members' other spellings, unless those have a group of their own. A spelling is in `language`,
+    unless `languages` gives it another.
     """
-    base = base_forms([*counts, *groups], language)
+    by_language: defaultdict[str, list[str]] = defaultdict(list)
+    for spelling in (*counts, *groups):
+        by_language[(languages or {}).get(spelling, language)].append(spelling)
+    base = {
+        spelling: form for code, listed in by_language.items() for spelling, form in base_forms(listed, code).items()
+    }
     exact = {fold(member): name for member, name in groups.items()}
     loose = {base[member]: name for member, name in groups.items()}
     merged: defaultdict[tuple[str | None, str], list[str]] = defaultdict(list)

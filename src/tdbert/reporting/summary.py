@@ -10,7 +10,7 @@ import pandas as pd
 
 from .counting import combine, compare_halves, count
 from .dates import PERIODS, choose_period
-from .mentions import NONE, Mentions
+from .mentions import NONE, LeftOut, Mentions
 
 # As a target: the review as a whole. As a group: all groups. As a period or a half: no date.
 ALL = UNDATED = -1
@@ -96,9 +96,10 @@ def place_items(found: Mentions, targets: dict[str, list[str]], verdicts: Mappin
     target_of = np.array([*(numbers.get(spelling, NONE) for spelling in found.spellings), NONE])
     verdict_of = np.array([verdicts[label] for label in found.labels])
     review_of = found.rows.review.to_numpy()
+    tables = (marks.reset_index(drop=True) for marks in (found.table, found.items))
     return [
-        own.assign(review=review_of[own.row], target=target_of[own.spelling], verdict=verdict_of[own.label])
-        for own in (found.table, found.items)
+        marks.assign(review=review_of[marks.row], target=target_of[marks.spelling], verdict=verdict_of[marks.label])
+        for marks in tables
     ]
 
 
@@ -108,11 +109,12 @@ def place_reviews(
     """Give each review its date, rating, period and half. The halves meet between two periods, near the middle."""
     days = pd.to_datetime([dates.get(value) for value in found.dates])
     marks = np.array([ratings.get(value, np.nan) for value in found.ratings])
-    reviews = found.rows.assign(date=days[found.rows.date], rating=marks[found.rows.rating]).groupby("review").first()
-    reviews = reviews.assign(period=UNDATED, half=UNDATED)
-    if not dates:
+    rows = found.rows.assign(date=days[found.rows.date], rating=marks[found.rows.rating])
+    # A row without a text may still hold its review's date or rating.
+    rows = rows[rows.review.isin(rows.review[rows.left_out == LeftOut.NO])].sort_values("left_out", kind="stable")
+    reviews = rows.groupby("review")[["group", "date", "rating", "text"]].first().assign(period=UNDATED, half=UNDATED)
+    if (dated := reviews.date.dropna()).empty:
         return reviews, None
-    dated = reviews.date.dropna()
     period = period or choose_period(dated)
     numbers, periods = pd.factorize(dated.dt.to_period(PERIODS[period]), sort=True)
     split = 1 + int(np.abs(np.bincount(numbers).cumsum() - len(dated) / 2).argmin())

@@ -1,7 +1,9 @@
 """The files that go beside the page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+from tdbert.files.tables import PathLike
 
 from . import tables
 from .assembling import Request
@@ -16,6 +18,13 @@ _TABLES = {
     "by_period.csv": tables.period_table,
     "topics.csv": tables.topics_table,
     "opinions.csv": tables.opinions_table,
+}
+_FIRST_COLUMNS = {
+    "summary.csv": "target,reviews,praise,",
+    "by_group.csv": "group,target,reviews,",
+    "by_period.csv": "period,target,reviews,",
+    "topics.csv": "topic,reviews,praise,",
+    "opinions.csv": "row,topic,target,",
 }
 _WORKBOOK, _FOUND_TOPICS = "xlsx", "topics.txt"
 
@@ -47,14 +56,26 @@ def write_files(
             tables.write_table(_TABLES[ending](findings), draft / path.name)
 
 
-def describe_leftovers(page: Path, request: Request, files: Mapping[str, Path]) -> list[str]:
-    """Point out the files of an earlier report, which would pass for this one's."""
-    others = (page.with_suffix(f".{ending}") for ending in _TABLES if ending not in files)
-    stale = [path for path in others if path.exists()]
-    stale += [path for path in [page.with_suffix(f".{_WORKBOOK}")] if _WORKBOOK not in files and is_reports(path)]
-    notes = [f"{path} is from an earlier report, and is left as it was." for path in stale]
-    if request.topics == [] and _FOUND_TOPICS not in files:
-        notes.append(
-            f"{page.with_suffix(f'.{_FOUND_TOPICS}')} has your edits, and is kept. To use it, pass it as --topics."
-        )
-    return notes
+def find_leftovers(page: Path, files: Mapping[str, Path], inputs: Iterable[PathLike]) -> list[Path]:
+    """Find the files of an earlier report that this one does not replace, and that would pass for its own."""
+    used = {Path(path).expanduser().resolve() for path in inputs}
+    paths = {ending: page.with_suffix(f".{ending}") for ending in (*_TABLES, _WORKBOOK, _FOUND_TOPICS)}
+    unreplaced = {ending: path for ending, path in paths.items() if ending not in files and path.is_file()}
+    return [path for ending, path in unreplaced.items() if path.resolve() not in used and _is_reports(path, ending)]
+
+
+def _is_reports(path: Path, ending: str) -> bool:
+    """A user's own file may have such a name too."""
+    if ending == _WORKBOOK:
+        return is_reports(path)
+    if ending == _FOUND_TOPICS:
+        return not was_edited(path)
+    with path.open(encoding="utf-8-sig", errors="replace") as stream:
+        return stream.read(100).startswith(_FIRST_COLUMNS[ending])
+
+
+def describe_kept_topics(page: Path, request: Request, files: Mapping[str, Path]) -> list[str]:
+    """Say if the topics that were found are not written, because that file has the user's edits."""
+    if request.topics != [] or _FOUND_TOPICS in files:
+        return []
+    return [f"{page.with_suffix(f'.{_FOUND_TOPICS}')} has your edits, and is kept. To use it, pass it as --topics."]

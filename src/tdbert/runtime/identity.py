@@ -1,13 +1,15 @@
-"""A model's name, and a hash that tells it from any other."""
+"""A model's name, and hashes that tell it, and the code that runs it, from any other."""
 
 import hashlib
 import json
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from tdbert import data, files, modeling, runtime
 from tdbert.files.tables import PathLike
 from tdbert.runtime.onnx.model import OnnxModel
 
@@ -27,6 +29,16 @@ def digest_model(model: Any, tokenizer: Any) -> str:
     for file in model.files if isinstance(model, OnnxModel) else ():
         with file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+@cache
+def digest_code() -> str:
+    """Hash the code that turns a file into predictions. With other code, the same weights may give other answers."""
+    digest = hashlib.sha256()
+    for package in (files, data, modeling, runtime):
+        for file in sorted(Path(str(package.__file__)).parent.rglob("*.py")):
+            digest.update(file.read_bytes())
     return digest.hexdigest()
 
 

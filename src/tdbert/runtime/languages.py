@@ -1,6 +1,8 @@
-"""Noticing that an English model is given another language."""
+"""Telling which language a text is in, and whether an English model will do."""
 
 import math
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -8,6 +10,7 @@ from typing import Any
 
 from tdbert.files.terminal import logger
 
+MULTILINGUAL_MODEL = "tdbert:multilingual"
 # A config does not say which language its encoder knows.
 _ENGLISH_ENCODERS = {
     *("bert-base-uncased", "bert-base-cased", "bert-large-uncased", "bert-large-cased", "distilbert-base-uncased"),
@@ -20,6 +23,10 @@ _MIN_BYTES, _MAX_CHARACTERS, _MIN_SHARE = 18, 300, 0.1
 # How much likelier than English, as a logarithm, another language must be. This finds 97% or more of M-ABSA's
 # translated sentences, and none of 300 English ones.
 _MARGIN = 20
+# Most English texts have two of these, and need not wait for the identifier.
+_ENGLISH_WORDS = re.compile(r"\b(?:the|and|with|this|that|very|not|but|they|have|you|were|it|when|would)\b")
+# Handles and addresses are in no language.
+_NAMES = re.compile(r"[@#]\w+|https?://\S+")
 
 
 @cache
@@ -36,11 +43,27 @@ def knows_only_english(config: Any) -> bool:
 
 def language_of(text: str) -> str | None:
     """Give a text's language, which is "en" unless it is clearly another, or `None` if it is too short to tell."""
-    if len((start := text[:_MAX_CHARACTERS]).encode()) < _MIN_BYTES:
+    start = _NAMES.sub("", text[:_MAX_CHARACTERS]).strip().lower()
+    if start.isascii() and len(set(_ENGLISH_WORDS.findall(start))) > 1:
+        return "en"
+    is_other_script = not start.isascii() and _is_other_script(start)
+    if len(start.encode()) < _MIN_BYTES and not is_other_script:
         return None
-    ranked = _identifier().rank(start.lower())
+    ranked = _identifier().rank(start)
     language, score = ranked[0]
-    return language if score - dict(ranked)["en"] > _MARGIN and language != "zxx" else "en"  # That is no language.
+    is_clear = is_other_script or score - dict(ranked)["en"] > _MARGIN
+    return language if is_clear and language != "zxx" else "en"  # That is no language.
+
+
+def _is_other_script(text: str) -> bool:
+    letters = [letter for letter in unicodedata.normalize("NFKC", text) if letter.isalpha()]
+    return len(letters) > 1 and not any(unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
+
+
+def needs_multilingual(texts: Sequence[str]) -> bool:
+    """Whether a tenth of these texts are clearly not in English, of those that are long enough to tell."""
+    counts = Counter(filter(None, map(language_of, texts)))
+    return bool(counts) and counts.total() - counts["en"] >= _MIN_SHARE * counts.total()
 
 
 def describe_other_languages(texts: Sequence[str]) -> str | None:
@@ -52,7 +75,7 @@ def describe_other_languages(texts: Sequence[str]) -> str | None:
     which = "A text is" if counts.total() == 1 else f"About {share:.0%} of the texts just read are"
     return (
         f"{which} not in English ({', '.join(others[:3])}), which is all that this model knows, so its answers "
-        "cannot be trusted. Use the model tdbert:multilingual."
+        f"cannot be trusted. Use the model {MULTILINGUAL_MODEL}."
     )
 
 

@@ -7,19 +7,21 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
 from tdbert.data.texts import BLOCK_LIMITS, Item, Survey, Texts, survey_texts
 from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
 from tdbert.files.findings import quote_all
 from tdbert.files.outputs import claim_files, work_folder, write_json
-from tdbert.files.tables import PathLike
+from tdbert.files.tables import PathLike, Table
 from tdbert.files.terminal import logger, progress
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.pipeline_tdbert import fields_for, inference_for
 
 from .devices import choose_device, choose_precision, describe_hardware, describe_versions
-from .identity import digest_model
+from .identity import digest_code, digest_model
+from .languages import knows_only_english
 from .loading import find_model, pipeline
 from .processes import Processes
 from .workspace import Workspace
@@ -62,6 +64,7 @@ def predict_table(
             "format_version": FORMAT_VERSION,
             "input_sha256": table.digest(),
             "model_sha256": digest_model(classify.model, classify.tokenizer),
+            "code_sha256": digest_code(),
             "precision": precision,
             "text_column": text_columns if len(text_columns) > 1 else text_columns[0],
             "targets": texts.targets,
@@ -74,6 +77,7 @@ def predict_table(
         facts: dict[str, Any] = {
             **settings,
             "model": source.name,
+            "english_encoder": knows_only_english(source.config),
             "labels": classify.labels,
             "batch_size": batch_size,
             "input": table.short_name,
@@ -81,6 +85,7 @@ def predict_table(
             "renamed_columns": {column: name for column, name in layout.names.items() if column != name},
             "rows": survey.rows,
             "skipped_rows": survey.skipped_rows,
+            "remarks": [table.without_folders(remark) for remark in survey.remarks],
             "complete": False,
             "hardware": describe_hardware(classify.device, processes.count),
             "versions": describe_versions(),
@@ -98,7 +103,7 @@ def predict_table(
             counts = dict.fromkeys(("predictions", "rows_without_predictions", "unscored", "doubtful"), 0)
             draft = claims[0].draft / path.name
             write(draft, _answered(texts, workspace, counts), layout)
-            facts.update(counts=counts, complete=True)
+            facts.update(counts=counts, complete=True, output_sha256=Table(draft).digest())
             if getattr(classify.watch, "warning", None):
                 facts["other_languages"] = True
             write_json(facts_path(draft), facts)
@@ -135,7 +140,10 @@ def _score(
             if turn % processes.count == processes.index:
                 started.append((number, block))
                 parts = ((own, item.targets) for item in block for _, own in item.parts or [("", item.text)])
-                yield [{"text": text, "targets": None if extracts else targets} for text, targets in parts]
+                if extracts:
+                    yield [{"text": "" if is_no_answer(text) else text, "targets": None} for text, _ in parts]
+                else:
+                    yield [{"text": text, "targets": targets} for text, targets in parts]
             else:
                 bar.update(len(block))
 

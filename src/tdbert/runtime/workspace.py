@@ -28,9 +28,10 @@ class Workspace:
         done = {int(path.stem) for path in self._blocks.glob("[0-9]*.json")}
         earlier = _load(self._settings) or {}
         changed = [key for key, value in settings.items() if earlier.get(key) != value]
-        if done and changed and not overwrite:
+        # Blocks from other code are not mixed with new ones. The command is still the same, so they are just redone.
+        if done and (differences := [key for key in changed if key != "code_sha256"]) and not overwrite:
             raise ValueError(
-                f"An unfinished run for {output} had another {_describe_changes(changed, earlier)}. Repeat its "
+                f"An unfinished run for {output} had another {_describe_changes(differences, earlier)}. Repeat its "
                 "command to resume it, or pass --overwrite to start again."
             )
         if changed:

@@ -1,0 +1,59 @@
+"""Which values of a column of ratings are on its scale. Surveys use others as codes, such as 99 for "don't know"."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+_SCALE = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*(?:-|–|to|\.\.|,|:)\s*\+?(-?\d+(?:\.\d+)?)\s*")
+_USUAL_CODES = {11, 55, 66, 77, 88, 96, 97, 98, 99}
+# Values as rare as this are slips of the keyboard, and do not make a scale longer.
+_SLIP_SHARE = 0.02
+
+
+class Scale(NamedTuple):
+    """The worst and the best rating, as the user states them."""
+
+    worst: float
+    best: float
+
+    def holds(self, rating: float) -> bool:
+        """Whether a value is on this scale."""
+        return min(self) <= rating <= max(self)
+
+
+def read_scale(given: str | None) -> Scale | None:
+    """Read --rating_scale."""
+    if given is None:
+        return None
+    match = _SCALE.fullmatch(str(given))
+    if not match or float(match[1]) == float(match[2]):
+        raise ValueError(f"--rating_scale is {given!r}. Give the worst and the best rating: 1-5, or 5-1 if 1 is best.")
+    return Scale(float(match[1]), float(match[2]))
+
+
+def find_codes(counts: Counter[float]) -> set[float]:
+    """Give the values that lie apart from the scale that the others are on, from each value's count."""
+    top = _top_of_scale(counts)
+    highest = max((value for value in counts if value <= top), default=0)
+    lowest = min((value for value in counts if value >= -highest - 1), default=0)
+    # A scale that runs below zero runs about as far above it.
+    bottom = lowest if lowest <= -highest or (highest <= 2 and lowest >= -3) else 0
+    codes = {value for value in counts if not bottom <= value <= top}
+    return codes if codes < counts.keys() else set()
+
+
+def _top_of_scale(counts: Counter[float]) -> float:
+    def share(low: float, high: float, *, but: set[int] | None = None) -> float:
+        inside = (count for value, count in counts.items() if low < value <= high and value not in (but or ()))
+        return sum(inside) / counts.total()
+
+    if len([value for value in counts if value > 100]) > 5:
+        return max(counts)
+    beyond_ten = [value for value in counts if 10 < value <= 100 and value not in _USUAL_CODES]
+    if len(beyond_ten) > 5 or share(10, 100, but=_USUAL_CODES) > 10 * _SLIP_SHARE:
+        return 20 if share(20, 100, but=_USUAL_CODES) <= _SLIP_SHARE else 100
+    # On a scale of five, 8 and 9 are codes. On one of ten, somebody would have given 6, 7 or 10.
+    if share(3, 5) and share(-1, 5) >= share(5, 10) and share(5, 10, but={8, 9}) <= _SLIP_SHARE:
+        return 5
+    is_of_seven = share(5, 6) and share(6, 7) and not share(7, 10, but={9}) and share(8, 9) < share(-1, 7)
+    return 7 if is_of_seven else 10

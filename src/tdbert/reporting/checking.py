@@ -1,0 +1,50 @@
+"""A look at a table of reviews before any is predicted, so that a wrong flag is refused without a long wait."""
+
+import random
+from collections import Counter
+
+from tdbert.data.placeholders import is_no_answer
+from tdbert.data.texts import Texts
+from tdbert.files.columns import check_columns, find_column
+from tdbert.files.findings import quote_all
+from tdbert.modeling.markup import SeenText
+
+from .assembling import Request
+from .dates import check_since, read_dates
+from .mentions import plain
+from .ratings import read_ratings
+from .reviews import is_total_row
+
+_SAMPLE = 2000
+
+
+def check_reviews(texts: Texts, request: Request) -> list[str]:
+    """Refuse dates and ratings that cannot be read, and give a random sample of the texts."""
+    dates, ratings, columns = Counter[str](), Counter[str](), dict[str, object]()
+    sample, seen, lots = list[str](), 0, random.Random(0)
+    for item in texts.items():
+        columns |= item.cells
+        if is_total_row(item.text, item.cells.values()):
+            continue
+        for name, counts in ((request.date_column, dates), (request.rating_column, ratings)):
+            if name:
+                counts[plain(item.cells.get(find_column(item.cells, name) or ""))] += 1
+        if not is_no_answer(item.text):
+            seen += 1
+            if len(sample) < _SAMPLE:
+                sample.append(item.text)
+            elif (place := lots.randrange(seen)) < _SAMPLE:
+                sample[place] = item.text
+    if not columns:
+        return []  # Predicting says why no row can be read.
+    check_columns(texts.table.name, list(columns), texts.needs)
+    if not sample:
+        raise ValueError(
+            f"{texts.table.name} has no text in {quote_all(texts.text_names)}. Name the reviews' column with "
+            "--text_column."
+        )
+    if request.date_column:
+        check_since(request.since, read_dates(dates, request.date_column, request.date_order)[0].values())
+    if request.rating_column:
+        read_ratings(ratings, request.rating_column, request.rating_scale)
+    return [SeenText(text).text for text in sample]

@@ -1,0 +1,70 @@
+"""Masking e-mail addresses, phone numbers and card numbers, since a report is made to be sent."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tdbert.files.terminal import logger
+from tdbert.modeling.rewriting import Replacement, RewrittenText
+
+EMAIL, NUMBER = "[e-mail]", "[number]"
+# Not `\w`, which in Chinese would take in the whole sentence.
+_LETTER = r"0-9A-Za-zÀ-ɏ_"
+_AT = r"(?:[@＠]| ?[(\[] ?at ?[)\]] ?| @ (?=[a-z-]+\.[a-z]{2}))"
+_DOT = r"(?:\.| ?[(\[]dot[)\]] ?)"
+_EMAIL = rf"(?<![{_LETTER}.+%-])[{_LETTER}.+%-]++{_AT}[{_LETTER}-]++(?:{_DOT}[{_LETTER}-]++)++"
+_GAP = r"(?:[ \u00a0\u202f]?[-‐‑–./][ \u00a0\u202f]?|[ \u00a0\u202f]{1,2})"
+# Groups of digits as people space them, and dates and times, which are tried first so that they join no such run.
+_DATE = r"(?:19|20)\d\d(?P<gap>[-/.])\d\d?(?P=gap)\d\d?|\d\d?(?P<gap2>[-/.])\d\d?(?P=gap2)(?:19|20)\d\d"
+_NOT_A_NUMBER = rf"(?:{_DATE})(?![-/.]?\d)|\d\d?:\d\d|[$£€¥] ?\d{{1,3}}(?:[,. ]\d{{3}})*(?!\d)"
+_GROUP = rf"(?!(?:{_DATE.replace('gap', 'inner')})(?![-/.]?\d)|\d\d?:\d\d)\d++"
+_DIGITS = rf"(?:\(?\+ ?|\((?=\d+\)))?\d++(?:(?:\){_GAP}?|{_GAP}?\(|{_GAP}){_GROUP})*+"
+_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?<![\d_])(?:{_NOT_A_NUMBER}|(?P<digits>{_DIGITS}))", re.IGNORECASE)
+# Of seven or eight digits, only these forms are phone numbers. Others are error codes, amounts or ranges.
+_LOCAL_PHONE = re.compile(r"[2-9]\d\d[-. ]\d\d(?!00)\d\d|(?!19|20)[2-9]\d{3}[- ]\d\d(?!00)\d\d|\d\d(?: \d\d){3}|[+(].*")
+_PHONE_WORD = re.compile(r"\b(?:call|ring|phone|tel|mobile|cell|whatsapp|text|contact|reach)\D{0,20}$", re.IGNORECASE)
+# Versions, lists of years and round amounts.
+_OTHER_NUMBER = re.compile(
+    r"[1-9]\d?\.\d\d?(?:\.\d{1,6}){1,2}|(?:(?:19|20)\d\d\D+)+(?:19|20)\d\d|\d{1,3}(?:\D000)+|[1-9]\d{0,3}0\D+\d{1,3}00"
+)
+_LEAST_DIGITS, _SURE_DIGITS = 7, 9
+
+
+def find_contacts(text: str) -> Iterator[Replacement]:
+    """Find what to mask. A long order or account number cannot be told from a phone number, and is masked too."""
+    for match in _CONTACT.finditer(text):
+        if match["email"]:
+            yield Replacement(*match.span(), EMAIL)
+        elif match["digits"] and _is_contact(match["digits"], text[max(match.start() - 30, 0) : match.start()]):
+            yield Replacement(*match.span(), NUMBER)
+
+
+def _is_contact(number: str, words_before: str) -> bool:
+    digits = sum(map(str.isdigit, number))
+    if digits < _LEAST_DIGITS or _OTHER_NUMBER.fullmatch(number):
+        return False
+    return digits >= _SURE_DIGITS or bool(_LOCAL_PHONE.fullmatch(number) or _PHONE_WORD.search(words_before))
+
+
+def mask_contacts(text: str) -> str:
+    """Give a text without its contact details."""
+    return RewrittenText(text, find_contacts).text
+
+
+@contextmanager
+def masking_messages() -> Iterator[None]:
+    """Mask the warnings and refusals of what runs inside, which quote the cells that they are about."""
+
+    def mask(record: logging.LogRecord) -> bool:
+        record.msg, record.args = mask_contacts(record.getMessage()), ()
+        return True
+
+    logger.addFilter(mask)
+    try:
+        yield
+    except ValueError as error:
+        error.args = tuple(mask_contacts(part) if isinstance(part, str) else part for part in error.args)
+        raise
+    finally:
+        logger.removeFilter(mask)

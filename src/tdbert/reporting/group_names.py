@@ -1,0 +1,42 @@
+"""Which values of the column to compare by are one group."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+
+from tdbert.data.placeholders import is_missing
+from tdbert.files.findings import quote_all
+
+from .contacts import mask_contacts
+
+BLANK = "(blank)"
+_CODE = re.compile(r"[A-Z]{2,5}(?:[-_/ ]?\w{1,4})?")
+
+
+def merge_groups(counts: Mapping[str, int], column: str, keep_contacts: bool) -> tuple[dict[str, str], list[str]]:
+    """Give each value's group, from each value's count of rows, and notes.
+
+    "Kettle" is "KETTLE", however its accents are stored, and the commonest spelling names the group.
+    """
+    missing = [value for value in counts if is_missing(value)]
+    others = [value for value in counts if value not in missing]
+    # North America or Namibia, among other regions or countries.
+    if "NA" in missing and 2 * sum(bool(_CODE.fullmatch(value)) for value in others) > len(others):
+        missing.remove("NA")
+    leaders: dict[str, str] = {}
+    groups = {
+        value: BLANK if value in missing else leaders.setdefault(unicodedata.normalize("NFKC", value).casefold(), value)
+        for value, _ in Counter(counts).most_common()
+    }
+    notes = []
+    if spelt := [value for value in missing if value]:
+        rows = sum(counts[value] for value in spelt)
+        notes.append(f"Rows whose {column!r} is {quote_all(spelt, limit=5)} count as {BLANK}: {rows:,}.")
+    if not keep_contacts:  # Bare digits are more likely a product's number.
+        private = [name for name in leaders.values() if not name.isalnum() and mask_contacts(name) != name]
+        masked = {name: f"{mask_contacts(name)} {number}" for number, name in enumerate(private, 1)}
+        groups = {value: masked.get(name, name) for value, name in groups.items()}
+        if masked:
+            notes.append(f"Groups that are named by contact details are masked and numbered: {len(masked):,}.")
+    return groups, notes

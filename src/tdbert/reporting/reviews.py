@@ -1,0 +1,130 @@
+"""Each row of a file of predictions as the report shows it: one text, repaired and masked, with its predictions."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from tdbert.data.placeholders import is_no_answer
+from tdbert.data.reading_predictions import read_predictions
+from tdbert.files.columns import find_column, fold_name, with_fields
+from tdbert.files.findings import quote, quote_all
+from tdbert.files.tables import Table
+from tdbert.modeling.markup import find_markup, find_mojibake
+from tdbert.modeling.rewriting import RewrittenText
+from tdbert.modeling.schema import Prediction, is_unnamed, move_spans, span_of
+
+from .contacts import find_contacts
+
+_TOTAL = (
+    r"(?:grand |overall |sub-? ?)?totals?(?: \(.{0,20}\)| \w+)?|sum|summe|gesamt(?:ergebnis)?|totaal|totale|合计|合計"
+)
+_IS_TOTAL = re.compile(r"(?:grand |sub-? ?)?totals?[:.]?", re.IGNORECASE)
+_IS_SUMMARY = re.compile(rf"(?:{_TOTAL}|(?:overall )?(?:average|avg|mean|median)(?: \w+)?|count)[:.]?", re.IGNORECASE)
+_NUMBERS_ONLY = re.compile(r"[\d\s.,%]*")
+_ID_NAME = re.compile(r"(?:(review|response|respondent|submission|tweet|comment|feedback)[ _.-]?)?id")
+
+
+class Review(NamedTuple):
+    """A row's text as a person sees it, its predictions with offsets into that, and its cell for each other flag."""
+
+    text: str
+    predictions: list[Prediction]
+    cells: dict[str, Any]
+    is_total: bool
+    is_repaired: bool
+    is_masked: bool
+    # The column that looks as if it tells reviews apart, and its cell.
+    likely_id: tuple[str, Any] | None
+
+
+def read_reviews(
+    source: Table, text_columns: Sequence[str], columns: Mapping[str, str | None], keep_contacts: bool
+) -> Iterator[Review]:
+    """Give each row, with a line for each of its text columns. Some rows of JSON may lack a column."""
+    wanted = [*(("text_column", name) for name in text_columns), *(pair for pair in columns.items() if pair[1])]
+    fields = {str(name): [str(name)] for _, name in wanted if "." in str(name)}
+    unseen, keys = wanted, list[str]()
+    found: dict[Any, str | None] = {}
+    for number, row in enumerate(read_predictions(source), 1):
+        row = with_fields(row, fields) if fields else row
+        if list(row) != keys:
+            keys = list(row)
+            found = {name: find_column(keys, str(name)) for _, name in wanted}
+            unseen = [pair for pair in unseen if found[pair[1]] is None]
+        texts = {
+            name: "" if row.get(found[name] or "") is None else str(row[found[name] or ""]) for name in text_columns
+        }
+        try:
+            text, predictions, steps = _as_shown(texts, row["predictions"], keep_contacts)
+        except ValueError as error:
+            if any(flag == "text_column" for flag, _ in unseen):
+                break
+            raise ValueError(f"{source.name}, row {number}: {error}") from None
+        cells = {flag: row.get(found.get(name) or "") for flag, name in columns.items()}
+        id_column = _likely_id_column(tuple(keys))
+        yield Review(
+            text,
+            predictions,
+            cells,
+            is_total=is_total_row(text, row.values()),
+            is_repaired=find_mojibake in steps,
+            is_masked=find_contacts in steps,
+            likely_id=(id_column, row[id_column]) if id_column else None,
+        )
+    if not keys:
+        raise ValueError(f"{source.name} has no rows. Give the output of `tdbert predict`.")
+    for flag, name in unseen:
+        others = quote_all(key for key in keys if key != "predictions")
+        raise ValueError(f"{source.name}: no column is named {name!r}. Give --{flag} one of: {others}.")
+
+
+def is_total_row(text: str, cells: Iterable[Any]) -> bool:
+    """Whether a row sums up a spreadsheet's others. "Average" as the text itself is somebody's review."""
+    if _IS_TOTAL.fullmatch(text.strip()):
+        return True
+    is_labelled = (isinstance(cell, str) and _IS_SUMMARY.fullmatch(cell.strip()) for cell in cells)
+    return bool(_NUMBERS_ONLY.fullmatch(text)) and any(is_labelled)
+
+
+@lru_cache(maxsize=16)
+def _likely_id_column(columns: tuple[str, ...]) -> str | None:
+    """A column such as `review_id`, or else a bare `id`."""
+    matches = {column: match for column in columns if (match := _ID_NAME.fullmatch(fold_name(column)))}
+    return min(matches, key=lambda column: matches[column][1] is None, default=None)
+
+
+def _as_shown(
+    texts: Mapping[str, str], predictions: list[Any], keep_contacts: bool
+) -> tuple[str, list[Prediction], set[object]]:
+    """Join a row's texts, and move their predictions there. Also give the steps of rewriting that changed a text."""
+    steps = [find_markup, find_mojibake] if keep_contacts else [find_markup, find_mojibake, find_contacts]
+    first, whole, moved, changed_by = next(iter(texts)), "", list[Prediction](), set[object]()
+    for name, stored in texts.items():
+        here = [each for each in predictions if (each.get("column") if each.get("column") in texts else first) == name]
+        _check_spans(here, stored, name)
+        shown = RewrittenText(stored, *steps)
+        if is_no_answer(shown.text):
+            continue
+        changed_by.update(shown.changed_by)
+        here = shown.reveal(here) if shown.is_changed else here
+        if whole:
+            whole += "\n"
+            here = move_spans(here, len(whole).__add__)
+        moved += here
+        whole += shown.text
+    return whole, moved, changed_by
+
+
+def _check_spans(predictions: list[Any], stored: str, column: str) -> None:
+    for prediction in (each for each in predictions if each["label"] is not None):
+        spans = [] if is_unnamed(prediction) else [(prediction, "target", prediction["target"])]
+        spans += [(opinion, "opinion", opinion["text"]) for opinion in prediction.get("opinions") or ()]
+        for item, kind, words in spans:
+            start, end = span_of(item)
+            if start is None or end is None or not 0 <= start < end <= len(stored) or stored[start:end] != words:
+                raise ValueError(
+                    f"the {kind} {quote(words)} is not at {quote(start)}:{quote(end)} in the column {column!r}. Name "
+                    "the column that the model read with --text_column or, if its texts were edited, run `tdbert "
+                    "predict` again."
+                )
