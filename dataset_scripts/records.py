@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from tdbert.modeling.schema import CONFLICT, Record, Target, is_unnamed, layers_of, move_spans, named, place_of, span_of
 
 # Unicode files these under letters, marks or symbols, but they only decorate or stand in for punctuation: spacing
-# accents and apostrophes, Arabic's tatweel, variation selectors, keycaps, skin tones and the replacement character.
-_DECORATION = re.compile("[\u00a8\u00b4\u02b9-\u02bf\u0640\u20e3\ufe00-\ufe0f\ufffd\U0001f3fb-\U0001f3ff]")
+# accents and apostrophes, Arabic's tatweel and optional vowels, variation selectors, keycaps, skin tones and the
+# replacement character.
+_DECORATION = re.compile("[\u00a8\u00b4\u02b9-\u02bf\u0640\u064b-\u0652\u20e3\ufe00-\ufe0f\ufffd\U0001f3fb-\U0001f3ff]")
 
 
 class StatedOpinion(NamedTuple):

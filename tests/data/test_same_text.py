@@ -27,6 +27,7 @@ COPIES = [
     ["Food 👎"],
     [":)", ": )"],
     [":("],
+    ["جيد جداً", "جيد جدا"],
     ["5 stars"],
     ["1 stars"],
 ]
@@ -48,7 +49,7 @@ def test_no_copy_is_on_both_sides_even_if_only_one_has_targets(seed):
     records = [record(text, labelled=text == spellings[0]) for spellings in COPIES for text in spellings]
     kept, held = ({each["text"] for each in side} for side in hold_out(records, 0.5, seed))
     assert all(kept.issuperset(spellings) != held.issuperset(spellings) for spellings in COPIES)
-    assert sum(held.issuperset(spellings) for spellings in COPIES) == 10  # Half of 19.
+    assert sum(held.issuperset(spellings) for spellings in COPIES) == 10  # Half of 20.
 
 
 def test_copies_of_one_text_cannot_be_split():

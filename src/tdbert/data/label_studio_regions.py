@@ -155,7 +155,9 @@ def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked:
 
 def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> list[dict[str, Any]]:
     by_id = {name: region for region in regions for name in region.ids}
-    targets = {each.span: each.as_span(each.sentiments) | {"opinions": []} for each in regions if not each.is_opinion}
+    targets: dict[Span, dict[str, Any]] = {
+        each.span: each.as_span(each.sentiments) | {"opinions": []} for each in regions if not each.is_opinion
+    }
     linked = set()
     for relation in relations:
         target, opinion = sorted((by_id[relation["from_id"]], by_id[relation["to_id"]]), key=lambda r: r.is_opinion)

@@ -49,7 +49,7 @@ def separate_splits(data: Data, trained: Collection[str] = ()) -> None:
 
     The texts that the starting model was `trained` on are not scored either.
     """
-    held_out = [split for split in ("test", "validation") if split in data.splits]
+    held_out: list[str] = [split for split in ("test", "validation") if split in data.splits]
     for split in (split for split in held_out if not data.is_published(split)):
         _leave_out(data, split, trained, "the starting model was trained on them")
     for number, scored in enumerate(held_out):

@@ -35,7 +35,12 @@ def judged_by(record: Record, found: list[Prediction]) -> list[Prediction]:
     if not unknown_spans(record, "targets"):
         return found
     marked = list(map(span_of, named(all_targets(record))))
-    return [item for item in named(found) if any(a < item["end"] and item["start"] < b for a, b in marked)]
+
+    def is_marked(item: Prediction) -> bool:
+        start, end = span_of(item)
+        return any(first < end and start < stop for first, stop in marked)
+
+    return list(filter(is_marked, named(found)))
 
 
 def score_records(
