@@ -12,6 +12,7 @@ from tdbert.commands.flags import check_flags
 from tdbert.commands.reproduce import FailedRunsError
 from tdbert.files.terminal import console
 from tdbert.modeling.cards import printable
+from tdbert.options import as_flag, spelling_options
 from tdbert.runtime.devices import keep_freed_memory
 
 from .parser import parse
@@ -25,7 +26,7 @@ def run(command: str, argv: Sequence[str]) -> None:
         keep_freed_memory()  # Here and not in the function, because it changes the whole process.
     try:
         check_flags(function, given)
-        with console(always=True):
+        with console(always=True), spelling_options(as_flag):
             function(**given)
     except SafetensorError as error:
         sys.exit(f"tdbert {command}: The model's weights cannot be read or written ({error}). Check the file and disk.")
