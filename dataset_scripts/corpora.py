@@ -11,7 +11,7 @@ from datasets.exceptions import DatasetGenerationError
 
 from tdbert.dataset_scripts import builders, everyday_builder, opinion_builders
 from tdbert.dataset_scripts.sources import locate
-from tdbert.files.findings import did_you_mean
+from tdbert.files.quoting import did_you_mean
 
 _SEMEVAL_TERMS = "SemEval data is reported to be for research use only, without redistribution."
 _UNSTATED_TERMS = (

@@ -14,7 +14,7 @@ from transformers import HfArgumentParser, TrainingArguments
 from transformers.hf_argparser import string_to_bool
 
 from tdbert.commands.flags import FILES, flag_of, groups_of, type_of
-from tdbert.files.findings import did_you_mean
+from tdbert.files.quoting import did_you_mean
 
 
 class _Parser(HfArgumentParser):

@@ -8,7 +8,7 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar, get_args
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.files.findings import did_you_mean
+from tdbert.files.quoting import did_you_mean
 from tdbert.files.terminal import console, spelling
 from tdbert.modeling.cards import printable
 from tdbert.runtime.devices import PRECISIONS

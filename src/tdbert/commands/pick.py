@@ -9,9 +9,9 @@ from tdbert.data.picking import Picked, pick_texts
 from tdbert.data.reading_predictions import check_finished, read_facts, read_predictions
 from tdbert.dataset_scripts.records import text_key
 from tdbert.files.columns import check_columns, find_column, text_needs
-from tdbert.files.findings import Findings
 from tdbert.files.frames import Frame
 from tdbert.files.outputs import claim_files
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, PathLike, Table, as_names
 from tdbert.files.terminal import summary
 from tdbert.runtime.ready import DEFAULT_MODEL
@@ -92,9 +92,9 @@ def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picke
 
 
 def _earlier_texts(table: Table) -> Iterator[str]:
-    findings = Findings(table.name)
-    for _, row in table.rows(text_needs(["text"]), findings):
+    log = ReadingLog(table.name)
+    for _, row in table.rows(text_needs(["text"]), log):
         cells = row["data"] if isinstance(row.get("data"), dict) else row
         check_columns(table.name, list(cells), text_needs(["text"]))
         yield text_key(str(cells[find_column(cells, "text") or ""]))
-    findings.stop_at_bad_rows()
+    log.stop_at_bad_rows()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
 
-from tdbert.files.findings import did_you_mean
+from tdbert.files.quoting import did_you_mean
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
 from tdbert.research.baselines.catalogue import METHODS

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from tdbert.dataset_scripts.records import Annotation, StatedOpinion
-from tdbert.files.findings import Findings
+from tdbert.files.reading_log import ReadingLog
 
 from .cells import as_list
 from .label_studio_regions import is_opinion_label, is_sentiment, read_regions, without_role
@@ -104,7 +104,7 @@ def _meaning(spans: list[dict[str, Any]]) -> list[str]:
     return sorted(repr((span.get("start"), span.get("end"), span["labels"], span.get("opinions"))) for span in spans)
 
 
-def mend_browser_offsets(text: str, annotations: list[Annotation], findings: Findings) -> list[Annotation]:
+def mend_browser_offsets(text: str, annotations: list[Annotation], log: ReadingLog) -> list[Annotation]:
     """Convert offsets that count UTF-16 units, as JavaScript does, where the text shows that they do."""
     if text.isascii() or max(text) <= "\uffff":
         return annotations
@@ -119,10 +119,10 @@ def mend_browser_offsets(text: str, annotations: list[Annotation], findings: Fin
             if other != annotation and other.start is not None and other.end is not None:
                 as_given, as_units = _fits(text, annotation), _fits(text, other)
                 if as_units and not as_given:
-                    findings.note(annotation.line, _COUNTED_EMOJI_TWICE)
+                    log.note(annotation.line, _COUNTED_EMOJI_TWICE)
                     annotation = other
                 elif as_units == as_given and annotation.target is None:
-                    findings.note(annotation.line, _UNCERTAIN_OFFSETS)
+                    log.note(annotation.line, _UNCERTAIN_OFFSETS)
         return annotation
 
     def mend_opinion(line: int, opinion: StatedOpinion) -> StatedOpinion:

@@ -9,8 +9,8 @@ from numbers import Number
 from typing import Any
 
 from tdbert.files.columns import is_blank
-from tdbert.files.findings import quote
 from tdbert.files.json_files import parse_json
+from tdbert.files.quoting import quote
 from tdbert.files.values import TOO_DEEP, check_depth
 
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from xml.sax.saxutils import quoteattr
 
 from tdbert.files.columns import Row, fold_name, is_blank
-from tdbert.files.findings import Findings, quote
 from tdbert.files.outputs import write_json
+from tdbert.files.quoting import quote
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.workbooks import new_workbook
 from tdbert.modeling.schema import CONFLICT, span_of
 
@@ -63,7 +64,7 @@ def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions
             sheet.set_column(column, column, None, None, {"hidden": True})
 
 
-def checked_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
+def checked_rows(rows: Iterable[Row], log: ReadingLog) -> Iterator[Row]:
     """Give a record for each text of such a workbook that is wholly checked. Other tables pass unchanged."""
     rows = list(rows)
     first = _cells(rows[0][1]) if rows else {}
@@ -71,9 +72,9 @@ def checked_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
         yield from rows
         return
     if missing := [name for name in ("text", "target", "label", "checked") if name not in first]:
-        raise ValueError(f"{findings.name} is from `tdbert pick`, but has no column {missing[0]!r}. Put it back.")
+        raise ValueError(f"{log.name} is from `tdbert pick`, but has no column {missing[0]!r}. Put it back.")
     used = 0
-    for text, own in _by_text(rows, findings).items():
+    for text, own in _by_text(rows, log).items():
         try:
             if all(checks := [_is_checked(cells) for _, cells in own]):
                 used += 1
@@ -82,11 +83,11 @@ def checked_rows(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
                 yield own[0][0], {"text": text, "targets": _targets(text, edited), PARTIAL_COLUMN: is_partial}
             else:
                 which = "only some" if any(checks) else "none"
-                findings.note(own[0][0], f"texts left out because {which} of their rows are checked: {{count}}.")
+                log.note(own[0][0], f"texts left out because {which} of their rows are checked: {{count}}.")
         except ValueError as error:
-            findings.bad(own[0][0], str(error))
-    if not (used or findings.bad_rows):
-        raise ValueError(f"{findings.name} has no text whose rows are all checked. Put yes under `checked`.")
+            log.bad(own[0][0], str(error))
+    if not (used or log.bad_rows):
+        raise ValueError(f"{log.name} has no text whose rows are all checked. Put yes under `checked`.")
 
 
 def _cells(row: dict[str, Any]) -> dict[str, Any]:
@@ -101,7 +102,7 @@ def _suggestion(cells: dict[str, Any]) -> _Suggestion:
     return _Suggestion()
 
 
-def _by_text(rows: Sequence[Row], findings: Findings) -> dict[str, list[Row]]:
+def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[str, list[Row]]:
     """A row with no text has that of its row number, or else of the row above."""
     sheet = [(line, cells) for line, row in rows if any((cells := _cells(row)).values())]
     numbered = {str(cells.get("row", "")): str(cells["text"]) for _, cells in sheet if cells["text"]}
@@ -111,12 +112,12 @@ def _by_text(rows: Sequence[Row], findings: Findings) -> dict[str, list[Row]]:
     for line, cells in sheet:
         number, mark = str(cells.get("row", "")), _suggestion(cells).text_mark
         if not (cells["text"] or number or cells["target"] or cells.get("opinion")):
-            findings.bad(line, "nothing says which text this row is about. Give it that text's number under `row`.")
+            log.bad(line, "nothing says which text this row is about. Give it that text's number under `row`.")
             continue
         text = str(cells["text"] or (text if number in ("", above) else numbered.get(number, "")))
         above = number or above
         if mark is not None and wordings.setdefault((number, str(mark)), text) != text:
-            findings.bad(line, "its text was changed in only some of its rows. Make them the same.")
+            log.bad(line, "its text was changed in only some of its rows. Make them the same.")
             text = wordings[number, str(mark)]
         texts.setdefault(text, []).append((line, cells))
     return texts

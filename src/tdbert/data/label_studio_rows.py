@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tdbert.files.columns import Row, find_column, is_blank
-from tdbert.files.findings import Findings
+from tdbert.files.reading_log import ReadingLog
 
 from .annotation_tools import NOT_ANNOTATED, describe_disagreement
 from .cells import as_list
@@ -13,7 +13,7 @@ from .label_studio_regions import is_sentiment
 _ANNOTATION = "annotation_id"
 
 
-def one_row_per_task(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
+def one_row_per_task(rows: Iterable[Row], log: ReadingLog) -> Iterator[Row]:
     """Leave out the tasks that nobody has annotated, and those that people disagree on. Other tables pass unchanged."""
     rows = list(rows)
     is_export = any(_ANNOTATION in row and "annotator" in row and _spans(row) for _, row in rows)
@@ -23,7 +23,7 @@ def one_row_per_task(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
     tasks: dict[str, list[Row]] = {}
     for line, row in rows:
         if is_blank(row.get(_ANNOTATION)) and not _spans(row):
-            findings.note(line, NOT_ANNOTATED)
+            log.note(line, NOT_ANNOTATED)
         elif str(row.get("was_cancelled")).lower() != "true":
             tasks.setdefault(f"line {line}" if is_blank(row.get("id")) else str(row["id"]), []).append((line, row))
     for versions in tasks.values():
@@ -31,7 +31,7 @@ def one_row_per_task(rows: Iterable[Row], findings: Findings) -> Iterator[Row]:
             yield versions[0]
         else:
             for line, _ in versions:
-                findings.bad(line, describe_disagreement(len(versions)))
+                log.bad(line, describe_disagreement(len(versions)))
 
 
 def _spans(row: dict[str, Any]) -> set[str]:

@@ -10,7 +10,7 @@ from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
 from tdbert.dataset_scripts.semeval import parse_semeval
 from tdbert.dataset_scripts.three_lines import MARKER, parse_three_lines
 from tdbert.files.columns import check_columns, text_needs
-from tdbert.files.findings import Findings
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, Table, as_names
 from tdbert.files.text_files import open_bytes
 
@@ -31,7 +31,7 @@ class Labelled(NamedTuple):
     """The records of a file or a corpus, and what reading them turned up."""
 
     records: list[Spelt]
-    findings: Findings
+    log: ReadingLog
 
 
 def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> list[Labelled]:
@@ -49,7 +49,7 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
     With `opinions` of `None`, they are read only from the line formats that are made for them.
     """
     table = Table(path, options.encoding, options.sheet, name)
-    findings = Findings(table.name)
+    log = ReadingLog(table.name)
     if not path.stat().st_size:
         raise ValueError(f"{table.name} is empty. Check that it was saved or copied in full.")
     entries: Iterable[tuple[Entry, Repeats]]
@@ -61,21 +61,21 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
     elif parse_line := _line_format(first := _first_line(table)):
         opinions = opinions is not False
         with table.open_text() as stream:
-            entries = [(entry, "opinions") for entry in _parse_lines(stream, parse_line, findings)]
+            entries = [(entry, "opinions") for entry in _parse_lines(stream, parse_line, log)]
     elif table.suffix in (".raw", ".seg") or (table.suffix in (".txt", "") and MARKER in first):
         with table.open_text() as stream:
-            merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, findings.bad))
+            merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, log.bad))
             entries = [(entry, "targets") for entry, _ in merged]
     else:
-        rows = list(one_row_per_task(checked_rows(table.rows(needed_columns(options), findings), findings), findings))
+        rows = list(one_row_per_task(checked_rows(table.rows(needed_columns(options), log), log), log))
         if len(options.text_columns) > 1 and rows:  # JSON has no header.
             keys = {key: None for _, row in rows for key in (row["data"] if is_label_studio_task(row) else row)}
             check_columns(table.name, list(keys), text_needs(options.text_columns))
-        entries = _merge(parse_rows(rows, options, findings, bool(opinions)))
-    records = [found for entry in entries if (found := locate_targets(*entry, findings, bool(opinions)))]
+        entries = _merge(parse_rows(rows, options, log, bool(opinions)))
+    records = [found for entry in entries if (found := locate_targets(*entry, log, bool(opinions)))]
     if opinions:
         settle_layers(spelt.record for spelt in records)
-    return Labelled(records, findings)
+    return Labelled(records, log)
 
 
 def _first_line(table: Table) -> str:
@@ -92,15 +92,15 @@ def _line_format(line: str) -> LineParser | None:
     return parse_acos if any(ACOS_ROW.fullmatch(cell.strip()) for cell in line.split("\t")[1:2]) else None
 
 
-def _parse_lines(lines: Iterable[str], parse: LineParser, findings: Findings) -> Iterator[Entry]:
+def _parse_lines(lines: Iterable[str], parse: LineParser, log: ReadingLog) -> Iterator[Entry]:
     for number, line in enumerate(lines, 1):
         try:
             text, links = parse(line.rstrip()) if line.strip() else (None, [])
         except ValueError as error:
-            findings.bad(number, str(error))
+            log.bad(number, str(error))
             continue
         if text and not links and parse is parse_acos:
-            findings.note(number, "lines with no rows after a tab, which were read as texts without opinions: {count}.")
+            log.note(number, "lines with no rows after a tab, which were read as texts without opinions: {count}.")
         annotations = []
         for target, words, label, category in links:
             (start, end), (first, stop) = target or (None, None), words or (None, None)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any
 
 from tdbert.dataset_scripts.records import make_record, merge_opinions
-from tdbert.files.findings import Findings
+from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import CONFLICT, Record, Target, all_targets, is_unnamed, span_of
 
 from .labelled_files import Labelled
@@ -20,7 +20,7 @@ _REPEATED_TARGET = "targets that are given again in the same text, and were kept
 
 
 def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
-    """Give the records, and add bad labels to the findings. `trained` has the training data's classes, if known."""
+    """Give the records, and add bad labels to the log. `trained` has the training data's classes, if known."""
     conflict = CONFLICT in labels.names
 
     @cache
@@ -56,15 +56,15 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
                 try:
                     target["opinions"] = rename({**target, "label": CONFLICT})["opinions"]
                 except ValueError as error:
-                    source.findings.bad(line, str(error))
+                    source.log.bad(line, str(error))
                     target["opinions"] = []
         named: list[tuple[int, Target]] = []
         for line, target in stated:
             try:
                 named.append((line, rename(target)))
             except ValueError as error:
-                source.findings.bad(line, str(error))
-        targets = _settle_repeats(named, repeats, source.findings)
+                source.log.bad(line, str(error))
+        targets = _settle_repeats(named, repeats, source.log)
         if targets or ignored or not stated:
             about: Any = {"domain": record.get("domain"), "layers": record.get("annotated")}
             records.append(make_record(record["text"], targets, conflict=conflict, ignored=ignored, **about))
@@ -73,38 +73,38 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
     return records
 
 
-def _merge_rows(rows: list[tuple[int, Target]], findings: Findings) -> list[Target]:
+def _merge_rows(rows: list[tuple[int, Target]], log: ReadingLog) -> list[Target]:
     """A target's rows are its opinions. One that only mentions it adds nothing to them."""
     distinct: dict[str, Target] = {}
     for line, target in rows:
         if target.get("opinions") and distinct.setdefault(repr(target), target) is not target:
-            findings.note(line, _REPEATED_ROW)
+            log.note(line, _REPEATED_ROW)
     return merge_opinions(distinct.values())
 
 
-def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, findings: Findings) -> list[Target]:
+def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, log: ReadingLog) -> list[Target]:
     if repeats == "opinions":
         return merge_opinions(target for _, target in named)
     by_span = defaultdict(list)
     unnamed = [(line, target) for line, target in named if is_unnamed(target)]
-    targets = _merge_rows(unnamed, findings) if repeats == "rows" else [target for _, target in unnamed]
+    targets = _merge_rows(unnamed, log) if repeats == "rows" else [target for _, target in unnamed]
     for line, target in named:
         if not is_unnamed(target):
             by_span[span_of(target)].append((line, target))
     for (start, end), mentions in by_span.items():
         if repeats == "rows" and any(target.get("opinions") for _, target in mentions):
-            targets += _merge_rows(mentions, findings)
+            targets += _merge_rows(mentions, log)
             continue
         labels = {target["label"] for _, target in mentions}
         if repeats == "rows" and len(labels) > 1:
             for line, _ in mentions:
-                findings.bad(
+                log.bad(
                     line,
                     f"rows with this text label characters {start} to {end} as {' and as '.join(sorted(labels))}. "
                     "Keep one row or, if they are different texts, tell them apart with --id_column.",
                 )
             continue
         for line, _ in mentions[1:]:
-            findings.note(line, _REPEATED_ROW if repeats == "rows" else _REPEATED_TARGET)
+            log.note(line, _REPEATED_ROW if repeats == "rows" else _REPEATED_TARGET)
         targets += [target for _, target in (mentions[:1] if repeats == "rows" else mentions)]
     return targets

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from tdbert.files.findings import quote, quote_all
+from tdbert.files.quoting import quote, quote_all
 from tdbert.modeling.schema import CONFLICT, LABELS
 
 # More than this, undeclared, is a sign of the wrong column.

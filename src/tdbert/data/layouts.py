@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from tdbert.dataset_scripts.records import Annotation, Entry
 from tdbert.files.columns import Needs, Row, find_column, text_needs
-from tdbert.files.findings import Findings, quote, quote_all
+from tdbert.files.quoting import quote, quote_all
+from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.spans import check_target_count, check_text
 
 from .annotation_tools import (
@@ -76,9 +77,9 @@ def needed_columns(options: ReadOptions) -> Needs:
     return needs
 
 
-def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings, opinions: bool) -> Iterator[Parsed]:
+def parse_rows(rows: Iterable[Row], options: ReadOptions, log: ReadingLog, opinions: bool) -> Iterator[Parsed]:
     """Read the text and targets of each row. The layout is told row by row, since JSON has no header."""
-    parser = _RowParser(options, findings, opinions)
+    parser = _RowParser(options, log, opinions)
     for line, row in rows:
         try:
             if parsed := parser.parse(line, row):
@@ -89,13 +90,13 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, findings: Findings, op
                     raise ValueError(OFFSETS_IN_SEVERAL)
                 yield parsed
         except ValueError as error:
-            findings.bad(line, str(error))
+            log.bad(line, str(error))
 
 
 class _RowParser:
-    def __init__(self, options: ReadOptions, findings: Findings, opinions: bool) -> None:
+    def __init__(self, options: ReadOptions, log: ReadingLog, opinions: bool) -> None:
         self._options, self._opinions = options, opinions
-        self._findings = findings
+        self._log = log
         # Nearly every row has the keys of the one before.
         self._row_columns = lru_cache(maxsize=64)(self._find_row_columns)
 
@@ -110,14 +111,14 @@ class _RowParser:
 
         if from_label_studio:
             if (spans := label_studio_spans(row, self._opinions, self._options.labels)) is None:
-                self._findings.note(line, NOT_ANNOTATED)
+                self._log.note(line, NOT_ANNOTATED)
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
         if columns.target is None and columns.start is None:
             spans = without_relations(_tool_spans(row, columns), self._opinions, self._options.labels)
             spans = with_chosen_sentiments(spans, row, self._options.labels)
             if columns.tool is None:
-                self._findings.note(line, _NO_TARGET_KEY)
+                self._log.note(line, _NO_TARGET_KEY)
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
 
         target, label, start, end = (cell_of(row, column) for column in columns[1:5])
@@ -141,7 +142,7 @@ class _RowParser:
             target = as_text(target, "target")
             if text and target and (ordinal := cell_of(row, columns.ordinal)) is not None:
                 start, end = find_occurrence(text, target, ordinal)
-            annotations.append(with_opinion(Annotation(line, target, label, start, end), said, self._findings))
+            annotations.append(with_opinion(Annotation(line, target, label, start, end), said, self._log))
         if self._options.id_column is None:
             return Parsed(Entry(line, text, annotations, domain), text)
         if columns.id is None:
@@ -169,7 +170,7 @@ class _RowParser:
 
     def _tool_annotations(self, line: int, text: str | None, spans: list[Any]) -> list[Annotation]:
         check_text(text or "")
-        return mend_browser_offsets(text or "", self._annotations(line, spans), self._findings)
+        return mend_browser_offsets(text or "", self._annotations(line, spans), self._log)
 
     def _annotations(self, line: int, spans: list[Any]) -> list[Annotation]:
         check_target_count(len(spans))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.mixture import mix_corpora, mixed_names
-from tdbert.files.findings import Findings
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record, all_targets
@@ -109,21 +109,21 @@ def load_data(
     read = {split: read[split] for split in (*_SPLIT_ORDER, *read) if split in read}
 
     records, labels = _label(read, options, model_labels, conflict)
-    findings = [file.findings for split_files in read.values() for file in split_files]
-    notes = _settle_bad_rows(findings, options.skip_bad_rows)
+    log = [file.log for split_files in read.values() for file in split_files]
+    notes = _settle_bad_rows(log, options.skip_bad_rows)
     notes += [f"left out the {split} split of {name}, which has no labelled targets." for split in unlabelled]
     for split, split_files in read.items():
         if not any(record["targets"] or record["ignored"] for record in records[split]):
             raise ValueError(
-                f"{split_files[0].findings.name} has no labelled targets. Each needs its words or offsets, and a "
+                f"{split_files[0].log.name} has no labelled targets. Each needs its words or offsets, and a "
                 "label. If they are in columns with other names, use --target_column and --label_column."
             )
     if "train" in records and len(labels) < 2:
         raise ValueError(f"Every training target is labelled {labels[0]!r}. A model needs two labels or more.")
     if public_name.partition("+")[0] not in CORPORA:
-        notes += [note for each in findings for note in each.describe_notes()]
+        notes += [note for each in log for note in each.describe_notes()]
     else:  # A corpus's quirks are not the user's to mend.
-        notes += [note for split in own for file in read[split] for note in file.findings.describe_notes()]
+        notes += [note for split in own for file in read[split] for note in file.log.describe_notes()]
     return Data(records, labels, public_name, tuple(own), notes)
 
 
@@ -162,13 +162,13 @@ def _read_dataset(
 
 
 def _is_unlabelled(file: Labelled) -> bool:
-    return file.findings.bad_rows.keys() <= {UNLABELLED} and not any(spelt.lines for spelt in file.records)
+    return file.log.bad_rows.keys() <= {UNLABELLED} and not any(spelt.lines for spelt in file.records)
 
 
 def _number(records: list[Record], name: str) -> Labelled:
     """A corpus's labels follow the same rules as those of the files beside it, so its records need numbers to go by."""
     spelt = [Spelt(record, [number] * len(record["targets"])) for number, record in enumerate(records, 1)]
-    return Labelled(spelt, Findings(name, unit="record"))
+    return Labelled(spelt, ReadingLog(name, unit="record"))
 
 
 def _label(
@@ -195,12 +195,12 @@ def _labels_of(record: Record) -> list[str]:
     return labels + [target["label"] for target in others]
 
 
-def _settle_bad_rows(findings: Sequence[Findings], skip: bool) -> list[str]:
+def _settle_bad_rows(log: Sequence[ReadingLog], skip: bool) -> list[str]:
     """Raise if there are bad rows or, if they are to be skipped, log them and give a note for the summary."""
-    if not (count := sum(each.count_bad_rows() for each in findings)):
+    if not (count := sum(each.count_bad_rows() for each in log)):
         return []
     rows = f"{count:,} bad row{'s' * (count > 1)}"
-    listing = "\n".join(f"  {line}" for each in findings for line in each.describe_bad_rows())
+    listing = "\n".join(f"  {line}" for each in log for line in each.describe_bad_rows())
     if not skip:
         raise ValueError(f"Found {rows}:\n{listing}\nMend the data, or pass --skip_bad_rows to go on without these.")
     logger.warning("Skipped %s:\n%s", rows, listing)

@@ -8,7 +8,8 @@ from typing import Any, Literal, NamedTuple
 from tdbert.dataset_scripts.links import Clauses, make_opinion
 from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion, make_target
 from tdbert.files.columns import is_blank
-from tdbert.files.findings import Findings, quote
+from tdbert.files.quoting import quote
+from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import CONFLICT, Record, Span, Target, all_targets, is_unnamed, named, span_of
 from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
 
@@ -49,21 +50,21 @@ class Spelt(NamedTuple):
     repeats: Repeats = "targets"
 
 
-def locate_targets(entry: Entry, repeats: Repeats, findings: Findings, opinions: bool = False) -> Spelt | None:
+def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bool = False) -> Spelt | None:
     """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
     if is_blank(entry.text):
         for annotation in entry.annotations:
-            findings.bad(annotation.line, "the text is empty. Repeat it on every row of its targets.")
+            log.bad(annotation.line, "the text is empty. Repeat it on every row of its targets.")
         return None
     try:
         check_text(entry.text)
         check_target_count(sum(len(each.opinions) or 1 for each in entry.annotations))
     except ValueError as error:
         for line in {entry.line, *(annotation.line for annotation in entry.annotations)}:
-            findings.bad(line, str(error))
+            log.bad(line, str(error))
         return None
 
-    locator = _Locator(entry.text, findings)
+    locator = _Locator(entry.text, log)
     record: Record = {"text": entry.text, "targets": [], "ignored": []}
     if entry.domain is not None:
         record["domain"] = entry.domain
@@ -71,7 +72,7 @@ def locate_targets(entry: Entry, repeats: Repeats, findings: Findings, opinions:
     # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
     annotations = [each for each in entry.annotations if opinions or not _is_unnamed(each)]
     for _ in range(len(entry.annotations) - len(annotations)):
-        findings.note(entry.line, "opinions that name no target, which are read only with --opinions: {count}.")
+        log.note(entry.line, "opinions that name no target, which are read only with --opinions: {count}.")
     for annotation in sorted(annotations, key=_is_typed):
         try:
             if opinions and annotation.opinions:
@@ -79,7 +80,7 @@ def locate_targets(entry: Entry, repeats: Repeats, findings: Findings, opinions:
             else:
                 target = make_target(*locator.locate(annotation), _label(annotation.label), annotation.group)
         except ValueError as error:
-            findings.bad(annotation.line, str(error))
+            log.bad(annotation.line, str(error))
             continue
         record["ignored" if annotation.ignored else "targets"].append(target)
         lines[annotation.ignored].append(annotation.line)
@@ -117,9 +118,9 @@ def is_whole_words(text: str, start: int, end: int) -> bool:
 
 
 class _Locator:
-    def __init__(self, text: str, findings: Findings) -> None:
+    def __init__(self, text: str, log: ReadingLog) -> None:
         self._text = text
-        self._findings = findings
+        self._log = log
         self._named: set[Span] = set()
         self._free: dict[str, list[Span]] = {}
         self._turns: dict[Span, int] = {}
@@ -135,7 +136,7 @@ class _Locator:
         where: Any = annotation.target if _is_typed(annotation) else self.by_offsets(annotation)
         self._line = annotation.line
         self._finder = self._finder or OpinionFinder(
-            self._text, self._opinion_by_offsets, lambda: self._findings.note(self._line, _NEAREST)
+            self._text, self._opinion_by_offsets, lambda: self._log.note(self._line, _NEAREST)
         )
         opinions = []
         for stated, label in zip(annotation.opinions, labels, strict=True):
@@ -178,7 +179,7 @@ class _Locator:
         if found.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
         if target is None and not is_whole_words(self._text, start, end):
-            self._findings.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
+            self._log.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
         return start, end
 
     def typed(self, annotation: Annotation) -> Span:
@@ -195,7 +196,7 @@ class _Locator:
                 "Spell it as the text does, or give its `start` and `end`."
             )
         if len(free) > 1:
-            self._findings.note(annotation.line, _AMBIGUOUS)
+            self._log.note(annotation.line, _AMBIGUOUS)
         # Counted by the first mention, so that "Soup" and "soup" take turns. Rows beyond the last mention start
         # over, as they should when a whole text was entered twice.
         turn = self._turns.get(free[0], 0)

@@ -5,7 +5,8 @@ from typing import Any
 
 from tdbert.dataset_scripts.records import Annotation, StatedOpinion
 from tdbert.files.columns import find_column
-from tdbert.files.findings import Findings, quote
+from tdbert.files.quoting import quote
+from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import OPINION_LAYERS
 
 from .cells import as_list, as_name, as_text, cell_of
@@ -52,7 +53,7 @@ def read_row_opinion(row: Mapping[str, Any], options: ReadOptions) -> StatedOpin
     return StatedOpinion(words, None, start, end, _category(row, options))
 
 
-def with_opinion(annotation: Annotation, said: StatedOpinion | None, findings: Findings) -> Annotation:
+def with_opinion(annotation: Annotation, said: StatedOpinion | None, log: ReadingLog) -> Annotation:
     """Give a row's target its opinion. Without words that is implied, unless the target is only mentioned."""
     if said is None:
         return annotation
@@ -61,7 +62,7 @@ def with_opinion(annotation: Annotation, said: StatedOpinion | None, findings: F
     if said.words is None and said.start is None and said.end is None:
         if said.category is None and annotation.target and label_key(str(annotation.label)) in ("neutral", "neu"):
             return annotation
-        findings.note(annotation.line, "rows without opinion words, whose clause is taken as the opinion: {count}.")
+        log.note(annotation.line, "rows without opinion words, whose clause is taken as the opinion: {count}.")
     return annotation._replace(opinions=[said])
 
 

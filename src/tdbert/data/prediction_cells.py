@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tdbert.files.findings import quote
 from tdbert.files.json_files import parse_json
+from tdbert.files.quoting import quote
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.schema import MODEL_OPTIONS, Prediction, prediction_fields
 

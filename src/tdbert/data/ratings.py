@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from tdbert.files.columns import is_blank
-from tdbert.files.findings import quote
+from tdbert.files.quoting import quote
 
 from .placeholders import is_no_answer
 

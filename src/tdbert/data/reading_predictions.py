@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.files.columns import NoTableError, Row, find_column
-from tdbert.files.findings import Findings, quote, quote_all
 from tdbert.files.json_files import parse_json
+from tdbert.files.quoting import quote, quote_all
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.spreadsheet import unguard
 from tdbert.files.tables import PathLike, Source, Table
@@ -74,33 +75,33 @@ def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:
         raise ValueError(
             f"{table.name} are several files of predictions. Give `tdbert predict` all the reviews at once."
         )
-    findings = Findings(table.name)
+    log = ReadingLog(table.name)
     is_flat = table.suffix in (*DELIMITED, *EXCEL, *PLAIN)
     if table.path is None:
-        columns = next(table.rows({}, findings), (0, {}))[1]
+        columns = next(table.rows({}, log), (0, {}))[1]
         is_flat = "predictions" not in columns and "row" in columns
-    rows = _read_rows(table, ["row", *_KEYS] if is_flat else ["predictions"], findings)
-    for line, row in _regroup(rows, findings, str if table.suffix in EXCEL else unguard) if is_flat else rows:
+    rows = _read_rows(table, ["row", *_KEYS] if is_flat else ["predictions"], log)
+    for line, row in _regroup(rows, log, str if table.suffix in EXCEL else unguard) if is_flat else rows:
         try:
             if not isinstance(row.get("predictions"), list):
                 raise ValueError(f"there is no list named 'predictions'. Found: {quote_all(row)}.")
             row["predictions"] = list(map(_checked, row["predictions"]))
         except ValueError as error:
-            raise ValueError(f"{findings.where(line)}: {error} {_CURE}") from None
+            raise ValueError(f"{log.where(line)}: {error} {_CURE}") from None
         yield row
 
 
-def _read_rows(table: Table, names: list[str], findings: Findings) -> Iterator[Row]:
+def _read_rows(table: Table, names: list[str], log: ReadingLog) -> Iterator[Row]:
     try:
-        for row in table.rows({name: [name] for name in names}, findings):
-            findings.stop_at_bad_rows()
+        for row in table.rows({name: [name] for name in names}, log):
+            log.stop_at_bad_rows()
             yield row
     except NoTableError as error:  # These columns have fixed names, so no flag can name others.
         raise ValueError(f"{error.cause} {_CURE}") from None
-    findings.stop_at_bad_rows()
+    log.stop_at_bad_rows()
 
 
-def _regroup(rows: Iterable[Row], findings: Findings, as_typed: Callable[[str], str]) -> Iterator[Row]:
+def _regroup(rows: Iterable[Row], log: ReadingLog, as_typed: Callable[[str], str]) -> Iterator[Row]:
     """Join the rows that a CSV has for each target of a text."""
     last = 0
     texts = ((line, {_own_name(k): as_typed(for_text(v) or "") for k, v in cells.items()}) for line, cells in rows)
@@ -111,11 +112,11 @@ def _regroup(rows: Iterable[Row], findings: Findings, as_typed: Callable[[str], 
             try:
                 predictions += filter(None, [from_cells(_pop_own_cells(cells))])
             except ValueError as error:
-                raise ValueError(f"{findings.where(line)}: {error} {_CURE}") from None
+                raise ValueError(f"{log.where(line)}: {error} {_CURE}") from None
         line, cells = own[0]
         if not number.isdecimal() or int(number) <= last:
             raise ValueError(
-                f"{findings.where(line)}: `row` is {quote(number)}, where a number above {last} should be. "
+                f"{log.where(line)}: `row` is {quote(number)}, where a number above {last} should be. "
                 "Sort the file by that column."
             )
         last = int(number)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
 from tdbert.dataset_scripts.records import StatedOpinion
-from tdbert.files.findings import quote
+from tdbert.files.quoting import quote
 from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, all_targets, is_unnamed
 from tdbert.modeling.spans import find_mentions
 

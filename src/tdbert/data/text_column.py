@@ -8,7 +8,8 @@ from statistics import median
 from typing import Any
 
 from tdbert.files.columns import TEXT_NAMES, Needs, NoTableError, fold_name, is_blank
-from tdbert.files.findings import Findings, quote_all
+from tdbert.files.quoting import quote_all
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.tables import Table
 
@@ -40,7 +41,7 @@ def sample_rows(table: Table) -> list[dict[str, Any]]:
     table = table.parts[0] if table.parts else table
 
     def read(needs: Needs) -> list[dict[str, Any]]:
-        return [row for _, row in islice(table.rows(needs, Findings(table.name)), _SAMPLE)]
+        return [row for _, row in islice(table.rows(needs, ReadingLog(table.name)), _SAMPLE)]
 
     if table.suffix not in (*DELIMITED, *PLAIN, *EXCEL):
         return read({})

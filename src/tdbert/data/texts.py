@@ -18,7 +18,7 @@ from tdbert.files.columns import (
     text_needs,
     unmet_needs,
 )
-from tdbert.files.findings import Findings
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Table, as_names
 from tdbert.files.text_files import read_lines
 from tdbert.files.values import Shape
@@ -68,14 +68,14 @@ class Texts:
         self.needs = text_needs(self.text_names)
         self.needs |= {"target_column": [self.target_column]} if self.target_column else {}
 
-    def items(self, findings: Findings | None = None) -> Iterator[Item]:
-        """Give each row that can be predicted on, and tell `findings` of the others."""
-        findings = findings or Findings(self.table.name)
-        for line, cells in self.table.joined(self._rows, findings):
+    def items(self, log: ReadingLog | None = None) -> Iterator[Item]:
+        """Give each row that can be predicted on, and tell `log` of the others."""
+        log = log or ReadingLog(self.table.name)
+        for line, cells in self.table.joined(self._rows, log):
             try:
                 yield self._item(line, cells)
             except ValueError as error:
-                findings.bad(line, str(error))
+                log.bad(line, str(error))
 
     def blocks(self) -> Iterator[list[Item]]:
         """Give the rows in blocks that depend on the input alone, so that every run batches them alike."""
@@ -96,9 +96,9 @@ class Texts:
         if self.table.stamp() != self._stamp:
             raise ValueError(f"{self.table.name} changed during the run. Restore it to resume, or pass --overwrite.")
 
-    def _rows(self, table: Table, findings: Findings) -> Iterator[Row]:
+    def _rows(self, table: Table, log: ReadingLog) -> Iterator[Row]:
         if self.needs == text_needs(["text"]) and self.is_plain(table):
-            findings.note(1, _PLAIN_TEXT)
+            log.note(1, _PLAIN_TEXT)
             with table.open_text() as stream:
                 held = 0  # As in a table, blank lines at the end are not rows.
                 for number, line in enumerate(read_lines(stream, table.name), 1):
@@ -108,7 +108,7 @@ class Texts:
                     held = held + 1 if line.isspace() else 0
             return
         keys: dict[str, Any] = {}
-        for number, row in table.rows(self.needs, findings, every_row=True, targets=self.target_names):
+        for number, row in table.rows(self.needs, log, every_row=True, targets=self.target_names):
             keys |= row if self.table.parts else {}
             yield number, row
         if keys:  # JSON has no header, and another file's columns must not stand in for this one's.
@@ -199,31 +199,31 @@ class Survey:
 
 def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
     """Check every row before any time is spent on a model. Stop at bad ones, unless they may be skipped."""
-    findings = Findings(texts.table.name)
+    log = ReadingLog(texts.table.name)
     columns: dict[str, Shape] = {}
     rows = empty = longest = 0
-    for item in texts.items(findings):
+    for item in texts.items(log):
         rows += 1
         longest = max(longest, *(len(cell) if isinstance(cell, str) else 0 for cell in item.cells.values()), 0)
         empty += not item.text.strip()
         for name, value in item.cells.items():
             (columns.get(name) or columns.setdefault(name, Shape())).add(value)
 
-    faults, skipped = findings.describe_bad_rows(), findings.count_bad_rows()
+    faults, skipped = log.describe_bad_rows(), log.count_bad_rows()
     if faults and not (skip_bad_rows and rows):
         cure = "Mend them, or pass --skip_bad_rows to leave them out." if rows else "No other rows are left."
         raise ValueError("\n".join([f"{skipped:,} of the rows cannot be read. {cure}", *faults]))
     if not rows:
-        raise ValueError(f"{findings.name} has no rows. Check that it was saved or copied in full.")
+        raise ValueError(f"{log.name} has no rows. Check that it was saved or copied in full.")
     # JSON has no header, and a row may leave out the key of an empty cell.
-    check_columns(findings.name, list(columns), texts.needs)
+    check_columns(log.name, list(columns), texts.needs)
     try:
         text_columns = [find_column(columns, name) or name for name in texts.text_names]
         target_column = find_column(columns, *texts.target_names)
     except ValueError as error:
-        raise ValueError(f"{findings.name}: {error}") from None
+        raise ValueError(f"{log.name}: {error}") from None
 
-    remarks = findings.describe_notes()
+    remarks = log.describe_notes()
     if faults:
         remarks += [f"Rows left out because they cannot be read: {skipped:,}.", *faults]
     return Survey(rows, empty, skipped, columns, text_columns, target_column, remarks, longest)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from .findings import Findings, quote_all
+from .quoting import quote_all
+from .reading_log import ReadingLog
 
 # A row's line number, and its cells by column name.
 Row = tuple[int, dict[str, Any]]
@@ -84,7 +85,7 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Ne
     )
 
 
-def accept_header(rows: Sequence[Sequence[Any]], line: int, needs: Needs, findings: Findings) -> list[str]:
+def accept_header(rows: Sequence[Sequence[Any]], line: int, needs: Needs, log: ReadingLog) -> list[str]:
     """Give the columns of the header that ends `rows`, unless it may be a row of the table above it."""
     *above, header = rows
     adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
@@ -97,7 +98,7 @@ def accept_header(rows: Sequence[Sequence[Any]], line: int, needs: Needs, findin
             raise missing_columns(f"{opening} If not,", as_wide, needs)
         return name_columns(header, needs)
     except ValueError as error:
-        raise ValueError(f"{findings.where(line)}: {error}") from None
+        raise ValueError(f"{log.where(line)}: {error}") from None
 
 
 def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:

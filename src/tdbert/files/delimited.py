@@ -13,8 +13,8 @@ from typing import Any
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
 
 from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, missing_columns, unmet_needs
-from .findings import LOW_HEADER, Findings
 from .headers import HEADER_ROWS, Header, join_header
+from .reading_log import LOW_HEADER, ReadingLog
 from .stray_quotes import could_be_rows, joins_rows
 from .text_files import open_text, read_lines
 
@@ -33,30 +33,26 @@ _STRAY_QUOTE = "a quote here opens a cell that would swallow the rows below. It 
 _SEVERAL_LINES = "a quoted cell runs over several lines here, and is read as one text."
 
 
-def read_delimited(
-    path: Path, needs: Needs, findings: Findings, encoding: str | None, every_row: bool
-) -> Iterator[Row]:
+def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | None, every_row: bool) -> Iterator[Row]:
     """Give the rows below the header, whose own punctuation tells the delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
-    with open_text(path, findings.name, encoding) as stream:
-        lines = read_lines(stream, findings.name)
+    with open_text(path, log.name, encoding) as stream:
+        lines = read_lines(stream, log.name)
         top = list(islice(lines, HEADER_SEARCH_ROWS))
         # A survey's questions may run over many lines.
         top += islice(lines, 10 * HEADER_SEARCH_ROWS if top and "ResponseId" in top[0] else 0)
-        above, header_line, header, dialect = _find_header(top, needs, findings)
-        columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, findings)
-        headers = Header(
-            list(csv.reader(top[len(above) : header_line], **dialect)), columns, needs, findings, header_line
-        )
+        above, header_line, header, dialect = _find_header(top, needs, log)
+        columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, log)
+        headers = Header(list(csv.reader(top[len(above) : header_line], **dialect)), columns, needs, log, header_line)
         width, least = len(columns), _least_cells(columns, needs)
         body = chain(top[header_line:], lines)
         if len(header) == 1:
             dialect["delimiter"] = _NO_DELIMITER
         if every_row and above:
-            findings.note(header_line, LOW_HEADER)
+            log.note(header_line, LOW_HEADER)
         blank_lines: list[int] = []
         first_with: dict[int, int] = {}  # The first line with each number of cells.
-        for line, cells in _split(body, header_line + 1, len(header), dialect, findings):
+        for line, cells in _split(body, header_line + 1, len(header), dialect, log):
             is_blank = not "".join(cells).strip()
             if headers.comes_again(cells, line):
                 columns, least = headers.columns, _least_cells(headers.columns, needs)
@@ -75,7 +71,7 @@ def read_delimited(
             # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
             is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
             if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
-                findings.bad(
+                log.bad(
                     line,
                     f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header has {width}. Give it one "
                     f"for each column, with double quotes around any that holds {dialect['delimiter']!r} or a "
@@ -85,9 +81,9 @@ def read_delimited(
                 first_with.setdefault(len(cells), line)
                 yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
         if len(header) in first_with and max(first_with) > len(header):
-            findings.note(first_with[max(first_with)], _LONGER_ROW)
+            log.note(first_with[max(first_with)], _LONGER_ROW)
         if blank_lines:
-            findings.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
+            log.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
 
 
 def _least_cells(columns: list[str], needs: Needs) -> int:
@@ -95,7 +91,7 @@ def _least_cells(columns: list[str], needs: Needs) -> int:
     return 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
 
 
-def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[list[str], int, list[str], dict[str, Any]]:
+def _find_header(top: list[str], needs: Needs, log: ReadingLog) -> tuple[list[str], int, list[str], dict[str, Any]]:
     """Give the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
     candidates = []
     top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
@@ -111,11 +107,11 @@ def _find_header(top: list[str], needs: Needs, findings: Findings) -> tuple[list
             if not unmet_needs(cells, needs):
                 return top[:above], above + rows[count - 1][1], cells, dialect
             candidates.append(cells)
-    raise missing_columns(f"{findings.name}:", candidates, needs)
+    raise missing_columns(f"{log.name}:", candidates, needs)
 
 
 def _split(
-    lines: Iterable[str], line: int, width: int, dialect: dict[str, Any], findings: Findings
+    lines: Iterable[str], line: int, width: int, dialect: dict[str, Any], log: ReadingLog
 ) -> Iterator[tuple[int, list[str]]]:
     """Give the cells of each row, with the line that it starts on."""
     taken: list[str] = []
@@ -140,7 +136,7 @@ def _split(
         is_joined = not fault and len(taken) > 1 and joins_rows(taken, cells, dialect, quotes_cells)
         if is_joined and width == 1:
             raise ValueError(
-                f"{findings.where(line, line + len(taken) - 1)}: a quote opens a cell on the first of these lines and "
+                f"{log.where(line, line + len(taken) - 1)}: a quote opens a cell on the first of these lines and "
                 "closes it on the last, so they may be one text or many. If they are many, take out one of the two "
                 "quotes. If they are one, add a second column to the table."
             )
@@ -152,32 +148,32 @@ def _split(
             and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken)
         ):
             if len(taken) > 1:
-                findings.note(line, _STRAY_QUOTE)
+                log.note(line, _STRAY_QUOTE)
             yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
         elif is_joined:
             raise ValueError(
-                f"{findings.where(line, line + len(taken) - 1)}: two stray quotes, on the first and the last of these "
+                f"{log.where(line, line + len(taken) - 1)}: two stray quotes, on the first and the last of these "
                 f"lines, join the rows between them into one cell. {_QUOTING_CURE}"
             )
         elif not fault:
             if len(taken) > 1 and not quotes_cells and could_be_rows(taken, len(cells), dialect):
-                findings.note(line, _SEVERAL_LINES)
+                log.note(line, _SEVERAL_LINES)
             quotes_cells = quotes_cells or "".join(taken).count('"') > "".join(cells).count('"')
             yield line, cells
         elif "field limit" in fault:
             stray = " If it is not meant to be so long, the quote that opens it is never closed." * (len(taken) > 1)
             raise ValueError(
-                f"{findings.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
+                f"{log.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
                 f"Split it into shorter texts.{stray}"
             )
         elif len(taken) > 1:
             # Not a row to skip: there is no telling where the next one starts.
             raise ValueError(
-                f"{findings.where(line)}: a quote opens a cell here, and by line {line + len(taken) - 1} it has not "
+                f"{log.where(line)}: a quote opens a cell here, and by line {line + len(taken) - 1} it has not "
                 f"been closed properly ({fault}). {_QUOTING_CURE}"
             )
         else:
-            findings.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")
+            log.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")
 
 
 def _split_line(line: str, dialect: dict[str, Any]) -> list[str]:

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from .columns import Needs, Row, check_columns, name_columns
-from .findings import Findings
 from .parquet import BATCH_ROWS, name_classes
+from .reading_log import ReadingLog
 from .values import MAX_DEPTH, TOO_DEEP
 
 Frame: TypeAlias = pd.DataFrame | datasets.Dataset
 
 
-def read_frame(frame: Frame, needs: Needs, findings: Findings) -> Iterator[Row]:
+def read_frame(frame: Frame, needs: Needs, log: ReadingLog) -> Iterator[Row]:
     """Give each row. An index that has a name counts as a column."""
-    findings.unit = "row"
+    log.unit = "row"
     if isinstance(frame, datasets.Dataset):
-        check_columns(findings.name, frame.column_names, needs)
+        check_columns(log.name, frame.column_names, needs)
         batches = frame.with_format("arrow").iter(BATCH_ROWS)
         return enumerate((_plain(name_classes(r, frame.features)) for batch in batches for r in batch.to_pylist()), 1)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    check_columns(findings.name, list(frame.columns), needs)
+    check_columns(log.name, list(frame.columns), needs)
     columns = name_columns(list(frame.columns), needs)
     rows = frame.itertuples(index=False, name=None)
     return enumerate((dict(zip(columns, map(_plain, row), strict=False)) for row in rows), 1)

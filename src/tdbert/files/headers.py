@@ -5,7 +5,8 @@ from itertools import zip_longest
 from typing import Any
 
 from .columns import TEXT_NAMES, Needs, find_column, fold_name, is_blank
-from .findings import REPEATED_HEADER, Findings, quote_all
+from .quoting import quote_all
+from .reading_log import REPEATED_HEADER, ReadingLog
 
 HEADER_ROWS = 3
 _IMPORT_ID = '{"ImportId"'
@@ -46,12 +47,12 @@ class Header:
     """The columns of the rows that follow, which change where a joined file has them in another order."""
 
     def __init__(
-        self, rows: Sequence[Sequence[Any]], columns: list[str], needs: Needs, findings: Findings, line: int
+        self, rows: Sequence[Sequence[Any]], columns: list[str], needs: Needs, log: ReadingLog, line: int
     ) -> None:
         if len(rows) > 1:
-            findings.note(line, "the header ends here, after the further rows that survey tools give it.")
+            log.note(line, "the header ends here, after the further rows that survey tools give it.")
         self._text = columns.index(find_column(columns, *next(iter(needs.values()))) or "")
-        self.columns, self._given, self._findings = columns, columns, findings
+        self.columns, self._given, self._log = columns, columns, log
         self._first, *self._later = (_trimmed(row) for row in rows)
         self._columns = dict(zip(map(fold_name, self._first), columns, strict=False))
         self._names = set(filter(None, self._columns))
@@ -76,10 +77,10 @@ class Header:
             return False  # A row whose cells happen to be the names of columns.
         else:
             raise ValueError(
-                f"{self._findings.where(line)}: this is a second header, with other columns ({quote_all(cells)}). Keep "
+                f"{self._log.where(line)}: this is a second header, with other columns ({quote_all(cells)}). Keep "
                 "the tables in separate files, and name them all."
             )
-        self._findings.note(line, REPEATED_HEADER)
+        self._log.note(line, REPEATED_HEADER)
         return True
 
 

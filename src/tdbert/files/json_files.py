@@ -7,20 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from .columns import TEXT_NAMES, Needs, Row, unmet_needs, with_fields
-from .findings import Findings, quote, quote_all
+from .quoting import quote, quote_all
+from .reading_log import ReadingLog
 from .text_files import open_text
 from .values import MAX_DEPTH, TOO_DEEP, check_depth
 
 _LISTS_OF_A_ROW = {"targets", "entities", "label", "labels", "spans", "annotations", "completions", "predictions"}
 
 
-def read_json(path: Path, needs: Needs, findings: Findings, encoding: str | None) -> Iterator[Row]:
+def read_json(path: Path, needs: Needs, log: ReadingLog, encoding: str | None) -> Iterator[Row]:
     """Give each object. Tools mix up `.json` and `.jsonl`, so the first line decides which this is."""
-    values = _values(path, findings, encoding)
+    values = _values(path, log, encoding)
     first = list(islice(values, 2))
-    if len(first) == 1 and isinstance(first[0][1], dict) and (found := _listed(first[0][1], needs, findings.name)):
-        findings.unit, first = "item", list(enumerate(found[1], 1))
-        findings.note(
+    if len(first) == 1 and isinstance(first[0][1], dict) and (found := _listed(first[0][1], needs, log.name)):
+        log.unit, first = "item", list(enumerate(found[1], 1))
+        log.note(
             1, f"this and the other items of the list {found[0]!r} are the rows.".replace("{", "{{").replace("}", "}}")
         )
     for number, row in chain(first, values):
@@ -29,7 +30,7 @@ def read_json(path: Path, needs: Needs, findings: Findings, encoding: str | None
                 raise ValueError(f'{quote(row)} is not a JSON object. Write each row as {{"text": ..., ...}}.')
             check_depth(row)
         except ValueError as error:
-            findings.bad(number, str(error))
+            log.bad(number, str(error))
         else:
             yield number, row
 
@@ -71,8 +72,8 @@ def _lists_in(value: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[An
             yield from _lists_in(own, f"{prefix}{key}.")
 
 
-def _values(path: Path, findings: Findings, encoding: str | None) -> Iterator[tuple[int, Any]]:
-    with open_text(path, findings.name, encoding) as stream:
+def _values(path: Path, log: ReadingLog, encoding: str | None) -> Iterator[tuple[int, Any]]:
+    with open_text(path, log.name, encoding) as stream:
         lines: Iterator[tuple[int, str]] = ((n, line) for n, line in enumerate(stream, 1) if not line.isspace())
         if (first := next(lines, None)) is None:
             return
@@ -84,12 +85,12 @@ def _values(path: Path, findings: Findings, encoding: str | None) -> Iterator[tu
             except ValueError as error:
                 if opening.startswith("[") or not opening.endswith(","):
                     raise ValueError(
-                        f"{findings.name} is not valid JSON ({error}). It must hold one list of objects, or an object "
+                        f"{log.name} is not valid JSON ({error}). It must hold one list of objects, or an object "
                         "on each line."
                     ) from None
                 lines = ((n, line) for n, line in enumerate(rest.split("\n"), first[0] + 1) if line.strip())
             else:
-                findings.unit = "item"  # Exports are often a single line.
+                log.unit = "item"  # Exports are often a single line.
                 yield from enumerate(document if isinstance(document, list) else [document], 1)
                 return
         for number, line in chain([first], lines):
@@ -98,7 +99,7 @@ def _values(path: Path, findings: Findings, encoding: str | None) -> Iterator[tu
             except ValueError as error:
                 cause = error.msg if isinstance(error, json.JSONDecodeError) else error
                 fault = f"this is not valid JSON ({cause}). Put one whole object on each line."
-                findings.bad(number, TOO_DEEP if error.args == (TOO_DEEP,) else fault)
+                log.bad(number, TOO_DEEP if error.args == (TOO_DEEP,) else fault)
 
 
 def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,33 +9,33 @@ import pyarrow
 import pyarrow.parquet
 
 from .columns import Needs, Row, check_columns
-from .findings import Findings
+from .reading_log import ReadingLog
 from .values import check_depth
 
 BATCH_ROWS = 1024
 _BUFFER_BYTES = 2**20
 
 
-def read_parquet(path: Path, needs: Needs, findings: Findings) -> Iterator[Row]:
+def read_parquet(path: Path, needs: Needs, log: ReadingLog) -> Iterator[Row]:
     """Give each row, with names in place of the ids of any `ClassLabel` that `datasets` wrote."""
-    findings.unit = "row"
+    log.unit = "row"
     with path.open("rb") as stream:
         try:
             # By default whole row groups are read at once, and one may be the whole file.
             file = pyarrow.parquet.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
             schema = file.schema_arrow
-            check_columns(findings.name, schema.names, needs)
+            check_columns(log.name, schema.names, needs)
             features = _class_features(schema)
             rows = (row for batch in file.iter_batches(BATCH_ROWS) for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
                 try:
                     check_depth(row)
                 except ValueError as error:
-                    findings.bad(number, str(error))
+                    log.bad(number, str(error))
                 else:
                     yield number, name_classes(row, features)
         except (pyarrow.ArrowException, OSError) as error:
-            raise ValueError(f"{findings.name} cannot be read as Parquet ({error}). Write it again.") from None
+            raise ValueError(f"{log.name} cannot be read as Parquet ({error}). Write it again.") from None
 
 
 def column_types(path: Path) -> dict[str, Any]:

@@ -11,10 +11,11 @@ from typing import Any, TextIO, TypeAlias
 from .columns import Needs, NoTableError, Row, fold_name, unmet_needs, with_fields
 from .delimited import read_delimited
 from .excel import read_excel
-from .findings import Findings, quote_all
 from .frames import Frame, read_frame
 from .json_files import read_json
 from .parquet import read_parquet
+from .quoting import quote_all
+from .reading_log import ReadingLog
 from .sources import DELIMITED, EXCEL, JSON, PARQUET, PLAIN, STANDARD_INPUT, copy_stream, ending_of, files_in
 from .terminal import logger
 from .text_files import open_text
@@ -79,7 +80,7 @@ class Table:
         self.suffix = ending_of(self.path) if self.path else None
 
     def rows(
-        self, needs: Needs, findings: Findings, every_row: bool = False, targets: Sequence[str] = ()
+        self, needs: Needs, log: ReadingLog, every_row: bool = False, targets: Sequence[str] = ()
     ) -> Iterator[Row]:
         """Stream the rows below the header that has what `needs` lists. In JSON, the caller checks each row for that.
 
@@ -87,20 +88,20 @@ class Table:
         several rows then comes once, or for each that has something in one of the columns named by `targets`.
         """
         if self.parts:
-            return self.joined(lambda part, own: part.rows(needs, own, every_row, targets), findings)
+            return self.joined(lambda part, own: part.rows(needs, own, every_row, targets), log)
         if self.path and self.suffix in (*DELIMITED, *PLAIN):
-            return read_delimited(self.path, needs, findings, self.encoding, every_row)
+            return read_delimited(self.path, needs, log, self.encoding, every_row)
         is_packed = bool(self.path and self.path.suffix.lower() == ".gz")
         if self.path and self.suffix in EXCEL and not is_packed:
-            return read_excel(self.path, needs, findings, self.sheet, every_row, targets)
+            return read_excel(self.path, needs, log, self.sheet, every_row, targets)
         # A field within a column, as in "attributes.body", needs that column.
         roots = {flag: [*own, *(name.partition(".")[0] for name in own)] for flag, own in needs.items()}
         if self.path is None:
-            rows = read_frame(self._source, roots, findings)
+            rows = read_frame(self._source, roots, log)
         elif self.suffix in JSON:
-            rows = read_json(self.path, needs, findings, self.encoding)
+            rows = read_json(self.path, needs, log, self.encoding)
         elif self.suffix in PARQUET and not is_packed:
-            rows = read_parquet(self.path, roots, findings)
+            rows = read_parquet(self.path, roots, log)
         else:
             raise NoTableError(
                 f"{self.name}: {self.suffix}{'.gz' * is_packed} files cannot be read.",
@@ -110,16 +111,16 @@ class Table:
         has_fields = any("." in name for own in needs.values() for name in own)
         return ((line, with_fields(row, needs)) for line, row in rows) if has_fields else rows
 
-    def joined(self, read: Callable[["Table", Findings], Iterator[Row]], findings: Findings) -> Iterator[Row]:
+    def joined(self, read: Callable[["Table", ReadingLog], Iterator[Row]], log: ReadingLog) -> Iterator[Row]:
         """Give the rows that `read` gives for each file. Of several, each row has its file's name under `file`."""
         if not self.parts:
-            yield from read(self, findings)
+            yield from read(self, log)
         names = [part.short_name for part in self.parts]
         is_clear = len(set(names)) == len(names)
         # One spelling for a column, whatever each file's letter case.
         spellings: dict[str, str] = {}
         for part in self.parts:
-            own, column = findings.part(part.name), "file"
+            own, column = log.part(part.name), "file"
             for line, row in read(part, own):
                 while column in row or (column == "file" and not unmet_needs(row, {column: [column]})):
                     column = f"source_{column}"
@@ -152,6 +153,6 @@ class Table:
             with self.path.open("rb") as stream:
                 return hashlib.file_digest(stream, "sha256").hexdigest()
         digest = hashlib.sha256()
-        for row in [(part.short_name, part.digest()) for part in self.parts] or self.rows({}, Findings(self.name)):
+        for row in [(part.short_name, part.digest()) for part in self.parts] or self.rows({}, ReadingLog(self.name)):
             digest.update(repr(row).encode())
         return digest.hexdigest()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tdbert.data.rating_scale import Scale
-from tdbert.files.findings import quote_all
+from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike
 
 from .auto_topics import find_topics

@@ -6,7 +6,7 @@ from collections import Counter
 from tdbert.data.placeholders import is_no_answer
 from tdbert.data.texts import Texts
 from tdbert.files.columns import check_columns, find_column
-from tdbert.files.findings import quote_all
+from tdbert.files.quoting import quote_all
 from tdbert.modeling.markup import SeenText
 
 from .assembling import Request

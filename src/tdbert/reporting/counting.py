@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tdbert.data.labels import label_key
-from tdbert.files.findings import quote, quote_all
+from tdbert.files.quoting import quote, quote_all
 
 # Bits, so that praise and criticism together make mixed.
 NEUTRAL, PRAISE, CRITICISM, MIXED = range(4)

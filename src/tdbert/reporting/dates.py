@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 from dateutil import parser
 
-from tdbert.files.findings import quote
+from tdbert.files.quoting import quote
 
 ORDERS = ("dmy", "mdy", "ymd")
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from tdbert.data.placeholders import is_missing
-from tdbert.files.findings import quote_all
+from tdbert.files.quoting import quote_all
 
 from .contacts import mask_contacts
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from tdbert.files.columns import NoTableError, find_column, is_blank
-from tdbert.files.findings import Findings, quote
+from tdbert.files.quoting import quote
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import EXCEL
 from tdbert.files.tables import Table
 
@@ -22,7 +23,7 @@ _FORM = "Write each line as `waiter, staff -> service`, or save a table with the
 
 def read_groups(table: Table) -> dict[str, str]:
     """Give the group of each target that the file names. A group's name is one of its own targets."""
-    findings = Findings(table.name)
+    log = ReadingLog(table.name)
     lines = []
     if table.suffix not in EXCEL:
         with table.open_text() as stream:
@@ -30,43 +31,41 @@ def read_groups(table: Table) -> dict[str, str]:
     is_typed = any(map(_ARROW.search, lines))
     groups: dict[str, str] = {}
     earlier: dict[str, tuple[str, int]] = {}
-    for line, members, name in _typed(lines, findings) if is_typed else _table(table, findings):
+    for line, members, name in _typed(lines, log) if is_typed else _table(table, log):
         targets, name = [target for target in map(_trim, _COMMAS.split(members)) if target], _trim(name)
         if not targets or not name:
-            raise ValueError(f"{findings.where(line)}: {'the group' if targets else 'a target'} is missing. {_FORM}")
+            raise ValueError(f"{log.where(line)}: {'the group' if targets else 'a target'} is missing. {_FORM}")
         if pattern := next((target for target in targets if _WILDCARD.search(target)), None):
-            raise ValueError(
-                f"{findings.where(line)}: {quote(pattern)} looks like a pattern. List each target in full."
-            )
+            raise ValueError(f"{log.where(line)}: {quote(pattern)} looks like a pattern. List each target in full.")
         if len(targets) == 1 and _COMMAS.search(name):
-            raise ValueError(f"{findings.where(line)}: {quote(name)} looks like targets, not a group's name. {_FORM}")
+            raise ValueError(f"{log.where(line)}: {quote(name)} looks like targets, not a group's name. {_FORM}")
         for target in (name, *targets):
             group, first = earlier.setdefault(fold(target), (name, line))
             if fold(group) != fold(name):
                 raise ValueError(
-                    f"{findings.where(first, line)}: {quote(target)} is in both {quote(group)} and {quote(name)}. "
+                    f"{log.where(first, line)}: {quote(target)} is in both {quote(group)} and {quote(name)}. "
                     "Keep it in one. A group cannot be inside another: list its targets there instead."
                 )
             groups[target] = earlier[fold(name)][0]
-    findings.stop_at_bad_rows()
+    log.stop_at_bad_rows()
     if not groups:
         raise ValueError(f"{table.name} has no groups. {_FORM}")
     return groups
 
 
-def _typed(lines: list[str], findings: Findings) -> Iterator[tuple[int, str, str]]:
+def _typed(lines: list[str], log: ReadingLog) -> Iterator[tuple[int, str, str]]:
     for number, line in enumerate(lines, 1):
         sides, text = _ARROW.split(_COMMENT.sub("", line)), _trim(line)
         if not text or text.startswith("#"):
             continue
         if len(sides) != 2:
-            raise ValueError(f"{findings.where(number)}: {quote(text)} needs exactly one arrow. {_FORM}")
+            raise ValueError(f"{log.where(number)}: {quote(text)} needs exactly one arrow. {_FORM}")
         yield number, sides[0], sides[1]
 
 
-def _table(table: Table, findings: Findings) -> Iterator[tuple[int, str, str]]:
+def _table(table: Table, log: ReadingLog) -> Iterator[tuple[int, str, str]]:
     try:
-        for line, row in table.rows(_COLUMNS, findings):
+        for line, row in table.rows(_COLUMNS, log):
             cells = (row.get(find_column(row, *names) or "") for names in _COLUMNS.values())
             members, name = ("" if is_blank(cell) else str(cell) for cell in cells)
             yield line, members, name

@@ -10,8 +10,8 @@ import pandas as pd
 from tdbert.data.reading_predictions import facts_path, read_facts
 from tdbert.data.text_column import choose_text_column, other_text_columns
 from tdbert.data.texts import Texts
-from tdbert.files.findings import quote_all
 from tdbert.files.outputs import claim_files
+from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike, Table, as_names
 from tdbert.files.terminal import logger, summary
 from tdbert.runtime.languages import MULTILINGUAL_MODEL, knows_only_english, language_of, needs_multilingual

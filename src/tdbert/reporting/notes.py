@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tdbert.files.findings import quote_all
+from tdbert.files.quoting import quote_all
 from tdbert.files.terminal import format_table
 from tdbert.runtime.languages import MULTILINGUAL_MODEL
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import read_predictions
 from tdbert.files.columns import find_column, fold_name, with_fields
-from tdbert.files.findings import quote, quote_all
+from tdbert.files.quoting import quote, quote_all
 from tdbert.files.tables import Table
 from tdbert.modeling.markup import find_markup, find_mojibake
 from tdbert.modeling.rewriting import RewrittenText

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tdbert.files.columns import NoTableError, find_column, is_blank
-from tdbert.files.findings import Findings, quote
+from tdbert.files.quoting import quote
+from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, JSON
 from tdbert.files.tables import PathLike, Table
 
@@ -53,13 +54,13 @@ def read_topics(given: PathLike | Sequence[str], encoding: str | None = None) ->
     """Read names with commas between them, a list of names, or a file."""
     if path := topics_path(given):
         table = Table(path, encoding)
-        findings = Findings(table.name)
+        log = ReadingLog(table.name)
         entries = [
-            (findings.where(line), topic)
-            for line, topic in _read_file(table, findings)
+            (log.where(line), topic)
+            for line, topic in _read_file(table, log)
             if not topic.name.startswith("```")  # The fence of a list that was pasted from Markdown.
         ]
-        findings.stop_at_bad_rows()
+        log.stop_at_bad_rows()
     else:
         names = given.split(",") if isinstance(given, str) else given
         entries = [("--topics", Topic(name.strip())) for name in names if name.strip()]  # type: ignore[union-attr]
@@ -104,7 +105,7 @@ def can_be_written(word: str) -> bool:
     return word[0].isalpha() and len(word) <= 30 and not (_NAME_END.search(word) or _COMMAS.search(word) or "(" in word)
 
 
-def _read_file(table: Table, findings: Findings) -> Iterator[tuple[int, Topic]]:
+def _read_file(table: Table, log: ReadingLog) -> Iterator[tuple[int, Topic]]:
     lines = []
     if table.suffix not in (*EXCEL, *JSON):
         with table.open_text() as stream:
@@ -115,10 +116,10 @@ def _read_file(table: Table, findings: Findings) -> Iterator[tuple[int, Topic]]:
         width = None if table.suffix in DELIMITED else 1
         headings = (cell for _, line in lines[:3] for cell in _COMMAS.split(line)[: 1 if ":" in line else width])
         if not any(fold(cell) in _NAME_COLUMNS for cell in headings):
-            yield from ((number, _typed(line, findings.where(number))) for number, line in lines)
+            yield from ((number, _typed(line, log.where(number))) for number, line in lines)
             return
     try:
-        for line, row in table.rows({"topics": _NAME_COLUMNS}, findings):
+        for line, row in table.rows({"topics": _NAME_COLUMNS}, log):
             name = row.pop(find_column(row, *_NAME_COLUMNS) or "", None)
             cells = (own for cell in row.values() for own in (cell if isinstance(cell, list) else [cell]))
             words = ",".join(str(cell) for cell in cells if not is_blank(cell))

@@ -11,8 +11,8 @@ from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
 from tdbert.data.texts import BLOCK_LIMITS, Item, Survey, Texts, survey_texts
 from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
-from tdbert.files.findings import quote_all
 from tdbert.files.outputs import claim_files, work_folder, write_json
+from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike, Table
 from tdbert.files.terminal import logger, progress
 from tdbert.modeling.inference import Inference

@@ -10,7 +10,7 @@ from typing import Any
 from safetensors.torch import load_file
 
 from tdbert import model_cards, modeling
-from tdbert.files.findings import did_you_mean
+from tdbert.files.quoting import did_you_mean
 from tdbert.files.terminal import logger
 from tdbert.modeling.cards import RUN_FILE, Card, fingerprint
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig

@@ -17,13 +17,13 @@ from .arguments import data_seed, describe_arguments
 from .language_model import Objective, held_out_metrics, load_language_model, save_language_model
 from .masking import MaskingCollator, Passage, hold_out, make_passages
 from .recipes import Preset
-from .run import ADAPTATION_FILE, Run
+from .run import ADAPTATION_FILE, TrainingRun
 from .trainer import EpochTrainer
 
 FORMAT_VERSION = 1
 
 
-def adapt_encoder(run: Run, recipe: Preset, reviews: Reviews, skip_bad_rows: bool) -> dict[str, Any] | None:
+def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_rows: bool) -> dict[str, Any] | None:
     """Train and save an encoder, and give what `adaptation.json` holds, or `None` in all but the main process."""
     survey = survey_texts(reviews, skip_bad_rows)
     source = find_model(recipe.model_name_or_path, "encoder")

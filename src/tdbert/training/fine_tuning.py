@@ -30,7 +30,7 @@ from .correcting import compare_with_start, kept_settings, start_correcting
 from .examples import make_draws, make_examples
 from .lora import add_lora, save_adapter
 from .recipes import Preset
-from .run import Run
+from .run import TrainingRun
 from .starting import start_model
 from .trainer import EpochTrainer
 
@@ -45,7 +45,9 @@ _SETTINGS = (
 )
 
 
-def fine_tune(run: Run, recipe: Preset, data: Data, destination: Destination | None = None) -> dict[str, Any] | None:
+def fine_tune(
+    run: TrainingRun, recipe: Preset, data: Data, destination: Destination | None = None
+) -> dict[str, Any] | None:
     """Train, save and score a model, and give what `run.json` holds, or `None` in all but the main process.
 
     Nothing is trained unless `destination`, if there is one, can take the model.

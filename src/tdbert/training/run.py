@@ -29,7 +29,7 @@ _RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, ADAPTER_FILE, "model.safete
 
 
 @dataclass
-class Run:
+class TrainingRun:
     """A run that has its folder, and the arguments that the user has `given`. Only the main process has `output`."""
 
     folder: Path
@@ -107,7 +107,7 @@ def start_run(
     can_validate: bool,
     overwrite: bool = False,
     resume: bool | PathLike | None = None,
-) -> Iterator[Run]:
+) -> Iterator[TrainingRun]:
     """Check the user's `TrainingArguments`, claim the folder and set the seed."""
     folder = Path(output_dir).expanduser()
     wanted = bool(resume) if resume is None or isinstance(resume, int) else Path(resume).expanduser()
@@ -119,7 +119,7 @@ def start_run(
     claim = claim_folder(folder, overwrite=overwrite, holds=partial(_holds, resume=wanted))
     with claim if args.should_save else nullcontext() as output:
         set_seed(args.seed)
-        yield Run(folder, args, output, wanted, arguments)
+        yield TrainingRun(folder, args, output, wanted, arguments)
 
 
 def _holds(folder: Path, resume: bool | Path) -> str:

@@ -1,8 +1,7 @@
 """What reading a file turned up besides its data: bad rows, and rows that were read by a stated rule."""
 
-import difflib
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -18,19 +17,19 @@ REPEATED_HEADER = "this repeats the header, as where files were joined. It is le
 
 
 @dataclass
-class Findings:
+class ReadingLog:
     """The positions of a file's bad rows by cause, and of its notes by remark. A `unit` is a line, row or item."""
 
     name: str
     unit: str = "line"
     bad_rows: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     notes: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
-    parts: list["Findings"] = field(default_factory=list)
+    parts: list["ReadingLog"] = field(default_factory=list)
     offset: int = 0
 
-    def part(self, name: str) -> "Findings":
-        """Give the findings of one of several files. They count among these, at positions past its `offset`."""
-        self.parts.append(Findings(name, "line", self.bad_rows, self.notes, offset=len(self.parts) * _PART_SIZE))
+    def part(self, name: str) -> "ReadingLog":
+        """Give the log of one of several files. Its entries count here too, at positions past its `offset`."""
+        self.parts.append(ReadingLog(name, "line", self.bad_rows, self.notes, offset=len(self.parts) * _PART_SIZE))
         return self.parts[-1]
 
     def bad(self, line: int, cause: str) -> None:
@@ -81,20 +80,3 @@ class Findings:
             f"{self.where(*lines, limit=_MAX_NOTED_RANGES)}: {remark.format(count=f'{len(lines):,}')}"
             for remark, lines in self.notes.items()
         ]
-
-
-def quote(value: object) -> str:
-    """Show a value from a file in a message, cut short if it is long."""
-    shown = repr(value)
-    return shown if len(shown) <= 60 else f"{shown[:56]}...{shown[-1]}"
-
-
-def quote_all(values: Iterable[object], limit: int = 20) -> str:
-    """Show the first few of some values from a file."""
-    values = list(values)
-    return (", ".join(map(quote, values[:limit])) or "nothing") + (", ..." if len(values) > limit else "")
-
-
-def did_you_mean(typed: str, known: Iterable[str]) -> str:
-    """Suggest the nearest name, as a sentence to append to a message, or give ""."""
-    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(typed, list(known), n=1))

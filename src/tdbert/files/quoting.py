@@ -1,0 +1,21 @@
+"""Showing a user's values in a message."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def quote(value: object) -> str:
+    """Show a value from a file in a message, cut short if it is long."""
+    shown = repr(value)
+    return shown if len(shown) <= 60 else f"{shown[:56]}...{shown[-1]}"
+
+
+def quote_all(values: Iterable[object], limit: int = 20) -> str:
+    """Show the first few of some values from a file."""
+    values = list(values)
+    return (", ".join(map(quote, values[:limit])) or "nothing") + (", ..." if len(values) > limit else "")
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """Suggest the nearest name, as a sentence to append to a message, or give ""."""
+    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(typed, list(known), n=1))
