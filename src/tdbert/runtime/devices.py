@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from tdbert.options import OptionError, option
+
 _PACKAGES = ("tdbert", "torch", "transformers", "tokenizers", "accelerate", "datasets")
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # From glibc's malloc.h.
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
@@ -64,10 +66,6 @@ def describe_versions(*extra: str) -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in (*_PACKAGES, *extra)}}
 
 
-class MissingDeviceError(ValueError, RuntimeError):
-    """Also a `RuntimeError`, as torch's own is."""
-
-
 def choose_device(device: Any, precision: str, is_export: bool) -> torch.device:
     """Give the device that was asked for, or else the first GPU if there is one and the model can run there."""
     needs_cpu = is_export or precision == "int8"
@@ -81,14 +79,16 @@ def choose_device(device: Any, precision: str, is_export: bool) -> torch.device:
             torch.empty(0, device=device)
             return torch.device(device)
     except (RuntimeError, AssertionError):  # A build without CUDA raises the second.
-        raise MissingDeviceError(f"There is no device {device!r} here. Try --device=cpu.") from None
+        raise OptionError("device", f"There is no device {device!r} here. Try {option('device', 'cpu')}.") from None
     raise ValueError(f"int8 and ONNX exports run on the CPU. For the device {device}, use a checkpoint in bf16.")
 
 
 def choose_precision(precision: str, device: torch.device, is_export: bool) -> str:
     """Settle what "auto" means. It is never int8, which changes some labels."""
     if precision not in PRECISIONS:
-        raise ValueError(f"--precision cannot be {precision!r}. Choose from {', '.join(PRECISIONS)}.")
+        raise OptionError(
+            "precision", f"{option('precision')} cannot be {precision!r}. Choose from {', '.join(PRECISIONS)}."
+        )
     if precision == "bf16" and is_export:
         raise ValueError("An ONNX export holds fp32 and int8. For bf16, use the checkpoint that it was made from.")
     if precision != "auto":

@@ -18,6 +18,7 @@ from tdbert.files.terminal import logger, progress
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.pipeline_tdbert import fields_for, inference_for
+from tdbert.options import OptionError, option
 
 from .devices import choose_device, choose_precision, describe_hardware, describe_versions
 from .identity import digest_code, digest_model
@@ -52,9 +53,11 @@ def predict_table(
         survey = survey_texts(texts, skip_bad_rows)
         origin = "targets" if texts.targets else "extraction" if survey.target_column is None else "target_column"
         if origin == "extraction" and not classify.extracts:
-            raise ValueError(
-                f"{model} cannot find targets itself. Name them, as in --targets food,service, or name their column "
-                "with --target_column, or use a model that was trained with --extract."
+            raise OptionError(
+                "targets",
+                f"{model} cannot find targets itself. Name them, as in {option('targets', 'food,service')}, or name "
+                f"their column with {option('target_column')}, or use a model that was trained with "
+                f"{option('extract', True)}.",
             )
         layout = plan_layout(
             survey, table, path, fields_for(classify, options, *["columns"] * (len(texts.text_names) > 1))
@@ -185,7 +188,7 @@ def _answered(texts: Texts, workspace: Workspace, counts: dict[str, int]) -> Blo
 
 def _describe_plan(facts: dict[str, Any], survey: Survey) -> Iterable[str]:
     origin = {
-        "targets": "given by --targets",
+        "targets": f"given by {option('targets')}",
         "target_column": f"from the column {survey.target_column!r}",
         "extraction": "found by the model (extraction)",
     }[facts["targets_from"]]

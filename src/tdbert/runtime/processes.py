@@ -9,6 +9,8 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 
+from tdbert.options import OptionError, option
+
 # The processes meet only before and after the work, and a fast one may wait long for a slow one.
 _PATIENCE = timedelta(days=7)
 
@@ -24,7 +26,8 @@ class Processes:
         # Alone, a run leaves accelerate's state unset: it is global, and would bind a later `Trainer`.
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             if self.device.index is not None:
-                raise ValueError(f"--device {device} would put every process on one device. Leave it out.")
+                cause = f"{option('device', str(device))} would put every process on one device."
+                raise OptionError("device", f"{cause} Leave it out.")
             # Without `cpu`, processes launched on a CPU would each take itself for the only one.
             self._state: Any = PartialState(cpu=device.type == "cpu", timeout=_PATIENCE)
             self.index, self.count = self._state.process_index, self._state.num_processes

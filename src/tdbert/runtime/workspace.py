@@ -8,6 +8,7 @@ from typing import Any
 
 from tdbert.files.outputs import replacing, write_json
 from tdbert.modeling.schema import Prediction
+from tdbert.options import option
 
 _SETTING_NAMES = {
     "input_sha256": "input file",
@@ -32,7 +33,7 @@ class Workspace:
         if done and (differences := [key for key in changed if key != "code_sha256"]) and not overwrite:
             raise ValueError(
                 f"An unfinished run for {output} had another {_describe_changes(differences, earlier)}. Repeat its "
-                "command to resume it, or pass --overwrite to start again."
+                f"command to resume it, or pass {option('overwrite', True)} to start again."
             )
         if changed:
             self.clear()
@@ -48,8 +49,8 @@ class Workspace:
         """Give what `save_block` kept."""
         if (predictions := _load(self._block(number))) is None:
             raise OSError(
-                f"{self._block(number)} is missing. Repeat the command to resume, with --output on a disk that all "
-                "its processes share."
+                f"{self._block(number)} is missing. Repeat the command to resume, with {option('output')} on a disk "
+                "that all its processes share."
             )
         return predictions
 
@@ -68,7 +69,7 @@ def _describe_changes(changed: list[str], earlier: dict[str, Any]) -> str:
     if "precision" in changed:  # The weights are hashed as they are loaded, so that changes their hash too.
         changed = [key for key in changed if key != "model_sha256"]
     was = {key: "not given" if earlier.get(key) is None else earlier[key] for key in changed}
-    return ", ".join(dict.fromkeys(_SETTING_NAMES.get(key, f"--{key} (it was {was[key]})") for key in changed))
+    return ", ".join(dict.fromkeys(_SETTING_NAMES.get(key, f"{option(key)} (it was {was[key]})") for key in changed))
 
 
 def _load(path: Path) -> Any:

@@ -11,6 +11,7 @@ from tdbert.data.reviews import Reviews
 from tdbert.data.texts import survey_texts
 from tdbert.files.terminal import logger, summary
 from tdbert.modeling.encoders import load_encoder, position_limit
+from tdbert.options import option
 from tdbert.runtime.loading import find_model
 
 from .arguments import data_seed, describe_arguments
@@ -64,7 +65,7 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
     if not (output := run.output):
         return None
     if not np.isfinite(after["loss"]):
-        raise ValueError("Training diverged: the loss is not a number. Try a lower --learning_rate.")
+        raise ValueError(f"Training diverged: the loss is not a number. Try a lower {option('learning_rate')}.")
 
     save_language_model(output.draft, language_model, weights, pooler)
     source.tokenizer().save_pretrained(output.draft)  # Afresh, or it would keep this run's truncation.
@@ -106,7 +107,7 @@ def _describe_data(sizes: dict[str, dict[str, int]], passages: Sequence[Passage]
 def _describe_result(before: dict[str, float], after: dict[str, float]) -> list[str]:
     lines = [f"\nHeld-out loss: {before['loss']:.3f} before, {after['loss']:.3f} after."]
     if after["loss"] > before["loss"]:
-        lines.append("The loss has risen, so this encoder is probably worse. Try a lower --learning_rate.")
+        lines.append(f"The loss has risen, so this encoder is probably worse. Try a lower {option('learning_rate')}.")
     if "rating_error" in after:
         lines.append(
             f"Held-out ratings are missed by {after['rating_error']:.2f} on average, "

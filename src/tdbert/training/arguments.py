@@ -9,6 +9,7 @@ from typing import Any
 from transformers import TrainingArguments
 
 from tdbert.files.terminal import logger
+from tdbert.options import OptionError, option
 from tdbert.runtime.devices import has_accelerator, has_native_bf16
 
 from .recipes import Preset
@@ -66,9 +67,11 @@ def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bo
     }
     _check(values, can_validate)
     if preset.average_epochs > 1 and values.get("load_best_model_at_end"):
-        raise ValueError("A run either averages its last epochs or picks the best. To pick, add --average_epochs 1.")
+        cure = f"To pick, add {option('average_epochs', 1)}."
+        raise OptionError("average_epochs", f"A run either averages its last epochs or picks the best. {cure}")
     if preset.join_fraction and values.get("train_sampling_strategy") == "sequential":
-        raise ValueError("Joining texts shuffles them. For a sequential order, add --join_fraction 0.")
+        cure = f"For a sequential order, add {option('join_fraction', 0)}."
+        raise OptionError("join_fraction", f"Joining texts shuffles them. {cure}")
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         values.setdefault("ddp_find_unused_parameters", False)
     return _OneDeviceArguments(**values)
@@ -78,21 +81,22 @@ def _check(values: Mapping[str, Any], can_validate: bool) -> None:
     """Refuse now what `Trainer` would ignore, or fail on after an epoch."""
     if not values.get("do_train", True):
         raise ValueError("`train` always trains. To score a model without training it, use `tdbert evaluate`.")
-    cure = "Add --validation_fraction 0.1, or --validation_file."
+    cure = f"Add {option('validation_fraction', 0.1)}, or {option('validation_file')}."
     if not can_validate and (values["eval_strategy"] != "no" or values.get("load_best_model_at_end")):
         raise ValueError(
             f"There is no validation data to evaluate on during training, and the test split is never used. {cure}"
         )
     if not can_validate and values.get("do_eval"):
-        logger.warning("--do_eval has no validation data to score. %s", cure)
-    if (metric := values.get("metric_for_best_model")) and metric.removeprefix("eval_") not in ("loss", *EPOCH_METRICS):
-        raise ValueError(f"--metric_for_best_model is {metric!r}. Choose one of: loss, {', '.join(EPOCH_METRICS)}.")
+        logger.warning(f"{option('do_eval')} has no validation data to score. {cure}")
+    name, metrics = "metric_for_best_model", ("loss", *EPOCH_METRICS)
+    if values.get(name) and values[name].removeprefix("eval_") not in metrics:
+        raise OptionError(name, f"{option(name)} is {values[name]!r}. Choose one of: {', '.join(metrics)}.")
     for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
         if values.get(name, 1) < 1:
-            raise ValueError(f"--{name} is {values[name]}. Make it 1 or more.")
+            raise OptionError(name, f"{option(name)} is {values[name]}. Make it 1 or more.")
     length = "num_train_epochs" if values.get("max_steps", -1) < 0 else "max_steps"
     if values[length] <= 0:
-        raise ValueError(f"--{length} is {values[length]}. Make it more than 0.")
+        raise OptionError(length, f"{option(length)} is {values[length]}. Make it more than 0.")
 
 
 def keeps_checkpoints(given: Mapping[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.inference_opinions import with_opinions
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, all_targets, named, span_of
+from tdbert.options import option
 from tdbert.scoring.evaluation import judged_by, predict_targets
 from tdbert.scoring.metrics import extraction_metrics
 from tdbert.scoring.opinions import opinion_metrics
@@ -39,7 +40,7 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
     else:
         summary.info(
             f"Scores are not calibrated: that takes {MIN_TARGETS} validation targets or more, from "
-            "--validation_fraction or --validation_file."
+            f"{option('validation_fraction')} or {option('validation_file')}."
         )
 
 

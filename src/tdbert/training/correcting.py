@@ -6,6 +6,7 @@ from typing import Any
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, named
+from tdbert.options import option
 from tdbert.runtime.loading import find_model
 from tdbert.scoring.comparison import compare_answers
 from tdbert.scoring.evaluation import answer
@@ -21,9 +22,10 @@ def kept_labels(recipe: Preset, conflict: bool) -> list[str]:
     """Give the labels of the model to correct, and refuse what would need a new head."""
     config = find_model(recipe.model_name_or_path, "checkpoint").config
     if recipe.variant not in (None, config.variant) or (conflict and "conflict" not in config.label_names):
+        labels = ", ".join(config.label_names)
         raise ValueError(
-            f"--preset correct keeps the model's variant ({config.variant}) and labels "
-            f"({', '.join(config.label_names)}). Leave out --variant and --conflict, or choose another preset."
+            f"{option('preset', 'correct')} keeps the model's variant ({config.variant}) and labels ({labels}). "
+            f"Leave out {option('variant')} and {option('conflict')}, or choose another preset."
         )
     return config.label_names
 

@@ -7,6 +7,8 @@ from typing import Any
 from torch.utils.data import Dataset
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
+from tdbert.options import OptionError, option
+
 from .arguments import data_seed, examples_per_update
 
 _BATCHES_PER_POOL = 50
@@ -26,7 +28,8 @@ class Epochs(Dataset[Any], TrainerCallback):
         if args.dataloader_drop_last:
             self.size -= self.size % (args.train_batch_size * args.world_size)
             if not self.size:
-                raise ValueError(f"--dataloader_drop_last leaves none of {len(draws[0])} rows. Use a smaller batch.")
+                name = "dataloader_drop_last"
+                raise OptionError(name, f"{option(name)} leaves none of {len(draws[0])} rows. Use a smaller batch.")
 
     def __len__(self) -> int:
         return self.size

@@ -4,13 +4,16 @@ from typing import Any
 
 from torch import nn
 
+from tdbert.options import OptionError, option
+
 
 def layers_above(model: Any) -> dict[nn.Parameter, int]:
     """Count, for each weight, the encoder layers that come after it. The head has none, and the embeddings all."""
     count = getattr(model.encoder.config, "num_hidden_layers", None)
     stack = next((m for m in model.encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == count), None)
     if stack is None:
-        raise ValueError("This encoder's layers share their weights, or cannot be told apart. Use --layer_decay 1.")
+        cause = "This encoder's layers share their weights, or cannot be told apart."
+        raise OptionError("layer_decay", f"{cause} Use {option('layer_decay', 1)}.")
     above = dict.fromkeys(model.parameters(), 0)
     above |= {weight: len(stack) for name, weight in model.encoder.named_parameters() if "embed" in name}
     for number, layer in enumerate(reversed(stack)):

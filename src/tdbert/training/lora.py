@@ -10,6 +10,7 @@ from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
 from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.options import OptionError, option
 from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter
 from tdbert.runtime.devices import has_native_bf16, is_x86
 from tdbert.runtime.loading import ModelSource
@@ -27,7 +28,8 @@ def add_lora(model: Any, rank: int, args: TrainingArguments, int8: bool = False)
     from peft.tuners.lora import Linear
 
     if int8 and not (args.device.type == "cpu" and is_x86()):
-        raise ValueError("--lora_int8 trains on an Intel or AMD CPU with AVX2. Leave it out, or add --use_cpu.")
+        cure = f"Leave it out, or add {option('use_cpu', True)}."
+        raise OptionError("lora_int8", f"{option('lora_int8')} trains on an Intel or AMD CPU with AVX2. {cure}")
     encoder = model.encoder
     # With alpha equal to the rank, an update is the plain product of its factors.
     inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), encoder)

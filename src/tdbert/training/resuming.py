@@ -12,8 +12,10 @@ from transformers import TrainerCallback, TrainerState, TrainingArguments
 
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import logger
+from tdbert.options import option
 
 _RESUME_FILE = "resume.json"
+KEEPS_CHECKPOINTS = "keeping checkpoints (any --save flag)"  # A key in that file.
 # What a checkpoint was trained with if it is older than the setting.
 _UNNAMED = {"neighbour_fraction": 0.0, "negated_copies": False}
 
@@ -52,21 +54,23 @@ def find_checkpoint(folder: Path, resume: bool | Path, identity: dict[str, Any])
     if isinstance(resume, Path) and not (resume / _RESUME_FILE).exists():
         raise ValueError(
             f"{resume} is not a whole mid-training checkpoint. Give a checkpoint-N folder, or pass "
-            "--resume_from_checkpoint for the last one."
+            f"{option('resume_from_checkpoint', True)} for the last one."
         )
     candidates = [resume] if isinstance(resume, Path) else list_checkpoints(folder, resumable=True) if resume else []
     for checkpoint in reversed(candidates):
         if damaged := _damaged_file(checkpoint):
             cause = f"{damaged} is missing or damaged, as a full disk or an interrupted copy leaves it."
             if checkpoint == candidates[0]:
-                raise CannotResumeError(f"{cause} Resume from another checkpoint, or replace that flag by --overwrite.")
+                cure = f"Resume from another checkpoint, or start again with {option('overwrite', True)} instead."
+                raise CannotResumeError(f"{cause} {cure}")
             logger.warning(f"{cause} Going back to an earlier checkpoint.")
             continue
         earlier = _UNNAMED | json.loads((checkpoint / _RESUME_FILE).read_bytes())
         if changed := [name for name in earlier if name in identity and earlier[name] != identity[name]]:
-            details = "; ".join(f"{name} was {earlier[name]}, and is now {identity[name]}" for name in changed)
+            titles = {KEEPS_CHECKPOINTS: f"keeping checkpoints (as with {option('save_steps')})"}
+            details = "; ".join(f"{titles.get(k, k)} was {earlier[k]}, and is now {identity[k]}" for k in changed)
             raise CannotResumeError(
-                f"{checkpoint} belongs to a different run: {details}. Resume with the same data and flags."
+                f"{checkpoint} belongs to a different run: {details}. Resume with the same data and options."
             )
         return checkpoint
     return None

@@ -15,12 +15,13 @@ from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
 from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.options import option
 from tdbert.runtime.adapters import ADAPTER_FILE
 from tdbert.runtime.devices import describe_hardware, describe_versions
 
 from .arguments import keeps_checkpoints, make_arguments
 from .recipes import Preset
-from .resuming import MarkResumable, find_checkpoint, list_checkpoints, remove_checkpoints
+from .resuming import KEEPS_CHECKPOINTS, MarkResumable, find_checkpoint, list_checkpoints, remove_checkpoints
 from .trainer import EpochTrainer
 
 ADAPTATION_FILE = "adaptation.json"
@@ -42,10 +43,8 @@ class TrainingRun:
 
     def identify(self, identity: Mapping[str, Any]) -> MarkResumable:
         """Find the checkpoint to go on from, which must share `identity`, and give the callback that marks new ones."""
-        own = {"the number of processes": self.args.world_size}
-        marks = MarkResumable(
-            {**identity, **own, "keeping checkpoints (any --save flag)": keeps_checkpoints(self.given)}
-        )
+        setup = {"the number of processes": self.args.world_size, KEEPS_CHECKPOINTS: keeps_checkpoints(self.given)}
+        marks = MarkResumable({**identity, **setup})
         self.checkpoint = find_checkpoint(self.folder, self.resume, marks.identity)
         return marks
 
@@ -113,9 +112,8 @@ def start_run(
     wanted = bool(resume) if resume is None or isinstance(resume, int) else Path(resume).expanduser()
     args = make_arguments(recipe, {**arguments, "output_dir": str(folder)}, can_validate=can_validate)
     if Path(recipe.model_name_or_path).expanduser().resolve() in map(Path.resolve, list_checkpoints(folder)):
-        raise FileExistsError(
-            f"This run would remove {recipe.model_name_or_path}, which it starts from. Choose another --output_dir."
-        )
+        cure = f"Choose another {option('output_dir')}."
+        raise FileExistsError(f"This run would remove {recipe.model_name_or_path}, which it starts from. {cure}")
     claim = claim_folder(folder, overwrite=overwrite, holds=partial(_holds, resume=wanted))
     with claim if args.should_save else nullcontext() as output:
         set_seed(args.seed)
@@ -127,7 +125,8 @@ def _holds(folder: Path, resume: bool | Path) -> str:
     if (folder / RUN_FILE).exists() or (folder / ADAPTATION_FILE).exists():
         return f"{folder} holds a finished run"
     if any((path / "trainer_state.json").exists() for path in checkpoints) and not list_checkpoints(folder, True):
-        return f"The checkpoints in {folder} cannot be resumed: they come from --save_only_model, or another program"
+        origin = f"{option('save_only_model', True)}, or another program"
+        return f"The checkpoints in {folder} cannot be resumed: they come from {origin}"
     if checkpoints and not (resume.resolve() in checkpoints if isinstance(resume, Path) else resume):
-        return f"{folder} holds an unfinished run, which --resume_from_checkpoint goes on with"
+        return f"{folder} holds an unfinished run, which {option('resume_from_checkpoint', True)} goes on with"
     return "" if checkpoints else any_files(folder)

@@ -10,6 +10,7 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import VARIANTS, TargetDependentModel
 from tdbert.modeling.schema import OPINION_LAYERS, Record, all_targets, layers_of
+from tdbert.options import OptionError, option
 from tdbert.runtime.loading import ModelSource
 
 from .recipes import Preset
@@ -33,7 +34,8 @@ def start_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepend
         settings |= _opinion_settings(recipe, data.splits["train"], earlier)
     model_class = TargetDependentConfig(**settings).model_class
     if recipe.question is not None and not model_class.asks_question:
-        raise ValueError(f"{model_class.title} asks no question. Add --variant qa-mul, or leave out --question.")
+        cure = f"Add {option('variant', 'qa-mul')}, or leave out {option('question')}."
+        raise OptionError("question", f"{model_class.title} asks no question. {cure}")
     model = model_class.from_encoder(source.location, id2label=dict(enumerate(labels)), **source.hub, **settings)
     model.writes_gitignore = False  # A run uploads by itself, and no pickle.
     if earlier:
@@ -52,18 +54,20 @@ def _opinion_settings(recipe: Preset, records: Sequence[Record], earlier: Any) -
     had = earlier if earlier and earlier.opinions else None
     opinions = [item for own in records for t in all_targets(own) for item in t.get("opinions") or ()]
     if not (opinions or had):
-        raise ValueError(
-            "--opinions needs training data that marks opinions, and this has none. Give your file an `opinion` "
-            "column, or choose a corpus such as restaurant-aste, restaurant-acos or products."
+        raise OptionError(
+            "opinions",
+            f"{option('opinions', True)} needs training data that marks opinions, and this has none. Give your file an "
+            "`opinion` column, or choose a corpus such as restaurant-aste, restaurant-acos or products.",
         )
     layers = {layer for record in records for layer in layers_of(record)} | set(had.opinion_layers if had else ())
     categories = list(had.categories or ()) if had and recipe.categories is not False else []
     if recipe.categories or categories:
         categories += sorted({item["category"] for item in opinions if item.get("category")} - set(categories))
         if not categories:
-            raise ValueError(
-                "--categories needs training data whose opinions have categories, and this has none. Give your file a "
-                "`category` column, or choose a corpus such as restaurant-acos."
+            raise OptionError(
+                "categories",
+                f"{option('categories', True)} needs training data whose opinions have categories, and this has none. "
+                "Give your file a `category` column, or choose a corpus such as restaurant-acos.",
             )
         if len(categories) > MAX_CATEGORIES:
             raise ValueError(f"The data has {len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")

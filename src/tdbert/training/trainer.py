@@ -10,6 +10,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, TrainerState
 
 from tdbert.files.terminal import logger, progress
 from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.options import OptionError, option
 
 from .epochs import Epochs
 from .large_batches import recomputing_if_large
@@ -49,7 +50,7 @@ class EpochTrainer(Trainer):
         except RuntimeError as error:
             if "installed" not in str(error):
                 raise
-            raise ImportError(str(error)) from error  # A logger named in --report_to.
+            raise ImportError(str(error)) from error  # A logger named in `report_to`.
         self.remove_callback(PrinterCallback)
         if self.label_smoother and getattr(model.config, "extract", False):  # Its loss would leave out the tags'.
             self.label_smoother, model.label_smoothing = None, args.label_smoothing_factor
@@ -62,7 +63,7 @@ class EpochTrainer(Trainer):
             self.progress.close()
         weights = self.accelerator.get_state_dict(self.model_wrapped)
         if self.args.should_save and not all(weight.isfinite().all() for weight in weights.values()):
-            raise ValueError("Training diverged: the weights are not numbers. Try a lower --learning_rate.")
+            raise ValueError(f"Training diverged: the weights are not numbers. Try a lower {option('learning_rate')}.")
         return weights
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
@@ -100,7 +101,8 @@ class EpochTrainer(Trainer):
         try:
             return super().create_scheduler(*args, **kwargs)
         except TypeError as error:
-            raise ValueError(f"--lr_scheduler_kwargs does not suit --lr_scheduler_type: {error}") from error
+            name = "lr_scheduler_kwargs"
+            raise OptionError(name, f"{option(name)} does not suit {option('lr_scheduler_type')}: {error}") from error
 
 
 class _SaveAfterEvaluating(TrainerCallback):
