@@ -25,7 +25,7 @@ import tdbert
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.modeling import schema
 from tdbert.runtime.devices import describe_hardware, has_native_bf16, keep_freed_memory
-from tdbert.scoring.evaluation import answer, score_records
+from tdbert.scoring.evaluation import predict_records, score_records
 from tdbert.scoring.metrics import extraction_metrics
 
 Records = list[Any]
@@ -55,7 +55,7 @@ def choose(model: str, corpus: str, method: str, count: int, seed: int) -> Recor
 
 def score(model: str | Path, corpus: str) -> dict[str, float]:
     classify, test, known = tdbert.pipeline(model), split_of(corpus, "test"), split_of("restaurant", "test")
-    kept = answer(classify, known, find=False)
+    kept = predict_records(classify, known, find=False)
     metrics = extraction_metrics(test, classify([record["text"] for record in test]), LABELS)
     return metrics | {"restaurant_macro_f1": score_records(classify, known, kept)["macro_f1"]}
 

@@ -15,10 +15,10 @@ from tdbert.data.checking import write_workbook
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.modeling.head_tags import OUTSIDE
 from tdbert.modeling.schema import named
-from tdbert.scoring.comparison import compare_answers
-from tdbert.scoring.errors import find_mistakes
-from tdbert.scoring.evaluation import Answers
-from tdbert.training.reminders import Reminders
+from tdbert.scoring.comparison import compare_predictions
+from tdbert.scoring.evaluation import RecordPredictions
+from tdbert.scoring.mistakes import find_mistakes
+from tdbert.training.distillation import Distillation
 
 LABELS = ["negative", "neutral", "positive"]
 
@@ -203,7 +203,7 @@ def test_each_mistake_has_its_kind():
     found = [mark(0, 2), mark(3, 5, "negative", mark(15, 17)), mark(6, 7), mark(18, 20)]
     records = [{"text": text, "targets": true, "ignored": [], "annotated": ["words"]}]
     given = [mark(0, 2), mark(3, 5, "negative"), mark(6, 8), mark(9, 11, "neutral")]
-    assert [own[1:5] for own in find_mistakes(records, Answers([given], [found], True), LABELS)] == [
+    assert [own[1:5] for own in find_mistakes(records, RecordPredictions([given], [found], True), LABELS)] == [
         ("wrong label", "target", "bb (positive)", "bb (negative)"),
         ("wrong edge", "target", "cc (positive)", "c (positive)"),
         ("missed", "target", "dd (positive)", ""),
@@ -216,26 +216,27 @@ def test_each_mistake_has_its_kind():
 def test_the_interval_is_paired():
     records = [{"text": "a", "targets": [mark(0, 1)], "ignored": []}] * 400
     first, second = (
-        Answers([[mark(0, 1, LABELS[2 * (n < right)])] for n in range(400)], None, False) for right in (200, 216)
+        RecordPredictions([[mark(0, 1, LABELS[2 * (n < right)])] for n in range(400)], None, False)
+        for right in (200, 216)
     )
-    accuracy = compare_answers(records, first, second, LABELS)["metrics"]["accuracy"]
+    accuracy = compare_predictions(records, first, second, LABELS)["metrics"]["accuracy"]
     # 16 of 400 differ, all one way: 0.04 ± 1.96 * sqrt(0.04 * 0.96 / 400). Unpaired, it would hold 0.
     assert [accuracy[key] for key in ("a", "b", "low", "high")] == pytest.approx([0.5, 0.54, 0.0208, 0.0592], abs=0.004)
-    assert compare_answers(records, first, first, LABELS)["verdict"] == "no clear difference"
-    few = (Answers([[mark(0, 1, label)]] * 5, None, False) for label in ("negative", "positive"))
-    assert compare_answers(records[:5], *few, LABELS)["verdict"] == "no clear difference"
+    assert compare_predictions(records, first, first, LABELS)["verdict"] == "no clear difference"
+    few = (RecordPredictions([[mark(0, 1, label)]] * 5, None, False) for label in ("negative", "positive"))
+    assert compare_predictions(records[:5], *few, LABELS)["verdict"] == "no clear difference"
 
 
-def test_reminders_cost_the_divergence_of_every_tokens_scores(opinion_model):
+def test_distillation_costs_the_divergence_of_every_tokens_scores(opinion_model):
     start, model = tdbert.pipeline(opinion_model), tdbert.pipeline(opinion_model).model
-    reminders = Reminders(start.model, tdbert.DataCollatorForTargetClassification(start.tokenizer, model.config))
+    distillation = Distillation(start.model, tdbert.DataCollatorForTargetClassification(start.tokenizer, model.config))
     model.config.temperature = 1.0  # As in a run, whose start is calibrated.
-    assert reminders.loss(model.train(), 0).item() == pytest.approx(0, abs=1e-4) and model.training
+    assert distillation.loss(model.train(), 0).item() == pytest.approx(0, abs=1e-4) and model.training
     for own, bias in ((start.model, [0, 0, 0]), (model, [3 * math.log(2), 0, 0])):
         own.classifier.weight.data.zero_()
         own.classifier.bias.data = torch.tensor(bias, dtype=torch.float32)
     # Softened by 3, the scores go from thirds to a half and two quarters.
-    assert reminders.loss(model, 1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)
+    assert distillation.loss(model, 1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)
 
 
 @pytest.mark.parametrize("flag", [{"conflict": True}, {"variant": "qa-mul"}])

@@ -113,9 +113,9 @@ def test_predictions_follow_the_records_order_across_windows(encoder_dir):
 def test_bert_pt_adapts_on_training_texts_only_and_fine_tunes_the_result(encoder_dir, tmp_path, monkeypatch):
     task, sources, load = opinion_task(pairs=False), [], with_heads.load_encoder
     monkeypatch.setattr(with_heads, "load_encoder", lambda source: sources.append(source) or load(source))
-    texts, cut = [], adapting.make_passages
+    texts, cut = [], adapting.tokenize_reviews
     monkeypatch.setattr(
-        adapting, "make_passages", lambda read, *rest: texts.extend(r.text for r in read) or cut(read, *rest)
+        adapting, "tokenize_reviews", lambda read, *rest: texts.extend(r.text for r in read) or cut(read, *rest)
     )
     outcome = METHODS["bert-pt"].run(task, Setup(str(encoder_dir), epochs=1), 1, tmp_path)
     assert texts == [record["text"] for record in task.records("train")]

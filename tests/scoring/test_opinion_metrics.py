@@ -2,7 +2,7 @@
 
 import pytest
 
-from tdbert.scoring.opinions import opinion_metrics
+from tdbert.scoring.opinion_metrics import opinion_metrics
 
 ALL = ["words", "unnamed", "implied"]
 

@@ -16,8 +16,8 @@ import tdbert
 from tdbert.data.reviews import Review, Reviews
 from tdbert.data.texts import survey_texts
 from tdbert.files.tables import Table
-from tdbert.training.language_model import Objective
-from tdbert.training.masking import MaskingCollator, hold_out, make_passages
+from tdbert.training.language_model import AdaptationModel
+from tdbert.training.masking import MaskingCollator, hold_out, tokenize_reviews
 from tdbert_cli import main
 
 QUICK = {"learning_rate": 5e-3, "bf16": False}
@@ -48,8 +48,8 @@ def unrated(texts):
 def test_the_loss_is_the_stock_models_though_only_hidden_tokens_reach_the_head(encoders, texts, family):
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoders[family])
     stock = transformers.AutoModelForMaskedLM.from_pretrained(encoders[family])
-    batch = MaskingCollator(tokenizer, 0)(make_passages(unrated(texts[:6]), tokenizer, 64)[0])
-    ours = Objective(stock, None).eval()(**batch)["loss"]
+    batch = MaskingCollator(tokenizer, 0)(tokenize_reviews(unrated(texts[:6]), tokenizer, 64)[0])
+    ours = AdaptationModel(stock, None).eval()(**batch)["loss"]
     del batch["ratings"]
     torch.testing.assert_close(ours, stock(**batch).loss)
 
@@ -123,7 +123,7 @@ def test_a_rating_is_read_or_refused(tmp_path, cell, rating):
 
 def test_every_token_of_a_long_text_is_in_one_row_and_no_text_is_on_both_sides(tokenizer, texts):
     given = [" ".join(texts[:30]), *texts[:40], *(f" {text.upper()}" for text in texts[:40])]
-    rows = make_passages(unrated(given), tokenizer, 16)[0]
+    rows = tokenize_reviews(unrated(given), tokenizer, 16)[0]
     expected = tokenizer(given, add_special_tokens=False)["input_ids"]
     assert [token for row in rows for token in row.tokens[1:-1]] == [token for ids in expected for token in ids]
     for seed in range(5):
@@ -132,7 +132,7 @@ def test_every_token_of_a_long_text_is_in_one_row_and_no_text_is_on_both_sides(t
 
 
 def test_masks_follow_berts_shares_and_change_by_epoch_only_in_training(tokenizer, texts):
-    rows = make_passages(unrated([" ".join(texts)] * 4), tokenizer, 42)[0]
+    rows = tokenize_reviews(unrated([" ".join(texts)] * 4), tokenizer, 42)[0]
     collator = MaskingCollator(tokenizer, 0)
     batch = collator(rows)
     hidden = batch["labels"] != -100

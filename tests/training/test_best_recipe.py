@@ -13,9 +13,9 @@ from tiny_models import FAMILIES, make_model, without_dropout
 from transformers import TrainerState, TrainingArguments
 
 import tdbert
-from tdbert.training.epochs import Epochs
+from tdbert.training.epochs import EpochDataset
 from tdbert.training.examples import join_unlike
-from tdbert.training.layer_rates import layers_above
+from tdbert.training.learning_rates import layers_above
 
 
 def record(word, *labels):
@@ -53,7 +53,7 @@ def test_the_share_of_texts_that_is_joined():
 
 def test_each_epoch_takes_the_next_draw():
     args = TrainingArguments(use_cpu=True)
-    epochs, seen = Epochs([["a", "b"], ["c", "d"]], args), []
+    epochs, seen = EpochDataset([["a", "b"], ["c", "d"]], args), []
     for epoch in range(3):
         epochs.on_epoch_begin(args, TrainerState(epoch=epoch), None)
         seen.append(sorted(epochs))

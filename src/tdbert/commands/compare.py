@@ -14,9 +14,9 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.schema import Record
 from tdbert.runtime.identity import name_model
 from tdbert.runtime.loading import pipeline
-from tdbert.scoring.comparison import compare_answers, format_comparison
-from tdbert.scoring.errors import GIVEN, find_mistakes
-from tdbert.scoring.evaluation import Answers, answer
+from tdbert.scoring.comparison import compare_predictions, format_comparison
+from tdbert.scoring.evaluation import RecordPredictions, predict_records
+from tdbert.scoring.mistakes import GIVEN, find_mistakes
 
 from .flags import COUNT, DATASET, PRECISION, REPEATED, public
 
@@ -91,9 +91,9 @@ def compare(
             leave_out_trained(data, split, [model_a, model_b])
         data.log_summary()
         records = data.splits[split]
-        answers = [answer(own, records, find=first.extracts and second.extracts) for own in (first, second)]
+        answers = [predict_records(own, records, find=first.extracts and second.extracts) for own in (first, second)]
         names = [name_model(model_a), name_model(model_b)]
-        result = {"models": names, **compare_answers(records, answers[0], answers[1], first.labels)}
+        result = {"models": names, **compare_predictions(records, answers[0], answers[1], first.labels)}
         result["differences"] = rows = _differences(records, answers, first.labels)
         if json_file:
             write_json(json_file, result)
@@ -109,7 +109,9 @@ def compare(
     return result
 
 
-def _differences(records: Sequence[Record], answers: list[Answers], labels: list[str]) -> list[dict[str, Any]]:
+def _differences(
+    records: Sequence[Record], answers: list[RecordPredictions], labels: list[str]
+) -> list[dict[str, Any]]:
     mistakes: dict[int, tuple[list[str], list[str]]] = {}
     for side, own in enumerate(answers):
         for row, kind, part, expected, found, _ in find_mistakes(records, own, labels):

@@ -11,8 +11,8 @@ from tdbert.files.spreadsheet import write_csv
 from tdbert.files.tables import Files, PathLike, as_names
 from tdbert.files.terminal import summary
 from tdbert.runtime.loading import pipeline
-from tdbert.scoring.errors import Mistake, find_mistakes
-from tdbert.scoring.evaluation import answer, format_metrics, score_records
+from tdbert.scoring.evaluation import format_metrics, predict_records, score_records
+from tdbert.scoring.mistakes import Mistake, find_mistakes
 
 from .flags import COUNT, DATASET, PRECISION, REPEATED, public
 
@@ -73,7 +73,7 @@ def evaluate(
         if not include_trained:
             leave_out_trained(data, split, [model])
         data.log_summary()
-        answers = answer(classify, data.splits[split])
+        answers = predict_records(classify, data.splits[split])
         metrics = score_records(classify, data.splits[split], answers)
         if metrics_file:
             write_json(metrics_file, metrics)

@@ -25,7 +25,7 @@ from .identity import digest_code, digest_model
 from .languages import knows_only_english
 from .loading import find_model, pipeline
 from .processes import Processes
-from .workspace import Workspace
+from .saved_blocks import SavedBlocks
 
 
 def predict_table(
@@ -93,10 +93,10 @@ def predict_table(
             "hardware": describe_hardware(classify.device, processes.count),
             "versions": describe_versions(),
         }
-        workspace = Workspace(work_folder(path))
+        saved = SavedBlocks(work_folder(path))
 
         def start() -> set[int]:
-            done = workspace.open(path, {**settings, "block_limits": BLOCK_LIMITS}, overwrite)
+            done = saved.open(path, {**settings, "block_limits": BLOCK_LIMITS}, overwrite)
             if not path.exists():
                 write_json(facts_path(path), facts)
             logger.info("\n".join(_describe_plan(facts, survey)))
@@ -105,19 +105,17 @@ def predict_table(
         def finish() -> dict[str, Any]:
             counts = dict.fromkeys(("predictions", "rows_without_predictions", "unscored", "doubtful"), 0)
             draft = claims[0].draft / path.name
-            write(draft, _answered(texts, workspace, counts), layout)
+            write(draft, _answered(texts, saved, counts), layout)
             facts.update(counts=counts, complete=True, output_sha256=Table(draft).digest())
             if getattr(classify.watch, "warning", None):
                 facts["other_languages"] = True
             write_json(facts_path(draft), facts)
             claims[0].commit(path.name)
-            workspace.clear()
+            saved.clear()
             logger.info(_describe_result(facts, path))
             return facts
 
-        _score(
-            inference_for(classify, options, batch_size), texts, facts, processes.decide(start), workspace, processes
-        )
+        _score(inference_for(classify, options, batch_size), texts, facts, processes.decide(start), saved, processes)
         processes.wait()
         return processes.decide(finish)
 
@@ -127,11 +125,11 @@ def _score(
     texts: Texts,
     facts: dict[str, Any],
     done: set[int],
-    workspace: Workspace,
+    saved: SavedBlocks,
     processes: Processes,
 ) -> None:
     """Score this process's share of the blocks that are left. The processes take them in turn."""
-    done_rows = sum(len(workspace.load_block(number)) for number in done)
+    done_rows = sum(len(saved.load_block(number)) for number in done)
     if done and processes.index == 0:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
     pending = ((number, block) for number, block in enumerate(texts.blocks()) if number not in done)
@@ -156,9 +154,7 @@ def _score(
         for first in answers:
             number, block = started.popleft()
             own = chain([first], answers)
-            workspace.save_block(
-                number, [_join_columns(item, own, facts) if item.parts else next(own) for item in block]
-            )
+            saved.save_block(number, [_join_columns(item, own, facts) if item.parts else next(own) for item in block])
             bar.update(len(block))
 
 
@@ -173,10 +169,10 @@ def _join_columns(item: Item, answers: Iterator[list[Any]], facts: dict[str, Any
     return placed + [own for name, own in missing.items() if counts[name] >= len(item.parts)]
 
 
-def _answered(texts: Texts, workspace: Workspace, counts: dict[str, int]) -> Blocks:
+def _answered(texts: Texts, saved: SavedBlocks, counts: dict[str, int]) -> Blocks:
     """Pair the input's rows with their saved predictions, and count those."""
     for number, block in enumerate(texts.blocks()):
-        answers = workspace.load_block(number)
+        answers = saved.load_block(number)
         for predictions in answers:
             scored = [prediction for prediction in predictions if prediction["label"] is not None]
             counts["predictions"] += len(scored)

@@ -9,9 +9,9 @@ from tdbert.files.terminal import format_table
 from tdbert.modeling.schema import Record, named
 
 from .bootstrap import RESAMPLES
-from .evaluation import Answers
+from .evaluation import RecordPredictions
 from .metrics import extraction_counts
-from .opinions import opinion_counts
+from .opinion_metrics import opinion_counts
 
 _RESAMPLES_AT_ONCE = 100
 # The figure that a verdict goes by: the first of these that both models have.
@@ -21,8 +21,8 @@ _LEAST_DIFFERING = 6
 _VERDICTS = {1: "better", -1: "worse", 0: "no clear difference"}
 
 
-def compare_answers(
-    records: Sequence[Record], first: Answers, second: Answers, labels: Sequence[str]
+def compare_predictions(
+    records: Sequence[Record], first: RecordPredictions, second: RecordPredictions, labels: Sequence[str]
 ) -> dict[str, Any]:
     """Give each figure for both, the second's less the first's with its 95% interval, and a verdict on the second.
 
@@ -62,7 +62,7 @@ def format_comparison(comparison: Mapping[str, Any], first: str, second: str) ->
     return "\n".join([*format_table(rows), f"Clearly {verdict}: {second}, by {basis}."])
 
 
-def _tally(records: Sequence[Record], answers: Answers, labels: Sequence[str]) -> dict[str, np.ndarray]:
+def _tally(records: Sequence[Record], answers: RecordPredictions, labels: Sequence[str]) -> dict[str, np.ndarray]:
     """Give each figure's counts for each text: hits and their total, or both for each label."""
     by_label = np.zeros((len(records), len(labels), 2))
     for own, record, given in zip(by_label, records, answers.given, strict=True):

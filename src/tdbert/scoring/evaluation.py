@@ -9,10 +9,10 @@ from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Prediction, Record, Target, all_targets, named, span_of, unknown_spans
 
 from .metrics import compute_metrics, extraction_metrics
-from .opinions import opinion_metrics
+from .opinion_metrics import opinion_metrics
 
 
-class Answers(NamedTuple):
+class RecordPredictions(NamedTuple):
     """For each text, a model's predictions for its true targets and, if it extracts, for those that it finds."""
 
     given: list[list[Prediction]]
@@ -20,17 +20,19 @@ class Answers(NamedTuple):
     has_opinions: bool
 
 
-def answer(classify: TargetSentimentPipeline, records: Sequence[Record], find: bool = True) -> Answers:
+def predict_records(
+    classify: TargetSentimentPipeline, records: Sequence[Record], find: bool = True
+) -> RecordPredictions:
     """Run a model on some records."""
     predictions, found = iter(predict_targets(classify, records)[1]), None
     given = [list(islice(predictions, len(_scored(classify, record)))) for record in records]
     if find and classify.extracts:
         found = list(progress("Extracting", classify(own["text"] for own in records), total=len(records), brief=True))
-        found = list(map(judged_by, records, found))
-    return Answers(given, found, classify.finds_opinions and find)
+        found = list(map(scorable, records, found))
+    return RecordPredictions(given, found, classify.finds_opinions and find)
 
 
-def judged_by(record: Record, found: list[Prediction]) -> list[Prediction]:
+def scorable(record: Record, found: list[Prediction]) -> list[Prediction]:
     """Of a text whose targets are only partly marked, keep the predictions that overlap a marked one."""
     if not unknown_spans(record, "targets"):
         return found
@@ -44,10 +46,10 @@ def judged_by(record: Record, found: list[Prediction]) -> list[Prediction]:
 
 
 def score_records(
-    classify: TargetSentimentPipeline, records: Sequence[Record], answers: Answers | None = None
+    classify: TargetSentimentPipeline, records: Sequence[Record], answers: RecordPredictions | None = None
 ) -> dict[str, Any]:
     """Score every target once. Those whose label the model lacks are left out, and counted in `num_left_out`."""
-    given, found, _ = answers or answer(classify, records)
+    given, found, _ = answers or predict_records(classify, records)
     targets = [target for record in records for target in _scored(classify, record)]
     predictions: list[Any] = [prediction for own in given for prediction in own]
     metrics = compute_metrics(

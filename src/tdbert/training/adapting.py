@@ -15,8 +15,8 @@ from tdbert.options import option
 from tdbert.runtime.loading import find_model
 
 from .arguments import data_seed, describe_arguments
-from .language_model import Objective, held_out_metrics, load_language_model, save_language_model
-from .masking import MaskingCollator, Passage, hold_out, make_passages
+from .language_model import AdaptationModel, held_out_metrics, load_language_model, save_language_model
+from .masking import MaskingCollator, TokenRow, hold_out, tokenize_reviews
 from .recipes import Preset
 from .run import ADAPTATION_FILE, TrainingRun
 from .trainer import EpochTrainer
@@ -35,7 +35,7 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
         raise ValueError(f"{source.location} needs a fast tokenizer with a mask token. Choose another encoder.")
     limits = (recipe.max_seq_length, tokenizer.model_max_length, position_limit(language_model.base_model))
     limit = int(min(filter(None, limits)))
-    passages, unknown = make_passages(reviews, tokenizer, limit)
+    passages, unknown = tokenize_reviews(reviews, tokenizer, limit)
     passages, held = hold_out(passages, recipe.validation_fraction, data_seed(run.args))
     ratings = [passage.rating for passage in passages if not np.isnan(passage.rating)]
     if (column := reviews.rating_column) and len(set(ratings)) < 2:
@@ -58,8 +58,8 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
     make_trainer = partial(EpochTrainer, args=run.args, draws=[passages], held_out=held, **parts)
     # With a trainer and a wrapper of its own: accelerate does not distribute a model that has been evaluated, and each
     # process would then train a copy alone.
-    before = _measure(make_trainer(model=Objective(language_model, scale), compute_metrics=held_out_metrics))
-    trainer = make_trainer(model=Objective(language_model, scale), compute_metrics=held_out_metrics)
+    before = _measure(make_trainer(model=AdaptationModel(language_model, scale), compute_metrics=held_out_metrics))
+    trainer = make_trainer(model=AdaptationModel(language_model, scale), compute_metrics=held_out_metrics)
     weights = run.train(trainer)
     after = _measure(trainer)
     if not (output := run.output):
@@ -77,11 +77,11 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
     return record
 
 
-def _count(passages: Sequence[Passage]) -> dict[str, int]:
+def _count(passages: Sequence[TokenRow]) -> dict[str, int]:
     return {"texts": len({passage.text_hash for passage in passages}), "tokens": sum(map(len, passages))}
 
 
-def _digest(passages: Sequence[Passage]) -> str:
+def _digest(passages: Sequence[TokenRow]) -> str:
     digest = hashlib.sha256()
     for passage in passages:
         digest.update(passage.tokens.tobytes() + str(passage.rating).encode())
@@ -94,7 +94,7 @@ def _measure(trainer: EpochTrainer) -> dict[str, float]:
     return {name: metrics[key] for name, key in names.items() if key in metrics}
 
 
-def _describe_data(sizes: dict[str, dict[str, int]], passages: Sequence[Passage], ratings: list[float]) -> list[str]:
+def _describe_data(sizes: dict[str, dict[str, int]], passages: Sequence[TokenRow], ratings: list[float]) -> list[str]:
     train, held = sizes["train"], sizes["held_out"]
     lines = [f"Adapting on {train['texts']:,} texts ({train['tokens']:,} tokens); {held['texts']:,} held out."]
     lines += [f"Left out, {name.replace('_', ' ')}: {count:,}." for name, count in sizes["left_out"].items() if count]

@@ -15,9 +15,9 @@ from tdbert.modeling.inference_opinions import with_opinions
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, all_targets, named, span_of
 from tdbert.options import option
-from tdbert.scoring.evaluation import judged_by, predict_targets
+from tdbert.scoring.evaluation import predict_targets, scorable
 from tdbert.scoring.metrics import extraction_metrics
-from tdbert.scoring.opinions import opinion_metrics
+from tdbert.scoring.opinion_metrics import opinion_metrics
 
 # With fewer, one mistake more or less moves the temperature further than leaving it at 1 would.
 MIN_TARGETS = 50
@@ -63,7 +63,7 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
     @cache
     def found_at(threshold: float) -> Any:
         config.link_threshold = threshold
-        return list(map(judged_by, records, classify(texts)))
+        return list(map(scorable, records, classify(texts)))
 
     def f1(threshold: float) -> float:
         metrics = opinion_metrics(records, found_at(threshold), bool(config.categories))

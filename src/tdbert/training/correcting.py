@@ -8,11 +8,11 @@ from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, named
 from tdbert.options import option
 from tdbert.runtime.loading import find_model
-from tdbert.scoring.comparison import compare_answers
-from tdbert.scoring.evaluation import answer
+from tdbert.scoring.comparison import compare_predictions
+from tdbert.scoring.evaluation import predict_records
 
+from .distillation import Distillation
 from .recipes import Preset
-from .reminders import Reminders
 
 # Of a model's settings, those that were fitted. Few texts cannot fit them again.
 _FITTED = ("temperature", "opinion_temperature", "link_threshold")
@@ -37,11 +37,11 @@ def kept_settings(config: Any, records: Sequence[Record]) -> dict[str, Any]:
     return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
 
 
-def start_correcting(model: Any, start: TargetSentimentPipeline, collator: Collator) -> Reminders:
+def start_correcting(model: Any, start: TargetSentimentPipeline, collator: Collator) -> Distillation:
     """Prepare a model for few texts, and give what reminds it of its labels."""
     # Few texts have few of the words, and updating all their vectors would take much of each step.
     model.encoder.get_input_embeddings().requires_grad_(False)
-    return Reminders(start.model, collator)
+    return Distillation(start.model, collator)
 
 
 def compare_with_start(
@@ -49,4 +49,6 @@ def compare_with_start(
 ) -> dict[str, Any]:
     """Compare the two on texts that neither was trained on."""
     find = start.extracts and corrected.extracts
-    return compare_answers(held_out, answer(start, held_out, find), answer(corrected, held_out, find), start.labels)
+    return compare_predictions(
+        held_out, predict_records(start, held_out, find), predict_records(corrected, held_out, find), start.labels
+    )

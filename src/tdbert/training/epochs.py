@@ -14,7 +14,7 @@ from .arguments import data_seed, examples_per_update
 _BATCHES_PER_POOL = 50
 
 
-class Epochs(Dataset[Any], TrainerCallback):
+class EpochDataset(Dataset[Any], TrainerCallback):
     """The current epoch's examples, from the next of `draws`, for `Trainer` to read in sequence.
 
     The stock length-grouped sampler draws on the global generator, so a resumed run would see another order. Here it

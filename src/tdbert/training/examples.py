@@ -10,7 +10,7 @@ from tdbert.modeling.schema import Record, layers_of
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 from tdbert.modeling.windows import Window
 
-from .negating import negated_copies
+from .negation import negated_copies
 from .neighbours import add_neighbours
 from .recipes import Preset
 

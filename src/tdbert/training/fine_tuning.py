@@ -24,15 +24,15 @@ from tdbert.scoring.evaluation import format_metrics, score_records
 from tdbert.scoring.metrics import compute_metrics
 
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
-from .averaging import AverageEpochs
 from .calibration import calibrate_checkpoint
 from .correcting import compare_with_start, kept_settings, start_correcting
 from .examples import make_draws, make_examples
+from .initial_model import initial_model
 from .lora import add_lora, save_adapter
 from .recipes import Preset
 from .run import TrainingRun
-from .starting import start_model
 from .trainer import EpochTrainer
+from .weight_averaging import WeightAveraging
 
 FORMAT_VERSION = 1
 _SETTINGS = (
@@ -59,7 +59,7 @@ def fine_tune(
     if run.output:
         data.log_summary()
     source = find_model(recipe.model_name_or_path, "encoder", "checkpoint")
-    model = start_model(source, recipe, data)
+    model = initial_model(source, recipe, data)
     if recipe.lora_rank:
         add_lora(model, recipe.lora_rank, args, recipe.lora_int8)
     # These have passes without dropout, for which torch takes a fused kernel whose backward pass is slow on a CPU.
@@ -69,7 +69,7 @@ def fine_tune(
     collator = DataCollatorForTargetClassification(source.tokenizer(), config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
     start: Any = pipeline(source.location, device=args.device) if recipe.corrects else None
-    reminders = start_correcting(model, start, collator) if start else None
+    distillation = start_correcting(model, start, collator) if start else None
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     others = {name: make_examples(own, collator, recipe) for name, own in data.splits.items() if name != "train"}
     if not run.given.keys() & {"num_train_epochs", "max_steps"}:
@@ -85,9 +85,9 @@ def fine_tune(
     if start:  # A resumed run is still held to it, and compared with it.
         identity["the model to correct"] = _digest(model.classifier.weight.tolist())
     marks = run.identify(identity)
-    averaging = [AverageEpochs(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
+    averaging = [WeightAveraging(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
     parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
-    parts["extra_loss"] = reminders and reminders.loss
+    parts["extra_loss"] = distillation and distillation.loss
     trainer = EpochTrainer(
         model, args, draws, others.get("validation"), recipe.layer_decay, [*averaging, marks], recipe.head_rate, **parts
     )

@@ -21,8 +21,8 @@ def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
 
 
 def save_language_model(folder: Path, language_model: Any, weights: dict[str, Any], pooler: nn.Linear | None) -> None:
-    """Save the language model within an `Objective` that has these weights."""
-    prefix = f"{Objective.base_model_prefix}."
+    """Save the language model within an `AdaptationModel` that has these weights."""
+    prefix = f"{AdaptationModel.base_model_prefix}."
     own = {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
     if pooler is not None:  # A masked language model drops it, but the QA variants start from it.
         name = "pooler" if language_model.config.model_type == "albert" else "pooler.dense"
@@ -31,7 +31,7 @@ def save_language_model(folder: Path, language_model: Any, weights: dict[str, An
     language_model.save_pretrained(folder, state_dict=own)
 
 
-class Objective(PreTrainedModel):
+class AdaptationModel(PreTrainedModel):
     """The loss of adapting. `rating_scale` is the mean and standard deviation of the ratings, if there are any."""
 
     base_model_prefix = "language_model"

@@ -22,7 +22,7 @@ _TEXTS_PER_BLOCK = 256
 
 
 @dataclass(slots=True)
-class Passage:
+class TokenRow:
     """A window of token ids, with the rating and a hash of the text that it is cut from."""
 
     tokens: np.ndarray
@@ -35,9 +35,9 @@ class Passage:
         return len(self.tokens)
 
 
-def make_passages(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[Passage], int]:
+def tokenize_reviews(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[TokenRow], int]:
     """Cut each text into windows that follow one another, and count those left out for having no known word."""
-    rows: list[Passage] = []
+    rows: list[TokenRow] = []
     unknown = 0
     special, stream = set(tokenizer.all_special_ids), iter(reviews)
     while block := list(islice(stream, _TEXTS_PER_BLOCK)):
@@ -50,11 +50,13 @@ def make_passages(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tupl
             if special.issuperset(ids):
                 unknown += 1
             else:
-                rows.append(Passage(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows)))
+                rows.append(
+                    TokenRow(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows))
+                )
     return rows, unknown
 
 
-def hold_out(rows: Sequence[Passage], fraction: float | None, seed: int) -> tuple[list[Passage], list[Passage]]:
+def hold_out(rows: Sequence[TokenRow], fraction: float | None, seed: int) -> tuple[list[TokenRow], list[TokenRow]]:
     """Split rows into training and held-out ones. A text is never on both sides, even if it is repeated."""
     texts = sorted({row.text_hash for row in rows})
     if len(texts) < 2:
@@ -83,7 +85,7 @@ class MaskingCollator(TrainerCallback):
     def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
         self.epoch = int(state.epoch or 0)
 
-    def __call__(self, rows: Sequence[Passage]) -> dict[str, torch.Tensor]:
+    def __call__(self, rows: Sequence[TokenRow]) -> dict[str, torch.Tensor]:
         inputs, labels = zip(*map(self._mask, rows), strict=True)
         return {
             "input_ids": pad_rows(inputs, self.tokenizer.pad_token_id or 0),
@@ -92,7 +94,7 @@ class MaskingCollator(TrainerCallback):
             "ratings": torch.tensor([row.rating for row in rows]),
         }
 
-    def _mask(self, row: Passage) -> tuple[list[int], list[int]]:
+    def _mask(self, row: TokenRow) -> tuple[list[int], list[int]]:
         random = np.random.default_rng([self.seed, row.number, 0 if row.held_out else self.epoch])
         words = np.flatnonzero(~np.isin(row.tokens, self._special))
         chosen = random.choice(words, max(1, round(MASKED_SHARE * len(words))), replace=False)

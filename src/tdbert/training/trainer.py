@@ -12,9 +12,9 @@ from tdbert.files.terminal import logger, progress
 from tdbert.modeling.permissions import ordinary_permissions
 from tdbert.options import OptionError, option
 
-from .epochs import Epochs
-from .large_batches import recomputing_if_large
-from .layer_rates import hasten_heads, layers_above, split_by_layer
+from .activation_checkpointing import checkpointing_if_large
+from .epochs import EpochDataset
+from .learning_rates import layers_above, scale_head_rate, split_by_layer
 
 _FIGURES = {"loss": "loss", "eval_loss": "validation loss", "eval_accuracy": "accuracy", "eval_macro_f1": "macro-F1"}
 
@@ -37,7 +37,7 @@ class EpochTrainer(Trainer):
         extra_loss: Callable[[Any, int], Any] | None = None,
         **parts: Any,
     ) -> None:
-        epochs, self.progress = Epochs(draws, args), _Progress(bool(args.disable_tqdm))
+        epochs, self.progress = EpochDataset(draws, args), _Progress(bool(args.disable_tqdm))
         self.layer_decay, self.head_rate, self.extra_loss = layer_decay, head_rate, extra_loss
         self.layers_above = None if layer_decay == 1 else layers_above(model)
         args = copy.copy(args)  # These are now done by the two above. Workers that persist would miss a new epoch.
@@ -77,7 +77,7 @@ class EpochTrainer(Trainer):
         return ([], None) if is_done else super().get_batch_samples(*args, **kwargs)
 
     def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        with recomputing_if_large(model, inputs["input_ids"]):
+        with checkpointing_if_large(model, inputs["input_ids"]):
             return super().training_step(model, inputs, *args, **kwargs)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
@@ -94,7 +94,7 @@ class EpochTrainer(Trainer):
         if is_new and self.layers_above:
             optimizer.param_groups[:] = split_by_layer(optimizer.param_groups, self.layers_above, self.layer_decay)
         if is_new and self.head_rate != 1:
-            optimizer.param_groups[:] = hasten_heads(optimizer.param_groups, self.model, self.head_rate)
+            optimizer.param_groups[:] = scale_head_rate(optimizer.param_groups, self.model, self.head_rate)
         return optimizer
 
     def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:

@@ -6,14 +6,14 @@ from safetensors.torch import load_file
 from tiny_models import FAMILIES, make_model
 
 import tdbert
-from tdbert.training import large_batches
+from tdbert.training import activation_checkpointing
 
 
 def kept_for_backward(encoder, rows):
     """Count the numbers that a forward pass keeps."""
     input_ids, sizes = torch.full((rows, 64), 7), []
     counting = torch.autograd.graph.saved_tensors_hooks(lambda kept: sizes.append(kept.numel()), lambda _: None)
-    with large_batches.recomputing_if_large(encoder, input_ids), counting:
+    with activation_checkpointing.checkpointing_if_large(encoder, input_ids), counting:
         encoder(input_ids=input_ids)
     return sum(sizes)
 
@@ -21,7 +21,7 @@ def kept_for_backward(encoder, rows):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_only_a_batch_past_the_limit_keeps_less(family, encoders, monkeypatch):
     encoder = make_model(encoders[family])[0].encoder.train()
-    monkeypatch.setattr(large_batches, "MAX_ACTIVATIONS", 8 * 64 * 32 * 2)
+    monkeypatch.setattr(activation_checkpointing, "MAX_ACTIVATIONS", 8 * 64 * 32 * 2)
     at_limit = kept_for_backward(encoder, 8)
     assert kept_for_backward(encoder, 9) < at_limit / 3
     assert kept_for_backward(encoder, 8) == at_limit
@@ -34,5 +34,5 @@ def test_recomputing_changes_no_weight(encoder_dir, tmp_path, monkeypatch):
         return load_file(tmp_path / name / "model.safetensors")
 
     kept = train("kept")
-    monkeypatch.setattr(large_batches, "MAX_ACTIVATIONS", 0)
+    monkeypatch.setattr(activation_checkpointing, "MAX_ACTIVATIONS", 0)
     torch.testing.assert_close(train("recomputed"), kept, rtol=0, atol=0)

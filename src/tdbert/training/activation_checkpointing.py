@@ -12,7 +12,7 @@ MAX_ACTIVATIONS = 4096 * 768 * 12
 
 
 @contextmanager
-def recomputing_if_large(model: torch.nn.Module, input_ids: torch.Tensor) -> Iterator[None]:
+def checkpointing_if_large(model: torch.nn.Module, input_ids: torch.Tensor) -> Iterator[None]:
     """For one step on a CPU, work activations out again in the backward pass. The gradients are the same.
 
     One long text pads its whole batch, and 16 rows of 512 tokens would take BERT-base over 18 GB. A GPU raises an

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tdbert.modeling.schema import Record, Span, all_targets, layers_of, named, span_of
 
-from .evaluation import Answers
+from .evaluation import RecordPredictions
 
 GIVEN = "given target"
 
@@ -30,7 +30,7 @@ class _Mark(NamedTuple):
     is_implied: bool = False
 
 
-def find_mistakes(records: Sequence[Record], answers: Answers, labels: Sequence[str]) -> Iterator[Mistake]:
+def find_mistakes(records: Sequence[Record], answers: RecordPredictions, labels: Sequence[str]) -> Iterator[Mistake]:
     """Compare what the model finds by itself, if it extracts, and its labels of the true targets."""
     for row, (record, labelled) in enumerate(zip(records, answers.given, strict=True), 1):
         found = answers.found[row - 1] if answers.found else labelled

@@ -12,7 +12,7 @@ from tdbert.modeling.permissions import ordinary_permissions
 _SUMS_FILE = "weight_sums.safetensors"
 
 
-class AverageEpochs(TrainerCallback):
+class WeightAveraging(TrainerCallback):
     """Sums the weights as each of the last epochs ends. Checkpoints carry the sums, so that a run can be resumed."""
 
     def __init__(self, epochs: int, checkpoint: Path | None) -> None:

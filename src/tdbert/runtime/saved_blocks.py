@@ -18,7 +18,7 @@ _SETTING_NAMES = {
 }
 
 
-class Workspace:
+class SavedBlocks:
     """What an unfinished run has in the `work` folder of its output."""
 
     def __init__(self, folder: Path) -> None:

@@ -21,7 +21,7 @@ def layers_above(model: Any) -> dict[nn.Parameter, int]:
     return above
 
 
-def hasten_heads(groups: list[dict[str, Any]], model: Any, factor: float) -> list[dict[str, Any]]:
+def scale_head_rate(groups: list[dict[str, Any]], model: Any, factor: float) -> list[dict[str, Any]]:
     """Give the weights outside the encoder groups of their own, last, with this many times the rate."""
     encoder = set(model.encoder.parameters())
     return [

@@ -8,7 +8,7 @@ import pytest
 
 import tdbert
 from tdbert.modeling.schema import all_targets, span_of
-from tdbert.training.negating import negated_copies
+from tdbert.training.negation import negated_copies
 
 SIGNS = {"+": "positive", "-": "negative", "0": "neutral", "?": None}
 

@@ -15,7 +15,7 @@ _SOFTENING = 3.0
 _WEIGHT = 10 * _SOFTENING**2
 
 
-class Reminders:
+class Distillation:
     """Batches of `everyday` in which every token is a target.
 
     The marked targets alone would not do: a model is sure of those, so they pull it back only once it has forgotten.

@@ -21,7 +21,7 @@ _CHOSEN = ("variant", "question", "max_seq_length", "extract", "passage_length",
 _INHERITED = (*_CHOSEN, "classifier_dropout", "window_step")
 
 
-def start_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDependentModel:
+def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDependentModel:
     """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
     settings = {name: getattr(recipe, name) for name in _CHOSEN if getattr(recipe, name) is not None}
     labels = data.labels
