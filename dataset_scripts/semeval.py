@@ -7,6 +7,7 @@ from xml.sax.xmlreader import AttributesImpl, Locator
 from defusedxml import DefusedXmlException, sax
 
 from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
+from tdbert.options import OptionError, option
 
 
 def parse_semeval(stream: IO[Any], name: str, unnamed: bool = False) -> list[Entry]:
@@ -30,12 +31,13 @@ def parse_semeval(stream: IO[Any], name: str, unnamed: bool = False) -> list[Ent
         raise ValueError(
             f"{name}, line {error.getLineNumber()}: the XML is malformed ({error.getMessage()}). Check that every tag "
             "is closed, and that & and < in a text are written &amp; and &lt;. If the file is not in the encoding "
-            "that it declares, name the right one with --encoding."
+            f"that it declares, name the right one with {option('encoding')}."
         ) from None
     except UnicodeError:
         raise  # Whoever opened the stream as text knows which encoding failed.
     except (LookupError, ValueError) as error:  # Expat decodes only UTF-8, UTF-16 and one-byte encodings.
-        raise ValueError(f"{name}: its declared encoding cannot be read ({error}). Name it with --encoding.") from None
+        message = f"{name}: its declared encoding cannot be read ({error}). Name it with {option('encoding')}."
+        raise OptionError("encoding", message) from None
     return handler.entries
 
 

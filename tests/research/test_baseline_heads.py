@@ -7,7 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from tdbert.research.baselines.heads import AEN, AOA, ATAELSTM, GCAE, IAN, RAM, TDLSTM, MemNet, RecNN
-from tdbert.research.baselines.layers import Run, Tokens, offsets
+from tdbert.research.baselines.layers import Padded, Tokens, offsets
 
 SIZE, HIDDEN = 4, 6
 # Words in the text, and the target's first word and end: inside, first, last, and the whole text.
@@ -26,7 +26,7 @@ def check(head, worked):
     texts = [2 * torch.randn(length, SIZE) for length, _, _ in CASES]
     vectors = 50 * torch.randn(len(CASES), 8, SIZE)
     text, target = torch.zeros(2, len(CASES), 8, dtype=torch.bool)
-    alone = Run(50 * torch.randn(len(CASES), 3, SIZE), torch.zeros(len(CASES), 3, dtype=torch.bool))
+    alone = Padded(50 * torch.randn(len(CASES), 3, SIZE), torch.zeros(len(CASES), 3, dtype=torch.bool))
     for row, (words, (length, start, end)) in enumerate(zip(texts, CASES, strict=True)):
         vectors[row, 1 : length + 1], text[row, 1 : length + 1], target[row, start + 1 : end + 1] = words, True, True
         alone.values[row, : end - start], alone.mask[row, : end - start] = -words[start:end], True

@@ -10,7 +10,7 @@ from tdbert.data.loading import Data
 from tdbert.research.baselines.catalogue import METHODS, NOT_BUILT
 from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Outcome, Setup, Task
 from tdbert.research.reproduction import output_folder
-from tdbert.research.reproduction.run_files import Run, read_runs
+from tdbert.research.reproduction.run_files import PlannedRun, read_runs
 from tdbert.research.reproduction.tables import make_sections, paper_figures
 from tdbert.scoring.bootstrap import Bootstrap
 from tdbert.training.recipes import get_preset
@@ -45,9 +45,9 @@ def folder(tmp_path_factory):
         ("ram", default, ["0000000000"]),
     ):
         for seed, predictions in enumerate(seeds, 1):
-            run = Run(METHODS[key], make_task(TRUTH), seed, METHODS[key].settings(setup))
+            run = PlannedRun(METHODS[key], make_task(TRUTH), seed, METHODS[key].settings(setup))
             run.save(folder, Outcome(list(map(int, predictions)), {}, {}), 0)
-    Run(METHODS["aen-bert"], make_task(TRUTH), 1, paper.of_encoder()).save_failure(folder, MemoryError())
+    PlannedRun(METHODS["aen-bert"], make_task(TRUTH), 1, paper.of_encoder()).save_failure(folder, MemoryError())
     output_folder.prepare(folder)
     output_folder.write_tables(folder, {name: Task(name) for name in TASKS} | {"laptop": make_task(TRUTH)})
     return folder
@@ -84,7 +84,7 @@ def test_a_method_is_compared_only_with_td_bert_of_its_own_settings(folder):
 
 def test_word_vectors_are_compared_with_their_own_encoder_where_seeds_are_equal(tmp_path):
     for key, encoder in (("td-bert", "org/albert"), ("td-bert", "org/bert"), ("ram", "org/bert")):
-        run = Run(METHODS[key], make_task(TRUTH), 1, METHODS[key].settings(Setup(encoder)))
+        run = PlannedRun(METHODS[key], make_task(TRUTH), 1, METHODS[key].settings(Setup(encoder)))
         run.save(tmp_path, Outcome(list(map(int, TRUTH)), {}, {}), 0)
     sections = make_sections(read_runs(tmp_path), {name: Task(name) for name in TASKS} | {"laptop": make_task(TRUTH)})
     assert [row.against for row in sections[0].rows if row.against] == ["bert, paper"]
@@ -115,7 +115,7 @@ def test_predictions_are_not_paired_with_a_test_split_that_has_changed(folder, c
 def test_runs_on_two_versions_of_a_test_split_are_not_averaged(tmp_path):
     method = METHODS["td-bert"]
     for seed, truth in ((1, TRUTH), (2, TRUTH[::-1])):
-        run = Run(method, make_task(truth), seed, method.settings(Setup("org/bert")))
+        run = PlannedRun(method, make_task(truth), seed, method.settings(Setup("org/bert")))
         run.save(tmp_path, Outcome(list(map(int, TRUTH)), {}, {}), 0)
     rows = make_sections(read_runs(tmp_path), {name: Task(name) for name in TASKS})[0].rows
     found = [(row.cells["accuracy"].ours.mean, row.seeds) for row in rows if "test split" in row.settings]

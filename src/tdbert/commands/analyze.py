@@ -59,7 +59,7 @@ def analyze(
         What `analysis.json` holds.
     """
     require_extra("analysis", "matplotlib")
-    from tdbert.research.analysis.findings import analyse_model
+    from tdbert.research.analysis.model_analysis import analyse_model
     from tdbert.research.analysis.output import earlier_analysis, write_analysis
 
     options, folder = ReadOptions(**read_options), Path(output_dir).expanduser()

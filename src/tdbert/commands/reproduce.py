@@ -11,12 +11,13 @@ from typing import Annotated
 from tdbert.files.quoting import did_you_mean
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
+from tdbert.options import OptionError, option
 from tdbert.research.baselines.catalogue import METHODS
 from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Outcome, Setup, Task
 from tdbert.research.baselines.word_vectors import check_glove
 from tdbert.research.reproduction import output_folder
 from tdbert.research.reproduction.estimate import describe_estimate
-from tdbert.research.reproduction.run_files import Run, RunFile, read_runs
+from tdbert.research.reproduction.run_files import PlannedRun, RunFile, read_runs
 from tdbert.runtime.loading import find_model
 from tdbert.training.recipes import get_preset
 from tdbert.training.resuming import CannotResumeError, remove_checkpoints
@@ -72,7 +73,9 @@ def reproduce(
     chosen = [METHODS[key] for key in _choose("methods", methods, METHODS)]
     names = _choose("corpora", corpora, TASKS)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise ValueError("`reproduce` takes no launcher. Start it once for each device, with the same --output_dir.")
+        raise ValueError(
+            f"`reproduce` takes no launcher. Start it once for each device, with the same {option('output_dir')}."
+        )
     if vectors := None if word_vectors is None else Path(word_vectors).expanduser():
         check_glove(vectors)
     encoder = os.path.expanduser(model_name_or_path or get_preset(preset).model_name_or_path)
@@ -80,7 +83,7 @@ def reproduce(
     tasks = {name: Task(name) for name in TASKS}
     # Seed by seed, so that a job that is stopped early has filled as many cells as it could.
     runs = [
-        Run(method, tasks[name], seed, method.settings(setup))
+        PlannedRun(method, tasks[name], seed, method.settings(setup))
         for seed in range(1, seeds + 1)
         for name in names
         for method in chosen
@@ -111,15 +114,17 @@ def reproduce(
     return read_runs(folder)
 
 
-def _choose(flag: str, given: Names, known: Collection[str]) -> list[str]:
+def _choose(option_name: str, chosen: Names, known: Collection[str]) -> list[str]:
     """Give each name once. Names may also be joined by commas, and have any letter case."""
-    names = " ".join([given] if isinstance(given, str) else given).lower().replace(",", " ").split()
-    for name in (name for name in names or [""] if name not in known):
-        raise ValueError(f"--{flag} cannot be {name!r}.{did_you_mean(name, known)} Choose from: {', '.join(known)}.")
+    names = " ".join([chosen] if isinstance(chosen, str) else chosen).lower().replace(",", " ").split()
+    for name in names or [""]:
+        if name not in known:
+            cure = f"{did_you_mean(name, known)} Choose from: {', '.join(known)}."
+            raise OptionError(option_name, f"{option(option_name)} cannot be {name!r}.{cure}")
     return list(dict.fromkeys(names))
 
 
-def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
+def _attempt(run: PlannedRun, setup: Setup, folder: Path) -> bool:
     """Do a run unless another process has, and tell whether all is well."""
     with output_folder.claim(folder, run.name) as scratch:
         if scratch is None or run.is_finished(folder):
@@ -141,7 +146,7 @@ def _attempt(run: Run, setup: Setup, folder: Path) -> bool:
         return True
 
 
-def _resume_or_start(run: Run, setup: Setup, scratch: Path) -> Outcome:
+def _resume_or_start(run: PlannedRun, setup: Setup, scratch: Path) -> Outcome:
     try:
         return run.method.run(run.task, setup, run.seed, scratch)
     except CannotResumeError:

@@ -12,7 +12,7 @@ from tdbert.html.page import render_page
 
 from . import heads, observing, views
 from .figures import make_figures
-from .findings import headlines
+from .model_analysis import headlines
 from .pictures import save_picture
 
 FORMAT_VERSION = 1

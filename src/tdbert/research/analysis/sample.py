@@ -17,6 +17,7 @@ from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record, span_of
+from tdbert.options import OptionError, option
 from tdbert.runtime.identity import name_model
 
 DEFAULT_CORPORA = ("laptop", "restaurant")
@@ -57,9 +58,11 @@ def load_sample(
 ) -> Sample:
     """Load each dataset and training file as a domain, unless its records name their own, and draw from them evenly."""
     if test_files and len(test_files) != len(train_files):
-        raise ValueError("Give a --test_file for each --train_file, or none: a single file goes in --train_file.")
+        test, train = option("test_file"), option("train_file")
+        raise OptionError("test_file", f"Give a {test} for each {train}, or none: a single file goes in {train}.")
     if config_name is not None and len(names) != 1:
-        raise ValueError("--dataset_config_name chooses within one dataset. Name one with --dataset_name.")
+        message = f"{option('dataset_config_name')} chooses within one dataset. Name one with {option('dataset_name')}."
+        raise OptionError("dataset_config_name", message)
     sources: list[tuple[str, dict[str, Any]]] = [
         (name_model(name), {"dataset_name": name, "dataset_config_name": config_name})
         for name in names or (() if train_files else DEFAULT_CORPORA)
@@ -95,7 +98,8 @@ def load_sample(
         if repeats := len(merged) - len(distinct[split]):
             notes.append(f"Left out of the {split} split, as copies of a test text or of each other: {repeats:,}.")
     if not all(distinct.values()):
-        raise ValueError("Every training text is also a test text. Leave out --test_file, and a share is held out.")
+        message = f"Every training text is also a test text. Leave out {option('test_file')}, and a share is held out."
+        raise OptionError("test_file", message)
     drawn = {split: _draw(distinct[split], max_characters, random.Random(seed)) for split in ("train", "test")}
     return Sample(drawn, {split: len(records) for split, records in distinct.items()}, notes)
 

@@ -10,7 +10,7 @@ from .layers import (
     AdditiveAttention,
     BiLSTM,
     Head,
-    Run,
+    Padded,
     Tokens,
     last,
     mean,
@@ -148,8 +148,8 @@ class IAN(Head):  # Ma et al. 2017
 
     def forward(self, tokens: Tokens) -> torch.Tensor:
         text, target = select(tokens.vectors, tokens.text), select(tokens.vectors, tokens.target)
-        text = Run(self.text_lstm(text.values)[0], text.mask)
-        target = Run(self.target_lstm(target.values)[0], target.mask)
+        text = Padded(self.text_lstm(text.values)[0], text.mask)
+        target = Padded(self.target_lstm(target.values)[0], target.mask)
         return torch.cat([self.text_attention(text, mean(*target)), self.target_attention(target, mean(*text))], 1)
 
 
@@ -159,7 +159,7 @@ class _BilinearAttention(nn.Module):
         self.query = nn.Linear(size, size, bias=False)
         self.bias = nn.Parameter(torch.zeros(1))
 
-    def forward(self, keys: Run, query: torch.Tensor) -> torch.Tensor:
+    def forward(self, keys: Padded, query: torch.Tensor) -> torch.Tensor:
         scores = torch.tanh((keys.values @ self.query(query)[..., None]).squeeze(-1) + self.bias)
         return weighted_sum(keys.values, softmax(scores, keys.mask))
 
@@ -185,10 +185,10 @@ class GCAE(Head):  # Xue and Li 2018
         return _maximum(torch.cat(gated, 1), text.mask)
 
 
-def _convolve(filters: nn.Module, run: Run) -> torch.Tensor:
+def _convolve(filters: nn.Module, sequences: Padded) -> torch.Tensor:
     """Give `[rows, filters, steps]`, with a window centred on each word, so that a one-word text has one too."""
     width = filters.get_parameter("weight").shape[-1]
-    return filters(nn.functional.pad(run.values.transpose(1, 2), ((width - 1) // 2, width // 2)))
+    return filters(nn.functional.pad(sequences.values.transpose(1, 2), ((width - 1) // 2, width // 2)))
 
 
 def _maximum(features: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -231,8 +231,8 @@ class AEN(Head):  # Song et al. 2019
     def forward(self, tokens: Tokens) -> torch.Tensor:
         assert tokens.alone is not None
         words = select(tokens.vectors, tokens.text)
-        text = Run(self.text_transform(self.within_text(words, words.values)), words.mask)
-        target = Run(self.target_transform(self.target_to_text(words, tokens.alone.values)), tokens.alone.mask)
+        text = Padded(self.text_transform(self.within_text(words, words.values)), words.mask)
+        target = Padded(self.target_transform(self.target_to_text(words, tokens.alone.values)), tokens.alone.mask)
         specific = self.target_specific(text, target.values)
         return torch.cat([mean(*text), mean(*target), mean(specific, target.mask)], 1)
 
@@ -253,7 +253,7 @@ class _Attention(nn.Module):
         self.query_score = nn.Linear(hidden_size // heads, 1, bias=False)
         self.output = nn.Linear(hidden_size, hidden_size)
 
-    def forward(self, keys: Run, queries: torch.Tensor) -> torch.Tensor:
+    def forward(self, keys: Padded, queries: torch.Tensor) -> torch.Tensor:
         key, query = (
             vectors.unflatten(-1, (self.heads, -1)).transpose(1, 2)  # [rows, heads, steps, size]
             for vectors in (self.key(keys.values), self.query(queries))

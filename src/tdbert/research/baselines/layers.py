@@ -21,10 +21,10 @@ class Tokens(NamedTuple):
     vectors: torch.Tensor
     text: torch.Tensor
     target: torch.Tensor
-    alone: "Run | None" = None
+    alone: "Padded | None" = None
 
 
-class Run(NamedTuple):
+class Padded(NamedTuple):
     """Sequences that start at position 0: `values` is `[rows, steps, ...]`, and `mask` is False on the padding."""
 
     values: torch.Tensor
@@ -39,7 +39,7 @@ class Head(nn.Module):
     reads_target_alone = False
 
 
-def select(values: torch.Tensor, mask: torch.Tensor, *, backwards: bool = False) -> Run:
+def select(values: torch.Tensor, mask: torch.Tensor, *, backwards: bool = False) -> Padded:
     """Move each row's marked tokens to its front, and fill the rest with zeros."""
     if backwards:
         values, mask = values.flip(1), mask.flip(1)
@@ -47,7 +47,7 @@ def select(values: torch.Tensor, mask: torch.Tensor, *, backwards: bool = False)
     rows = torch.arange(len(mask), device=mask.device)[:, None]
     kept = mask[rows, order]
     picked = values[rows, order]
-    return Run(picked * kept.view(*kept.shape, *[1] * (values.dim() - 2)), kept)
+    return Padded(picked * kept.view(*kept.shape, *[1] * (values.dim() - 2)), kept)
 
 
 def mean(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -56,7 +56,7 @@ def mean(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 
 
 def last(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Give the last vector of each row of a `Run`, or zeros for an empty row."""
+    """Give the last vector of each row of a `Padded`, or zeros for an empty row."""
     return values[torch.arange(len(mask)), mask.sum(1) - 1] * mask[:, :1]
 
 
@@ -78,16 +78,18 @@ def offsets(target: torch.Tensor) -> torch.Tensor:
 
 
 class BiLSTM(nn.Module):
-    """Reads a `Run` both ways. Two plain LSTMs, because on a CPU packed sequences miss the fast kernel."""
+    """Reads a `Padded` both ways. Two plain LSTMs, because on a CPU packed sequences miss the fast kernel."""
 
     def __init__(self, size: int, hidden_size: int) -> None:
         super().__init__()
         self.forwards = nn.LSTM(size, hidden_size, batch_first=True)
         self.backwards = nn.LSTM(size, hidden_size, batch_first=True)
 
-    def forward(self, run: Run) -> torch.Tensor:
-        from_the_end = self.backwards(select(*run, backwards=True).values)[0]
-        return torch.cat([self.forwards(run.values)[0], select(from_the_end, run.mask, backwards=True).values], -1)
+    def forward(self, sequences: Padded) -> torch.Tensor:
+        from_the_end = self.backwards(select(*sequences, backwards=True).values)[0]
+        return torch.cat(
+            [self.forwards(sequences.values)[0], select(from_the_end, sequences.mask, backwards=True).values], -1
+        )
 
 
 class AdditiveAttention(nn.Module):

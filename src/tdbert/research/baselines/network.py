@@ -17,7 +17,7 @@ from tdbert.training.recipes import Preset
 from tdbert.training.resuming import MarkResumable, find_checkpoint
 from tdbert.training.trainer import EpochTrainer
 
-from .layers import Head, Run, Tokens, select
+from .layers import Head, Padded, Tokens, select
 from .method import Cost, Outcome, Task
 
 _TEXTS_PER_BATCH = 16
@@ -73,7 +73,7 @@ class Network(nn.Module):
         segments: dict[str, Any] = {} if types is None else {"token_type_ids": types}
         return self.body(input_ids=ids, attention_mask=mask, **segments).last_hidden_state.float()
 
-    def _encode_alone(self, ids: torch.Tensor, frame: torch.Tensor, target: torch.Tensor) -> Run:
+    def _encode_alone(self, ids: torch.Tensor, frame: torch.Tensor, target: torch.Tensor) -> Padded:
         framed = select(ids, frame | target)
         return select(self._encode(framed.values, framed.mask.long()), select(target, frame | target).values)
 

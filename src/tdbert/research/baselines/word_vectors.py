@@ -14,6 +14,7 @@ from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.encoders import load_encoder
 from tdbert.modeling.schema import Record
+from tdbert.options import OptionError, option
 from tdbert.runtime.loading import find_model
 
 from .method import Setup
@@ -38,7 +39,8 @@ def load_vectors(words: Sequence[str], setup: Setup) -> torch.Tensor:
         return from_embedding_table(words, setup.encoder)
     found = read_glove(setup.word_vectors, set(words))
     if not found:
-        raise ValueError(f"{setup.word_vectors} has none of the corpus's words. Give --word_vectors English vectors.")
+        message = f"{setup.word_vectors} has none of the corpus's words. Give {option('word_vectors')} English vectors."
+        raise OptionError("word_vectors", message)
     summary.info(f"{setup.word_vectors.name} has {len(found):,} of the {len(words):,} words")
     zeros = [0.0] * len(next(iter(found.values())))
     return torch.tensor([found.get(word, zeros) for word in words])
@@ -62,7 +64,8 @@ def from_embedding_table(words: Sequence[str], encoder: str, size: int = TABLE_S
 def check_glove(path: Path) -> None:
     """Refuse now a file whose first lines show that it is something else."""
     if not path.is_file():
-        raise ValueError(f"There is no file {path}. Give --word_vectors a text file of vectors, such as GloVe's.")
+        message = f"There is no file {path}. Give {option('word_vectors')} a text file of vectors, such as GloVe's."
+        raise OptionError("word_vectors", message)
     read_glove(path, (), stop=_LINES_TO_CHECK)
 
 

@@ -9,7 +9,7 @@ import torch
 from tdbert.research.baselines.method import Setup
 from tdbert.runtime.devices import choose_device, has_native_bf16
 
-from .run_files import Run
+from .run_files import PlannedRun
 
 # Of a bare matrix product's speed, as measured in training BERT-base on a CPU.
 _EFFICIENCY = 0.7
@@ -17,7 +17,7 @@ _SECONDS_PER_STEP = 0.02
 _SECONDS_PER_RUN = 10
 
 
-def describe_estimate(runs: Sequence[Run], setup: Setup) -> str:
+def describe_estimate(runs: Sequence[PlannedRun], setup: Setup) -> str:
     """Give a line for each method, and the total."""
     speed = _EFFICIENCY * _operations_per_second()
     counts = Counter((run.method.key, run.task.name) for run in runs)

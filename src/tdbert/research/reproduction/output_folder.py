@@ -9,6 +9,7 @@ from tdbert.files.outputs import check_folder, locked, replacing
 from tdbert.files.spreadsheet import write_csv
 from tdbert.files.terminal import logger
 from tdbert.modeling.cards import RUN_FILE
+from tdbert.options import option
 from tdbert.research.baselines.method import Task
 from tdbert.training.resuming import list_checkpoints
 
@@ -31,7 +32,8 @@ def prepare(folder: Path) -> None:
         for name in (PAGE_FILE, PLOT_FILE, *_CSV_FILES.values()):
             if (folder / name).exists():
                 raise FileExistsError(
-                    f"{folder / name} would be replaced, and may be your own. Move it, or choose another --output_dir."
+                    f"{folder / name} would be replaced, and may be your own. "
+                    f"Move it, or choose another {option('output_dir')}."
                 )
     read_runs(folder)
     (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,7 @@ RunFile = dict[str, Any]
 
 
 @dataclass
-class Run:
+class PlannedRun:
     """A method on a task with one seed."""
 
     method: Method

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tdbert.options import option
+
 from .figures import name_head
 from .heads import OFFSETS, classify_heads, rank_heads
 from .observing import LINKS, Observer
@@ -10,7 +12,7 @@ from .sample import Sample
 from .views import POLARITIES, make_views
 
 _OPINIONS = "only the laptop and restaurant corpora have labelled opinion words"
-_POLARITY = "targets labelled positive and negative. Name your own with --labels, as in good=positive,bad=negative"
+_POLARITY = "targets labelled positive and negative. Name your own with {labels}, as in good=positive,bad=negative"
 _GAPS = {
     ("links", "opinion"): f"No ranking of heads by opinion words: {_OPINIONS}.",
     ("links", "context"): "No ranking of heads by context words: it needs training and test targets with one nearby.",
@@ -38,7 +40,9 @@ def analyse_model(observer: Observer, sample: Sample, seed: int) -> dict[str, An
         "links": {name: rank_heads(a, b, heads) if a.targets and b.targets else None for name, (a, b) in pairs.items()},
         "views": make_views(test, seed),
     }
-    left_out = [reason for (part, name), reason in _GAPS.items() if parts[part][name] is None]
+    left_out = [
+        reason.format(labels=option("labels")) for (part, name), reason in _GAPS.items() if parts[part][name] is None
+    ]
     if unplaced := train.unplaced + test.unplaced:
         left_out.append(f"Targets that are blank, or longer than a window: {unplaced:,}.")
     return {
