@@ -10,13 +10,9 @@ _USES = {
 }
 
 
-class MissingExtraError(ImportError, ValueError):
-    """Also a `ValueError`, as every other reason for which a file cannot be read is."""
-
-
 def require_extra(extra: str, *modules: str) -> None:
     """Refuse to go on without these modules, and name the extra that has them."""
     if not all(map(find_spec, modules)):
-        raise MissingExtraError(
+        raise ImportError(
             f'{_USES[extra]} need the `{extra}` extra. In your clone of tdbert, run `pip install ".[{extra}]"`.'
         )

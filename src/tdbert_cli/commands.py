@@ -21,13 +21,13 @@ from .parser import parse
 def run(command: str, argv: Sequence[str]) -> None:
     """Parse a command's flags and call it. Bad input ends with a short message and a non-zero status."""
     function = getattr(tdbert, command).__wrapped__  # Its messages keep their flags.
-    given = parse(function, argv)
+    keywords = parse(function, argv)
     if command in ("train", "adapt", "reproduce"):
         keep_freed_memory()  # Here and not in the function, because it changes the whole process.
     try:
-        check_flags(function, given)
         with console(always=True), spelling_options(as_flag):
-            function(**given)
+            check_flags(function, keywords)
+            function(**keywords)
     except SafetensorError as error:
         sys.exit(f"tdbert {command}: The model's weights cannot be read or written ({error}). Check the file and disk.")
     except (ValueError, OSError, ImportError, FailedRunsError) as error:

@@ -5,15 +5,16 @@ import copy
 import inspect
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import fields, make_dataclass
 from itertools import takewhile
-from typing import Any, NoReturn, get_type_hints
+from typing import NoReturn, get_type_hints
 
+from docstring_parser import google
 from transformers import HfArgumentParser, TrainingArguments
-from transformers.hf_argparser import string_to_bool
+from transformers.hf_argparser import DataClassType, string_to_bool
 
-from tdbert.commands.flags import FILES, flag_of, groups_of, type_of
+from tdbert.commands.flags import FILES, REPEATED, flag_of, groups_of, type_of
 from tdbert.files.quoting import did_you_mean
 
 
@@ -23,81 +24,95 @@ class _Parser(HfArgumentParser):
         self.exit(2, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
 
 
-def parse(function: Callable[..., Any], argv: Sequence[str]) -> dict[str, Any]:
+def parse(function: Callable[..., object], argv: Sequence[str]) -> dict[str, object]:
     """Give the flags on a command line as keywords, and no others: a preset must tell a given value from a default."""
-    description, _, rest = (inspect.getdoc(function) or "").partition("\n\nArgs:")
-    helps = dict(re.findall(r"^    (\w+): (.+(?:\n        .+)*)", rest, re.MULTILINE))
-    parameters = {
-        name: own for name, own in inspect.signature(function).parameters.items() if own.kind != own.VAR_KEYWORD
-    }
-    own_flags = argparse.ArgumentParser(add_help=False)
-    own_flags.add_argument("-h", "--help", action="help", help="Show this help.")
-    usage = [_add_flag(own_flags, parameter, helps.get(name, "")) for name, parameter in parameters.items()]
+    docstring = google.parse(function.__doc__)
+    helps = {entry.arg_name: entry.description or "" for entry in docstring.params}
+    parameters = dict(inspect.signature(function).parameters)
+    if groups_of(function):
+        parameters.popitem()  # The groups' fields take the place of `**options`.
     groups = [_without(group, parameters) for group in groups_of(function)]
     parser = _Parser(
         groups,
         prog=f"tdbert {function.__name__}",
-        usage=" ".join(["%(prog)s", *filter(None, usage), "[options]"]),
-        description=description,
-        parents=[own_flags],
-        add_help=False,
+        description=docstring.description,
         allow_abbrev=False,
         formatter_class=argparse.HelpFormatter,
     )
-    names = [*parameters, *(field.name for group in groups for field in fields(group))]
-    bare = [f"--{name}" for name, own in parameters.items() if type_of(own) is bool and not flag_of(own).parsing]
+    usage = [_add_flag(parser, parameter, helps.get(name, "")) for name, parameter in parameters.items()]
+    parser.usage = " ".join(["%(prog)s", *filter(None, usage), "[options]"])
+
+    group_fields = [field for group in groups for field in fields(group)]
+    names = [*parameters, *(field.name for field in group_fields)]
+    bare = {name for name, parameter in parameters.items() if _is_bare(parameter)}
+    lists = {
+        name for name, parameter in parameters.items() if flag_of(parameter).repeats or flag_of(parameter) is FILES
+    }
+    lists |= {field.name for field in group_fields if field.metadata.get("action") == "append"}
+
     words = _normalise(argv, bare)
-    given, unknown = parser.parse_known_args(words, argparse.Namespace(**dict.fromkeys(names)))
-    repeatable = {own.dest for own in parser._actions if isinstance(own, argparse._AppendAction)}
-    repeatable |= {name for name, own in parameters.items() if flag_of(own) is FILES}
+    values, unknown = parser.parse_known_args(words, argparse.Namespace(**dict.fromkeys(names)))
     if unknown:
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
-    # `argparse` would keep only the last. For `TrainingArguments`, scripts count on that.
-    single = {*names} - repeatable - {field.name for field in fields(TrainingArguments) if field.name not in parameters}
-    for flag, count in Counter(word.partition("=")[0] for word in takewhile("--".__ne__, words)).items():
-        if count > 1 and flag.startswith("--") and flag[2:] in single and flag not in bare:
+    # `argparse` would keep only the last value. For `TrainingArguments`, scripts count on that.
+    last_wins = {field.name for field in fields(TrainingArguments)} - parameters.keys()
+    single = {f"--{name}" for name in set(names) - lists - bare - last_wins}
+    for flag, count in Counter(word.partition("=")[0] for word in takewhile(lambda word: word != "--", words)).items():
+        if count > 1 and flag in single:
             parser.error(f"{flag} is given {count} times, and takes one value. Keep one.")
-    # A flag that can be repeated, and was not, gives its one value.
-    listed = {name: own[0] for name, own in vars(given).items() if name in repeatable and own and len(own) == 1}
-    return {name: value for name, value in vars(given).items() if value is not None} | listed
+    keywords = {name: value for name, value in vars(values).items() if value is not None}
+    return {name: value[0] if name in lists and len(value) == 1 else value for name, value in keywords.items()}
 
 
-def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, help: str) -> str:
-    """Add a parameter's flag, and give its part of the usage if it is required."""
+def _is_bare(parameter: inspect.Parameter) -> bool:
+    """Whether the flag never takes a value, so that it can stand just before a file's name."""
+    return type_of(parameter) is bool and flag_of(parameter).nargs is None
+
+
+def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, description: str) -> str:
+    """Add a parameter's flag, and give its part of the usage line, or "" if it has none."""
     name, flag, kind = parameter.name, flag_of(parameter), type_of(parameter)
-    shows_default = isinstance(parameter.default, str | int) and parameter.default is not False
-    help = f"{help} {flag.more_help} {f'(default: {parameter.default})' * shows_default}"
-    options: dict[str, Any] = {"help": help.replace("%", "%%"), **flag.parsing}
-    if kind is bool and not options.get("nargs"):
-        options["action"] = "store_true"
-    else:
-        options = {"type": string_to_bool if kind is bool else kind, "choices": list(flag.choices) or None} | options
+    description = f"{description} {flag.more_help}".replace("%", "%%")
+    if isinstance(parameter.default, str | int) and parameter.default is not False:
+        description += f" (default: {parameter.default})"
     is_required = parameter.default is parameter.empty
-    if is_required and not name.startswith("output"):
-        parser.add_argument(name, metavar=name.upper(), **options)
-        return name.upper()
-    if not is_required and parameter.kind != parameter.KEYWORD_ONLY:
-        parser.add_argument(name, metavar=name.upper(), nargs="?", **options)
-        return f"[{name.upper()}]"
-    parser.add_argument(f"--{name}", *options.pop("aliases", ()), required=is_required, **options)
-    return f"--{name} {name.upper()}" * is_required
+    if _is_bare(parameter):
+        parser.add_argument(f"--{name}", action="store_true", help=description)
+        return ""
+    if parameter.kind != parameter.KEYWORD_ONLY and name != "output_dir":
+        parser.add_argument(name, metavar=name.upper(), nargs=flag.nargs if is_required else "?", help=description)
+        return name.upper() if is_required else f"[{name.upper()}]"
+    parser.add_argument(
+        f"--{name}",
+        action="append" if flag.repeats else "store",
+        nargs=flag.nargs,
+        const=True if flag.nargs == "?" else None,
+        type=flag.convert or (string_to_bool if kind is bool else kind),
+        choices=list(flag.choices) or None,
+        required=is_required,
+        metavar=flag.metavar,
+        help=description,
+    )
+    return f"--{name} {name.upper()}" if is_required else ""
 
 
-def _without(group: Any, taken: Any) -> Any:
-    """Copy a dataclass, less the fields that are flags already."""
+def _without(group: type, taken: Collection[str]) -> DataClassType:
+    """Copy a dataclass, less the fields that are flags already. `HfArgumentParser` titles its help with its name."""
     hints = get_type_hints(group)
-    kept = [(own.name, hints[own.name], copy.copy(own)) for own in fields(group) if own.init and own.name not in taken]
-    return make_dataclass(group.__name__, kept, namespace={"_argument_group_name": group.__name__})
+    kept = [field for field in fields(group) if field.init and field.name not in taken]
+    copies = [(field.name, hints[field.name], copy.copy(field)) for field in kept]
+    return DataClassType(make_dataclass(group.__name__, copies, namespace={"_argument_group_name": group.__name__}))
 
 
-def _normalise(argv: Sequence[str], bare: Sequence[str]) -> list[str]:
-    """Take hyphens in a flag's name for underscores, and the value in `--labels -1=bad,1=good` for no flag."""
+def _normalise(argv: Sequence[str], bare: Collection[str]) -> list[str]:
+    """Read hyphens in a flag's name as underscores, and the second word of `--labels -1=bad,1=good` as a value."""
     words: list[str] = []
     for word in argv:
+        awaits_value = bool(words) and re.fullmatch(r"--\w+", words[-1]) and words[-1][2:] not in bare
         if "--" in words:
             words.append(word)
-        elif re.match(r"-\.?\d", word) and words and re.fullmatch(r"--\w+", words[-1]) and words[-1] not in bare:
+        elif awaits_value and re.match(r"-\.?\d", word):
             words[-1] += f"={word}"
         else:
             words.append(re.sub(r"(?<=^--)[\w-]+(?==|$)", lambda name: name[0].replace("-", "_"), word))

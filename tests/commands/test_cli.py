@@ -3,8 +3,10 @@ import inspect
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import pytest
@@ -15,6 +17,9 @@ import tdbert
 from tdbert.commands.flags import Flag, public
 from tdbert.files.terminal import logger
 from tdbert_cli import COMMANDS, main
+from tdbert_cli.parser import parse
+
+ROOT = Path(__file__).parents[2]
 
 
 def test_train_takes_training_arguments_and_evaluate_writes_the_metrics(encoder_dir, tmp_path, capsys):
@@ -40,6 +45,32 @@ def test_a_commands_flags_are_its_functions_keywords(command, capsys):
     assert {parameter.name for parameter in parameters if parameter.kind == parameter.KEYWORD_ONLY} <= flags
     if command == "train":
         assert {field.name for field in dataclasses.fields(TrainingArguments) if field.init} <= flags
+
+
+def test_every_command_line_in_the_manual_parses():
+    manual = "\n".join(path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+    scripts = "".join(re.findall(r"```bash\n(.*?)```", manual, re.DOTALL)).replace("\\\n", " ")
+    lines = re.findall(
+        r"(?<!\S)tdbert ([a-z][^&|\n]*)", re.sub(r"#.*", "", scripts).replace("train.py", "tdbert train")
+    )
+    assert len(lines) > 20
+    for command, *flags in map(shlex.split, lines):
+        assert command in COMMANDS
+        if "--help" not in flags:
+            parse(getattr(tdbert, command), flags)
+
+
+@pytest.mark.parametrize(
+    ("line", "keywords"),
+    [
+        ("--text-column a --overwrite", {"text_column": "a", "overwrite": True}),
+        ("--text_column a --text_column=b-c", {"text_column": ["a", "b-c"]}),
+        ("--extract --push_to_hub false", {"extract": True, "push_to_hub": False}),
+        ("--resume_from_checkpoint --seed 1 --seed 2", {"resume_from_checkpoint": True, "seed": 2}),
+    ],
+)
+def test_only_the_flags_that_are_given_become_keywords(line, keywords):
+    assert parse(tdbert.train, ["--output_dir", "out", *line.split()]) == {"output_dir": "out", **keywords}
 
 
 def test_help_imports_nothing_heavy():

@@ -3,7 +3,6 @@
 Run it once for each release, with that release installed. Never make an earlier release's files again with later code.
 """
 
-import inspect
 import json
 import os
 import shutil
@@ -31,23 +30,6 @@ TEXTS = [
     "The room was clean. " * 30 + "The staff were rude.",
 ]
 GIVEN = [{"text": text, "targets": ["food", "screen", "staff"]} for text in TEXTS]
-
-
-def describe_interface() -> dict:
-    """Give each public function's parameters, and the methods and attributes that each class adds."""
-
-    def parameters(function):
-        return [
-            [each.name, each.kind.name, "required" if each.default is each.empty else repr(each.default)]
-            for each in inspect.signature(function).parameters.values()
-        ]
-
-    def own_names(kind):
-        ours = [base for base in kind.__mro__ if base.__module__.startswith("tdbert")]
-        return sorted({name for base in ours for name in vars(base) if not name.startswith("_")})
-
-    found = {name: getattr(tdbert, name) for name in tdbert.__all__}
-    return {name: own_names(each) if inspect.isclass(each) else parameters(each) for name, each in found.items()}
 
 
 def store_results(encoder: Path) -> None:

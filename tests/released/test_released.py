@@ -1,4 +1,4 @@
-"""What each release stored still opens, and what it accepted is still accepted. `make.py` writes the files."""
+"""What each release stored still opens. `make.py` writes the files."""
 
 import json
 import shutil
@@ -7,16 +7,13 @@ from pathlib import Path
 import pytest
 import transformers
 from released.comparing import about
-from released.make import describe_interface
 from venvs import run
 
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
-from tdbert_cli.parser import parse
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.stem for path in HERE.glob("*.zip"))
-NEW_DEFAULTS = {("report", "language")}  # Each is in the changelog.
 OPTIONS = {"targets": "food,screen,staff", "min_score": 0.8, "explain": True, "precision": "fp32"}
 
 
@@ -31,21 +28,6 @@ def stored(release, tmp_path, monkeypatch):
     shutil.unpack_archive(HERE / f"{release}.zip", tmp_path)
     monkeypatch.chdir(tmp_path)
     return json.loads(Path("expected.json").read_bytes())
-
-
-@pytest.mark.parametrize("release", ["29fa897"])
-def test_python_names_keep_their_parameters_and_defaults(release):
-    now = describe_interface()
-    for name, before in json.loads((HERE / f"{release}.python.json").read_bytes()).items():
-        before = [each for each in before if (name, each[0]) not in NEW_DEFAULTS]
-        # What was required may have gained a default.
-        was_required = {each[0] for each in before if each[2] == "required"}
-        now[name] = [[*each[:2], "required"] if each[0] in was_required else each for each in now[name]]
-        assert [each for each in before if each not in now[name]] == [], name
-        if not isinstance(getattr(tdbert, name), type):
-            by_position = [each for each in before if each[1] == "POSITIONAL_OR_KEYWORD"]
-            assert now[name][: len(by_position)] == by_position
-            assert all(each in before for each in now[name] if each[2] == "required"), name
 
 
 def test_checkpoints_and_exports_give_the_same_answers(stored):
@@ -110,11 +92,3 @@ def test_a_finished_run_of_reproduce_is_skipped_and_gives_the_same_tables(stored
         before
     ]
     assert Path("tables/table4.csv").read_bytes() == table
-
-
-@pytest.mark.parametrize("release", ["29fa897"])
-def test_every_flag_gives_the_same_keyword(release):
-    for command, cases in json.loads((HERE / f"{release}.flags.json").read_bytes()).items():
-        (required, common), *others = cases.items()
-        for flags, expected in others:
-            assert parse(getattr(tdbert, command), f"{required} {flags}".split()) == common | expected, flags

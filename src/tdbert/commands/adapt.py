@@ -12,7 +12,7 @@ from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING
 from tdbert.training.run import start_run
 
-from .flags import FILES, OVERWRITE_RUN, REPEATED, RESUME, WINDOW, Flag, public
+from .flags import FILES, REPEATED, RESUME, WINDOW, Flag, public
 
 _HELD_OUT = Flag(valid=lambda share: 0 < share < 1, wanted="more than 0 and less than 1, such as 0.1")
 
@@ -30,7 +30,7 @@ def adapt(
     encoding: str | None = None,
     sheet: str | None = None,
     skip_bad_rows: bool = False,
-    overwrite: Annotated[bool, OVERWRITE_RUN] = False,
+    overwrite: bool = False,
     resume_from_checkpoint: Annotated[bool | PathLike | None, RESUME] = None,
     **options: Annotated[Any, TrainingArguments],
 ) -> dict[str, Any] | None:

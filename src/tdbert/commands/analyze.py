@@ -15,10 +15,7 @@ from tdbert.research.analysis.sample import load_sample
 from tdbert.runtime.devices import choose_device, describe_hardware, describe_versions
 from tdbert.runtime.loading import find_model
 
-from .flags import COUNT, Flag, public
-
-_REPEATED = Flag(parsing={"action": "append"})
-_SEED = Flag(valid=lambda seed: 0 <= seed < 2**32, wanted="0 or more, and less than 2**32")
+from .flags import COUNT, REPEATED, SEED, public
 
 
 @public
@@ -27,12 +24,12 @@ def analyze(
     *,
     output_dir: PathLike,
     compare: PathLike | None = None,
-    dataset_name: Annotated[str | Sequence[str] | None, _REPEATED] = None,
+    dataset_name: Annotated[str | Sequence[str] | None, REPEATED] = None,
     dataset_config_name: str | None = None,
-    train_file: Annotated[PathLike | Sequence[PathLike] | None, _REPEATED] = None,
-    test_file: Annotated[PathLike | Sequence[PathLike] | None, _REPEATED] = None,
+    train_file: Annotated[PathLike | Sequence[PathLike] | None, REPEATED] = None,
+    test_file: Annotated[PathLike | Sequence[PathLike] | None, REPEATED] = None,
     max_characters: Annotated[int, COUNT] = 200_000,
-    seed: Annotated[int, _SEED] = 42,
+    seed: Annotated[int, SEED] = 42,
     batch_size: Annotated[int | None, COUNT] = None,
     device: str | None = None,
     overwrite: bool = False,

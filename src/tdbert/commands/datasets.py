@@ -26,7 +26,7 @@ _OURS = frozenset(path for paths in _FILES.values() for path in paths.values())
 
 @public
 def datasets(
-    names: Annotated[str | Sequence[str], Flag(more_help=DATASET.more_help, parsing={"nargs": "+"})],
+    names: Annotated[str | Sequence[str], Flag(more_help=DATASET.more_help, nargs="+")],
     *,
     output_dir: PathLike,
     conflict: bool = False,

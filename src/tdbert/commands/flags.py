@@ -2,15 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, fields, is_dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar, get_args
+from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from tdbert.dataset_scripts import CORPORA
 from tdbert.files.quoting import did_you_mean
 from tdbert.files.terminal import console, spelling
 from tdbert.modeling.cards import printable
+from tdbert.options import OptionError, option
 from tdbert.runtime.devices import PRECISIONS
 
 P = ParamSpec("P")
@@ -24,19 +25,23 @@ _FLAG = re.compile(
 
 @dataclass(frozen=True)
 class Flag:
-    """What a parameter's type cannot say. It goes in `Annotated`.
+    """What a parameter's type cannot say. It goes in `Annotated`. `nargs` and `metavar` are those of `argparse`.
 
     Attributes:
         valid: Tells a good value. `wanted` then describes one, as in "1 or more".
         more_help: Follows the docstring's words, for lists that the code holds.
-        parsing: Options for `argparse`, and `aliases` for other names.
+        repeats: Whether the flag can be given several times.
+        convert: Reads a value from the command line, in place of the parameter's type.
     """
 
     choices: Collection[str] = ()
-    valid: Callable[[Any], bool] | None = None
+    valid: Callable[[float], bool] | None = None
     wanted: str = ""
     more_help: str = ""
-    parsing: dict[str, Any] = field(default_factory=dict)
+    repeats: bool = False
+    nargs: str | None = None
+    metavar: str | None = None
+    convert: Callable[[str], object] | None = None
 
 
 def _true_or_false(value: str) -> bool | str:
@@ -45,53 +50,52 @@ def _true_or_false(value: str) -> bool | str:
 
 COUNT = Flag(valid=lambda value: value >= 1, wanted="1 or more")
 SHARE = Flag(valid=lambda value: 0 <= value <= 1, wanted="from 0 to 1, such as 0.5")
+SEED = Flag(valid=lambda value: 0 <= value < 2**32, wanted="0 or more, and less than 2**32")
 WINDOW = Flag(valid=lambda value: value >= 8, wanted="8 or more")
 DATASET = Flag(more_help=f"The corpora are {', '.join(CORPORA)}.")
 PRECISION = Flag(choices=PRECISIONS)
-FILES = Flag(parsing={"nargs": "+"})
-REPEATED = Flag(parsing={"action": "append"})
-OVERWRITE_RUN = Flag(parsing={"aliases": ["--overwrite_output_dir"]})
-RESUME = Flag(parsing={"nargs": "?", "const": True, "type": _true_or_false, "metavar": "FOLDER"})
-# As in `TrainingArguments`, it takes true or false. Other flags without a value can stand just before a file's name.
-SWITCH = Flag(parsing={"nargs": "?", "const": True, "metavar": "true|false"})
+FILES = Flag(nargs="+")
+REPEATED = Flag(repeats=True)
+RESUME = Flag(nargs="?", metavar="FOLDER", convert=_true_or_false)
+SWITCH = Flag(nargs="?", metavar="true|false")  # As in `TrainingArguments`. A plain `bool` takes no value.
 
 
 def flag_of(parameter: inspect.Parameter) -> Flag:
     """Give a parameter's `Flag`, or an empty one."""
-    return next((each for each in get_args(parameter.annotation) if isinstance(each, Flag)), Flag())
+    return next((extra for extra in get_args(parameter.annotation) if isinstance(extra, Flag)), Flag())
 
 
 def type_of(parameter: inspect.Parameter) -> type:
     """Give the type of a parameter's value on the command line."""
     hint = parameter.annotation
-    hint = get_args(hint)[0] if getattr(hint, "__metadata__", None) else hint
-    return next((each for each in (hint, *get_args(hint)) if each in (bool, int, float)), str)
+    if get_origin(hint) is Annotated:
+        hint = get_args(hint)[0]
+    return next((kind for kind in (hint, *get_args(hint)) if kind in (bool, int, float)), str)
 
 
-def groups_of(function: Callable[..., Any]) -> list[Any]:
-    """Give the dataclasses whose fields are further flags, as in `**options: Annotated[Any, ReadOptions]`."""
-    last = list(inspect.signature(function).parameters.values())[-1]
-    return list(filter(is_dataclass, get_args(last.annotation))) if last.kind == last.VAR_KEYWORD else []
+def groups_of(function: Callable[..., object]) -> list[type]:
+    """Give the dataclasses whose fields are further flags, as in `**options: Annotated[object, ReadOptions]`."""
+    *_, last = inspect.signature(function).parameters.values()
+    return [group for group in get_args(last.annotation) if last.kind == last.VAR_KEYWORD and is_dataclass(group)]
 
 
-def take_group(group: type[T], options: dict[str, Any]) -> T:
+def take_group(group: Callable[..., T], options: dict[str, object]) -> T:
     """Move a dataclass's fields out of `**options`."""
-    kind: Any = group
-    return group(**{own.name: options.pop(own.name) for own in fields(kind) if own.name in options})
+    return group(**{name: options.pop(name) for name in inspect.signature(group).parameters if name in options})
 
 
-def check_flags(function: Callable[..., Any], given: dict[str, Any]) -> None:
+def check_flags(function: Callable[..., object], keywords: Mapping[str, Any]) -> None:
     """Refuse a misspelt keyword, and a value that its `Flag` rules out."""
     parameters, groups = inspect.signature(function).parameters, groups_of(function)
-    known = {*parameters, *(own.name for group in groups for own in fields(group) if own.init)}
-    for name, value in given.items():
+    known = {*parameters, *(field.name for group in groups for field in fields(group) if field.init)}
+    for name, value in keywords.items():
         if groups and name not in known:
             raise TypeError(f"{function.__name__}() has no option {name}.{did_you_mean(name, known)}")
         flag = flag_of(parameters[name]) if name in parameters and value is not None else Flag()
         if flag.choices and value not in flag.choices:
-            raise ValueError(f"--{name} cannot be {value!r}. Choose from: {', '.join(flag.choices)}.")
+            raise OptionError(name, f"{option(name)} cannot be {value!r}. Choose from: {', '.join(flag.choices)}.")
         if flag.valid and not flag.valid(value):
-            raise ValueError(f"--{name} is {value}. Make it {flag.wanted}.")
+            raise OptionError(name, f"{option(name)} is {value}. Make it {flag.wanted}.")
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:

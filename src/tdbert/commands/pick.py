@@ -16,7 +16,7 @@ from tdbert.files.tables import Files, PathLike, Table, as_names
 from tdbert.files.terminal import summary
 from tdbert.runtime.ready import DEFAULT_MODEL
 
-from .flags import REPEATED, Flag, public
+from .flags import REPEATED, SEED, Flag, public
 
 MAX_COUNT = 2000
 _COUNT = Flag(valid=lambda count: 1 <= count <= MAX_COUNT, wanted=f"from 1 to {MAX_COUNT}")
@@ -30,7 +30,7 @@ def pick(
     count: Annotated[int, _COUNT] = 100,
     exclude: Annotated[Files | None, REPEATED] = None,
     text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
-    seed: Annotated[int, Flag(valid=lambda seed: 0 <= seed < 2**32, wanted="0 or more")] = 0,
+    seed: Annotated[int, SEED] = 0,
     overwrite: bool = False,
 ) -> list[int]:
     """Choose the texts that are most worth checking, and write them with the model's answers, to be corrected.

@@ -27,8 +27,8 @@ from .flags import Flag, public
 Names = str | Iterable[str]
 # The recipes that mean the same for every method.
 _PRESET = Flag(choices=("paper", "default"))
-_METHODS = Flag(more_help=f"They are {', '.join(METHODS)}.", parsing={"nargs": "+", "metavar": "NAME"})
-_CORPORA = Flag(parsing=_METHODS.parsing)
+_METHODS = Flag(more_help=f"They are {', '.join(METHODS)}.", nargs="+", metavar="NAME")
+_CORPORA = Flag(nargs="+", metavar="NAME")
 _SEEDS = Flag(valid=lambda seeds: isinstance(seeds, int) and seeds >= 1, wanted="the number of seeds, 1 or more")
 _EPOCHS = Flag(valid=lambda epochs: 0 < epochs < math.inf, wanted="more than 0")
 

@@ -19,7 +19,7 @@ from tdbert.training.neighbours import needs_neighbours
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
 
-from .flags import COUNT, DATASET, OVERWRITE_RUN, REPEATED, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
+from .flags import COUNT, DATASET, REPEATED, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
 
 _HELD_OUT = Flag(valid=lambda share: 0 <= share < 1, wanted="more than 0 and less than 1, such as 0.1")
 _KEPT_BACK = 0.2
@@ -54,7 +54,7 @@ def train(
     neighbour_fraction: Annotated[float | None, SHARE] = None,
     negated_copies: Annotated[bool | None, SWITCH] = None,
     average_epochs: Annotated[int | None, COUNT] = None,
-    overwrite: Annotated[bool, OVERWRITE_RUN] = False,
+    overwrite: bool = False,
     resume_from_checkpoint: Annotated[bool | PathLike | None, RESUME] = None,
     push_to_hub: Annotated[bool, SWITCH] = False,
     hub_model_id: str | None = None,
