@@ -27,7 +27,7 @@ def test_rows_between_two_stray_quotes_are_all_read(tmp_path, form, between, las
     ("content", "lines"),
     [
         ('review\n"Rude staff.\nCold food.\nA tiny 19"\nGreat bed.\n', "2, 4"),
-        ('review\nFine.\n"Rude staff.\n' + "Cold food.\n" * 12 + 'Some luxury"\n', "3, 16"),
+        ('review\nFine.\n"Rude staff.\n' + "Cold food.\n" * 32 + 'Some luxury"\n', "3, 36"),
         ('stars,review\n1,"Rude staff.\n2,Cold, hard chips.\n3,A tiny 19"\n', "2, 4"),
     ],
 )
@@ -44,3 +44,17 @@ def test_texts_of_several_lines_that_a_program_wrote_stay_whole(tmp_path, column
     rows = [{"id": number, "name": "Ann", "review": review} for number, review in enumerate(reviews)]
     file = write_csv(tmp_path / "a.csv", [columns, *([row[name] for name in columns] for row in rows)])
     assert texts(file) == reviews
+
+
+@pytest.mark.parametrize(
+    ("content", "count"),
+    [
+        ('review,stars\n"Hello,\nThe room was dirty.",1\n', 1),
+        ('name,review\nBo,"Hello,\nThe room was dirty,\nRegards,"\n', 1),
+        ('id,review\n2,"2,5 stars for the food\n3,5 for the room"\n', 1),
+        ('review\n"Good hotel.\nI give it 10"\n', 1),
+        ('product,review\nkettle,"Good, cheap"\nkettle,"Great\ntv,Bad\ntv,Too small at 13"\nfan,Fine\n', 5),
+    ],
+)
+def test_letters_and_marks_are_texts_and_a_quoted_cell_above_hides_no_rows(tmp_path, content, count):
+    assert len(texts(write(tmp_path / "a.csv", content))) == count

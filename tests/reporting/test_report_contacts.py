@@ -11,10 +11,12 @@ from tdbert.reporting.contacts import mask_contacts
 
 pytestmark = pytest.mark.usefixtures("topic_encoder")
 EMAILS = ["ann.lee+hotel@mail.example.co.uk", "ANN@EXAMPLE.COM", "zoë@example.com", "ann [at] example [dot] com"]
+EMAILS += ["mary.o'brien@example.com", "jo.smith @example.com", "jo at example dot com", "иван@пример.рф"]
 NUMBERS = [
     *("202-555-0143", "(202) 555-0143", "202.555.0143", "2025550143", "+1 202 555 0143", "1.202.555.0143", "555-0143"),
     *("020 7946 0900", "07700900123", "+44 (0)7700 900123", "01 99 00 12 34", "01.99.00.12.34", "030/2312 5000"),
     *("(11) 95555-0143", "２０２-５５５-０１４３", "202\u00a0555\u00a00143", "202 – 555 – 0143"),
+    *("０９０－１２３４－５６７８", "415—555—0132", "4111, 1111, 1111, 1111", "4111 1111\n1111 1111"),
     *("4111 1111 1111 1111", "4111-1111-1111-1111", "4111111111111111", "3782 822463 10005"),
 ]
 
@@ -43,6 +45,7 @@ def test_contact_details_are_masked_however_they_are_typed(form):
             "flight 1234 at 10.45",
             "@airline thanks",
             "5/5",
+            "12/03/24 - 15/03/24",
         ),
     ],
 )
@@ -62,7 +65,7 @@ def test_no_file_of_a_report_has_them_unless_they_are_asked_for(tmp_path, capsys
     texts = ["[|-no refund, ring 202&#45;555-0143] and [seat|-hard]", "[leak@example.com|-never answers]"] * 10
     texts += ["ann@[leak|-.example.com is dead]", "[card|-4111 1111] 1111 1111 was charged"]
     rows = [opinions(text, agent=f"leak{n % 2}@example.com", day="2024-01-01") for n, text in enumerate(texts)]
-    rows[0]["day"] = "call 202-555-0143"
+    rows[0]["day"] = "call 202-555-0143, or else you can write to me at leak@example.com"
     (folder := tmp_path / "out").mkdir()
     options = {"group_by": "agent", "date_column": "day", "keep_contacts": keep_contacts}
     table = tdbert.report(write_reviews(tmp_path, rows), output=folder / "r.html", **options)

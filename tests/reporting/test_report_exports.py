@@ -51,7 +51,9 @@ FIVE = dict.fromkeys(range(1, 6), 20)
         (dict.fromkeys(range(1, 8), 9) | {9: 9}, {9}),
         (dict.fromkeys(range(11), 9) | {11: 20, 99: 9}, {11, 99}),
         (dict.fromkeys(range(0, 101, 3), 2) | {999: 9, -1: 3}, {999, -1}),
-        ({0: 9, 1: 9, 99: 40}, {99}),
+        *(({0: 9, 1: 9, code: 40}, {code}) for code in (9, 99)),
+        ({1: 9, 2: 9, 3: 9, 9: 4}, {9}),
+        (FIVE | {7: 9, -1: 2, -6: 2}, {7, -1, -6}),
         *((dict.fromkeys(scale, 9), set()) for scale in ([1], [99], [-1, 1], range(-2, 3), [1, 2, 9, 10], range(21))),
         (dict.fromkeys([20, 40, 60, 80, 100], 9), set()),
         (dict.fromkeys([0.5, 1, 2.5, 4.5, 5], 9), set()),
@@ -61,7 +63,7 @@ def test_values_that_lie_apart_from_the_scale_are_codes(counts, codes):
     assert find_codes(Counter(counts)) == codes
 
 
-@pytest.mark.parametrize("code", [99, "99.0", 0, 6, -1, 9])
+@pytest.mark.parametrize("code", [99, "99.0", 0, 6, 7, -1, 9])
 def test_a_code_among_the_ratings_is_left_out_and_counted(report, code):
     found = report(rated([1, 2], [4, 5]) + rated([code], [code], 8), rating_column="stars")
     assert float(found["effect"]) == -3
@@ -74,6 +76,8 @@ def test_a_code_among_the_ratings_is_left_out_and_counted(report, code):
         ([0, 1], [4, 5], -4),
         ([1, 2], [5, 6], -4),
         ([0, 3], [9, 10], -8),
+        ([1, 2], [5, 5, 8, 9], -5.25),
+        ([1, "3 - Not sure"], [4, 5], -2.5),
         ([1, 2, "6 - Don't know", "Not rated"], [4, 5], -3),
     ],
 )
@@ -126,7 +130,8 @@ def test_ratings_that_are_all_one_are_no_share_of_yes(report, cell, said):
         opinions("", id="Total", stars=120),
         opinions("40", id="GRAND TOTAL:", stars=3),
         opinions("", id="Average", stars=3),
-        opinions("[|-Total]", stars=120),
+        opinions("[|-Total]: 40 reviews", stars=120),
+        opinions("[|0Average] rating", stars=3),
     ],
 )
 def test_a_spreadsheets_total_is_no_review(report, total):
@@ -136,7 +141,20 @@ def test_a_spreadsheets_total_is_no_review(report, total):
 
 
 @pytest.mark.parametrize(
-    "empty", ["", " ", "[|-N/A]", "[|-n.a.]", "[None|-.]", "[|-NULL]", "[|--]", "[|-#N/A]", "<p></p>"]
+    "empty",
+    [
+        "",
+        " ",
+        "[|-N/A]",
+        "[|-n.a.]",
+        "[None|-.]",
+        "[|-NULL]",
+        "[|--]",
+        "[|-#N/A]",
+        "[|-Nothing]!",
+        "[|-No] response",
+        "<p></p>",
+    ],
 )
 def test_shares_are_of_the_reviews_that_have_a_text(report, empty):
     found = report([opinions(text) for text in [BAD, GOOD, "[|0Average]", "[|-😡]", *[empty] * 6]])
@@ -178,6 +196,7 @@ LONG = BAD + " and so on" * 12
         ("id", [(1, BAD), (1, BAD), (1, GOOD)], 3),  # A product's.
         ("product_id", [(1, BAD), (1, BAD)], 2),
         ("review_id", [("5.7E+17", BAD), ("5.7E+17", GOOD), ("", BAD), ("", BAD)], 4),
+        ("review_id", [("unknown", BAD), ("unknown", GOOD), (0, BAD), (0, GOOD), (7, BAD), (8, BAD)], 6),
         ("tag", [(1, LONG), (2, BAD), (3, LONG), (4, BAD)], 3),
         ("review_id", [(1, LONG), (2, LONG)], 2),
     ],
@@ -214,17 +233,18 @@ def test_garbled_characters_are_shown_as_they_were_typed(report):
         ("Response from the owner", "The boiler has since been mended, as have the doors"),
         ("hotel_comment", "Thank you so much for your review, and do come back soon"),
         ("column c", "We're very sorry that you did not enjoy the stay"),
+        ("Action taken", "The boiler has since been mended, as have the doors"),
         ("Antwort", "Der Kessel ist inzwischen repariert worden, und die Türen auch"),
         ("their comment", "The boiler has since been mended, as have the doors"),
     ],
 )
-@pytest.mark.parametrize("review_heading", ["comment", "What happened"])
+@pytest.mark.parametrize("review_heading", ["comment", "Description", "Review description"])
 def test_a_reply_is_never_taken_for_the_review(tmp_path, review_heading, heading, reply):
     rows = [[review_heading, heading], *([f"Cold room {n}", f"{reply} {n}. {reply}"] for n in range(5))]
     try:
         assert choose_text_column(Table(write_csv(tmp_path / "a.csv", rows))) == [review_heading]
     except ValueError as error:
-        assert "--text_column" in str(error) and heading in ("Antwort", "their comment")
+        assert "--text_column" in str(error) and heading in ("Antwort", "their comment", "Action taken")
 
 
 def test_the_page_says_how_the_file_was_read_and_names_no_folder(opinion_model, tmp_path):

@@ -28,7 +28,7 @@ def report(opinion_model, tmp_path, monkeypatch):
 def test_a_language_is_told_only_where_it_is_clear():
     texts = {"很好": "zh", "ok": None, "@jean_pierre_dupont #bonjour ok": None, "Lovely crème brûlée for dessert": "en"}
     assert {text: language_of(text) for text in texts} == texts
-    assert [needs_multilingual([GERMAN, *[ENGLISH] * count, "ok"]) for count in (9, 10)] == [True, False]
+    assert [needs_multilingual([GERMAN, *[ENGLISH] * count, "ok"]) for count in (8, 9)] == [True, False]
 
 
 def test_a_tenth_in_other_languages_chooses_the_multilingual_model(report):

@@ -117,7 +117,7 @@ def test_a_rating_is_read_as_people_save_it(cell):
 
 
 def test_ratings_on_several_scales_or_in_words_are_refused():
-    assert read_ratings({"Yes": 2, "no": 1, "": 3, "n/a": 1}, "a") == ({"Yes": 1, "no": 0}, True, [])
+    assert read_ratings({"Yes": 2, "no": 1, "": 3, "n/a": 1}, "a") == ({"Yes": 1, "no": 0}, True, [], set())
     for counts in ({"4/5": 2, "8/10": 1}, {"good": 1}, {"4-5": 1}, {"1,000": 1}, {"yes": 2, "4": 1}, {"7/5": 1}):
         with pytest.raises(ValueError, match="the rating is"):
             read_ratings(counts, "a")

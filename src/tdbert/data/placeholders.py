@@ -3,11 +3,15 @@
 import re
 import unicodedata
 
-_MISSING = r"n ?[/\\.]? ?a|none|null|nil|nan|\\n|undefined|blank|empty|missing value|not applicable"
-_NO_ANSWER = r"nothing|no comments?|did not answer|not answered|skipped|prefer not to (?:say|answer)"
+_MISSING = r"n ?[/\\.]? ?a|none|null|nil|nan|\\n|undefined|blank|empty|not (?:applicable|available|provided|set)"
+_NO_ANSWER = (
+    r"nothing|no|nope|0|x+|value|ref|name|deleted|removed|skipped"
+    r"|did not answer|not answered|prefer not to (?:say|answer)"
+    r"|no (?:comments?|response|answer|positive|negative)(?: given| provided)?|there are no comments available.*"
+)
 # Brackets, dashes and the like, as in "#N/A", "<null>" or "--". Emoji and emoticons say something.
-_AROUND = " \t\r\n.-–—_?#/*<>()[]'\""
-_MAX_LENGTH = 40
+_AROUND = " \t\r\n.,!-–—_?#/*<>()[]'\""
+_MAX_LENGTH = 60
 _IS_MISSING = re.compile(f"{_MISSING}|")
 _IS_NO_ANSWER = re.compile(f"{_MISSING}|{_NO_ANSWER}|")
 

@@ -2,9 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 _SCALE = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*(?:-|–|to|\.\.|,|:)\s*\+?(-?\d+(?:\.\d+)?)\s*")
+# Codes beside a scale of five or fewer, and ratings on one of ten.
+SHORT_SCALE_CODES = {7, 8, 9}
 _USUAL_CODES = {11, 55, 66, 77, 88, 96, 97, 98, 99}
 # Values as rare as this are slips of the keyboard, and do not make a scale longer.
 _SLIP_SHARE = 0.02
@@ -35,25 +38,28 @@ def find_codes(counts: Counter[float]) -> set[float]:
     """Give the values that lie apart from the scale that the others are on, from each value's count."""
     top = _top_of_scale(counts)
     highest = max((value for value in counts if value <= top), default=0)
-    lowest = min((value for value in counts if value >= -highest - 1), default=0)
-    # A scale that runs below zero runs about as far above it.
-    bottom = lowest if lowest <= -highest or (highest <= 2 and lowest >= -3) else 0
+    # A scale that runs below zero runs as far above it, though its top may be unused.
+    bottom = -highest if -highest in counts else 0
+    if highest <= 2 and 0 in counts and -1 in counts:
+        bottom = -3
     codes = {value for value in counts if not bottom <= value <= top}
     return codes if codes < counts.keys() else set()
 
 
 def _top_of_scale(counts: Counter[float]) -> float:
-    def share(low: float, high: float, *, but: set[int] | None = None) -> float:
-        inside = (count for value, count in counts.items() if low < value <= high and value not in (but or ()))
-        return sum(inside) / counts.total()
+    def share(low: float, high: float, *, but: Collection[int] = ()) -> float:
+        return (
+            sum(count for value, count in counts.items() if low < value <= high and value not in but) / counts.total()
+        )
 
     if len([value for value in counts if value > 100]) > 5:
         return max(counts)
     beyond_ten = [value for value in counts if 10 < value <= 100 and value not in _USUAL_CODES]
     if len(beyond_ten) > 5 or share(10, 100, but=_USUAL_CODES) > 10 * _SLIP_SHARE:
         return 20 if share(20, 100, but=_USUAL_CODES) <= _SLIP_SHARE else 100
-    # On a scale of five, 8 and 9 are codes. On one of ten, somebody would have given 6, 7 or 10.
-    if share(3, 5) and share(-1, 5) >= share(5, 10) and share(5, 10, but={8, 9}) <= _SLIP_SHARE:
+    # On a scale of ten, somebody would have given 6 or 10.
+    is_short = share(-1, 1) and len([value for value in counts if 0 <= value <= 5]) > 1
+    if is_short and share(5, 10, but=SHORT_SCALE_CODES) <= _SLIP_SHARE and not counts.keys() >= SHORT_SCALE_CODES:
         return 5
     is_of_seven = share(5, 6) and share(6, 7) and not share(7, 10, but={9}) and share(8, 9) < share(-1, 7)
     return 7 if is_of_seven else 10

@@ -8,7 +8,7 @@ from typing import Any
 from tdbert.files.columns import is_blank
 from tdbert.files.findings import quote
 
-from .placeholders import is_no_answer
+from .placeholders import is_missing
 
 # "1,000" is not taken for 1, nor "4-5" for 4.
 _NUMBER = r"\d{1,15}(?:\.\d+|,\d\d?)?"
@@ -24,8 +24,8 @@ _ANSWERS |= dict.fromkeys(("no", "n", "false", "not recommended", "👎"), 0.0)
 _WORDS = {word: str(number) for number, word in enumerate(("one", "two", "three", "four", "five"), 1)}
 # With or without a code beside them, as in "6 - Don't know".
 _NOT_RATED = re.compile(
-    r"\b(?:do(?:n['’]?t| not) know|not sure|not rated|unrated|no (?:rating|answer|opinion|response)|not applicable|n/a"
-    r"|prefer not|refused)\b"
+    r"\b(?:do(?:n['’]?t| not) know|^not sure|^no opinion|not rated|unrated|no (?:rating|answer|response)"
+    r"|not applicable|n/a|prefer not|refused)\b"
 )
 _YES_OR_NO = "yes or no"
 
@@ -44,7 +44,7 @@ class Ratings:
     def __call__(self, cell: Any) -> float:
         """Give a cell's rating, with 1 for yes and 0 for no, or NaN if it has none."""
         text = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\ufe0f", "").lower().split())
-        if is_blank(cell) or is_no_answer(text) or _NOT_RATED.search(text):
+        if is_blank(cell) or is_missing(text) or _NOT_RATED.search(text):
             return math.nan
         text = _WORDS.get(text) or re.sub(r"^\D+\((\d+)\)$", r"\1", text)  # As in "Excellent (5)".
         scale: float | str | None = None

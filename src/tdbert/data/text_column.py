@@ -15,12 +15,12 @@ from tdbert.files.tables import Table
 from .texts import Texts
 
 _SAMPLE = 500
-_LIKELY_NAME = re.compile(r"(?:^|[ _.]|review)(?:text|body|content|comments?|feedback|reviews?)$")
+_LIKELY_NAME = re.compile(r"(?:^|[ _.]|review)(?:text|body|content|comments?|feedback|reviews?)$|^review.?description$")
 _BUSINESS = "owner|developer|seller|business|company|manage(?:r|ment)|host|merchant|vendor|agent|admin|official|our"
 _UNLIKELY_NAME = re.compile(
     rf"repl(?:y|ie)|(?<![a-z])(?:{_BUSINESS})(?:'?s)?.?(?:respon|comment|answer|note|text|feedback)"
     rf"|(?:respon|comment|answer)\w*.(?:from|by).(?:the.)?(?:{_BUSINESS})"
-    r"|translat|^question$|^product$|description|address|(?:name|author|user|reviewer|location|city)$"
+    r"|translat|^question$|^product$|(?:product|item|job|app|listing).?description|address|(?:name|author|user|reviewer|location|city)$"
 )
 # In a survey these hold the answers, and beside reviews the replies.
 _ANSWER_NAME = re.compile(r"respon|answer|antwo|réponse|reponse|respuesta|resposta|risposta|reactie")
@@ -31,6 +31,7 @@ _REPLY = re.compile(
     re.IGNORECASE,
 )
 _TITLE = re.compile(r"^(?:\w+\.)?(?:review[ _]?)?(?:title|headline|summary|subject)$")
+_DATE_NAME = re.compile(r"date|time|when|posted")
 _WORD = re.compile(r"[\u3040-\u9fff\u0e00-\u0e7f]{1,2}|[^\W\d_]{2,}")
 _LEAST_WORDS, _SENTENCE_WORDS, _CLEAR_LEAD = 2, 6, 3
 
@@ -73,7 +74,8 @@ def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list
     named = [name for name in fitting if _LIKELY_NAME.search(fold_name(name))]
     # Like the reviews, these have something else to say in most rows.
     rivals = [name for name in fitting[1:] if 2 * len(texts[name]) > len(texts[fitting[0]])]
-    is_unrivalled = not set(rivals) - set(_titles(texts)) or fold_name(fitting[0]) in TEXT_NAMES
+    rivals = [name for name in rivals if name not in _titles(texts) and not _DATE_NAME.search(fold_name(name))]
+    is_unrivalled = not rivals or fold_name(fitting[0]) in TEXT_NAMES
     if len(named) == 1 and ((named[0] == fitting[0] and is_unrivalled) or "review" in fold_name(named[0])):
         chosen = named[0]
     elif len(fitting) == 1:
@@ -81,7 +83,9 @@ def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list
     elif fitting and sizes[fitting[0]] >= _CLEAR_LEAD * sizes[fitting[1]]:
         # Replies run longer than reviews, so length alone does not choose between two columns of comments.
         is_named_best = not named or (named[0] == fitting[0] and fold_name(named[0]) in TEXT_NAMES)
-        chosen = fitting[0] if is_named_best and not _ANSWER_NAME.search(fold_name(fitting[0])) else None
+        chosen = (
+            fitting[0] if is_named_best and is_unrivalled and not _ANSWER_NAME.search(fold_name(fitting[0])) else None
+        )
     # A heading that reads like a review is probably the first of them.
     is_headless = bool(chosen) and _count_words(chosen or "") > _LEAST_WORDS and (chosen or "")[-1] in ".!"
     if chosen is None or (is_headless and not re.search(r"\b(?:please|your?)\b", chosen, re.IGNORECASE)):

@@ -30,7 +30,7 @@ _LONGER_ROW = (
     "delimiter, it has been cut there: put it in double quotes."
 )
 _STRAY_QUOTE = "a quote here opens a cell that would swallow the rows below. It is read as part of the text."
-_SEVERAL_LINES = "a quoted cell runs over several lines here, and is read as one text."
+_SEVERAL_LINES = "quoted cells that run over several lines, each of which is read as one text: {count}."
 
 
 def read_delimited(
@@ -160,7 +160,7 @@ def _split(
                 f"lines, join the rows between them into one cell. {_QUOTING_CURE}"
             )
         elif not fault:
-            if len(taken) > 1 and not quotes_cells and could_be_rows(taken, len(cells), dialect):
+            if len(taken) > 1 and could_be_rows(taken, len(cells), dialect):
                 findings.note(line, _SEVERAL_LINES)
             quotes_cells = quotes_cells or "".join(taken).count('"') > "".join(cells).count('"')
             yield line, cells

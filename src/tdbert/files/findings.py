@@ -86,7 +86,11 @@ class Findings:
 def quote(value: object) -> str:
     """Show a value from a file in a message, cut short if it is long."""
     shown = repr(value)
-    return shown if len(shown) <= 60 else f"{shown[:56]}...{shown[-1]}"
+    if len(shown) <= 60:
+        return shown
+    # Not within a word or a number: half an e-mail address could no longer be masked.
+    whole_words = shown[:56].rpartition(" ")[0].rstrip("0123456789 ()+-./")
+    return f"{whole_words or shown[:56]}...{shown[-1]}"
 
 
 def quote_all(values: Iterable[object], limit: int = 20) -> str:

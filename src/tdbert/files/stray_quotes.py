@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
-_INCHES = re.compile(r'(?<![\w/.,:$£€-])\d{1,3}(?:\.\d+)?"')
-_MOST_LINES_OF_A_LONE_TEXT = 10
+_INCHES = re.compile(r'(?<![\w/.,:$£€-])(?:1[1-9]|[2-9]\d)(?:\.\d+)?"')
+_MOST_LINES_OF_A_LONE_TEXT = 30
 
 
 def could_be_rows(lines: Sequence[str], width: int, dialect: Mapping[str, object]) -> bool:
@@ -24,7 +24,7 @@ def joins_rows(lines: Sequence[str], cells: Sequence[str], dialect: Mapping[str,
     filled = [line for line in lines if not line.isspace()]
     ends_in_inches = bool(_INCHES.search(lines[-1]))
     if len(cells) == 1:
-        return not quotes_cells and (ends_in_inches or len(filled) > _MOST_LINES_OF_A_LONE_TEXT)
+        return not quotes_cells and (ends_in_inches or len(lines) == len(filled) > _MOST_LINES_OF_A_LONE_TEXT)
     # The other cells of a row look like those of its neighbours: a date where they have a date, a word for a word.
     position = next((at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell), 0)
     following = len(cells) - position - 1
@@ -33,18 +33,19 @@ def joins_rows(lines: Sequence[str], cells: Sequence[str], dialect: Mapping[str,
         return [_shape(cell) for cell in (*row[:position], *row[len(row) - following :])]
 
     def is_row(line: str) -> bool:
-        if len(row := _split(line, dialect)) < len(cells):
+        if len(row := _split(line, dialect)) < len(cells) or not row[position].strip(' "'):
             return False
-        pairs = [pair for pair in zip(others(row), others(cells), strict=True) if all(pair)]
-        return 2 * sum(found == expected for found, expected in pairs) >= len(pairs)
+        pairs = [pair for pair in zip(others(row), others(cells), strict=True) if any(pair)]
+        return 2 * sum(shape == expected for shape, expected in pairs) >= max(len(pairs), 1)
 
     are_rows = list(map(is_row, filled))
     if not (are_rows[0] and are_rows[-1] and 2 * sum(are_rows) > len(are_rows)):
         return False
-    if others(cells) != ["word"]:
-        return ends_in_inches or len(filled) > 2 or len(cells) > 2 or not quotes_cells
-    # Beside one column of words, any line such as "good,cheap" looks like a row.
-    return len(filled) > _MOST_LINES_OF_A_LONE_TEXT or (not quotes_cells and (ends_in_inches or len(filled) > 2))
+    if ends_in_inches or len(cells) > 2 or (len(filled) > 2 and all(are_rows)):
+        return True
+    # Beside one other column, a line or two such as "good,cheap" or "4,5 stars" are little to go by.
+    has_one_delimiter = all(len(_split(line, dialect)) == 2 for line in filled)
+    return len(filled) > 4 or (has_one_delimiter and not quotes_cells and others(cells) != ["word"])
 
 
 def _split(line: str, dialect: Mapping[str, object]) -> list[str]:

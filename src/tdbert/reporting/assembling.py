@@ -94,9 +94,12 @@ def assemble(
     rating = None
     if request.rating_column and column:
         notes += column.notes
-        rating = Rating(request.rating_column, column.is_yes_or_no, request.rating_scale)
         if not request.rating_scale:
-            notes += _leave_out_codes_at_ends(reviews, pd.concat([mentions, items]), request.rating_column)
+            notes += _leave_out_codes_at_ends(
+                reviews, pd.concat([mentions, items]), request.rating_column, column.likely_codes
+            )
+        is_share = column.is_yes_or_no or set(reviews.rating.dropna()) == {0, 1}
+        rating = Rating(request.rating_column, is_share, request.rating_scale)
 
     wordings, clauses = list(found.wordings), list(found.clauses)
     reasons, names, general = find_reasons(items, wordings, language)
@@ -121,10 +124,10 @@ def assemble(
     return Findings(summary, said, vague, rating, request.since), topics, describe_labels(verdicts)
 
 
-def _leave_out_codes_at_ends(reviews: pd.DataFrame, marks: pd.DataFrame, column: str) -> list[str]:
+def _leave_out_codes_at_ends(reviews: pd.DataFrame, marks: pd.DataFrame, column: str, likely: set[float]) -> list[str]:
     signs = (marks.verdict & PRAISE > 0).astype(int) - (marks.verdict & CRITICISM > 0)
     mood = signs.groupby(marks.review.to_numpy()).sum().reindex(reviews.index, fill_value=0)
-    is_code = reviews.rating.isin(find_codes_at_ends(reviews.rating, mood))
+    is_code = reviews.rating.isin(find_codes_at_ends(reviews.rating, mood, likely))
     counts = reviews.rating[is_code].value_counts().to_dict()
     reviews.loc[is_code, "rating"] = np.nan
     return [describe_codes(counts, column)] if counts else []

@@ -10,20 +10,26 @@ from tdbert.modeling.rewriting import Replacement, RewrittenText
 
 EMAIL, NUMBER = "[e-mail]", "[number]"
 # Not `\w`, which in Chinese would take in the whole sentence.
-_LETTER = r"0-9A-Za-zÀ-ɏ_"
-_AT = r"(?:[@＠]| ?[(\[] ?at ?[)\]] ?| @ (?=[a-z-]+\.[a-z]{2}))"
-_DOT = r"(?:\.| ?[(\[]dot[)\]] ?)"
-_EMAIL = rf"(?<![{_LETTER}.+%-])[{_LETTER}.+%-]++{_AT}[{_LETTER}-]++(?:{_DOT}[{_LETTER}-]++)++"
-_GAP = r"(?:[ \u00a0\u202f]?[-‐‑–./][ \u00a0\u202f]?|[ \u00a0\u202f]{1,2})"
+_LETTER = r"0-9A-Za-zÀ-ɏͰ-ӿ_"
+_AT = r"(?:[@＠]| ?[(\[] ?at ?[)\]] ?|(?: ?@ | @)(?=[\w-]+\.(?:com?|net|org|edu|gov)(?![a-z]))| at (?=[\w-]+ dot \w))"
+_DOT = r"(?:\.| ?[(\[]dot[)\]] ?| dot )"
+_NAME = rf"(?<![{_LETTER}.+%-])(?<![{_LETTER}]['’])[{_LETTER}.+%-]++(?:['’][{_LETTER}.+%-]++)*+"
+_EMAIL = rf"{_NAME}{_AT}[{_LETTER}-]++(?:{_DOT}[{_LETTER}-]++)++"
+_SPACE = r"[ \u00a0\u2000-\u200a\u202f\u3000]"
+# A comma or a line break is a gap only between groups of four, as on a card.
+_GAP = rf"(?:{_SPACE}?[-\u2010-\u2015−－./]{_SPACE}?|{_SPACE}{{1,2}}|(?<=\d{{4}})(?:, ?|\r?\n)(?=\d{{4}}\b))"
 # Groups of digits as people space them, and dates and times, which are tried first so that they join no such run.
 _DATE = r"(?:19|20)\d\d(?P<gap>[-/.])\d\d?(?P=gap)\d\d?|\d\d?(?P<gap2>[-/.])\d\d?(?P=gap2)(?:19|20)\d\d"
+_DATE += r"|[0-3]?\d/[0-3]?\d/\d\d"
 _NOT_A_NUMBER = rf"(?:{_DATE})(?![-/.]?\d)|\d\d?:\d\d|[$£€¥] ?\d{{1,3}}(?:[,. ]\d{{3}})*(?!\d)"
 _GROUP = rf"(?!(?:{_DATE.replace('gap', 'inner')})(?![-/.]?\d)|\d\d?:\d\d)\d++"
 _DIGITS = rf"(?:\(?\+ ?|\((?=\d+\)))?\d++(?:(?:\){_GAP}?|{_GAP}?\(|{_GAP}){_GROUP})*+"
-_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?<![\d_])(?:{_NOT_A_NUMBER}|(?P<digits>{_DIGITS}))", re.IGNORECASE)
+_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?<!\d)(?:{_NOT_A_NUMBER}|(?P<digits>{_DIGITS}))", re.IGNORECASE)
 # Of seven or eight digits, only these forms are phone numbers. Others are error codes, amounts or ranges.
 _LOCAL_PHONE = re.compile(r"[2-9]\d\d[-. ]\d\d(?!00)\d\d|(?!19|20)[2-9]\d{3}[- ]\d\d(?!00)\d\d|\d\d(?: \d\d){3}|[+(].*")
-_PHONE_WORD = re.compile(r"\b(?:call|ring|phone|tel|mobile|cell|whatsapp|text|contact|reach)\D{0,20}$", re.IGNORECASE)
+_PHONE_WORD = re.compile(
+    r"\b(?:call|ring|phone|tel|mobile|cell|whatsapp|text|contact|reach|my number)\D{0,20}$", re.IGNORECASE
+)
 # Versions, lists of years and round amounts.
 _OTHER_NUMBER = re.compile(
     r"[1-9]\d?\.\d\d?(?:\.\d{1,6}){1,2}|(?:(?:19|20)\d\d\D+)+(?:19|20)\d\d|\d{1,3}(?:\D000)+|[1-9]\d{0,3}0\D+\d{1,3}00"

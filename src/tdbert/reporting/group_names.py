@@ -11,6 +11,8 @@ from tdbert.files.findings import quote_all
 from .contacts import mask_contacts
 
 BLANK = "(blank)"
+# Columns whose long numbers are no person's.
+_OF_THINGS = re.compile(r"product|item|article|sku|asin|isbn|\bean\b|gtin|upc|version|build", re.IGNORECASE)
 _CODE = re.compile(r"[A-Z]{2,5}(?:[-_/ ]?\w{1,4})?")
 
 
@@ -33,8 +35,8 @@ def merge_groups(counts: Mapping[str, int], column: str, keep_contacts: bool) ->
     if spelt := [value for value in missing if value]:
         rows = sum(counts[value] for value in spelt)
         notes.append(f"Rows whose {column!r} is {quote_all(spelt, limit=5)} count as {BLANK}: {rows:,}.")
-    if not keep_contacts:  # Bare digits are more likely a product's number.
-        private = [name for name in leaders.values() if not name.isalnum() and mask_contacts(name) != name]
+    if not keep_contacts and not _OF_THINGS.search(column):
+        private = [name for name in leaders.values() if mask_contacts(name) != name]
         masked = {name: f"{mask_contacts(name)} {number}" for number, name in enumerate(private, 1)}
         groups = {value: masked.get(name, name) for value, name in groups.items()}
         if masked:

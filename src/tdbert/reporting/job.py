@@ -80,7 +80,8 @@ def write_report(
         notes += [*describe_run(found, facts, request.skip_doubtful), *group_notes]
         findings, topics, labels = assemble(found, request, table.short_name, facts.get("labels") or (), notes)
         faults = [*describe_faults(found, facts), *describe_rating(findings)]
-        notes = notes if request.keep_contacts else list(map(mask_contacts, notes))  # They quote cells.
+        if not request.keep_contacts:  # Notes quote cells. The file's own name may hold a long number.
+            notes = [table.short_name.join(map(mask_contacts, note.split(table.short_name))) for note in notes]
 
         files = files_beside(page, request)
         context = {"source": table.short_name, "model": facts.get("model"), "group_by": request.group_by}

@@ -27,6 +27,7 @@ _ROW = ["id", "group", "date", "rating", "language", "text", "is_long", "answers
 _MENTION = ["row", "start", "end", "spelling", "label", "doubtful"]
 _ITEM = [*_MENTION, "mention", "words_start", "words_end", "wording", "clause"]
 NONE = -1
+_EXACT_DIGITS = 15
 
 
 class LeftOut(IntEnum):
@@ -95,7 +96,9 @@ def read_mentions(
         if not left_out and language and languages and language not in languages:
             left_out = LeftOut.LANGUAGE
         present = [each for each in review.predictions if each.get("reason") != _ABSENT]
-        rows.append(NONE if _is_no_id(plain(review_id)) else _number(ids, plain(review_id)))
+        review_id = plain(review_id)
+        has_id = not is_missing(review_id) and bool(id_column or not _is_no_id(review_id))
+        rows.append(_number(ids, review_id) if has_id else NONE)
         for numbers, flag in (
             (found.groups, "group_by"),
             (found.dates, "date_column"),
@@ -160,8 +163,9 @@ def name_counts(column: pd.Series, numbers: dict[str, int]) -> dict[str, int]:
 
 
 def _is_no_id(cell: str) -> bool:
-    """Excel turns long ids into numbers such as 5.70306E+17, which many rows then share."""
-    return is_missing(cell) or "E+" in cell
+    """Fillers such as "unknown" or 0, and long ids that Excel has rounded, are shared by unrelated rows."""
+    is_rounded = "E+" in cell or (cell.isdigit() and len(cell) > _EXACT_DIGITS and cell.endswith("00"))
+    return is_rounded or not any(digit in cell for digit in "123456789")
 
 
 def _scored(found: Mentions, predictions: list[Prediction]) -> Iterator[Prediction]:

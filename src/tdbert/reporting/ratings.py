@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tdbert.data.rating_scale import Scale, find_codes
+from tdbert.data.placeholders import is_missing
+from tdbert.data.rating_scale import SHORT_SCALE_CODES, Scale, find_codes
 from tdbert.data.ratings import Ratings
+from tdbert.files.findings import quote_all
 
 _MAX_UNREADABLE_SHARE = 0.1
 _LEVEL = 0.01
@@ -18,11 +20,15 @@ _MAX_LISTED = 5
 
 
 class RatingColumn(NamedTuple):
-    """The rating of each cell that has one, whether they are yes and no, and notes on the other cells."""
+    """The rating of each cell that has one, whether they are yes and no, and notes on the other cells.
+
+    The `likely_codes` are still among the ratings, for `find_codes_at_ends` to judge.
+    """
 
     ratings: dict[str, float]
     is_yes_or_no: bool
     notes: list[str]
+    likely_codes: set[float]
 
 
 def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = None) -> RatingColumn:
@@ -39,6 +45,10 @@ def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = N
         raise ValueError(f"In the column {column!r}, {cause} Or name another with --rating_column.")
     notes = [f"Rows whose rating cannot be read count as unrated: {lost:,}. In one, {cause}"] if lost else []
 
+    if declined := [cell for cell in counts if cell not in ratings and cell not in faults and not is_missing(cell)]:
+        rows = sum(counts[cell] for cell in declined)
+        notes.append(f"Rows whose {column!r} is {quote_all(declined, limit=3)} count as unrated: {rows:,}.")
+
     sizes = Counter[float]()
     for cell, rating in ratings.items():
         sizes[rating] += counts[cell]
@@ -47,10 +57,11 @@ def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = N
         raise ValueError(
             f"The column {column!r} runs from {min(sizes):g} to {max(sizes):g}, all outside --rating_scale. Correct it."
         )
-    if codes:
+    likely_codes = set() if scale else codes & SHORT_SCALE_CODES
+    if codes := codes - likely_codes:
         notes.append(describe_codes({code: sizes[code] for code in codes}, column))
     on_scale = {cell: rating for cell, rating in ratings.items() if rating not in codes}
-    return RatingColumn(on_scale, read.is_yes_or_no or set(on_scale.values()) == {0, 1}, notes)
+    return RatingColumn(on_scale, read.is_yes_or_no, notes, likely_codes)
 
 
 def describe_codes(counts: Mapping[float, int], column: str) -> str:
@@ -60,22 +71,22 @@ def describe_codes(counts: Mapping[float, int], column: str) -> str:
     return f"Values in {column!r} that are off its scale ({listed}{more}) count as unrated: {sum(counts.values()):,}."
 
 
-def find_codes_at_ends(ratings: pd.Series, mood: pd.Series) -> list[float]:
-    """Give the lowest or the highest value if it is a code, which only the texts can tell.
+def find_codes_at_ends(ratings: pd.Series, mood: pd.Series, likely_codes: set[float]) -> list[float]:
+    """Give the lowest or highest values if they are codes, which only the texts can tell.
 
-    Beside 1 to 5, both 0 and 6 usually mean "not rated", so they stay only if their reviews continue the scale. On a
-    longer scale, 0 goes only if its reviews clearly do not. `mood` is each review's praise less its criticism.
+    The `likely_codes`, and 0 or 6 beside 1 to 5, stay only if their reviews continue the scale. On another scale, a
+    lowest 0 or -1 goes only if its reviews clearly do not. `mood` is each review's praise less its criticism.
     """
-    ratings = ratings.dropna()
+    ratings, codes = ratings.dropna(), list[float]()
+    mood = np.sign(mood[ratings.index])
+    is_likely = ratings.isin(likely_codes)
+    if is_likely.any() and not _continues_scale(ratings.mask(is_likely, max(likely_codes)), mood, max(likely_codes)):
+        codes, ratings, mood = list(likely_codes), ratings[~is_likely], mood[~is_likely]
     if ratings.nunique() < 3:
-        return []
-    lowest, highest = ratings.min(), ratings.max()
-    codes = []
-    for end in {lowest, highest} & {0, 6}:
-        if (end == 6 and end != highest) or (end == 0 and end != lowest):
-            continue
-        is_usually_code = highest in (5, 6) and 2 * (ratings == end).sum() < len(ratings)
-        continues = _continues_scale(ratings, np.sign(mood[ratings.index]), end)
+        return codes
+    for end in ({ratings.min()} & {0, -1}) | ({ratings.max()} & {6}):
+        is_usually_code = ratings.max() in (5, 6) and 2 * (ratings == end).sum() < len(ratings)
+        continues = _continues_scale(ratings, mood, end)
         if continues is False or (continues is None and is_usually_code):
             codes.append(float(end))
     return codes

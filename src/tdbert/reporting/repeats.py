@@ -8,7 +8,7 @@ import pandas as pd
 # No two people write the same text of this length.
 LONG_TEXT = 100
 _NAMES_A_REVIEW = re.compile("review|respon|submission", re.IGNORECASE)
-_MAX_ROWS_OF_A_REVIEW = 50
+_MAX_TEXTS_OF_A_REVIEW = 10
 
 
 def join_rows(rows: pd.DataFrame, id_column: str | None, is_given: bool) -> tuple[np.ndarray, bool]:
@@ -34,12 +34,15 @@ def join_rows(rows: pd.DataFrame, id_column: str | None, is_given: bool) -> tupl
 def _id_keys(rows: pd.DataFrame, column: str, is_given: bool) -> list[str]:
     """Give what the rows of one review share, or nothing if these ids are a product's or the like."""
     by_id = rows.assign(place=np.arange(len(rows))).groupby("id")
-    if is_given or (by_id.text.nunique() == 1).all():
+    if is_given:
         return ["id"]
+    texts = by_id.text.nunique()
+    if (texts == 1).all():
+        return ["id", "date"]
+    if texts.max() > _MAX_TEXTS_OF_A_REVIEW:
+        return []
     if not _NAMES_A_REVIEW.search(column):
         return [] if column.strip().lower() == "id" else ["id", "text"]
     # Ids may start again in each of several files, so rows with different texts must lie together.
-    sizes = by_id.size()
-    is_together = (by_id.place.max() - by_id.place.min() < sizes) & (sizes <= _MAX_ROWS_OF_A_REVIEW)
-    is_one_text = by_id.text.nunique() == 1
-    return ["id", "date"] if (is_together | is_one_text).all() else ["id", "text"]
+    is_together = by_id.place.max() - by_id.place.min() < by_id.size()
+    return ["id", "date"] if (is_together | (texts == 1)).all() and len(texts) > 1 else ["id", "text", "date"]

@@ -19,7 +19,11 @@ from .contacts import find_contacts
 _TOTAL = (
     r"(?:grand |overall |sub-? ?)?totals?(?: \(.{0,20}\)| \w+)?|sum|summe|gesamt(?:ergebnis)?|totaal|totale|合计|合計"
 )
-_IS_TOTAL = re.compile(r"(?:grand |sub-? ?)?totals?[:.]?", re.IGNORECASE)
+_IS_TOTAL = re.compile(
+    r"(?:(?:grand |sub-? ?)?totals?|(?:average|mean|avg\.?) (?:rating|score|stars))"
+    r"[\W\d]*(?:reviews|responses|rows)?\W*",
+    re.IGNORECASE,
+)
 _IS_SUMMARY = re.compile(rf"(?:{_TOTAL}|(?:overall )?(?:average|avg|mean|median)(?: \w+)?|count)[:.]?", re.IGNORECASE)
 _NUMBERS_ONLY = re.compile(r"[\d\s.,%]*")
 _ID_NAME = re.compile(r"(?:(review|response|respondent|submission|tweet|comment|feedback)[ _.-]?)?id")
@@ -81,7 +85,7 @@ def read_reviews(
 
 def is_total_row(text: str, cells: Iterable[Any]) -> bool:
     """Whether a row sums up a spreadsheet's others. "Average" as the text itself is somebody's review."""
-    if _IS_TOTAL.fullmatch(text.strip()):
+    if len(text) < 50 and _IS_TOTAL.fullmatch(text.strip()):
         return True
     is_labelled = (isinstance(cell, str) and _IS_SUMMARY.fullmatch(cell.strip()) for cell in cells)
     return bool(_NUMBERS_ONLY.fullmatch(text)) and any(is_labelled)

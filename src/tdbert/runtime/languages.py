@@ -61,9 +61,9 @@ def _is_other_script(text: str) -> bool:
 
 
 def needs_multilingual(texts: Sequence[str]) -> bool:
-    """Whether a tenth of these texts are clearly not in English, of those that are long enough to tell."""
-    counts = Counter(filter(None, map(language_of, texts)))
-    return bool(counts) and counts.total() - counts["en"] >= _MIN_SHARE * counts.total()
+    """Whether a tenth of these texts are clearly not in English."""
+    others = sum(language_of(text) not in (None, "en") for text in texts)
+    return others > 0 and others / len(texts) >= _MIN_SHARE
 
 
 def describe_other_languages(texts: Sequence[str]) -> str | None:
