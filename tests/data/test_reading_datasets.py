@@ -65,7 +65,7 @@ def test_an_exported_folder_gives_its_records_and_keeps_its_path_private(exporte
 
 
 def test_a_folder_with_several_datasets_lists_them(exported):
-    with pytest.raises(ValueError, match="--dataset_config_name: one, two"):
+    with pytest.raises(ValueError, match="`dataset_config_name`: one, two"):
         load_data(dataset_name=exported)
     with pytest.raises(ValueError, match=r"'three'.*one.*two"):
         load_data(dataset_name=exported, dataset_config_name="three")
@@ -146,7 +146,7 @@ def test_a_hub_dataset_that_cannot_be_reached_gets_a_cure(monkeypatch):
         ({"dataset_name": "./no/such/folder"}, "There is no folder"),
         ({"dataset_name": __file__}, "is a file, not a dataset"),
         ({"dataset_name": "sample", "splits": ["validation"]}, "sample has no validation split"),
-        ({"dataset_name": "sample", "dataset_config_name": "x"}, "--dataset_config_name chooses within"),
+        ({"dataset_name": "sample", "dataset_config_name": "x"}, "`dataset_config_name` chooses within"),
         ({"dataset_name": "sample", "model_labels": ["bad", "good"]}, "is not one of bad, good"),
         ({"files": {"train": None}}, "No data was given"),
     ],

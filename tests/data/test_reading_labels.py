@@ -49,13 +49,13 @@ def test_the_standard_labels_have_the_standard_ids_however_they_are_written(load
 
 @pytest.mark.parametrize("column", ["0,1,2", "0,1", "1,2", "0,1,2,0,1,2,22", "0,1,2,positive", "1,0,1,(1),(1)"])
 def test_numbers_from_zero_are_ambiguous_and_the_message_says_how_to_name_them(load, column):
-    with pytest.raises(ValueError, match="--labels 0=negative,1=neutral,2=positive"):
+    with pytest.raises(ValueError, match="`labels='0=negative,1=neutral,2=positive'`"):
         load(train=column)
 
 
 def test_a_scale_whose_upper_end_is_rare_is_offered_as_it_is(load):
     column = "0,1,2," * 5 + "3,4"
-    with pytest.raises(ValueError, match="--labels=0,1,2,3,4 to keep the numbers"):
+    with pytest.raises(ValueError, match="`labels='0,1,2,3,4'` to keep the numbers"):
         load(train=column)
     assert load(train=column, labels="0,1,2,3,4").labels == ["0", "1", "2", "3", "4"]
 
@@ -71,7 +71,7 @@ def test_a_test_file_of_0_1_2_does_not_borrow_another_files_meaning(load, train)
 
 
 def test_a_plain_list_is_not_matched_to_numbers_that_start_at_one(load):
-    with pytest.raises(ValueError, match="--labels=1=bad,2=fine,3=good"):
+    with pytest.raises(ValueError, match="`labels='1=bad,2=fine,3=good'`"):
         load(train="1,2,3", labels="bad,fine,good")
 
 
@@ -141,7 +141,7 @@ def test_a_test_label_that_training_lacks_is_an_error(load, train, test):
 def test_one_label_or_hundreds_are_no_label_set(load):
     with pytest.raises(ValueError, match="two labels or more"):
         load(train="aspect,aspect")
-    with pytest.raises(ValueError, match=r"101 different labels.*--label_column"):
+    with pytest.raises(ValueError, match=r"101 different labels.*`label_column`"):
         load(train=",".join(f"r{number}" for number in range(101)))
 
 

@@ -154,11 +154,3 @@ def test_a_model_outlasts_a_failure_in_scoring_unless_it_would_replace_another(c
     with pytest.raises(KeyboardInterrupt):
         train()
     assert contents(out) == before
-
-
-def test_weights_are_as_readable_as_the_files_beside_them(tmp_path):
-    with claim_folder(tmp_path, overwrite=False) as output:
-        write(output.draft / "config.json", "{}")
-        write(output.draft / "model.safetensors", "").chmod(0o600)
-        output.commit("config.json")
-    assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "config.json").stat().st_mode

@@ -9,6 +9,8 @@ import pytest
 from reading import refusal, words, write, write_csv, write_jsonl, write_workbook
 
 from tdbert import read_records
+from tdbert.data.texts import Texts
+from tdbert.files.tables import Table
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 
 HEADER = "text,target,label\n"
@@ -64,7 +66,7 @@ def test_a_file_that_is_not_utf8_is_read_only_once_its_encoding_is_named(tmp_pat
 
 
 def test_an_unknown_encoding_is_named(tmp_path):
-    assert "`encoding` klingon is not a known" in refusal(write(tmp_path / "a.csv", CLEAN), encoding="klingon")
+    assert "`encoding='klingon'` is not a known" in refusal(write(tmp_path / "a.csv", CLEAN), encoding="klingon")
 
 
 @pytest.mark.parametrize("word", ["NA", "None", "null", "nan", "007", "[sic]"])
@@ -162,6 +164,13 @@ def test_a_missing_file_a_folder_and_an_unknown_format_are_each_named(tmp_path):
     assert "There is no file" in refusal(tmp_path / "a.csv")
     assert "holds no table" in refusal(tmp_path)
     assert ".xls files cannot be read. Save it" in refusal(write(tmp_path / "a.xls", "x"))
+
+
+def test_the_three_line_format_is_suggested_only_for_labelled_files(tmp_path):
+    path = write(tmp_path / "a.xls", "x")
+    assert refusal(path).endswith("is one (.raw for the three-line $T$ format).")
+    with pytest.raises(ValueError, match=r"if it already is one\.$"):
+        list(Texts(Table(path)).items())
 
 
 @pytest.mark.parametrize(("suffix", "kind"), [("xlsx", "an Excel workbook"), ("parquet", "Parquet")])

@@ -49,7 +49,7 @@ class _Region:
 
 
 def is_sentiment(name: str, declared: str | None) -> bool:
-    """Whether a label or a choice is a sentiment: by its name, or because --labels has it."""
+    """Whether a label or a choice is a sentiment: by its name, or because the `labels` option has it."""
     key = label_key(without_role(name))
     return bool(_SENTIMENT.fullmatch(key) or (key and key in map(label_key, re.split("[,=]", declared or ""))))
 

@@ -13,6 +13,7 @@ from tdbert.files.columns import check_columns, text_needs
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, Table, as_names
 from tdbert.files.text_files import open_bytes
+from tdbert.options import option
 
 from .annotation_tools import is_label_studio_task
 from .checking import checked_rows
@@ -39,7 +40,9 @@ def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> li
     table = Table(source, options.encoding, options.sheet)
     splits = {re.split("[^a-z]", path.name.lower())[0] for path in table.paths} & _SPLITS
     if len(splits) > 1 and len(as_names(source)) == 1:
-        raise IsADirectoryError(f"{table.name} is a folder of splits. Name a file in it, or give it as --dataset_name.")
+        raise IsADirectoryError(
+            f"{table.name} is a folder of splits. Name a file in it, or give it as {option('dataset_name')}."
+        )
     return [read_file(part.paths[0], options, part.name, opinions) for part in table.parts or [table]]
 
 
@@ -67,6 +70,7 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
             merged = _merge(Parsed(entry, entry.text) for entry in parse_three_lines(stream, log.bad))
             entries = [(entry, "targets") for entry, _ in merged]
     else:
+        table.check_format(other_endings=" (.raw for the three-line $T$ format)")
         rows = list(one_row_per_task(checked_rows(table.rows(needed_columns(options), log), log), log))
         if len(options.text_columns) > 1 and rows:  # JSON has no header.
             keys = {key: None for _, row in rows for key in (row["data"] if is_label_studio_task(row) else row)}

@@ -8,14 +8,12 @@ from typing import Any
 from tdbert.dataset_scripts.records import make_record, merge_opinions
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import CONFLICT, Record, Target, all_targets, is_unnamed, span_of
+from tdbert.options import option
 
 from .labelled_files import Labelled
 from .labels import LabelSet
 from .locating import Repeats
 
-_REPEATED_ROW = (
-    "rows left out because they repeat a target and its label: {count}. --id_column keeps equal texts apart."
-)
 _REPEATED_TARGET = "targets that are given again in the same text, and were kept: {count}."
 
 
@@ -78,7 +76,7 @@ def _merge_rows(rows: list[tuple[int, Target]], log: ReadingLog) -> list[Target]
     distinct: dict[str, Target] = {}
     for line, target in rows:
         if target.get("opinions") and distinct.setdefault(repr(target), target) is not target:
-            log.note(line, _REPEATED_ROW)
+            _note_repeated_row(line, log)
     return merge_opinions(distinct.values())
 
 
@@ -101,10 +99,19 @@ def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, log: Read
                 log.bad(
                     line,
                     f"rows with this text label characters {start} to {end} as {' and as '.join(sorted(labels))}. "
-                    "Keep one row or, if they are different texts, tell them apart with --id_column.",
+                    f"Keep one row or, if they are different texts, tell them apart with {option('id_column')}.",
                 )
             continue
-        for line, _ in mentions[1:]:
-            log.note(line, _REPEATED_ROW if repeats == "rows" else _REPEATED_TARGET)
-        targets += [target for _, target in (mentions[:1] if repeats == "rows" else mentions)]
+        targets.append(mentions[0][1])
+        for line, target in mentions[1:]:
+            if repeats == "rows":
+                _note_repeated_row(line, log)
+            else:
+                log.note(line, _REPEATED_TARGET)
+                targets.append(target)
     return targets
+
+
+def _note_repeated_row(line: int, log: ReadingLog) -> None:
+    advice = f"{option('id_column')} keeps equal texts apart."
+    log.note(line, f"rows left out because they repeat a target and its label: {{count}}. {advice}")

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 
 from tdbert.files.quoting import quote, quote_all
 from tdbert.modeling.schema import CONFLICT, LABELS
+from tdbert.options import OptionError, option
 
 # More than this, undeclared, is a sign of the wrong column.
 MAX_UNDECLARED_LABELS = 100
@@ -63,17 +63,19 @@ def decide_labels(
     """Decide the label set from how often each split has each label, the `labels` option and a model's own."""
     by_split = {split: _count_keys(labels) for split, labels in found.items()}
     counts = sum(by_split.values(), Counter[str]())
-    cure = "Correct it, or list all of your labels with --labels."
+    cure = f"Correct it, or list all of your labels with {option('labels')}."
     if declared is not None:
         names, meanings = _declared(declared, counts)
-        cure = "Correct it, or add it to --labels."
+        cure = f"Correct it, or add it to {option('labels')}."
     elif model_labels is not None and not _are_standard(model_labels):
         names, meanings = [], {}
     elif model_labels is None and _is_own_set(counts):
         names = _own_names(found.get("train") or sum(found.values(), Counter[str]()))
         meanings = {label_key(name): name for name in names}
         if "train" in found:
-            cure = "Those are the labels of the training data. Correct it, or list all of yours with --labels."
+            cure = (
+                f"Those are the labels of the training data. Correct it, or list all of yours with {option('labels')}."
+            )
     else:
         names, meanings = list(LABELS), _STANDARD | _numbers_as_standard(by_split, counts)
 
@@ -84,9 +86,13 @@ def decide_labels(
             known = {key: standard[name] for key, name in _STANDARD.items() if name in standard}
         known = {CONFLICT: CONFLICT} | known
         if declared is not None and (strangers := [name for name in names if label_key(name) not in known]):
-            raise ValueError(f"--labels names {quote_all(strangers)}, but the model has {', '.join(model_labels)}.")
+            raise OptionError(
+                "labels",
+                f"{option('labels')} names {quote_all(strangers)}, but the model has {', '.join(model_labels)}.",
+            )
         meanings = known | {key: known[label_key(name)] for key, name in meanings.items() if label_key(name) in known}
-        cure = "Those are the model's labels. Correct it, or say which it stands for with --labels=yours=its,..."
+        example = option("labels", "yours=its,...")
+        cure = f"Those are the model's labels. Correct it, or say which it stands for with {example}"
         return LabelSet(list(model_labels), meanings, cure)
     if _are_standard(names):
         standard = {key: _STANDARD[label_key(name)] for key, name in meanings.items()}
@@ -107,29 +113,31 @@ def _are_standard(names: Iterable[str]) -> bool:
     return all(label_key(name) in _STANDARD for name in names)
 
 
-def _declared(option: str, counts: Counter[str]) -> tuple[list[str], dict[str, str]]:
-    """Read `--labels`, and give its names in order and the meaning of each label."""
-    items = [[part.strip() for part in item.split("=", 1)] for item in option.split(",") if item.strip()]
+def _declared(listed: str, counts: Counter[str]) -> tuple[list[str], dict[str, str]]:
+    """Read the `labels` option, and give its names in order and the meaning of each label."""
+    items = [[part.strip() for part in item.split("=", 1)] for item in listed.split(",") if item.strip()]
     keys = [label_key(item[0]) for item in items]
     if len(items) < 2 or not all(all(item) for item in items) or len(set(keys)) < len(keys):
-        raise ValueError(
-            f"--labels {option!r} must list two labels or more, each once, as in 'bad,fine,good' or "
-            "'0=negative,1=neutral,2=positive'."
+        raise OptionError(
+            "labels",
+            f"{option('labels', listed)} must list two labels or more, each once, as in 'bad,fine,good' or "
+            "'0=negative,1=neutral,2=positive'.",
         )
     spellings: dict[str, str] = {}
     names = [spellings.setdefault(label_key(item[-1]), item[-1]) for item in items]
     meanings = spellings | dict(zip(keys, names, strict=True))
     numbers = {int(key) for key in counts if _INTEGER.fullmatch(key)}
-    if numbers and "=" not in option and not any(map(_INTEGER.fullmatch, keys)):
+    if numbers and "=" not in listed and not any(map(_INTEGER.fullmatch, keys)):
         if -1 in numbers and numbers <= {-1, 0, 1} and _are_standard(names):
             meanings |= _SIGNED
         elif min(numbers) == 0 or (min(numbers) > 0 and max(numbers) < len(names)):
             meanings |= {str(number): name for number, name in enumerate(names)}
         else:
             example = ",".join(f"{number}={name}" for number, name in enumerate(names, min(numbers)))
-            raise ValueError(
-                f"A plain list in --labels names the numbers from 0, but the data has {quote_all(sorted(numbers))}. "
-                f"Pair each number with its name, as in --labels={shlex.quote(example)}"
+            raise OptionError(
+                "labels",
+                f"A plain list in {option('labels')} names the numbers from 0, but the data has "
+                f"{quote_all(sorted(numbers))}. Pair each number with its name, as in {option('labels', example)}",
             )
     return list(spellings.values()), meanings
 
@@ -166,7 +174,7 @@ def _own_names(labels: Counter[str]) -> list[str]:
     if len(spellings) > MAX_UNDECLARED_LABELS:
         raise ValueError(
             f"The data has {len(spellings):,} different labels ({quote_all(spellings.values(), limit=5)}). Name the "
-            "right column with --label_column or, if these are meant, list them with --labels."
+            f"right column with {option('label_column')} or, if these are meant, list them with {option('labels')}."
         )
     standard = [name for name in LABELS if name in spellings]
     candidates = _without_words_among_numbers(_count_keys(labels))
@@ -187,19 +195,20 @@ def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[s
         if not could_be_signed and 2 * sum(labels[key] for key in ids) > labels.total():
             others = quote_all((key for key in labels if key not in _IDS), limit=5)
             listed = ", ".join(ids) + (f" and {others}" if len(labels) > len(ids) else "")
-            raise ValueError(
+            raise OptionError(
+                "labels",
                 f"The labels of the {split} data are {listed}, and datasets differ in what those mean. Name them, "
-                f"as in {' or '.join(_ways_to_name(labels))}"
+                f"as in {' or '.join(_ways_to_name(labels))}",
             )
     return _SIGNED if "-1" in counts else {}
 
 
 def _ways_to_name(keys: Iterable[str]) -> list[str]:
-    """Give each likely reading of some numbers as a flag. With only one on offer, people paste it, right or wrong."""
+    """Give each likely reading of some numbers. With only one on offer, people paste it, right or wrong."""
     numbers = sorted(int(key) for key in keys if _INTEGER.fullmatch(key))
-    ways = ["--labels 0=negative,1=neutral,2=positive"]
+    ways = [option("labels", "0=negative,1=neutral,2=positive")]
     if set(numbers) <= {0, 1}:
-        ways += ["--labels=-1=negative,0=neutral,1=positive", "--labels 0=negative,1=positive"]
+        ways += [option("labels", "-1=negative,0=neutral,1=positive"), option("labels", "0=negative,1=positive")]
     elif 1 < len(numbers) <= MAX_UNDECLARED_LABELS:
-        ways.append(f"--labels={','.join(map(str, numbers))} to keep the numbers")
+        ways.append(option("labels", ",".join(map(str, numbers))) + " to keep the numbers")
     return ways

@@ -9,6 +9,7 @@ from tdbert.files.columns import Needs, Row, find_column, text_needs
 from tdbert.files.quoting import quote, quote_all
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.spans import check_target_count, check_text
+from tdbert.options import OptionError, option
 
 from .annotation_tools import (
     NOT_ANNOTATED,
@@ -31,9 +32,6 @@ _TOOL_COLUMNS = ("label", "labels", "entities")
 # True in a row whose text may have other targets than those that it lists.
 PARTIAL_COLUMN = "only_given_targets"
 _DEFAULTS = ReadOptions()
-OFFSETS_IN_SEVERAL = (
-    "offsets count in one text, and several columns are named. Give one --text_column, or leave the offsets out."
-)
 _NO_TARGET_KEY = "rows with no key for a target or a label, which were read as texts without targets: {count}."
 
 
@@ -87,7 +85,7 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, log: ReadingLog, opini
                 if str(cells.get(PARTIAL_COLUMN)).lower() == "true":
                     parsed = parsed._replace(entry=parsed.entry._replace(is_partial=True))
                 if len(options.text_columns) > 1 and any(own.start is not None for own in parsed.entry.annotations):
-                    raise ValueError(OFFSETS_IN_SEVERAL)
+                    raise offsets_in_several_columns()
                 yield parsed
         except ValueError as error:
             log.bad(line, str(error))
@@ -221,4 +219,10 @@ def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
 
 
 def _missing(name: str, flag: str, row: Mapping[str, Any]) -> str:
-    return f"no column is named {name!r}. Found: {quote_all(row)}. Say which to use with --{flag}."
+    return f"no column is named {name!r}. Found: {quote_all(row)}. Say which to use with {option(flag)}."
+
+
+def offsets_in_several_columns() -> OptionError:
+    """Refuse offsets where a text is joined from several columns."""
+    cure = f"Give one {option('text_column')}, or leave the offsets out."
+    return OptionError("text_column", f"offsets count in one text, and several columns are named. {cure}")

@@ -10,6 +10,7 @@ from tdbert.files.outputs import write_json
 from tdbert.files.tables import PathLike
 from tdbert.modeling.cards import RUN_FILE
 from tdbert.modeling.schema import Record, named
+from tdbert.options import OptionError, option
 
 from .loading import Data
 
@@ -60,7 +61,8 @@ def separate_splits(data: Data, trained: Collection[str] = ()) -> None:
     if not _has_targets(data.splits["train"]):
         raise ValueError(
             "Every training text is also a validation or test text, so the scores would mean nothing. Give other "
-            "texts in --validation_file and --test_file, or leave those out and use --validation_fraction."
+            f"texts in {option('validation_file')} and {option('test_file')}, or leave those out and use "
+            f"{option('validation_fraction')}."
         )
     for split in (split for split in held_out if not _has_targets(data.splits[split])):
         del data.splits[split]
@@ -78,9 +80,10 @@ def leave_out_trained(data: Data, split: str, models: Sequence[PathLike]) -> Non
     elif shared := len(hashes_of(data.splits[split]) & trained):
         data.notes.append(f"texts that {who} was trained on, and that stay in this published split: {shared:,}.")
     if not any(record["targets"] or record["ignored"] for record in data.splits[split]):
-        raise ValueError(
+        raise OptionError(
+            "include_trained",
             f"{who.capitalize()} was trained on all these texts, so a score on them would mean nothing. "
-            "Give other texts, or pass --include_trained to score them anyway."
+            f"Give other texts, or pass {option('include_trained', True)} to score them anyway.",
         )
 
 

@@ -13,11 +13,12 @@ from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record, all_targets
+from tdbert.options import OptionError, option
 
 from .labelled_files import Labelled, read_file, read_files
 from .labelling import make_records
 from .labels import decide_labels
-from .locating import UNLABELLED, Spelt
+from .locating import Spelt, describe_missing_label
 from .options import ReadOptions
 from .repositories import find_dataset_files, find_exported_corpus
 from .summary import log_summary
@@ -92,7 +93,10 @@ def load_data(
         split: path for split, path in (files or {}).items() if path is not None and (splits is None or split in splits)
     }
     if dataset_config_name is not None and (not name or name in CORPORA):
-        raise ValueError("--dataset_config_name chooses within a folder or a Hub dataset. Leave it out, or name one.")
+        raise OptionError(
+            "dataset_config_name",
+            f"{option('dataset_config_name')} chooses within a folder or a Hub dataset. Leave it out, or name one.",
+        )
     read, public_name = (
         _read_dataset(name, dataset_config_name, options, opinions, splits, set(own)) if name else ({}, "")
     )
@@ -105,7 +109,10 @@ def load_data(
     if not read:
         if name:
             raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
-        raise ValueError("No data was given. Use --dataset_name, or name a file with --train_file or --test_file.")
+        raise ValueError(
+            f"No data was given. Use {option('dataset_name')}, or name a file with {option('train_file')} or "
+            f"{option('test_file')}."
+        )
     read = {split: read[split] for split in (*_SPLIT_ORDER, *read) if split in read}
 
     records, labels = _label(read, options, model_labels, conflict)
@@ -115,8 +122,8 @@ def load_data(
     for split, split_files in read.items():
         if not any(record["targets"] or record["ignored"] for record in records[split]):
             raise ValueError(
-                f"{split_files[0].log.name} has no labelled targets. Each needs its words or offsets, and a "
-                "label. If they are in columns with other names, use --target_column and --label_column."
+                f"{split_files[0].log.name} has no labelled targets. Each needs its words or offsets, and a label. "
+                f"If they are in columns with other names, use {option('target_column')} and {option('label_column')}."
             )
     if "train" in records and len(labels) < 2:
         raise ValueError(f"Every training target is labelled {labels[0]!r}. A model needs two labels or more.")
@@ -162,7 +169,7 @@ def _read_dataset(
 
 
 def _is_unlabelled(file: Labelled) -> bool:
-    return file.log.bad_rows.keys() <= {UNLABELLED} and not any(spelt.lines for spelt in file.records)
+    return file.log.bad_rows.keys() <= {describe_missing_label()} and not any(spelt.lines for spelt in file.records)
 
 
 def _number(records: list[Record], name: str) -> Labelled:
@@ -202,6 +209,7 @@ def _settle_bad_rows(log: Sequence[ReadingLog], skip: bool) -> list[str]:
     rows = f"{count:,} bad row{'s' * (count > 1)}"
     listing = "\n".join(f"  {line}" for each in log for line in each.describe_bad_rows())
     if not skip:
-        raise ValueError(f"Found {rows}:\n{listing}\nMend the data, or pass --skip_bad_rows to go on without these.")
+        cure = f"Mend the data, or pass {option('skip_bad_rows', True)} to go on without these."
+        raise OptionError("skip_bad_rows", f"Found {rows}:\n{listing}\n{cure}")
     logger.warning("Skipped %s:\n%s", rows, listing)
     return [f"skipped {rows}."]

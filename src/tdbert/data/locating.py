@@ -12,18 +12,16 @@ from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import CONFLICT, Record, Span, Target, all_targets, is_unnamed, named, span_of
 from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
+from tdbert.options import option
 
 from .labels import label_key
 from .stated_opinions import OpinionFinder
-
-UNLABELLED = "the target has no label. Add one, or name the column that holds it with --label_column."
 
 _UNPLACED = (0, 0)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
 _AMBIGUOUS = (
     "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
     "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns, or "
-    "name yours with --start_column and --end_column."
 )
 _NEAREST = (
     "opinions whose words or target occur more than once in their text, where the nearest were taken: {count}. To "
@@ -72,7 +70,9 @@ def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bo
     # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
     annotations = [each for each in entry.annotations if opinions or not _is_unnamed(each)]
     for _ in range(len(entry.annotations) - len(annotations)):
-        log.note(entry.line, "opinions that name no target, which are read only with --opinions: {count}.")
+        log.note(
+            entry.line, f"opinions that name no target, which are read only with {option('opinions', True)}: {{count}}."
+        )
     for annotation in sorted(annotations, key=_is_typed):
         try:
             if opinions and annotation.opinions:
@@ -196,7 +196,9 @@ class _Locator:
                 "Spell it as the text does, or give its `start` and `end`."
             )
         if len(free) > 1:
-            self._log.note(annotation.line, _AMBIGUOUS)
+            self._log.note(
+                annotation.line, f"{_AMBIGUOUS}name yours with {option('start_column')} and {option('end_column')}."
+            )
         # Counted by the first mention, so that "Soup" and "soup" take turns. Rows beyond the last mention start
         # over, as they should when a whole text was entered twice.
         turn = self._turns.get(free[0], 0)
@@ -222,9 +224,14 @@ def as_number(value: Any) -> Any:
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
 
 
+def describe_missing_label() -> str:
+    """Give the cause of a bad row that only lacks its label."""
+    return f"the target has no label. Add one, or name the column that holds it with {option('label_column')}."
+
+
 def _label(label: Any) -> str:
     if is_blank(label):
-        raise ValueError(UNLABELLED)
+        raise ValueError(describe_missing_label())
     if isinstance(label, list | dict):
         raise ValueError(f"the label is {quote(label)}, but a target takes exactly one. Choose one.")
     if not isinstance(label, str | Number):  # A spreadsheet makes a date of the rating "4/5".

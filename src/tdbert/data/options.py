@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tdbert.files.tables import as_names
+from tdbert.options import OptionError, option
 
 
 def _option(default: str | bool | None, help: str) -> Any:
@@ -38,8 +39,8 @@ class ReadOptions:
     encoding: str | None = _option(None, "The encoding of text files that are not UTF-8, such as cp1252 or utf-16.")
     sheet: str | None = _option(None, "The sheet to read, in an Excel workbook that has several with these columns.")
     skip_bad_rows: bool = _option(False, "Leave out the rows that cannot be read, and list them, instead of stopping.")
-    opinion_column: str = _option("opinion", "With --opinions, the column with the words that carry a row's label.")
-    category_column: str = _option("category", "With --opinions, the column, if any, with each opinion's category.")
+    opinion_column: str = _option("opinion", "The column with the words that carry a label, if opinions are read.")
+    category_column: str = _option("category", "The column, if any, with each opinion's category.")
 
     @property
     def text_columns(self) -> list[str]:
@@ -56,5 +57,5 @@ class ReadOptions:
             labels = [f"{label}={name}" for label, name in labels.items()]
         if labels is not None and not isinstance(labels, str):
             if any("," in str(label) for label in labels):
-                raise ValueError("A label in `labels` cannot hold a comma. Rename it.")
+                raise OptionError("labels", f"A label in {option('labels')} cannot hold a comma. Rename it.")
             object.__setattr__(self, "labels", ",".join(map(str, labels)))

@@ -13,6 +13,7 @@ from huggingface_hub.utils import validate_repo_id
 
 from tdbert.dataset_scripts import CORPORA
 from tdbert.dataset_scripts.corpora import describe_unknown_corpus
+from tdbert.options import OptionError, option
 
 _KEY = b"tdbert"
 
@@ -26,11 +27,14 @@ def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bo
     folder = Path(name).expanduser()
     is_local = folder.is_dir()
     if folder.is_file():
-        raise ValueError(f"{name} is a file, not a dataset. Give it as --train_file or --test_file.")
+        cure = f"Give it as {option('train_file')} or {option('test_file')}."
+        raise OptionError("dataset_name", f"{name} is a file, not a dataset. {cure}")
     if not (is_local or _is_hub_id(name)):
         if "/" in name or "\\" in name:
             raise FileNotFoundError(f"There is no folder {name}, and a Hub dataset is named like owner/name.")
-        raise ValueError(f"{describe_unknown_corpus(name)} A folder or a Hub dataset (owner/name) works too.")
+        raise OptionError(
+            "dataset_name", f"{describe_unknown_corpus(name)} A folder or a Hub dataset (owner/name) works too."
+        )
     # A bare folder name such as "csv" would name one of the library's own loaders.
     source = str(folder.resolve()) if is_local else name
     try:
@@ -64,7 +68,8 @@ def _default_config(name: str, source: str) -> str | None:
     configs = datasets.get_dataset_config_names(source)
     default = datasets.get_dataset_default_config_name(source)
     if default is None and len(configs) > 1:
-        raise ValueError(f"{name} holds several datasets. Choose with --dataset_config_name: {', '.join(configs)}.")
+        cure = f"Choose with {option('dataset_config_name')}: {', '.join(configs)}."
+        raise OptionError("dataset_config_name", f"{name} holds several datasets. {cure}")
     return default
 
 

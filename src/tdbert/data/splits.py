@@ -7,6 +7,7 @@ from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
 from tdbert.dataset_scripts.ready_mixture import VALIDATED_ON, load_ready_mixture, ready_corpora
 from tdbert.files.tables import Files
 from tdbert.modeling.schema import LABELS, Record, named
+from tdbert.options import OptionError, option
 
 from .leaks import text_hash
 from .loading import Data, load_data
@@ -24,7 +25,10 @@ def load_splits(
 ) -> Data:
     """Load a run's data, and refuse data that nothing can be learnt from or scored on."""
     if name is None and files["train"] is None:
-        raise ValueError("Say what to train on, with --dataset_name or --train_file. Try --dataset_name=sample.")
+        raise ValueError(
+            f"Say what to train on, with {option('dataset_name')} or {option('train_file')}. "
+            f"Try {option('dataset_name', 'sample')}."
+        )
     data = load_data(
         dataset_name=name,
         dataset_config_name=config_name,
@@ -81,15 +85,15 @@ def hold_out(
     distinct = list(dict.fromkeys(keys.values()))
     labelled = [key for key in distinct if key in has_targets]
     if len(labelled) < 2:
-        raise ValueError(
-            "--validation_fraction needs at least two different texts with targets. Leave it out, or add data."
-        )
+        cause = f"{option('validation_fraction')} needs at least two different texts with targets."
+        raise OptionError("validation_fraction", f"{cause} Leave it out, or add data.")
     count = min(max(1, round(fraction * len(labelled))), len(labelled) - 1)
     shuffler = random.Random(seed)
     if not (fresh := [key for key in labelled if key not in trained]):
-        raise ValueError(
+        raise OptionError(
+            "validation_fraction",
             "The starting model was trained on all these texts, so none can be held out to score. Add new texts, or "
-            "pass --validation_fraction 0."
+            f"pass {option('validation_fraction', 0)}.",
         )
     held = set(shuffler.sample(fresh, min(count, len(fresh))))
     # Their share of the texts without targets too, on which extraction can only go wrong.
@@ -102,6 +106,9 @@ def hold_out(
 def hold_out_validation(data: Data, fraction: float, seed: int, trained: Collection[str] = ()) -> None:
     """Move a share of the training texts to a validation split."""
     if "validation" in data.splits:
-        raise ValueError("The data already has a validation split. Leave out --validation_fraction.")
+        raise OptionError(
+            "validation_fraction",
+            f"The data already has a validation split. Leave out {option('validation_fraction')}.",
+        )
     kept, held = hold_out(data.splits.pop("train"), fraction, seed, trained)
     data.splits = {"train": kept, "validation": held, **data.splits}

@@ -24,15 +24,15 @@ from tdbert.files.text_files import read_lines
 from tdbert.files.values import Shape
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
+from tdbert.options import OptionError, option
 
 from .cells import as_list, as_text
-from .layouts import OFFSETS_IN_SEVERAL, read_span
+from .layouts import offsets_in_several_columns, read_span
 from .locating import as_number
 
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
 # block holds, so they are among the settings that a resumed run must share.
 BLOCK_LIMITS = {"rows": 512, "characters": 1_000_000}
-_PLAIN_TEXT = "this and every other line is read as one text. If the file is a table, pass --text_column."
 
 _column = lru_cache(maxsize=256)(find_column)  # Nearly every row has the keys of the one before.
 
@@ -94,11 +94,14 @@ class Texts:
 
     def _check_unchanged(self) -> None:
         if self.table.stamp() != self._stamp:
-            raise ValueError(f"{self.table.name} changed during the run. Restore it to resume, or pass --overwrite.")
+            raise ValueError(
+                f"{self.table.name} changed during the run. Restore it to resume, or pass {option('overwrite', True)}."
+            )
 
     def _rows(self, table: Table, log: ReadingLog) -> Iterator[Row]:
         if self.needs == text_needs(["text"]) and self.is_plain(table):
-            log.note(1, _PLAIN_TEXT)
+            advice = f"If the file is a table, pass {option('text_column')}."
+            log.note(1, f"this and every other line is read as one text. {advice}")
             with table.open_text() as stream:
                 held = 0  # As in a table, blank lines at the end are not rows.
                 for number, line in enumerate(read_lines(stream, table.name), 1):
@@ -147,7 +150,7 @@ class Texts:
             if all(isinstance(offset, int | float) and not is_blank(offset) for offset in (start, end)):
                 targets = [_span(text, targets[0], start, end)]
         if len(parts) > 1 and not all(isinstance(own, str) or own["start"] is None for own in targets):
-            raise ValueError(OFFSETS_IN_SEVERAL)
+            raise offsets_in_several_columns()
         # Refuse now what the pipeline would refuse later. The user's list can only have too many mentions.
         if targets or len(text) * len(self.targets or ()) > MAX_TARGETS:
             read_input({"text": text, "targets": self.targets or targets})
@@ -210,9 +213,11 @@ def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
             (columns.get(name) or columns.setdefault(name, Shape())).add(value)
 
     faults, skipped = log.describe_bad_rows(), log.count_bad_rows()
-    if faults and not (skip_bad_rows and rows):
-        cure = "Mend them, or pass --skip_bad_rows to leave them out." if rows else "No other rows are left."
-        raise ValueError("\n".join([f"{skipped:,} of the rows cannot be read. {cure}", *faults]))
+    if faults and not rows:
+        raise ValueError("\n".join([f"{skipped:,} of the rows cannot be read. No other rows are left.", *faults]))
+    if faults and not skip_bad_rows:
+        cure = f"Mend them, or pass {option('skip_bad_rows', True)} to leave them out."
+        raise OptionError("skip_bad_rows", "\n".join([f"{skipped:,} of the rows cannot be read. {cure}", *faults]))
     if not rows:
         raise ValueError(f"{log.name} has no rows. Check that it was saved or copied in full.")
     # JSON has no header, and a row may leave out the key of an empty cell.

@@ -18,6 +18,7 @@ from tdbert.files.tables import Table
 from tdbert.files.values import for_json, for_text
 from tdbert.files.workbooks import MAX_CELL_LENGTH, MAX_ROWS, new_workbook
 from tdbert.modeling.schema import Prediction, feature_of
+from tdbert.options import OptionError, option
 
 from .prediction_cells import FLAT, RESERVED, flatten, to_cells
 from .texts import Survey
@@ -38,9 +39,10 @@ class Layout:
 def plan_layout(survey: Survey, table: Table, output: Path, fields: dict[str, Any]) -> Layout:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
     if output.suffix.lower() == ".xlsx" and (survey.longest > MAX_CELL_LENGTH or survey.rows >= MAX_ROWS):
-        raise ValueError(
+        raise OptionError(
+            "output",
             f"A sheet holds {MAX_ROWS:,} rows, and a cell {MAX_CELL_LENGTH:,} characters. {table.name} has "
-            f"{survey.rows:,} and {survey.longest:,}. Choose another format for --output."
+            f"{survey.rows:,} and {survey.longest:,}. Choose another format for {option('output')}.",
         )
     columns = survey.columns
     reserved = ["predictions", *([*RESERVED, *flatten(fields)] if output.suffix.lower() in FLAT else ())]
@@ -62,9 +64,8 @@ def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
     """Give the function that writes the format which a file's ending names."""
     writers = {".jsonl": _write_json_lines, ".parquet": _write_parquet, ".csv": _write_csv, ".xlsx": _write_excel}
     if output.suffix.lower() not in writers:
-        raise ValueError(
-            f"{output} names no format. Give --output a file name that ends in .jsonl, .parquet, .csv or .xlsx."
-        )
+        cure = f"Give {option('output')} a file name that ends in .jsonl, .parquet, .csv or .xlsx."
+        raise OptionError("output", f"{output} names no format. {cure}")
     return writers[output.suffix.lower()]
 
 

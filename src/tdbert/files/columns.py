@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
+from tdbert.options import option
+
 from .quoting import quote_all
 from .reading_log import ReadingLog
 
@@ -77,7 +79,7 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Ne
         return NoTableError(f"{opening} there is nothing in it.", "It needs a header, and rows below it.")
     flags = unmet_needs(columns, needs)
     names = " or ".join(repr(needs[flag][0]) for flag in flags)
-    listed = " and ".join(dict.fromkeys(f"--{flag.partition(' ')[0]}" for flag in flags))
+    listed = " and ".join(dict.fromkeys(option(flag.partition(" ")[0]) for flag in flags))
     return NoTableError(
         f"{opening} no column is named {names}. Found: {quote_all(columns)}.",
         f"Say which to use with {listed}, or add a header row if there is none.",

@@ -15,6 +15,8 @@ from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
 
+from tdbert.options import OptionError, option
+
 from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, is_blank, missing_columns, unmet_needs
 from .excel_layout import SheetLayout
 from .headers import HEADER_ROWS, Header, join_header
@@ -122,7 +124,7 @@ def _find_table(worksheets: list[Any], needs: Needs, log: ReadingLog, sheet: str
         chosen = [each for each in worksheets if each.sheet_state == "visible"]
     elif not (chosen := [each for each in worksheets if each.title.casefold() == sheet.casefold()]):
         titles = quote_all(each.title for each in worksheets)
-        raise ValueError(f"{log.name} has no sheet named {sheet!r}. Give --sheet one of: {titles}.")
+        raise OptionError("sheet", f"{log.name} has no sheet named {sheet!r}. Give {option('sheet')} one of: {titles}.")
     tables, candidates = [], []
     for worksheet in chosen:
         worksheet.reset_dimensions()  # Some programs state too small a size, which would cut the sheet short.
@@ -137,7 +139,9 @@ def _find_table(worksheets: list[Any], needs: Needs, log: ReadingLog, sheet: str
         raise missing_columns(f"{log.name}:", candidates, needs)
     if len(tables) > 1:
         titles = quote_all(worksheet.title for worksheet, _, _ in tables)
-        raise ValueError(f"{log.name} has several sheets with these columns: {titles}. Choose one with --sheet.")
+        raise OptionError(
+            "sheet", f"{log.name} has several sheets with these columns: {titles}. Choose one with {option('sheet')}."
+        )
     return tables[0]
 
 

@@ -13,6 +13,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from tdbert.options import OptionError, option
+
 _FOLDER_WORK = ".tdbert.partial"
 # Windows' codes for "access denied", which replacing an open file gives, and for sharing and lock violations.
 _WINDOWS_LOCKS = (5, 32, 33)
@@ -139,12 +141,14 @@ def _explaining_locks(path: Path) -> Iterator[None]:
 
 @contextmanager
 def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any] = ()) -> Iterator[Output]:
-    """Claim the file that --output names, and any others beside it."""
+    """Claim the file that the `output` option names, and any others beside it."""
     for source in (Path(each).expanduser() for each in inputs if each):
         if any(path.exists() and source.exists() and path.samefile(source) for path in paths):
-            raise ValueError(f"{source} is the input itself, and would be replaced. Choose another --output.")
+            raise OptionError(
+                "output", f"{source} is the input itself, and would be replaced. Choose another {option('output')}."
+            )
     if folder := next(filter(Path.is_dir, paths), None):
-        raise ValueError(f"{folder} is a folder. Give --output a file name.")
+        raise OptionError("output", f"{folder} is a folder. Give {option('output')} a file name.")
 
     def holds(_: Path) -> str:
         return next((f"{path} already exists" for path in paths if path.exists()), "")
@@ -152,7 +156,7 @@ def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any]
     main = paths[0]
     # A pipe, a device or an open file, such as /dev/stdout, can only be written through.
     if main.exists() and (not main.is_file() or (main.is_symlink() and main.parts[1:2] in [("dev",), ("proc",)])):
-        _protect(holds(main), "--output", overwrite)
+        _protect(holds(main), "output", overwrite)
         with (
             tempfile.TemporaryDirectory() as scratch,
             claim_files([Path(scratch, main.name)], overwrite=True) as output,
@@ -161,8 +165,8 @@ def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any]
             main.write_bytes((output.folder / main.name).read_bytes())
         return
     places = {Path(path.name): path.resolve() for path in paths if path.is_symlink()}
-    with _claim(Output(main.parent, work_folder(main), places), main, "--output") as output:
-        _protect(holds(main), "--output", overwrite)
+    with _claim(Output(main.parent, work_folder(main), places), main, "output") as output:
+        _protect(holds(main), "output", overwrite)
         yield output
 
 
@@ -188,17 +192,17 @@ def any_files(folder: Path) -> str:
 
 @contextmanager
 def claim_folder(folder: Path, *, overwrite: bool, holds: Callable[[Path], str] = any_files) -> Iterator[Output]:
-    """Claim --output_dir. `holds` says what the folder has that only --overwrite may replace, or gives ""."""
+    """Claim `output_dir`. `holds` says what the folder has that only `overwrite` may replace, or gives ""."""
     check_folder(folder)
-    with _claim(Output(folder, folder / _FOLDER_WORK), folder, "--output_dir") as output:
-        _protect(holds(folder), "--output_dir", overwrite)
+    with _claim(Output(folder, folder / _FOLDER_WORK), folder, "output_dir") as output:
+        _protect(holds(folder), "output_dir", overwrite)
         yield output
 
 
 def check_folder(folder: Path) -> None:
     """Refuse a file where a folder is needed."""
     if folder.exists() and not folder.is_dir():
-        raise FileExistsError(f"{folder} is a file, where a folder is needed. Choose another --output_dir.")
+        raise FileExistsError(f"{folder} is a file, where a folder is needed. Choose another {option('output_dir')}.")
 
 
 @contextmanager
@@ -235,7 +239,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 @contextmanager
-def _claim(output: Output, name: Path, flag: str) -> Iterator[Output]:
+def _claim(output: Output, name: Path, option_name: str) -> Iterator[Output]:
     made = [output.work, *(path for path in output.work.parents if not path.exists())]
     output.work.mkdir(parents=True, exist_ok=True)
     lock = output.work / "lock"
@@ -244,7 +248,9 @@ def _claim(output: Output, name: Path, flag: str) -> Iterator[Output]:
         with locked(lock) as is_ours:
             if not is_ours:
                 made.clear()
-                raise ValueError(f"Another run is writing {name}. Wait for it, or choose another {flag}.")
+                raise OptionError(
+                    option_name, f"Another run is writing {name}. Wait for it, or choose another {option(option_name)}."
+                )
             try:
                 output.clear()  # What a killed run left.
                 output.draft.mkdir()
@@ -265,9 +271,9 @@ def _claim(output: Output, name: Path, flag: str) -> Iterator[Output]:
                 folder.rmdir()
 
 
-def _protect(held: str, flag: str, overwrite: bool) -> None:
+def _protect(held: str, option_name: str, overwrite: bool) -> None:
     if held and not overwrite:
-        raise FileExistsError(f"{held}. Choose another {flag}, or pass --overwrite.")
+        raise FileExistsError(f"{held}. Choose another {option(option_name)}, or pass {option('overwrite', True)}.")
 
 
 def _flush(path: Path) -> None:
@@ -276,10 +282,7 @@ def _flush(path: Path) -> None:
 
 
 def _settle(draft: Path, path: Path) -> None:
-    """Get a draft onto the disk, with the permissions of the file that it replaces, or else a new file's."""
+    """Get a draft onto the disk, with the permissions of any file that it replaces."""
     _flush(draft)
     if path.is_file():
         shutil.copymode(path, draft)
-    elif draft.suffix == ".safetensors":  # That library writes files which only their owner can read.
-        with suppress(OSError):
-            draft.chmod(draft.parent.stat().st_mode & 0o666)

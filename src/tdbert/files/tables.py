@@ -89,10 +89,10 @@ class Table:
         """
         if self.parts:
             return self.joined(lambda part, own: part.rows(needs, own, every_row, targets), log)
+        self.check_format()
         if self.path and self.suffix in (*DELIMITED, *PLAIN):
             return read_delimited(self.path, needs, log, self.encoding, every_row)
-        is_packed = bool(self.path and self.path.suffix.lower() == ".gz")
-        if self.path and self.suffix in EXCEL and not is_packed:
+        if self.path and self.suffix in EXCEL:
             return read_excel(self.path, needs, log, self.sheet, every_row, targets)
         # A field within a column, as in "attributes.body", needs that column.
         roots = {flag: [*own, *(name.partition(".")[0] for name in own)] for flag, own in needs.items()}
@@ -100,16 +100,22 @@ class Table:
             rows = read_frame(self._source, roots, log)
         elif self.suffix in JSON:
             rows = read_json(self.path, needs, log, self.encoding)
-        elif self.suffix in PARQUET and not is_packed:
-            rows = read_parquet(self.path, roots, log)
         else:
-            raise NoTableError(
-                f"{self.name}: {self.suffix}{'.gz' * is_packed} files cannot be read.",
-                "Save it, uncompressed, as .csv, .tsv, .xlsx, .jsonl or .parquet, or give it that ending if it already "
-                "is one (.raw for the three-line $T$ format).",
-            )
+            rows = read_parquet(self.path, roots, log)
         has_fields = any("." in name for own in needs.values() for name in own)
         return ((line, with_fields(row, needs)) for line, row in rows) if has_fields else rows
+
+    def check_format(self, other_endings: str = "") -> None:
+        """Refuse a file whose ending is no table's. `other_endings` tells of any that the caller reads itself."""
+        if self.path is None or self.suffix in (*DELIMITED, *PLAIN, *JSON):
+            return
+        ending = f"{self.suffix}.gz" if self.path.suffix.lower() == ".gz" else self.suffix
+        if ending not in (*EXCEL, *PARQUET):
+            raise NoTableError(
+                f"{self.name}: {ending} files cannot be read.",
+                "Save it, uncompressed, as .csv, .tsv, .xlsx, .jsonl or .parquet, or give it that ending if it already "
+                f"is one{other_endings}.",
+            )
 
     def joined(self, read: Callable[["Table", ReadingLog], Iterator[Row]], log: ReadingLog) -> Iterator[Row]:
         """Give the rows that `read` gives for each file. Of several, each row has its file's name under `file`."""

@@ -11,13 +11,10 @@ from pathlib import Path
 from typing import IO, Any, TextIO
 
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
+from tdbert.options import OptionError, option
 
 # A small compressed file can hold a line that fills the memory.
 MAX_LINE_LENGTH = 32 * MAX_TEXT_LENGTH
-_CURE = (
-    "Name its encoding with --encoding (Excel on Windows often writes cp1252, or utf-16 for 'Unicode Text'), "
-    "or save it as UTF-8."
-)
 
 
 @contextmanager
@@ -41,7 +38,9 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
         try:
             io.TextIOWrapper(io.BytesIO(), encoding)
         except LookupError:
-            raise ValueError(f"--encoding {encoding} is not a known encoding. Try cp1252, latin-1 or utf-16.") from None
+            raise OptionError(
+                "encoding", f"{option('encoding', encoding)} is not a known encoding. Try cp1252, latin-1 or utf-16."
+            ) from None
         # One flag serves all the files of a run, and is for those that are not UTF-8.
         chosen = marked or (encoding if encoding and not _is_utf8(raw) else "UTF-8")
         stream = io.TextIOWrapper(raw, chosen, newline="")
@@ -58,8 +57,15 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
             detail = str(error)
             if isinstance(error, UnicodeDecodeError):
                 detail = f"near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
-            cure = "Its byte-order mark says that it is, so it is damaged, or joined to another. Save it again."
-            raise ValueError(f"{name} is not {chosen} text ({detail}). {cure if marked else _CURE}") from None
+            cause = f"{name} is not {chosen} text ({detail})."
+            if marked:
+                cure = "Its byte-order mark says that it is, so it is damaged, or joined to another. Save it again."
+                raise ValueError(f"{cause} {cure}") from None
+            raise OptionError(
+                "encoding",
+                f"{cause} Name its encoding with {option('encoding')} (Excel on Windows often writes cp1252, or "
+                "utf-16 for 'Unicode Text'), or save it as UTF-8.",
+            ) from None
 
 
 def read_lines(stream: TextIO, name: str) -> Iterator[str]:

@@ -10,6 +10,8 @@ from typing import Any
 
 from xlsxwriter import Workbook
 
+from tdbert.options import OptionError, option
+
 from .terminal import display_width
 from .values import for_text
 
@@ -61,9 +63,10 @@ class Sheets:
                 sheet.set_row(number, min(lines * _LINE_HEIGHT, _TALLEST))
             for column, value in enumerate(row):
                 if value is not None and value == value and value != "" and self._write(sheet, number, column, value):
-                    raise ValueError(
+                    raise OptionError(
+                        "output",
                         f"Row {number + 1:,} is past what a sheet holds: {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
-                        f"and {MAX_CELL_LENGTH:,} characters in a cell. Choose another format for --output."
+                        f"and {MAX_CELL_LENGTH:,} characters in a cell. Choose another format for {option('output')}.",
                     )
         sheet.freeze_panes(first + 1, 0)
         sheet.autofilter(first, 0, number, len(header) - 1)
