@@ -24,7 +24,7 @@ import openpyxl
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
 from tdbert.data.text_column import choose_text_column
-from tdbert.data.texts import Texts, survey_texts
+from tdbert.data.texts import Texts, profile_texts
 from tdbert.files.tables import Table
 from tdbert.modeling.markup import SeenText
 from tdbert.modeling.spans import find_mentions
@@ -143,7 +143,7 @@ def read_lines(path: Path) -> None:
 READERS: list[Callable[[Path], object]] = [
     tdbert.read_records,
     lambda path: tdbert.read_records(path, opinions=True),
-    lambda path: survey_texts(Texts(Table(path), reads_targets=True), False),
+    lambda path: profile_texts(Texts(Table(path), reads_targets=True), False),
     lambda path: choose_text_column(Table(path)),
     lambda path: list(read_predictions(path)),
     lambda path: read_groups(Table(path)),

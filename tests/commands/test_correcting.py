@@ -11,7 +11,7 @@ from opinion_texts import make_records
 from reading import refusal, words, write_jsonl
 
 import tdbert
-from tdbert.data.checking import write_workbook
+from tdbert.data.correction_workbook import write_workbook
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.modeling.head_tags import OUTSIDE
 from tdbert.modeling.schema import named

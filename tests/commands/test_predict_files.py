@@ -14,7 +14,7 @@ from reading import write, write_csv, write_jsonl, write_workbook
 import tdbert
 from tdbert.data import texts as source
 from tdbert.data.reading_predictions import read_facts, read_predictions
-from tdbert.files.spreadsheet import guard, unguard
+from tdbert.files.writing_csv import guard, unguard
 
 HEADER = ["id", "text", "note"]
 ROWS = [

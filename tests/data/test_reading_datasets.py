@@ -10,7 +10,7 @@ import pytest
 from reading import offsets, words, write
 
 from tdbert.data.loading import load_data
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.dataset_scripts import load_corpus
 from tdbert.files.terminal import console
 

@@ -4,7 +4,7 @@ import pytest
 from reading import refusal, words, write, write_csv
 
 from tdbert.data.loading import load_data
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 
 STANDARD = ["negative", "neutral", "positive"]
 

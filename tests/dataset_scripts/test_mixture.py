@@ -5,7 +5,7 @@ import pytest
 from reading import write_jsonl
 
 import tdbert
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.data.splits import load_mixed_splits
 from tdbert.dataset_scripts import mixture
 from tdbert.dataset_scripts.mixture import detokenise, load_mixture

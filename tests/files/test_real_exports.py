@@ -13,7 +13,7 @@ from reading import refusal, words, write, write_csv, write_jsonl, write_workboo
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
 from tdbert.data.text_column import choose_text_column
-from tdbert.data.texts import Texts, survey_texts
+from tdbert.data.texts import Texts, profile_texts
 from tdbert.files.tables import Table
 from tdbert_cli import main
 
@@ -25,7 +25,7 @@ MONKEY = [["Respondent ID", "Used", "", "Why?"], ["", "App", "Web", "Open-Ended 
 
 def cells(source, column=None, encoding=None, **options):
     texts = Texts(Table(source, encoding), column, **options)
-    survey_texts(texts, skip_bad_rows=False)
+    profile_texts(texts, skip_bad_rows=False)
     return [item.cells for item in texts.items()]
 
 

@@ -10,7 +10,7 @@ from reading import write_jsonl
 from sklearn.metrics import f1_score
 from tiny_models import FAMILIES
 
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.research.analysis.heads import Link, classify_heads, measure_kinds, rank_heads
 from tdbert.research.analysis.observing import Observer
 from tdbert.research.analysis.probes import Examples, _best_rule, probe

@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 from tiny_models import FAMILIES, without_dropout
 
 import tdbert
-from tdbert.data.reviews import Review, Reviews
-from tdbert.data.texts import survey_texts
+from tdbert.data.rated_texts import Review, Reviews
+from tdbert.data.texts import profile_texts
 from tdbert.files.tables import Table
 from tdbert.training.language_model import AdaptationModel
 from tdbert.training.masking import MaskingCollator, hold_out, tokenize_reviews
@@ -116,7 +116,7 @@ def test_a_rating_is_read_or_refused(tmp_path, cell, rating):
     reviews = Reviews(Table(tmp_path / "r.tsv"), rating_column="stars")
     if rating is None:
         with pytest.raises(ValueError, match=f"line 2: the rating is '{cell}'"):
-            survey_texts(reviews, skip_bad_rows=False)
+            profile_texts(reviews, skip_bad_rows=False)
     else:
         assert list(reviews) == [("fine", rating)]
 

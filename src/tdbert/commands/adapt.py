@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from transformers import TrainingArguments
 
-from tdbert.data.reviews import Reviews
+from tdbert.data.rated_texts import Reviews
 from tdbert.files.tables import PathLike, Source, Table
 from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.extras import require_extra
 from tdbert.files.outputs import claim_folder
 from tdbert.files.tables import PathLike

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 from tdbert.data.leaks import leave_out_trained
 from tdbert.data.loading import load_data
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.files.outputs import claim_file, write_json
-from tdbert.files.spreadsheet import write_csv
 from tdbert.files.tables import Files, PathLike, as_names
 from tdbert.files.terminal import summary
+from tdbert.files.writing_csv import write_csv
 from tdbert.modeling.schema import Record
 from tdbert.runtime.identity import name_model
 from tdbert.runtime.loading import pipeline

@@ -7,7 +7,7 @@ from typing import Annotated
 import pyarrow.parquet
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete
 
-from tdbert.data.repositories import mark_table
+from tdbert.data.hub_datasets import mark_table
 from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.corpora import describe_unknown_corpus
 from tdbert.files.outputs import claim_folder

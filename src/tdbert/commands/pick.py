@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from tdbert.data.checking import write_tasks, write_workbook
+from tdbert.data.correction_workbook import write_workbook
+from tdbert.data.label_studio_tasks import write_tasks
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.data.reading_predictions import check_finished, read_facts, read_predictions
 from tdbert.dataset_scripts.records import text_key

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from transformers import TrainingArguments
 
 from tdbert.data.leaks import read_trained, separate_splits
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.data.splits import load_mixed_splits, load_splits
 from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger

@@ -9,7 +9,7 @@ from tdbert.files.reading_log import ReadingLog
 
 from .cells import as_list
 from .label_studio_regions import is_opinion_label, is_sentiment, read_regions, without_role
-from .locating import is_whole_words
+from .target_spans import is_whole_words
 
 NOT_ANNOTATED = "tasks left out because nobody has annotated them: {count}."
 _COUNTED_EMOJI_TWICE = (

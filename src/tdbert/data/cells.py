@@ -11,7 +11,7 @@ from typing import Any
 from tdbert.files.columns import is_blank
 from tdbert.files.json_files import parse_json
 from tdbert.files.quoting import quote
-from tdbert.files.values import TOO_DEEP, check_depth
+from tdbert.files.value_types import TOO_DEEP, check_depth
 
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 # As pandas saves a list, or without commas an array. Python would read the second as one string.

@@ -10,7 +10,7 @@ from typing import Any
 
 from tdbert.modeling.schema import CONFLICT, LABELS, Span, span_of
 
-from .labels import label_key
+from .label_set import label_key
 
 Result = dict[str, Any]
 

@@ -16,12 +16,12 @@ from tdbert.files.text_files import open_bytes
 from tdbert.options import option
 
 from .annotation_tools import is_label_studio_task
-from .checking import checked_rows
+from .correction_workbook import checked_rows
 from .label_studio_rows import one_row_per_task
-from .layouts import Parsed, needed_columns, parse_rows
-from .locating import Repeats, Spelt, locate_targets
-from .options import ReadOptions
-from .stated_opinions import settle_layers
+from .labelled_rows import Parsed, needed_columns, parse_rows
+from .opinion_spans import settle_layers
+from .read_options import ReadOptions
+from .target_spans import Repeats, Spelt, locate_targets
 
 LineParser = Callable[[str], tuple[str, list[Link]]]
 _SPLITS = {"train", "test", "validation", "valid", "val", "dev"}

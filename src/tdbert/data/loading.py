@@ -15,13 +15,13 @@ from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Record, all_targets
 from tdbert.options import OptionError, option
 
+from .hub_datasets import find_dataset_files, find_exported_corpus
+from .label_set import decide_labels
 from .labelled_files import Labelled, read_file, read_files
-from .labelling import make_records
-from .labels import decide_labels
-from .locating import Spelt, describe_missing_label
-from .options import ReadOptions
-from .repositories import find_dataset_files, find_exported_corpus
-from .summary import log_summary
+from .making_records import make_records
+from .read_options import ReadOptions
+from .split_summary import log_summary
+from .target_spans import Spelt, describe_missing_label
 
 _SPLIT_ORDER = ("train", "validation", "test")
 _SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}

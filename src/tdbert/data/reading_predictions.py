@@ -12,9 +12,9 @@ from tdbert.files.json_files import parse_json
 from tdbert.files.quoting import quote, quote_all
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
-from tdbert.files.spreadsheet import unguard
 from tdbert.files.tables import PathLike, Source, Table
-from tdbert.files.values import for_text
+from tdbert.files.value_types import for_text
+from tdbert.files.writing_csv import unguard
 from tdbert.modeling.schema import Fields, Prediction
 
 from .prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell

@@ -11,7 +11,7 @@ from tdbert.options import OptionError, option
 
 from .leaks import text_hash
 from .loading import Data, load_data
-from .options import ReadOptions
+from .read_options import ReadOptions
 
 
 def load_splits(

@@ -21,14 +21,14 @@ from tdbert.files.columns import (
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Table, as_names
 from tdbert.files.text_files import read_lines
-from tdbert.files.values import Shape
+from tdbert.files.value_types import Shape
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
 from tdbert.options import OptionError, option
 
 from .cells import as_list, as_text
-from .layouts import offsets_in_several_columns, read_span
-from .locating import as_number
+from .labelled_rows import offsets_in_several_columns, read_span
+from .target_spans import as_number
 
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
 # block holds, so they are among the settings that a resumed run must share.
@@ -37,7 +37,7 @@ BLOCK_LIMITS = {"rows": 512, "characters": 1_000_000}
 _column = lru_cache(maxsize=256)(find_column)  # Nearly every row has the keys of the one before.
 
 
-class Item(NamedTuple):
+class InputRow(NamedTuple):
     """A row of the input, with its text, which may be empty, and what to label in it."""
 
     line: int
@@ -68,7 +68,7 @@ class Texts:
         self.needs = text_needs(self.text_names)
         self.needs |= {"target_column": [self.target_column]} if self.target_column else {}
 
-    def items(self, log: ReadingLog | None = None) -> Iterator[Item]:
+    def items(self, log: ReadingLog | None = None) -> Iterator[InputRow]:
         """Give each row that can be predicted on, and tell `log` of the others."""
         log = log or ReadingLog(self.table.name)
         for line, cells in self.table.joined(self._rows, log):
@@ -77,9 +77,9 @@ class Texts:
             except ValueError as error:
                 log.bad(line, str(error))
 
-    def blocks(self) -> Iterator[list[Item]]:
+    def blocks(self) -> Iterator[list[InputRow]]:
         """Give the rows in blocks that depend on the input alone, so that every run batches them alike."""
-        block: list[Item] = []
+        block: list[InputRow] = []
         characters = 0
         for item in self.items():
             block.append(item)
@@ -135,7 +135,7 @@ class Texts:
         has_commas = table.is_piped and len(top) > 1 < len(first) and any(own == {len(first)} for own in widths)
         return not (has_tabs or has_commas or not unmet_needs(first, text_needs(["text"])))
 
-    def _item(self, line: int, cells: dict[str, Any]) -> Item:
+    def _item(self, line: int, cells: dict[str, Any]) -> InputRow:
         keys, parts = tuple(cells), []
         for name in self.text_names:
             if (column := _column(keys, name)) is not None and not isinstance(cells[column], str):
@@ -154,7 +154,7 @@ class Texts:
         # Refuse now what the pipeline would refuse later. The user's list can only have too many mentions.
         if targets or len(text) * len(self.targets or ()) > MAX_TARGETS:
             read_input({"text": text, "targets": self.targets or targets})
-        return Item(line, cells, text, self.targets or targets, parts if len(parts) > 1 else ())
+        return InputRow(line, cells, text, self.targets or targets, parts if len(parts) > 1 else ())
 
 
 def split_targets(typed: str) -> list[str]:
@@ -187,7 +187,7 @@ def _span(text: str, target: str | None, start: Any, end: Any) -> dict[str, Any]
 
 
 @dataclass
-class Survey:
+class TableProfile:
     """What a table holds: how many rows, the types in each column, the columns' own spellings, and remarks on it."""
 
     rows: int
@@ -200,7 +200,7 @@ class Survey:
     longest: int
 
 
-def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
+def profile_texts(texts: Texts, skip_bad_rows: bool) -> TableProfile:
     """Check every row before any time is spent on a model. Stop at bad ones, unless they may be skipped."""
     log = ReadingLog(texts.table.name)
     columns: dict[str, Shape] = {}
@@ -231,4 +231,4 @@ def survey_texts(texts: Texts, skip_bad_rows: bool) -> Survey:
     remarks = log.describe_notes()
     if faults:
         remarks += [f"Rows left out because they cannot be read: {skipped:,}.", *faults]
-    return Survey(rows, empty, skipped, columns, text_columns, target_column, remarks, longest)
+    return TableProfile(rows, empty, skipped, columns, text_columns, target_column, remarks, longest)

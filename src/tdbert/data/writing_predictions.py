@@ -13,15 +13,15 @@ import pyarrow.parquet
 from tdbert.files.columns import unmet_needs
 from tdbert.files.parquet import column_types
 from tdbert.files.sources import PARQUET
-from tdbert.files.spreadsheet import write_csv
 from tdbert.files.tables import Table
-from tdbert.files.values import for_json, for_text
-from tdbert.files.workbooks import MAX_CELL_LENGTH, MAX_ROWS, new_workbook
+from tdbert.files.value_types import for_json, for_text
+from tdbert.files.writing_csv import write_csv
+from tdbert.files.writing_excel import MAX_CELL_LENGTH, MAX_ROWS, new_workbook
 from tdbert.modeling.schema import Prediction, feature_of
 from tdbert.options import OptionError, option
 
 from .prediction_cells import FLAT, RESERVED, flatten, to_cells
-from .texts import Survey
+from .texts import TableProfile
 
 # Blocks of rows, each row being its cells and its predictions.
 Blocks = Iterable[list[tuple[dict[str, Any], list[Prediction]]]]
@@ -36,7 +36,7 @@ class Layout:
     fields: dict[str, Any]
 
 
-def plan_layout(survey: Survey, table: Table, output: Path, fields: dict[str, Any]) -> Layout:
+def plan_layout(survey: TableProfile, table: Table, output: Path, fields: dict[str, Any]) -> Layout:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
     if output.suffix.lower() == ".xlsx" and (survey.longest > MAX_CELL_LENGTH or survey.rows >= MAX_ROWS):
         raise OptionError(

@@ -10,7 +10,7 @@ import pandas as pd
 from .columns import Needs, Row, check_columns, name_columns
 from .parquet import BATCH_ROWS, name_classes
 from .reading_log import ReadingLog
-from .values import MAX_DEPTH, TOO_DEEP
+from .value_types import MAX_DEPTH, TOO_DEEP
 
 Frame: TypeAlias = pd.DataFrame | datasets.Dataset
 

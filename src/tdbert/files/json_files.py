@@ -10,7 +10,7 @@ from .columns import TEXT_NAMES, Needs, Row, unmet_needs, with_fields
 from .quoting import quote, quote_all
 from .reading_log import ReadingLog
 from .text_files import open_text
-from .values import MAX_DEPTH, TOO_DEEP, check_depth
+from .value_types import MAX_DEPTH, TOO_DEEP, check_depth
 
 _LISTS_OF_A_ROW = {"targets", "entities", "label", "labels", "spans", "annotations", "completions", "predictions"}
 

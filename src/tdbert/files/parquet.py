@@ -10,7 +10,7 @@ import pyarrow.parquet
 
 from .columns import Needs, Row, check_columns
 from .reading_log import ReadingLog
-from .values import check_depth
+from .value_types import check_depth
 
 BATCH_ROWS = 1024
 _BUFFER_BYTES = 2**20

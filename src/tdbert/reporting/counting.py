@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from tdbert.data.labels import label_key
+from tdbert.data.label_set import label_key
 from tdbert.files.quoting import quote, quote_all
 
 # Bits, so that praise and criticism together make mixed.

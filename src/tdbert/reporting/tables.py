@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tdbert.files.spreadsheet import write_csv
+from tdbert.files.writing_csv import write_csv
 
 from .counting import CRITICISM, PRAISE, VERDICTS, count
 from .effects import COLUMNS

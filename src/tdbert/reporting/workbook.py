@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tdbert.files.workbooks import MAX_CELL_LENGTH, Sheets, new_workbook
+from tdbert.files.writing_excel import MAX_CELL_LENGTH, Sheets, new_workbook
 
 from . import tables
 from .counting import CRITICISM, PRAISE

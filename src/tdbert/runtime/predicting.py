@@ -9,7 +9,7 @@ from typing import Any
 
 from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
-from tdbert.data.texts import BLOCK_LIMITS, Item, Survey, Texts, survey_texts
+from tdbert.data.texts import BLOCK_LIMITS, InputRow, TableProfile, Texts, profile_texts
 from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
 from tdbert.files.outputs import claim_files, work_folder, write_json
 from tdbert.files.quoting import quote_all
@@ -50,7 +50,7 @@ def predict_table(
         claim = claim_files([path], overwrite=overwrite, inputs=table.paths)
         processes.decide(lambda: claims.append(stack.enter_context(claim)))
         classify = pipeline(model, precision=precision, device=processes.device)
-        survey = survey_texts(texts, skip_bad_rows)
+        survey = profile_texts(texts, skip_bad_rows)
         origin = "targets" if texts.targets else "extraction" if survey.target_column is None else "target_column"
         if origin == "extraction" and not classify.extracts:
             raise OptionError(
@@ -133,7 +133,7 @@ def _score(
     if done and processes.index == 0:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
     pending = ((number, block) for number, block in enumerate(texts.blocks()) if number not in done)
-    started: deque[tuple[int, list[Item]]] = deque()  # The blocks that have been read ahead, with their numbers.
+    started: deque[tuple[int, list[InputRow]]] = deque()  # The blocks that have been read ahead, with their numbers.
     extracts = facts["targets_from"] == "extraction"
 
     def own_blocks() -> Iterator[Iterable[dict[str, Any]]]:
@@ -158,7 +158,7 @@ def _score(
             bar.update(len(block))
 
 
-def _join_columns(item: Item, answers: Iterator[list[Any]], facts: dict[str, Any]) -> list[Any]:
+def _join_columns(item: InputRow, answers: Iterator[list[Any]], facts: dict[str, Any]) -> list[Any]:
     """Give a row the predictions of all its text columns. A target is absent only if it is in none."""
     joined = [{**own, "column": name} for name in facts["text_column"] for own in next(answers)]
     absent = [own for own in joined if own["start"] is None and "reason" in own]
@@ -182,7 +182,7 @@ def _answered(texts: Texts, saved: SavedBlocks, counts: dict[str, int]) -> Block
         yield list(zip((item.cells for item in block), answers, strict=True))
 
 
-def _describe_plan(facts: dict[str, Any], survey: Survey) -> Iterable[str]:
+def _describe_plan(facts: dict[str, Any], survey: TableProfile) -> Iterable[str]:
     origin = {
         "targets": f"given by {option('targets')}",
         "target_column": f"from the column {survey.target_column!r}",

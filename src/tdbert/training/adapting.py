@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tdbert.data.reviews import Reviews
-from tdbert.data.texts import survey_texts
+from tdbert.data.rated_texts import Reviews
+from tdbert.data.texts import profile_texts
 from tdbert.files.terminal import logger, summary
 from tdbert.modeling.encoders import load_encoder, position_limit
 from tdbert.options import option
@@ -26,7 +26,7 @@ FORMAT_VERSION = 1
 
 def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_rows: bool) -> dict[str, Any] | None:
     """Train and save an encoder, and give what `adaptation.json` holds, or `None` in all but the main process."""
-    survey = survey_texts(reviews, skip_bad_rows)
+    survey = profile_texts(reviews, skip_bad_rows)
     source = find_model(recipe.model_name_or_path, "encoder")
     pooler = load_encoder(source.location)[1]  # Which also refuses an encoder that is not whole.
     language_model, has_new_head = load_language_model(source.location, source.config)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from transformers import TrainerCallback, TrainerState
 
-from tdbert.data.reviews import Review
+from tdbert.data.rated_texts import Review
 from tdbert.dataset_scripts.records import text_key
 from tdbert.modeling.schema import NO_LABEL
 from tdbert.modeling.windows import pad_rows

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.data.loading import load_data
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.data.splits import hold_out
 from tdbert.dataset_scripts.mixture import unseen
 from tdbert.dataset_scripts.records import text_key

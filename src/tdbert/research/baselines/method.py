@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdbert.data.loading import Data, load_data
-from tdbert.data.options import ReadOptions
+from tdbert.data.read_options import ReadOptions
 from tdbert.dataset_scripts import CORPORA
 from tdbert.modeling.schema import Record
 from tdbert.runtime.identity import name_model

@@ -9,7 +9,7 @@ import pandas as pd
 from torch import nn
 from transformers import set_seed
 
-from tdbert.data.reviews import Reviews
+from tdbert.data.rated_texts import Reviews
 from tdbert.files.tables import Table
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig

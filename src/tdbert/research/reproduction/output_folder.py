@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tdbert.files.outputs import check_folder, locked, replacing
-from tdbert.files.spreadsheet import write_csv
 from tdbert.files.terminal import logger
+from tdbert.files.writing_csv import write_csv
 from tdbert.modeling.cards import RUN_FILE
 from tdbert.options import option
 from tdbert.research.baselines.method import Task

@@ -7,7 +7,7 @@ from tdbert.dataset_scripts.records import text_key
 from tdbert.files.terminal import format_table, summary
 from tdbert.modeling.schema import LABELS, Record, all_targets, is_unnamed, named
 
-from .labels import look_alike
+from .label_set import look_alike
 
 # A label is rare below this share of the targets, or with this few of them beside a far commoner look-alike.
 _RARE_SHARE = 0.01

@@ -11,7 +11,7 @@ from tdbert.modeling.markup import SeenText
 
 from .rating_scale import find_codes
 from .ratings import Ratings
-from .texts import Item, Texts
+from .texts import InputRow, Texts
 
 
 class Review(NamedTuple):
@@ -41,7 +41,7 @@ class Reviews(Texts):
                 rating = self._rating(item.cells)
                 yield Review(SeenText(item.text).text, math.nan if rating in codes else rating)
 
-    def _item(self, line: int, cells: dict[str, Any]) -> Item:
+    def _item(self, line: int, cells: dict[str, Any]) -> InputRow:
         self._rating(cells)
         return super()._item(line, cells)
 

@@ -10,9 +10,9 @@ from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import CONFLICT, Record, Target, all_targets, is_unnamed, span_of
 from tdbert.options import option
 
+from .label_set import LabelSet
 from .labelled_files import Labelled
-from .labels import LabelSet
-from .locating import Repeats
+from .target_spans import Repeats
 
 _REPEATED_TARGET = "targets that are given again in the same text, and were kept: {count}."
 

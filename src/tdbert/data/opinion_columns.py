@@ -10,8 +10,8 @@ from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import OPINION_LAYERS
 
 from .cells import as_list, as_name, as_text, cell_of
-from .labels import label_key
-from .options import ReadOptions
+from .label_set import label_key
+from .read_options import ReadOptions
 
 # What SemEval and the corpora after it write for no target, or no opinion words.
 _NULL = "NULL"

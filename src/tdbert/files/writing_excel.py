@@ -13,7 +13,7 @@ from xlsxwriter import Workbook
 from tdbert.options import OptionError, option
 
 from .terminal import display_width
-from .values import for_text
+from .value_types import for_text
 
 # Excel's own limits. Its numbers have 15 digits.
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH, _MAX_NUMBER = 1_048_576, 16_384, 32_767, 10**15

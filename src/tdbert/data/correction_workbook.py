@@ -1,4 +1,4 @@
-"""The files in which a person checks a model's answers: a workbook, there and back, and tasks for Label Studio."""
+"""The workbook in which a person corrects a model's answers: writing it, and reading it back as labelled rows."""
 
 import json
 import zlib
@@ -6,18 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.sax.saxutils import quoteattr
 
 from tdbert.files.columns import Row, fold_name, is_blank
-from tdbert.files.outputs import write_json
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
-from tdbert.files.workbooks import new_workbook
+from tdbert.files.writing_excel import new_workbook
 from tdbert.modeling.schema import CONFLICT, span_of
 
 from .cells import as_text
-from .labels import label_key
-from .layouts import PARTIAL_COLUMN
+from .label_set import label_key
+from .labelled_rows import PARTIAL_COLUMN
 from .picking import Picked
 
 _NOTHING = "none"
@@ -28,7 +26,6 @@ _INSTRUCTIONS = (
 )
 _SHOWN = ["row", "text", "target", "opinion", "label", "checked"]
 _SUGGESTED = "suggested"
-_WORDS, _CLAUSE = "Opinion: ", "Implied opinion: "
 _LONGEST_SUGGESTION = 100
 _YES = {"yes", "y", "x", "true", "1", "ok", "✓", "✔"}
 _NO = {"no", "n", "false", "0", ""}
@@ -165,41 +162,3 @@ def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         elif has_opinions:
             own.setdefault("opinions", [])
     return list(targets.values())
-
-
-def write_tasks(picked: Sequence[Picked], labels: Sequence[str], has_opinions: bool, path: Path, config: Path) -> None:
-    """Write tasks whose `predictions` hold the model's answers, and the labelling config that shows them."""
-    names = [*labels, *(role + label for role in (_WORDS, _CLAUSE) for label in labels if has_opinions)]
-    choices = "".join(f"    <Label value={quoteattr(name)}/>\n" for name in names)
-    view = f'<View>\n  <Labels name="label" toName="text">\n{choices}  </Labels>\n'
-    view += '  <Text name="text" value="$text"/>\n</View>\n'
-    config.write_text(view, encoding="utf-8")
-    write_json(path, list(map(_task, picked)))
-
-
-def _task(picked: Picked) -> dict[str, Any]:
-    data = {"text": picked.text, "row": picked.row}
-    if picked.is_partial:
-        data[PARTIAL_COLUMN] = True
-    return {"data": data, "annotations": [], "predictions": [{"result": _result(picked)}]}
-
-
-def _result(picked: Picked) -> list[dict[str, Any]]:
-    regions: dict[tuple[int, int, str, bool], dict[str, Any]] = {}
-    relations: dict[tuple[str, str], None] = {}
-
-    def region(item: Any, role: str, is_unnamed: bool = False) -> str:
-        """Targets share an opinion's region only if they share its label, and an unnamed one has no relation."""
-        (start, end), label = span_of(item), role + item["label"]
-        value = {"start": start, "end": end, "text": picked.text[start:end], "labels": [label]}
-        new = {"id": f"r{len(regions)}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
-        return regions.setdefault((start, end, label, is_unnamed), new)["id"]
-
-    for item in picked.predictions:
-        target = None if item["start"] is None else region(item, "")
-        for opinion in item.get("opinions") or ():
-            said = region(opinion, _CLAUSE if opinion.get("implied") else _WORDS, is_unnamed=target is None)
-            if target:
-                relations[target, said] = None
-    links = ({"type": "relation", "from_id": one, "to_id": other, "direction": "right"} for one, other in relations)
-    return [*regions.values(), *links]

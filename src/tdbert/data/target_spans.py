@@ -14,8 +14,8 @@ from tdbert.modeling.schema import CONFLICT, Record, Span, Target, all_targets, 
 from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
 from tdbert.options import option
 
-from .labels import label_key
-from .stated_opinions import OpinionFinder
+from .label_set import label_key
+from .opinion_spans import OpinionFinder
 
 _UNPLACED = (0, 0)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")

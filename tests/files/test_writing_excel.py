@@ -1,6 +1,6 @@
 import openpyxl
 
-from tdbert.files.workbooks import new_workbook
+from tdbert.files.writing_excel import new_workbook
 
 
 def test_a_row_is_as_tall_as_its_longest_wrapped_text(tmp_path):

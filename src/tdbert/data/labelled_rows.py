@@ -20,9 +20,9 @@ from .annotation_tools import (
     without_relations,
 )
 from .cells import as_list, as_name, as_text, cell_of
-from .locating import find_occurrence
-from .opinion_layouts import read_layers, read_opinions, read_row_opinion, with_opinion
-from .options import ReadOptions
+from .opinion_columns import read_layers, read_opinions, read_row_opinion, with_opinion
+from .read_options import ReadOptions
+from .target_spans import find_occurrence
 
 _TARGET_COLUMNS = ("target", "targets")
 # What datasets on the Hub call the target. Beside offsets, an `aspect` may be a category, so there it is passed over.

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from .values import for_text
+from .value_types import for_text
 
 # A text that looks guarded already is guarded again, so that `unguard` can tell the two apart.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@－＝＋＠])")
