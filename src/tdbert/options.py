@@ -13,14 +13,15 @@ class OptionError(ValueError):
 
     Attributes:
         option: That option's name as a Python keyword, such as "text_column".
+        cure: The end of the message, if it was given apart. An interface that lacks the option leaves it out.
     """
 
-    def __init__(self, option: str, message: str) -> None:
-        super().__init__(message)
-        self.option = option
+    def __init__(self, option: str, message: str, cure: str = "") -> None:
+        super().__init__(f"{message} {cure}" if cure else message)
+        self.option, self.cure = option, cure
 
-    def __reduce__(self) -> tuple[type["OptionError"], tuple[str, str]]:
-        return type(self), (self.option, str(self))  # So that it can pass between processes.
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.option, str(self)), vars(self)  # So that it can pass between processes.
 
 
 def as_keyword(name: str, value: OptionValue) -> str:

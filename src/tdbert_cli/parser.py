@@ -45,9 +45,7 @@ def parse(function: Callable[..., object], argv: Sequence[str]) -> dict[str, obj
     group_fields = [field for group in groups for field in fields(group)]
     names = [*parameters, *(field.name for field in group_fields)]
     bare = {name for name, parameter in parameters.items() if _is_bare(parameter)}
-    lists = {
-        name for name, parameter in parameters.items() if flag_of(parameter).repeats or flag_of(parameter) is FILES
-    }
+    lists = {name for name, parameter in parameters.items() if flag_of(parameter) in (FILES, REPEATED)}
     lists |= {field.name for field in group_fields if field.metadata.get("action") == "append"}
 
     words = _normalise(argv, bare)

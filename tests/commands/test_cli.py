@@ -50,9 +50,8 @@ def test_a_commands_flags_are_its_functions_keywords(command, capsys):
 def test_every_command_line_in_the_manual_parses():
     manual = "\n".join(path.read_text("utf-8") for path in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
     scripts = "".join(re.findall(r"```bash\n(.*?)```", manual, re.DOTALL)).replace("\\\n", " ")
-    lines = re.findall(
-        r"(?<!\S)tdbert ([a-z][^&|\n]*)", re.sub(r"#.*", "", scripts).replace("train.py", "tdbert train")
-    )
+    scripts = re.sub(r"#.*", "", scripts).replace("train.py", "tdbert train")
+    lines = re.findall(r"(?<!\S)tdbert ([a-z][^&|\n]*)", scripts)
     assert len(lines) > 20
     for command, *flags in map(shlex.split, lines):
         assert command in COMMANDS

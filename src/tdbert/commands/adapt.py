@@ -8,6 +8,7 @@ from transformers import TrainingArguments
 
 from tdbert.data.rated_texts import Reviews
 from tdbert.files.tables import PathLike, Source, Table
+from tdbert.options import OptionError, option
 from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING
 from tdbert.training.run import start_run
@@ -32,7 +33,7 @@ def adapt(
     skip_bad_rows: bool = False,
     overwrite: bool = False,
     resume_from_checkpoint: Annotated[bool | PathLike | None, RESUME] = None,
-    **options: Annotated[Any, TrainingArguments],
+    **options: Annotated[object, TrainingArguments],
 ) -> dict[str, Any] | None:
     """Go on with an encoder's masked-language-model training, on unlabelled texts.
 
@@ -50,7 +51,7 @@ def adapt(
         skip_bad_rows: Leave out the rows that cannot be read, and list them, instead of stopping.
         overwrite: Replace an earlier run in the folder.
         resume_from_checkpoint: Go on from this mid-training checkpoint or, with no folder named, from the last one.
-        **options: Any field of `TrainingArguments`.
+        **options: Fields of `TrainingArguments`.
 
     Returns:
         What `adaptation.json` holds, with held-out figures `before` and `after`. `None` in all but the main process.
@@ -58,9 +59,11 @@ def adapt(
     if options.get("push_to_hub"):
         raise ValueError("`adapt` does not upload. Its output is a plain encoder: use `hf upload` on the folder.")
     if options.get("label_smoothing_factor"):
-        raise ValueError("--label_smoothing_factor is for `train`. Leave it out.")
-    if (options.get("metric_for_best_model") or "loss").removeprefix("eval_") != "loss":
-        raise ValueError("Adapting has no labels, so --metric_for_best_model can only be loss.")
+        raise OptionError("label_smoothing_factor", f"{option('label_smoothing_factor')} is for `train`. Leave it out.")
+    if options.get("metric_for_best_model") not in (None, "", "loss", "eval_loss"):
+        raise OptionError(
+            "metric_for_best_model", f"Adapting has no labels, so {option('metric_for_best_model')} can only be loss."
+        )
     encoder = model_name_or_path or ADAPTING.model_name_or_path
     recipe = replace(
         ADAPTING, model_name_or_path=encoder, validation_fraction=validation_fraction, max_seq_length=max_seq_length

@@ -12,13 +12,14 @@ from tdbert.files.tables import Files, PathLike, as_names
 from tdbert.files.terminal import summary
 from tdbert.files.writing_csv import write_csv
 from tdbert.modeling.schema import Record
+from tdbert.options import option
 from tdbert.runtime.identity import name_model
 from tdbert.runtime.loading import pipeline
 from tdbert.scoring.comparison import compare_predictions, format_comparison
 from tdbert.scoring.evaluation import RecordPredictions, predict_records
 from tdbert.scoring.mistakes import GIVEN, find_mistakes
 
-from .flags import COUNT, DATASET, PRECISION, REPEATED, public
+from .flags import COUNT, DATASET, PRECISION, REPEATED, public, take_group
 
 _SHOWN = 5
 _COLUMNS = ("text_number", "text", "mistakes_a", "mistakes_b")
@@ -40,7 +41,7 @@ def compare(
     precision: Annotated[str, PRECISION] = "fp32",
     batch_size: Annotated[int | None, COUNT] = None,
     device: str | None = None,
-    **read_options: Annotated[Any, ReadOptions],
+    **read_options: Annotated[object, ReadOptions],
 ) -> dict[str, Any]:
     """Score two models on the same texts, with paired intervals, and show the texts on which they differ.
 
@@ -64,13 +65,14 @@ def compare(
         `metrics`, each with `a`, `b`, their `difference`, and its `low` and `high`; a `verdict` on the second model;
         and the `differences`.
     """
-    options = ReadOptions(**read_options)
+    options = take_group(ReadOptions, read_options)
     if (dataset_name is None) == (test_file is None):
-        raise ValueError("Say what to score, with either --dataset_name or --test_file.")
+        raise ValueError(f"Say what to score, with either {option('dataset_name')} or {option('test_file')}.")
+    inputs = as_names(test_file)
     with ExitStack() as stack:
-        json_file, csv_file = (claim_file(stack, own, overwrite, as_names(test_file)) for own in (output, differences))
+        json_file, csv_file = (claim_file(stack, path, overwrite, inputs) for path in (output, differences))
         first, second = (
-            pipeline(own, precision=precision, batch_size=batch_size, device=device) for own in (model_a, model_b)
+            pipeline(name, precision=precision, batch_size=batch_size, device=device) for name in (model_a, model_b)
         )
         if set(first.labels) != set(second.labels):
             raise ValueError(
@@ -91,31 +93,35 @@ def compare(
             leave_out_trained(data, split, [model_a, model_b])
         data.log_summary()
         records = data.splits[split]
-        answers = [predict_records(own, records, find=first.extracts and second.extracts) for own in (first, second)]
+        both_extract = first.extracts and second.extracts
+        answers = [predict_records(classify, records, find=both_extract) for classify in (first, second)]
         names = [name_model(model_a), name_model(model_b)]
         result = {"models": names, **compare_predictions(records, answers[0], answers[1], first.labels)}
-        result["differences"] = rows = _differences(records, answers, first.labels)
+        mistakes_a, mistakes_b = (_describe_mistakes(records, answer, first.labels) for answer in answers)
+        result["differences"] = rows = [
+            dict(zip(_COLUMNS, (number, record["text"], a, b), strict=True))
+            for number, (record, a, b) in enumerate(zip(records, mistakes_a, mistakes_b, strict=True), 1)
+            if a != b
+        ]
         if json_file:
             write_json(json_file, result)
         if csv_file:
             write_csv(csv_file, [_COLUMNS, *(row.values() for row in rows)])
     shown = (
-        f"{row['text'][:200]}\n  A: {row['mistakes_a'] or 'right'}\n  B: {row['mistakes_b'] or 'right'}"
+        f"{row['text']:.200}\n  A: {row['mistakes_a'] or 'right'}\n  B: {row['mistakes_b'] or 'right'}"
         for row in rows[:_SHOWN]
     )
-    more = " Write them all with --differences." * (len(rows) > _SHOWN and differences is None)
+    more = f" Write them all with {option('differences')}." if len(rows) > _SHOWN and differences is None else ""
     table = format_comparison(result, f"A ({names[0]})", f"B ({names[1]})")
     summary.info("\n".join(["", table, "", f"Texts on which their mistakes differ: {len(rows):,}.{more}", *shown]))
     return result
 
 
-def _differences(
-    records: Sequence[Record], answers: list[RecordPredictions], labels: list[str]
-) -> list[dict[str, Any]]:
-    mistakes: dict[int, tuple[list[str], list[str]]] = {}
-    for side, own in enumerate(answers):
-        for row, kind, part, expected, found, _ in find_mistakes(records, own, labels):
-            kind += f" of a {part}" * (part == GIVEN)
-            mistakes.setdefault(row, ([], []))[side].append(f"{kind}: {' for '.join(filter(None, (found, expected)))}")
-    rows = ((row, records[row - 1]["text"], *map(" | ".join, own)) for row, own in sorted(mistakes.items()))
-    return [dict(zip(_COLUMNS, row, strict=True)) for row in rows if row[2] != row[3]]
+def _describe_mistakes(records: Sequence[Record], answers: RecordPredictions, labels: list[str]) -> list[str]:
+    """Give a line for each record, which is empty if the model got it right."""
+    described: list[list[str]] = [[] for _ in records]
+    for mistake in find_mistakes(records, answers, labels):
+        kind = f"{mistake.kind} of a {GIVEN}" if mistake.part == GIVEN else mistake.kind
+        words = " for ".join(filter(None, (mistake.found, mistake.expected)))
+        described[mistake.text_number - 1].append(f"{kind}: {words}")
+    return [" | ".join(mistakes) for mistakes in described]

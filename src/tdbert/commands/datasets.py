@@ -15,6 +15,7 @@ from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
 from tdbert.model_cards import dataset_card
 from tdbert.modeling.cards import CARD_FILE, Card
+from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, plain_errors
 
 from .flags import DATASET, SWITCH, Flag, public
@@ -61,10 +62,11 @@ def datasets(
     if unknown := [name for name in names if name not in CORPORA]:
         raise ValueError(describe_unknown_corpus(unknown[0]))
     folder = Path(output_dir).expanduser()
-    if (folder / "config.json").exists():  # Its card would be lost, and --overwrite is meant for an export.
-        raise FileExistsError(f"{folder} holds a model. Choose another --output_dir.")
+    if (folder / "config.json").exists():  # Its card would be lost, and `overwrite` is meant for an export.
+        raise FileExistsError(f"{folder} holds a model. Choose another {option('output_dir')}.")
     if hub_dataset_id and not push_to_hub:
-        raise ValueError("--hub_dataset_id names where to upload. Add --push_to_hub, or leave it out.")
+        cure = f"Add {option('push_to_hub', True)}, or leave it out."
+        raise OptionError("hub_dataset_id", f"{option('hub_dataset_id')} names where to upload.", cure)
     with claim_folder(folder, overwrite=overwrite) as output:
         destination = None
         if push_to_hub:
@@ -80,9 +82,8 @@ def datasets(
         dataset_card(corpora, files, conflict=conflict).write(output.draft)
         earlier = destination.open() if destination else set()
         if destination and earlier and not overwrite:
-            raise FileExistsError(
-                f"{destination.repo_id} is not empty. Choose another --hub_dataset_id, or pass --overwrite."
-            )
+            cure = f"Choose another {option('hub_dataset_id')}, or pass {option('overwrite', True)}."
+            raise FileExistsError(f"{destination.repo_id} is not empty. {cure}")
         output.commit(CARD_FILE, stale=_OURS)
         summary.info(f"Wrote {', '.join(names)} to {folder}")
         if destination:
@@ -97,7 +98,7 @@ def _upload(folder: Path, paths: Sequence[str], card: Card, destination: Destina
         *(CommitOperationAdd(path, folder / path) for path in paths),
         *(CommitOperationDelete(path) for path in sorted(earlier & _OURS - set(paths))),
     ]
-    afterwards = f"\nThe export is safe in {folder}. To try again, repeat the command with --overwrite."
+    afterwards = f"\nThe export is safe in {folder}. To try again, repeat the command with {option('overwrite', True)}."
     with plain_errors(f"The upload to {destination.repo_id} failed", afterwards):
         destination.api.create_commit(
             destination.repo_id,

@@ -42,11 +42,11 @@ def demo(
     load = partial(pipeline, precision="fp32" if precision == "auto" else precision, device=device)
     name = find_model(model or DEFAULT_MODEL, "checkpoint", "export").name
     reader = TextReader(Answerer(name, load(model or DEFAULT_MODEL)), None if model else load)
-    models = {flag: _from_anywhere(given) for flag, given in (("model", model), ("topic_model", topic_model)) if given}
+    models = {"model": _from_anywhere(model), "topic_model": _from_anywhere(topic_model)}
     serve(reader, host, port, max_upload_mb, {**models, "precision": precision, "device": device})
 
 
-def _from_anywhere(name: PathLike) -> str:
-    """Reports are made in another folder."""
-    path = os.path.expanduser(name)
-    return os.path.abspath(path) if os.path.exists(path) else path
+def _from_anywhere(name: PathLike | None) -> str | None:
+    """Make a model's path absolute, since reports are made in another folder."""
+    path = os.path.expanduser(name or "")
+    return os.path.abspath(path) if os.path.exists(path) else path or None

@@ -10,11 +10,12 @@ from tdbert.files.outputs import claim_file, write_json
 from tdbert.files.tables import Files, PathLike, as_names
 from tdbert.files.terminal import summary
 from tdbert.files.writing_csv import write_csv
+from tdbert.options import option
 from tdbert.runtime.loading import pipeline
 from tdbert.scoring.evaluation import format_metrics, predict_records, score_records
 from tdbert.scoring.mistakes import Mistake, find_mistakes
 
-from .flags import COUNT, DATASET, PRECISION, REPEATED, public
+from .flags import COUNT, DATASET, PRECISION, REPEATED, public, take_group
 
 
 @public
@@ -32,7 +33,7 @@ def evaluate(
     precision: Annotated[str, PRECISION] = "fp32",
     batch_size: Annotated[int | None, COUNT] = None,
     device: str | None = None,
-    **read_options: Annotated[Any, ReadOptions],
+    **read_options: Annotated[object, ReadOptions],
 ) -> dict[str, Any]:
     """Score a model on a corpus or a labelled file.
 
@@ -54,11 +55,12 @@ def evaluate(
     Returns:
         The metrics.
     """
-    options = ReadOptions(**read_options)
+    options = take_group(ReadOptions, read_options)
     if (dataset_name is None) == (test_file is None):
-        raise ValueError("Say what to score, with either --dataset_name or --test_file.")
+        raise ValueError(f"Say what to score, with either {option('dataset_name')} or {option('test_file')}.")
+    inputs = as_names(test_file)
     with ExitStack() as stack:
-        metrics_file, errors_file = (claim_file(stack, own, overwrite, as_names(test_file)) for own in (output, errors))
+        metrics_file, errors_file = (claim_file(stack, path, overwrite, inputs) for path in (output, errors))
         classify = pipeline(model, precision=precision, batch_size=batch_size, device=device)
         data = load_data(
             dataset_name=dataset_name,

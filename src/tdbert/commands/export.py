@@ -9,6 +9,7 @@ from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE
 from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import ModelSource, find_model
 from tdbert.runtime.onnx.model import HEAD_FILE, MODEL_FILES, VERSION_KEY
@@ -51,13 +52,14 @@ def export(
     """
     folder, is_onnx = Path(output_dir).expanduser(), format == "onnx"
     config = folder / _CONFIG_FILE
-    if config.exists() and (VERSION_KEY.encode() in config.read_bytes()) != is_onnx:  # --overwrite is for its own kind.
+    if config.exists() and (VERSION_KEY.encode() in config.read_bytes()) != is_onnx:  # Even with `overwrite`.
         held = "a checkpoint" if is_onnx else "an ONNX export"
-        raise FileExistsError(f"{folder} holds {held}, whose config would be lost. Choose another --output_dir.")
+        raise FileExistsError(f"{folder} holds {held}, which would be lost. Choose another {option('output_dir')}.")
     if push_to_hub and is_onnx:
-        raise ValueError("--push_to_hub uploads a checkpoint. Add --format checkpoint, or use `hf upload`.")
+        cure = f"Add {option('format', 'checkpoint')}, or use `hf upload`."
+        raise OptionError("format", f"{option('push_to_hub')} uploads a checkpoint.", cure)
     if hub_model_id and not push_to_hub:
-        logger.warning("--hub_model_id is given without --push_to_hub, so nothing will be uploaded.")
+        logger.warning(f"Without {option('push_to_hub', True)}, nothing is uploaded to {hub_model_id}.")
     destination = None
     if push_to_hub:
         name = hub_model_id or folder.resolve().name

@@ -15,6 +15,7 @@ from tdbert.files.outputs import claim_files
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, PathLike, Table, as_names
 from tdbert.files.terminal import summary
+from tdbert.options import OptionError, option
 from tdbert.runtime.ready import DEFAULT_MODEL
 
 from .flags import REPEATED, SEED, Flag, public
@@ -50,7 +51,7 @@ def pick(
     """
     path = Path(output).expanduser()
     if path.suffix.lower() not in (".xlsx", ".json"):
-        raise ValueError(f"--output must end in .xlsx, or in .json for Label Studio, and is {path}.")
+        raise OptionError("output", f"{option('output')} must end in .xlsx, or in .json for Label Studio.")
     check_finished(predictions)
     table = Table(predictions)
     paths = [path, path.with_suffix(".config.xml")] if path.suffix.lower() == ".json" else [path]
@@ -59,15 +60,16 @@ def pick(
     with claim_files(paths, overwrite=overwrite, inputs=[*table.paths, *as_names(exclude)]) as claim:
         texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text"), is_partial))
         seen = {text for file in as_names(exclude) for text in _earlier_texts(Table(file))}
-        if not (picked := pick_texts((own for own in texts if text_key(own.text) not in seen), count, seed)):
+        picked = pick_texts((text for text in texts if text_key(text.text) not in seen), count, seed)
+        if not picked:
             raise ValueError(f"{table.name} has no texts to pick from.")
-        items = [item for own in texts for item in own.predictions]
+        items = [item for text in texts for item in text.predictions]
         labels = facts.get("labels") or sorted({item["label"] for item in items})
-        drafts, has_opinions = [claim.draft / own.name for own in paths], any("opinions" in item for item in items)
-        if len(drafts) > 1:
-            write_tasks(picked, labels, has_opinions, *drafts)
+        has_opinions = any("opinions" in item for item in items)
+        if len(paths) > 1:
+            write_tasks(picked, labels, has_opinions, *(claim.draft / file.name for file in paths))
         else:
-            write_workbook(picked, labels, has_opinions, *drafts)
+            write_workbook(picked, labels, has_opinions, claim.draft / path.name)
         claim.commit(path.name)
     model = facts.get("model", DEFAULT_MODEL)
     start = "" if model == DEFAULT_MODEL else f" --model_name_or_path {model}"
@@ -76,7 +78,7 @@ def pick(
         f"Wrote {len(picked):,} of {len(texts):,} texts to {' and '.join(map(str, paths))}. Check them, and then run "
         f"`tdbert train --preset correct{start} --train_file {checked} --output_dir corrected`."
     )
-    return [own.row for own in picked]
+    return [text.row for text in picked]
 
 
 def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picked]:
@@ -86,10 +88,11 @@ def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picke
             check_columns(table.name, list(row), text_needs(columns))
         for name in columns:
             text = str(row.get(find_column(row, name) or "") or "")
-            own = [item for item in scored if len(columns) == 1 or item.get("column") == name]
-            if any(item["start"] is not None and text[item["start"] : item["end"]] != item["target"] for item in own):
-                raise ValueError(f"{table.name}, row {number}: its targets are not in {name!r}. Check --text_column.")
-            yield Picked(number, text, own, is_partial)
+            items = [item for item in scored if len(columns) == 1 or item.get("column") == name]
+            if any(item["start"] is not None and text[item["start"] : item["end"]] != item["target"] for item in items):
+                cause = f"{table.name}, row {number}: its targets are not in {name!r}."
+                raise OptionError("text_column", cause, f"Check {option('text_column')}.")
+            yield Picked(number, text, items, is_partial)
 
 
 def _earlier_texts(table: Table) -> Iterator[str]:

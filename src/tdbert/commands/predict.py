@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from tdbert.data.texts import Texts, split_targets
 from tdbert.files.tables import PathLike, Source, Table
 from tdbert.modeling.pipeline_inputs import Options
+from tdbert.options import OptionError, option
 from tdbert.runtime.predicting import predict_table
 
 from .flags import COUNT, FILES, PRECISION, REPEATED, SHARE, public
@@ -56,8 +57,8 @@ def predict(
     Returns:
         The facts that are also written beside the output.
     """
-    if (targets is not None) + extract + (target_column is not None) > 1:
-        raise ValueError("Give only one of --targets, --target_column and --extract.")
+    if sum([targets is not None, target_column is not None, extract]) > 1:
+        raise ValueError(f"Give only one of {option('targets')}, {option('target_column')} and {option('extract')}.")
     listed = None if targets is None else _list_targets(targets)
     return predict_table(
         model,
@@ -75,5 +76,6 @@ def predict(
 def _list_targets(targets: str | Sequence[str]) -> list[str]:
     listed = split_targets(targets) if isinstance(targets, str) else list(targets)
     if not listed or not all(isinstance(target, str) and target.strip() for target in listed):
-        raise ValueError("--targets needs some words to look for, as in --targets 'food,wait staff'.")
+        example = option("targets", "food,wait staff")
+        raise OptionError("targets", f"{option('targets')} needs some words to look for, as in {example}.")
     return list(dict.fromkeys(listed))

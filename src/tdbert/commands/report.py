@@ -11,6 +11,7 @@ import pandas as pd
 from tdbert.data.rating_scale import read_scale
 from tdbert.data.reading_predictions import check_finished
 from tdbert.files.tables import PathLike, Source, Table, as_names
+from tdbert.options import OptionError, option
 from tdbert.reporting.assembling import Request
 from tdbert.reporting.contacts import masking_messages
 from tdbert.reporting.dates import ORDERS, PERIODS, read_since
@@ -78,7 +79,7 @@ def report(
         sheet: The sheet to read in a workbook that has several: that of the reviews, or else of the groups file.
         language: Whose plurals to merge, as a code such as de, or none. By default, the texts' own.
         praise: Which of your own labels are praise, as in 'good,great'.
-        criticism: Which of your own labels are criticism. Any in neither list are neutral.
+        criticism: Which of your own labels are criticism. The rest are neutral.
         skip_doubtful: Leave out the predictions that `predict --min_score` marked.
         keep_contacts: Do not mask e-mail addresses, phone numbers and card numbers.
         precision: As in `predict`.
@@ -91,14 +92,15 @@ def report(
     """
     page = Path(output).expanduser()
     if page.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--output must end in .html, as in report.html, and is {page}.")
-    for flag, value in (("period", period), ("date_order", date_order), ("since", since)):
+        raise OptionError("output", f"{option('output')} must end in .html, as in report.html, and is {page}.")
+    for name, value in (("period", period), ("date_order", date_order), ("since", since)):
         if value and not date_column:
-            raise ValueError(f"--{flag} is about dates. Name their column with --date_column.")
+            raise OptionError(name, f"{option(name)} is about dates. Name their column with {option('date_column')}.")
     if rating_scale and not rating_column:
-        raise ValueError("--rating_scale is about ratings. Name their column with --rating_column.")
+        cure = f"Name their column with {option('rating_column')}."
+        raise OptionError("rating_scale", f"{option('rating_scale')} is about ratings.", cure)
     if isinstance(group_by, list | tuple):
-        raise ValueError("--group_by takes one column. To compare by several, write a report for each.")
+        raise OptionError("group_by", f"{option('group_by')} takes one column. For several, write a report for each.")
     check_language(language)
     check_finished(predictions)
     table = Table(predictions, encoding, sheet)
@@ -106,9 +108,10 @@ def report(
     if not is_raw:
         table.sheet = None  # It is then that of the groups file.
         if model is not None:
-            raise ValueError(f"{table.name} holds predictions already. Leave out --model, or give the reviews alone.")
+            cure = f"Leave out {option('model')}, or give the reviews alone."
+            raise OptionError("model", f"{table.name} holds predictions already.", cure)
     mode = str(topics).strip().lower() if topics else None
-    given = read_topics(topics, encoding) if topics and mode not in ("auto", "none") else []
+    named_topics = read_topics(topics, encoding) if topics and mode not in ("auto", "none") else []
     request = Request(
         group_by=group_by,
         date_column=date_column,
@@ -125,13 +128,13 @@ def report(
         praise=praise,
         criticism=criticism,
         skip_doubtful=skip_doubtful,
-        topics=given if mode != "none" and (mode or is_raw or has_opinions(table)) else None,
+        topics=named_topics if mode != "none" and (mode or is_raw or has_opinions(table)) else None,
         topic_model=topic_model,
         wants_topics=bool(mode and mode != "none"),
     )
     if topic_model and request.topics is not None:
         find_model(topic_model, "encoder")  # Now, and not after the long wait.
     predicting = Predicting(model, precision, device, skip_bad_rows) if is_raw else None
-    inputs = [*table.paths, *filter(None, [groups_file, topics_path(topics) if topics and given else None])]
+    inputs = [*table.paths, *filter(None, [groups_file, topics_path(topics) if topics and named_topics else None])]
     with nullcontext() if keep_contacts else masking_messages():
         return write_report(table, page, request, predicting, inputs, overwrite)

@@ -11,6 +11,7 @@ from tdbert.data.splits import load_mixed_splits, load_splits
 from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger
 from tdbert.modeling.modeling_tdbert import VARIANTS
+from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import find_model
 from tdbert.training.correcting import kept_labels
@@ -61,7 +62,7 @@ def train(
     hub_private_repo: Annotated[bool, SWITCH] = True,
     hub_token: str | None = None,
     hub_revision: str | None = None,
-    **options: Annotated[Any, ReadOptions, TrainingArguments],
+    **options: Annotated[object, ReadOptions, TrainingArguments],
 ) -> dict[str, Any] | None:
     """Fine-tune an encoder, save the checkpoint, and score it once on the validation and test splits.
 
@@ -78,11 +79,11 @@ def train(
         variant: The model, TD-BERT by default.
         conflict: Make conflict a fourth class, instead of leaving such targets out.
         extract: Also learn to find the targets, in the same encoder pass.
-        opinions: Also learn to find what is said of each target, and opinions that name none. It implies --extract.
-        categories: Also learn the category of each opinion. It implies --opinions.
+        opinions: Also learn to find what is said of each target, and opinions that name none. It implies `extract`.
+        categories: Also learn the category of each opinion. It implies `opinions`.
         lora: Train small updates to the encoder with PEFT, which takes less memory. The checkpoint is an ordinary one.
-        lora_rank: The rank of those updates, 16 by default. It implies --lora.
-        lora_int8: Multiply by the frozen weights in int8, which is faster on a CPU without bf16. It implies --lora.
+        lora_rank: The rank of those updates, 16 by default. It implies `lora`.
+        lora_int8: Multiply by the frozen weights in int8, which is faster on a CPU without bf16. It implies `lora`.
         leave_out_domain: What a mixture is scored on and not trained on: a domain of `products` for the general
             preset, or a corpus for the ready ones.
         question: What the QA variants ask, with {target} in the target's place.
@@ -99,13 +100,13 @@ def train(
         hub_private_repo: Whether the repository must be private.
         hub_token: A write token, in place of `hf auth login` or HF_TOKEN.
         hub_revision: A branch to upload to.
-        **options: Any field of `TrainingArguments`, and how to read files, such as `text_column`.
+        **options: Fields of `TrainingArguments`, and how to read files, such as `text_column`.
 
     Returns:
         What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
     """
     if (lora_rank or lora_int8) and lora is False:
-        raise ValueError("--lora_rank and --lora_int8 are settings of LoRA, so each needs --lora.")
+        raise OptionError("lora", f"{option('lora_rank')} and {option('lora_int8')} each need {option('lora', True)}.")
     model_name_or_path = model_name_or_path or (
         PRESETS[preset].model_name_or_path if PRESETS[preset].corrects else None
     )
@@ -131,16 +132,19 @@ def train(
         average_epochs=average_epochs,
     )
     if options.get("hub_always_push") or options.get("hub_strategy", "end") != "end":
-        raise ValueError("tdbert uploads once, when training ends. Leave out --hub_strategy and --hub_always_push.")
+        cure = f"Leave out {option('hub_strategy')} and {option('hub_always_push')}."
+        raise ValueError(f"tdbert uploads once, when training ends. {cure}")
     if hub_model_id and not push_to_hub:
-        logger.warning("--hub_model_id is given without --push_to_hub, so nothing will be uploaded.")
+        logger.warning(f"Without {option('push_to_hub', True)}, nothing is uploaded to {hub_model_id}.")
     reading = take_group(ReadOptions, options)
     files = {"train": train_file, "validation": validation_file, "test": test_file}
     if recipe.mixture and not (dataset_name or dataset_config_name or train_file):
         data = load_mixed_splits(recipe.mixture, files, conflict, reading, leave_out_domain, opinions)
     elif leave_out_domain:
-        raise ValueError(
-            "--leave_out_domain is for --preset general and the ready ones, without --dataset_name or --train_file."
+        raise OptionError(
+            "leave_out_domain",
+            f"{option('leave_out_domain')} is for {option('preset', 'general')} and the ready ones, without "
+            f"{option('dataset_name')} or {option('train_file')}.",
         )
     else:
         labels = kept_labels(recipe, conflict) if recipe.corrects else None
@@ -151,7 +155,7 @@ def train(
     if recipe.neighbour_fraction and neighbour_fraction is None and not needs_neighbours(data.splits["train"]):
         logger.info(
             "Hardly any training text has two targets, so none gets neighbours. If the texts that you will predict "
-            f"on have several, add --neighbour_fraction {recipe.neighbour_fraction}."
+            f"on have several, add {option('neighbour_fraction', recipe.neighbour_fraction)}."
         )
         recipe = replace(recipe, neighbour_fraction=0.0)
 
@@ -173,9 +177,9 @@ def _has_opinions(
     """A checkpoint with opinions keeps them, unless the run turns them off, or extraction."""
     cannot = extract is False or bool(variant and VARIANTS[variant].asks_question)
     if categories and opinions is False:
-        raise ValueError("--categories are those of opinions, so it needs --opinions.")
+        raise OptionError("opinions", f"{option('categories')} needs {option('opinions', True)}.")
     if (opinions or categories) and cannot:
-        raise ValueError("--opinions needs the variant td, with --extract.")
+        raise OptionError("opinions", f"{option('opinions')} needs the variant td, with {option('extract', True)}.")
     if opinions is None and start and not (categories or cannot):
         return bool(getattr(find_model(start, "encoder", "checkpoint").config, "opinions", False))
     return bool(opinions or categories)

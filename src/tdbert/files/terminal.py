@@ -3,11 +3,12 @@
 import logging
 import os
 import sys
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from functools import partial
+from typing import NamedTuple, TextIO, TypeVar
+from unicodedata import combining, east_asian_width
 
 import transformers
 from tqdm.auto import tqdm
@@ -23,6 +24,18 @@ spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 
 # Between updates of a bar in a log file, where each takes a line.
 _LOG_SECONDS = 30
+
+T = TypeVar("T")
+
+
+class Watcher(NamedTuple):
+    """Callbacks for an interface that is no terminal."""
+
+    on_progress: Callable[[int, int], None]  # Steps done, and steps in all.
+    on_advice: Callable[[str, str], None]  # An option's name, and the message that suggests it.
+
+
+watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 def _make_plain(record: logging.LogRecord) -> bool:
@@ -60,37 +73,68 @@ def console(always: bool = False) -> Iterator[None]:
         yield
 
 
-def progress(title: str, items: Any = None, *, brief: bool = False, **options: Any) -> Any:
-    """Give a `tqdm` bar, which shows when INFO messages do. A `brief` one is erased, and stays out of log files."""
+def advise(option: str, message: str) -> str:
+    """Pass a message that suggests an option to the watcher, and give it back to be logged."""
+    if callbacks := watcher.get():
+        callbacks.on_advice(option, message)
+    return message
+
+
+class _WatchedBar(tqdm):
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        """This is where `tqdm` would draw."""
+        if callbacks := watcher.get():
+            callbacks.on_progress(self.n, int(self.total or 0))
+
+
+def progress(
+    title: str,
+    items: Iterable[T] | None = None,
+    *,
+    total: int | None = None,
+    initial: int = 0,
+    unit: str = "it",
+    brief: bool = False,
+    disable: bool = False,
+) -> "tqdm[T]":
+    """Give a bar, which shows when INFO messages do. A `brief` one is erased, and no log file or watcher gets it."""
     is_live = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-    hidden = options.pop("disable", False) or not logger.isEnabledFor(logging.INFO) or (brief and not is_live)
-    timing: dict[str, Any] = {"miniters": 1, "smoothing": 0}
-    if "TQDM_MININTERVAL" not in os.environ:
-        timing["mininterval"] = 0.1 if is_live else _LOG_SECONDS
-    return tqdm(items, title, leave=not brief, disable=hidden, **timing | options)
+    hidden = disable or not logger.isEnabledFor(logging.INFO) or (brief and not is_live)
+    make: Callable[..., tqdm[T]] = tqdm
+    if watcher.get() and not brief:
+        make, hidden = partial(_WatchedBar, mininterval=0), disable
+    elif "TQDM_MININTERVAL" not in os.environ:
+        make = partial(tqdm, mininterval=0.1 if is_live else _LOG_SECONDS)
+    return make(
+        items, title, total, initial=initial, unit=unit, leave=not brief, disable=hidden, miniters=1, smoothing=0
+    )
 
 
 def format_table(rows: Iterable[Sequence[object]], most: int | None = None) -> list[str]:
     """Give a line for each row: a title on the left, cut to `most` columns, and the other cells on the right."""
     table = [[_encodable(printable(str(cell)), sys.stdout) for cell in row] for row in rows]
-    for row in table if most else ():
-        while display_width(row[0]) > (most or 0):
+    for row in table:
+        while most and display_width(row[0]) > most:
             row[0] = f"{row[0].removesuffix('...')[:most][:-1]}..."
     widths = [max(map(display_width, column)) for column in zip(*table, strict=True)]
-    gaps = [[" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)] for row in table]
-    return [
-        "  ".join([row[0] + own[0], *map(str.__add__, own[1:], row[1:])]).rstrip()
-        for row, own in zip(table, gaps, strict=True)
-    ]
+    lines = []
+    for title, *cells in table:
+        aligned = (_padding(cell, width) + cell for cell, width in zip(cells, widths[1:], strict=True))
+        lines.append("  ".join([title + _padding(title, widths[0]), *aligned]).rstrip())
+    return lines
 
 
 def display_width(text: str) -> int:
     """A Chinese character takes two columns, and an accent none."""
     if text.isascii():
         return len(text)
-    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text if not unicodedata.combining(each))
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text if not combining(character))
 
 
-def _encodable(text: str, stream: Any) -> str:
+def _padding(cell: str, width: int) -> str:
+    return " " * (width - display_width(cell))
+
+
+def _encodable(text: str, stream: TextIO | None) -> str:
     encoding = getattr(stream, "encoding", None) or "utf-8"
     return text.encode(encoding, "backslashreplace").decode(encoding)
