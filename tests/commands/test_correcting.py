@@ -26,7 +26,7 @@ LABELS = ["negative", "neutral", "positive"]
 @pytest.fixture(scope="module")
 def predictions(opinion_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("picking")
-    texts = write_jsonl(folder / "in.jsonl", [{"text": own["text"]} for own in make_records(200, 9)])
+    texts = write_jsonl(folder / "in.jsonl", [{"text": record["text"]} for record in make_records(200, 9)])
     tdbert.predict(opinion_model, texts, output=folder / "out.jsonl", precision="fp32")
     return folder / "out.jsonl"
 
@@ -39,13 +39,13 @@ def test_doubtful_varied_and_empty_texts_are_picked_once_each():
     others = [text("noisy fan", 0.5), text("parking was dear", 0.6), text("we came on Monday", None)]
     sure = [text(f"lovely staff {n}", 0.99) for n in range(50)]
     picked = pick_texts(2 * [*sure, *alike, *others], 6, 0)
-    assert len({own.text for own in picked}) == 6 and all(own in picked for own in others)
+    assert len({text.text for text in picked}) == 6 and all(text in picked for text in others)
 
 
 @pytest.mark.parametrize("count", [1, 3, 5])
 def test_a_text_in_several_rows_is_picked_once_with_all_its_targets(count):
     texts = [Picked(n, f"text {n // 2}", [{"start": n % 2, "score": 0.5}]) for n in range(8)]
-    assert [len(own.predictions) for own in pick_texts(2 * texts, count, 0)] == [2] * min(count, 4)
+    assert [len(text.predictions) for text in pick_texts(2 * texts, count, 0)] == [2] * min(count, 4)
 
 
 @pytest.mark.parametrize("name", ["first.xlsx", "first.json"])
@@ -130,7 +130,7 @@ def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, pred
     book.save(file)
     records = tdbert.read_records(file, opinions=True)
     assert len(records) == 40 and rows[0][1].value not in [record["text"] for record in records]
-    assert [(own["start"], len(own["opinions"])) for own in records[-1]["targets"]] == [(4, 0), (None, 1)]
+    assert [(target["start"], len(target["opinions"])) for target in records[-1]["targets"]] == [(4, 0), (None, 1)]
     assert {label for _, label in words(tdbert.read_records(file))} == {"positive", "neutral"}
 
     options = {"train_file": file, "learning_rate": 3e-3, "bf16": False, "eval_strategy": "no", "save_strategy": "no"}
@@ -143,7 +143,7 @@ def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, pred
     result = tdbert.compare(opinion_model, tmp_path / "mine", differences=tmp_path / "differ.csv", **options)
     assert result["verdict"] == "better" and "wrong label" in (tmp_path / "differ.csv").read_text(encoding="utf-8")
     metrics = tdbert.evaluate(opinion_model, errors=tmp_path / "errors.csv", **options)
-    assert {name: own["a"] for name, own in result["metrics"].items()} == pytest.approx(
+    assert {name: scores["a"] for name, scores in result["metrics"].items()} == pytest.approx(
         {name: metrics[name] for name in result["metrics"]}
     )
     assert "cold (positive)" in (tmp_path / "errors.csv").read_text(encoding="utf-8")
@@ -155,10 +155,10 @@ def test_label_studios_tasks_come_back_once_they_are_annotated(predictions, tmp_
     assert names == [*LABELS, *(f"{role}: {label}" for role in ("Opinion", "Implied opinion") for label in LABELS)]
     assert "has no labelled targets" in refusal(file)
     tasks = json.loads(file.read_bytes())
-    task = next(own for own in tasks if any(item["type"] == "relation" for item in own["predictions"][0]["result"]))
+    task = next(task for task in tasks if any(item["type"] == "relation" for item in task["predictions"][0]["result"]))
     task["annotations"] = task["predictions"]
     (record,) = tdbert.read_records(write_jsonl(file, tasks), opinions=True)
-    assert record["text"] == task["data"]["text"] and all(own["opinions"] for own in record["targets"])
+    assert record["text"] == task["data"]["text"] and all(target["opinions"] for target in record["targets"])
 
 
 def test_an_implied_opinion_comes_back_from_label_studio_as_one(tmp_path):
@@ -203,7 +203,7 @@ def test_each_mistake_has_its_kind():
     found = [mark(0, 2), mark(3, 5, "negative", mark(15, 17)), mark(6, 7), mark(18, 20)]
     records = [{"text": text, "targets": true, "ignored": [], "annotated": ["words"]}]
     given = [mark(0, 2), mark(3, 5, "negative"), mark(6, 8), mark(9, 11, "neutral")]
-    assert [own[1:5] for own in find_mistakes(records, RecordPredictions([given], [found], True), LABELS)] == [
+    assert [mistake[1:5] for mistake in find_mistakes(records, RecordPredictions([given], [found], True), LABELS)] == [
         ("wrong label", "target", "bb (positive)", "bb (negative)"),
         ("wrong edge", "target", "cc (positive)", "c (positive)"),
         ("missed", "target", "dd (positive)", ""),
@@ -232,9 +232,9 @@ def test_distillation_costs_the_divergence_of_every_tokens_scores(opinion_model)
     distillation = Distillation(start.model, tdbert.DataCollatorForTargetClassification(start.tokenizer, model.config))
     model.config.temperature = 1.0  # As in a run, whose start is calibrated.
     assert distillation.loss(model.train(), 0).item() == pytest.approx(0, abs=1e-4) and model.training
-    for own, bias in ((start.model, [0, 0, 0]), (model, [3 * math.log(2), 0, 0])):
-        own.classifier.weight.data.zero_()
-        own.classifier.bias.data = torch.tensor(bias, dtype=torch.float32)
+    for network, bias in ((start.model, [0, 0, 0]), (model, [3 * math.log(2), 0, 0])):
+        network.classifier.weight.data.zero_()
+        network.classifier.bias.data = torch.tensor(bias, dtype=torch.float32)
     # Softened by 3, the scores go from thirds to a half and two quarters.
     assert distillation.loss(model, 1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)
 

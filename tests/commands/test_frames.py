@@ -29,7 +29,7 @@ def test_predict_takes_a_table_in_memory(checkpoint, tmp_path, wrap):
         ("008", None, None),
         ("009", 1, datetime.datetime(2024, 5, 2)),
     ]
-    assert [[each["start"] for each in row["predictions"]] for row in rows] == [[6, 17], [None, None], [4, None]]
+    assert [[item["start"] for item in row["predictions"]] for row in rows] == [[6, 17], [None, None], [4, None]]
     other = tdbert.predict(checkpoint, wrap(FRAME.iloc[::-1]), output=tmp_path / "other.csv", **OPTIONS)
     assert facts["input_sha256"] != other["input_sha256"]
 

@@ -36,7 +36,7 @@ def predict(checkpoint, tmp_path):
 
 
 def spans(rows):
-    return [[(each["target"], each["start"], each["end"]) for each in row["predictions"]] for row in rows]
+    return [[(item["target"], item["start"], item["end"]) for item in row["predictions"]] for row in rows]
 
 
 def save(path, header, rows):
@@ -62,7 +62,7 @@ def test_each_row_keeps_its_columns_and_place_and_gets_the_pipelines_answer(pred
     first = [("lamp", 16, 20), ("bed", 7, 10)]
     assert spans(rows) == [first, absent, [("lamp", 15, 19), absent[1]], first]
     expected = tdbert.pipeline(checkpoint)({"text": ROWS[0][1], "targets": ["lamp", "bed"]})
-    assert rows[0]["predictions"] == [pytest.approx(each, abs=1e-5) for each in expected]
+    assert rows[0]["predictions"] == [pytest.approx(item, abs=1e-5) for item in expected]
 
 
 def test_a_file_as_excel_saves_it_gives_the_same_predictions(predict, tmp_path):
@@ -140,7 +140,7 @@ def test_extraction_covers_a_long_text_and_gives_an_empty_list_where_there_is_no
     rows = predict(write_jsonl(tmp_path / "in.jsonl", [{"text": text} for text in texts]), model=extractor)
 
     expected = tdbert.pipeline(extractor)(texts)
-    assert spans(rows) == spans({"predictions": own} for own in expected)
+    assert spans(rows) == spans({"predictions": predictions} for predictions in expected)
     assert rows[0]["predictions"][-1]["start"] > 1200
     assert rows[1] == {"text": "", "predictions": []}
     assert read_facts(tmp_path / "out.jsonl")["targets_from"] == "extraction"
@@ -226,12 +226,12 @@ def test_parquet_keeps_the_inputs_types_and_holds_a_column_whose_type_changes_la
 def test_min_score_marks_and_drops_nothing(predict, tmp_path):
     file = save(tmp_path / "in.csv", HEADER, ROWS)
     plain = predict(file, targets="lamp,bed")
-    scores = sorted(each["score"] for row in plain for each in row["predictions"] if each["label"])
+    scores = sorted(item["score"] for row in plain for item in row["predictions"] if item["label"])
     limit = (scores[0] + scores[-1]) / 2
     marked = predict(file, "marked.jsonl", targets="lamp,bed", min_score=limit)
 
     assert spans(marked) == spans(plain)
-    assert all(each["doubtful"] == (each["score"] < limit) for each in marked[0]["predictions"])
+    assert all(item["doubtful"] == (item["score"] < limit) for item in marked[0]["predictions"])
     doubtful = sum(score < limit for score in scores)
     counts = {"predictions": 5, "rows_without_predictions": 1, "unscored": 3, "doubtful": doubtful}
     assert read_facts(tmp_path / "marked.jsonl")["counts"] == counts

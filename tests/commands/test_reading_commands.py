@@ -17,7 +17,7 @@ ROWS = [[f"The {thing} was {mood}, I say", thing, label] for thing in THINGS for
 
 
 def run(*arguments):
-    main([str(each) for each in arguments])
+    main([str(word) for word in arguments])
 
 
 def stop(*arguments):
@@ -48,7 +48,7 @@ def score(model, tmp_path):
 
 def test_a_model_trained_on_signed_labels_reloads_and_predicts_every_class_by_name(model):
     found = tdbert.pipeline(model)([{"text": text, "targets": [target]} for text, target, _ in ROWS[:3]])
-    assert [each["label"] for [each] in found] == ["negative", "neutral", "positive"]
+    assert [prediction["label"] for [prediction] in found] == ["negative", "neutral", "positive"]
 
 
 def test_a_file_saved_by_excel_scores_the_same_as_the_clean_one(score, model, tmp_path):
@@ -97,5 +97,5 @@ def test_five_stars_are_trained_on_and_scored(encoder_dir, tmp_path):
     files = ["--train_file", train, "--validation_file", fives, "--test_file", fives]
     run("train", *files, "--model_name_or_path", encoder_dir, "--max_steps", 1, "--output_dir", tmp_path / "model")
     metrics = json.loads((tmp_path / "model/metrics.json").read_text(encoding="utf-8"))
-    supports = {label: each["support"] for label, each in metrics["per_class"].items()}
+    supports = {label: scores["support"] for label, scores in metrics["per_class"].items()}
     assert supports == {"1": 0, "2": 0, "3": 0, "4": 0, "5": 1}

@@ -106,7 +106,7 @@ def train(
         What `run.json` holds: recipe, metrics, versions and hardware. `None` in all but the main process.
     """
     if (lora_rank or lora_int8) and lora is False:
-        raise OptionError("lora", f"{option('lora_rank')} and {option('lora_int8')} each need {option('lora', True)}.")
+        raise OptionError("lora", f"{option('lora_rank')} or {option('lora_int8')} needs {option('lora', True)}.")
     model_name_or_path = model_name_or_path or (
         PRESETS[preset].model_name_or_path if PRESETS[preset].corrects else None
     )
@@ -177,7 +177,7 @@ def _has_opinions(
     """A checkpoint with opinions keeps them, unless the run turns them off, or extraction."""
     cannot = extract is False or bool(variant and VARIANTS[variant].asks_question)
     if categories and opinions is False:
-        raise OptionError("opinions", f"{option('categories')} needs {option('opinions', True)}.")
+        raise OptionError("opinions", f"Categories are those of opinions, so they need {option('opinions', True)}.")
     if (opinions or categories) and cannot:
         raise OptionError("opinions", f"{option('opinions')} needs the variant td, with {option('extract', True)}.")
     if opinions is None and start and not (categories or cannot):
