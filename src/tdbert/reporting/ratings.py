@@ -11,7 +11,7 @@ import pandas as pd
 from tdbert.data.placeholders import is_missing
 from tdbert.data.rating_scale import SHORT_SCALE_CODES, Scale, find_codes
 from tdbert.data.ratings import Ratings
-from tdbert.files.findings import quote_all
+from tdbert.files.quoting import quote_all
 
 _MAX_UNREADABLE_SHARE = 0.1
 _LEVEL = 0.01
