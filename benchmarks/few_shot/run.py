@@ -4,7 +4,7 @@
     python benchmarks/few_shot/run.py runs/no-books --setfit_python setfit-venv/bin/python --output few-shot.jsonl
 
 Each run adds a line to the output, and those that it has already are skipped, so give another model another file.
-See docs/correcting.md for the method.
+See docs/results.md for the method.
 """
 
 import argparse

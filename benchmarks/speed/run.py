@@ -2,7 +2,7 @@
 
     python benchmarks/speed/run.py CHECKPOINT --output speed.json [--setfit_python VENV/bin/python]
 
-It needs Linux, the extra `onnx`, and a machine that is doing nothing else. See docs/speed.md for the method.
+It needs Linux, the extra `onnx`, and a machine that is doing nothing else. See docs/results.md for the method.
 """
 
 import argparse

@@ -23,13 +23,14 @@ def test_every_link_leads_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors(linked), f"{path}#{anchor}"
 
 
-def test_the_pipeline_examples_leave_a_pipeline_that_scores_targets(checkpoint, extractor, monkeypatch):
-    monkeypatch.setattr("tdbert.runtime.loading.ready_checkpoint", lambda _: extractor)
+def test_the_examples_that_need_only_a_ready_model_run(opinion_model, monkeypatch):
+    monkeypatch.setattr("tdbert.runtime.loading.ready_checkpoint", lambda _: opinion_model)
     names = {}
-    for block in code_blocks((ROOT / "docs/pipeline.md").read_text(encoding="utf-8"), "python"):
-        exec(re.sub(r'"runs/\w+"', lambda _: repr(str(checkpoint)), block), names)
-    (found,) = names["classify"]({"text": "great food", "targets": ["food"]})
-    assert (found["start"], found["end"]) == (6, 10)
+    for page in ("pipeline.md", "opinions.md"):
+        for block in code_blocks((ROOT / "docs" / page).read_text(encoding="utf-8"), "python"):
+            exec(block, names)
+    (prediction,) = names["classify"]({"text": "great food", "targets": ["food"]})
+    assert (prediction["start"], prediction["end"]) == (6, 10)
 
 
 def test_the_models_example_gives_logits_for_its_target(encoder_dir):

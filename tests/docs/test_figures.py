@@ -1,4 +1,4 @@
-"""The README's figures, and their rows in the docs, are those of the result files."""
+"""The figures in the manual and in the ready models' cards are those of the result files."""
 
 import json
 import statistics
@@ -7,130 +7,180 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+SEEDS = (1, 2, 3)
 
 
 def read(name):
-    return json.loads((ROOT / "results" / name).read_text(encoding="utf-8"))
+    return json.loads((ROOT / "results" / f"{name}.json").read_text(encoding="utf-8"))
 
 
-def read_lines(name):
-    return [json.loads(line) for line in (ROOT / "results" / name).read_bytes().splitlines()]
+def scores(name):
+    """The test metrics in a file from `train`, or in one from `evaluate`."""
+    result = read(name)
+    return result["metrics"]["test"] if "metrics" in result else result
 
 
-def over_seeds(stem, key="accuracy"):
-    return spread([read(f"{stem}-seed{seed}.json")["metrics"]["test"][key] for seed in (1, 2, 3)])
+def percent(share):
+    return f"{100 * share:.1f}"
 
 
-def on_arts(stem, key):
-    return spread([read(f"{stem}-arts-seed{seed}.json")[key] for seed in (1, 2, 3)])
+def percents(metrics, *keys):
+    return [percent(metrics[key]) for key in keys]
 
 
 def spread(shares):
-    return f"{100 * statistics.mean(shares):.1f} ± {100 * statistics.stdev(shares):.1f}"
+    return f"{percent(statistics.mean(shares))} ± {percent(statistics.stdev(shares))}"
 
 
-def of_one_run(stem, *keys):
-    metrics = read(f"{stem}-seed1.json")["metrics"]["test"]
-    return " | ".join(f"{100 * metrics[key]:.1f}" for key in keys)
+def over_seeds(stem, key="accuracy"):
+    return spread([scores(f"{stem}-seed{seed}")[key] for seed in SEEDS])
 
 
-def changed_texts(run):
-    parts = {"join_fraction": "pairs", "neighbour_fraction": "neighbours", "negated_copies": "negated copies"}
-    return ", ".join(name for key, name in parts.items() if run["recipe"].get(key)).capitalize() or "None"
+def cells(*values):
+    return f"| {' | '.join(map(str, values))} |"
 
 
-def speed_up(file, tool, peer):
-    turns = read(file)["turns"]
-    ours, theirs = (statistics.median(turn["restaurant"] for turn in turns[name]) for name in (tool, peer))
-    return ours / theirs
+def speed(file, tool, measure="restaurant"):
+    return statistics.median(turn[measure] for turn in read(file)["turns"][tool])
 
 
-def claims():
-    unseen = read("general-without-electronics-seed1-test.json")
-    accuracy, macro, found = (f"{100 * unseen[key]:.1f}" for key in ("accuracy", "macro_f1", "end_to_end_f1"))
-    always = f"{100 * unseen['per_class']['positive']['support'] / unseen['num_targets']:.1f}"
-    yield "docs/results.md", f"| {accuracy} | {macro} | {always}, 29.4 | {found} |"
+def speed_up(tool):
+    return speed("speed", tool) / speed("speed", "stock fp32")
 
-    yield "README.md", f"**{over_seeds('restaurant-td')}% accuracy** on SemEval-2014 restaurant"
-    yield "README.md", f"gives {over_seeds('best/restaurant')} there and {over_seeds('best/laptop')} on laptop"
-    yield "README.md", f"**{on_arts('best/restaurant', 'ars')}%** and **{on_arts('best/laptop', 'ars')}%**"
-    for stem in ("restaurant-td", "laptop-td-fp32"):
-        yield "docs/results.md", f"| 1, 2, 3 | {over_seeds(stem)} | {over_seeds(stem, 'macro_f1')} |"
-    for stem in ("best/restaurant", "best/laptop", "best/pairs/restaurant", "best/pairs/laptop"):
-        cells = over_seeds(stem), over_seeds(stem, "macro_f1"), on_arts(stem, "accuracy"), on_arts(stem, "ars")
-        yield "docs/results.md", f"| 1, 2, 3 | {' | '.join(cells)} |"
-    yield "docs/results.md", f"| 1 | {of_one_run('twitter-td-epochs2', 'accuracy', 'macro_f1', 'neutral_accuracy')} |"
-    for stem in ("restaurant-extract", "laptop-extract", "laptop-extract-validation0.2"):
-        yield "docs/results.md", f"| {of_one_run(stem, 'end_to_end_f1', 'extraction_f1', 'accuracy')} |"
-    for stem in ("large/laptop", "large/restaurant"):
-        plain, arts = of_one_run(stem, "accuracy", "macro_f1", "neutral_accuracy"), read(f"{stem}-arts-seed1.json")
-        yield "docs/results.md", f"| {plain} | {100 * arts['accuracy']:.1f} | {100 * arts['ars']:.1f} |"
-    for stem in ("general", "best/twitter", "best/mams", "best/pairs/twitter", "best/pairs/mams", "best/pairs/news"):
-        yield "docs/results.md", f"| {of_one_run(stem, 'accuracy', 'macro_f1')} |"
 
-    for run in read_lines("held-out.jsonl"):
-        names = ("plain", "clause_before", "clause_after", "own_negated", "neighbour_negated")
-        checks = filter(None, map(run["checks"].get, names))
-        cells = " | ".join(f"{100 * own['right'] / own['targets']:.1f}" for own in checks)
-        yield "docs/results.md", f"| `{run['corpus']}` | {changed_texts(run)} | {run['seed']} | {cells} |"
+def readme_claims():
+    accuracy, macro_f1, triplet_f1 = percents(read("ready/fast")["products"], "accuracy", "macro_f1", "triplet_f1")
+    yield f"**{accuracy}%** of given targets in product reviews correctly (macro-F1 {macro_f1},"
+    yield f"together with F1 {triplet_f1}."
+    yield f"**{over_seeds('restaurant-td')}%** accuracy on SemEval-2014 restaurant"
+    yield f"On laptop it reaches {over_seeds('laptop-td-fp32')},"
+    yield f"those become {over_seeds('best/restaurant')} and {over_seeds('best/laptop')}."
+    yield f"**{speed_up('tdbert fp32'):.1f} times** as fast"
+    yield f"**{speed_up('tdbert export int8'):.0f} times** in int8"
 
-    fp32, int8 = (speed_up("speed.json", tool, "stock fp32") for tool in ("tdbert fp32", "tdbert export int8"))
-    bf16 = speed_up("speed-bf16.json", "tdbert bf16", "stock bf16")
-    yield "README.md", f"**{fp32:.1f} times** as fast as the stock pair pipeline, or **{int8:.0f} times** in int8"
-    yield "README.md", f"it is {bf16:.1f} times as fast as that pipeline in bf16"
-    for ratio in (fp32, int8, bf16):
-        yield "docs/speed.md", f"({ratio:.1f}×)"
 
-    for corpus, key in (
-        ("laptop-aste", "triplet_f1"),
-        ("restaurant-aste", "triplet_f1"),
-        ("laptop-acos", "quad_f1"),
-        ("restaurant-acos", "quad_f1"),
-        ("products", "triplet_f1"),
+def given_target_claims():
+    neutral = []
+    for corpus, default in (("restaurant", "restaurant-td"), ("laptop", "laptop-td-fp32")):
+        name, best, large = f"`{corpus}`", f"best/{corpus}", f"large/{corpus}"
+        yield cells(name, "`default`", over_seeds(default), over_seeds(default, "macro_f1"))
+        yield cells(name, "`best`", over_seeds(best), over_seeds(best, "macro_f1"), over_seeds(f"{best}-arts", "ars"))
+        ars = percent(scores(f"{large}-arts-seed1")["ars"])
+        yield cells(name, "`large`", *percents(scores(f"{large}-seed1"), "accuracy", "macro_f1"), ars)
+        neutral.append(statistics.mean(scores(f"{default}-seed{seed}")["neutral_accuracy"] for seed in SEEDS))
+    yield f"{percent(neutral[0])}% of them right on `restaurant`, and {percent(neutral[1])}% on `laptop`"
+    for corpus, preset, stem in (
+        ("`twitter`", "`default`, 2 epochs", "twitter-td-epochs2"),
+        ("`twitter`", "`best`", "best/twitter"),
+        ("`mams`", "`best`", "best/mams"),
     ):
-        runs = (read(f"opinions/{file.name}") for file in sorted(ROOT.glob(f"results/opinions/{corpus}-seed?.json")))
-        scores = [(run["metrics"].get("test") or read(f"opinions/{corpus}-seed1-test.json"))[key] for run in runs]
-        yield "docs/opinions.md", f"| {', '.join(f'{100 * score:.1f}' for score in scores)} |"
+        yield cells(corpus, preset, *percents(scores(f"{stem}-seed1"), "accuracy", "macro_f1"))
+    yield f"it scores {over_seeds('adaptation/laptop-adapted')},"
 
-    for name in ("fast", "accurate"):
-        result, card = read(f"ready/{name}.json"), f"model_cards/ready/{name}.md"
-        for corpus in ("products", "restaurant", "laptop"):
-            own = result[corpus] | {"neutral": result[corpus]["per_class"]["neutral"]["f1"]}
-            keys = ("accuracy", "macro_f1", "neutral", "ece", "end_to_end_f1", "triplet_f1")
-            yield card, " | ".join([f"`{corpus}`", *(f"{100 * own[key]:.1f}" for key in keys if own.get(key))])
-        for own in result["held_out_fields"].values():
-            yield card, f"| {own['texts']} | {100 * own['share']:.1f} |"
-    for name, own in read("ready/multilingual.json").items():
-        if name.startswith(("mabsa", "products")):
-            cells = (f"{100 * own[key]:.1f}" for key in ("accuracy", "macro_f1", "ece", "end_to_end_f1"))
-            yield "model_cards/ready/multilingual.md", " | ".join([f"`{name}`", *cells])
-    books = read("ready/fast-without-books.json")["metrics"]["test"]
-    keys = ("accuracy", "macro_f1", "ece", "end_to_end_f1", "triplet_f1")
-    yield "docs/ready-models.md", " | ".join(f"{100 * books[key]:.1f}" for key in keys)
-    runs = read_lines("few-shot.jsonl")
+
+def extraction_claims():
+    general = ("general-seed1", "general-without-electronics-seed1-test")
+    for name in ("restaurant-extract-seed1", "laptop-extract-seed1", *general):
+        yield cells(*percents(scores(name), "end_to_end_f1", "accuracy", "macro_f1", "ece"))
+    for metrics in map(scores, general):
+        yield f"about {metrics['per_class']['positive']['support'] / metrics['num_targets']:.0%} accuracy"
+    for key, names in (
+        ("triplet_f1", ["laptop-aste-seed1-test", "laptop-aste-seed2", "laptop-aste-seed3"]),
+        ("triplet_f1", [f"restaurant-aste-seed{seed}" for seed in SEEDS]),
+        ("quad_f1", ["laptop-acos-seed1"]),
+        ("quad_f1", ["restaurant-acos-seed1"]),
+        ("triplet_f1", ["products-seed1"]),
+    ):
+        yield cells(", ".join(percent(scores(f"opinions/{name}")[key]) for name in names))
+
+
+def correction_claims():
+    start = scores("ready/fast-without-books")
+    accuracy, macro_f1, triplet_f1 = percents(start, "accuracy", "macro_f1", "triplet_f1")
+    yield f"accuracy there is {accuracy} (macro-F1 {macro_f1}), but triplet F1 is {triplet_f1}."
+    yield cells(0, percent(start["end_to_end_f1"]))
+
+    runs = [json.loads(line) for line in (ROOT / "results/few-shot.jsonl").read_bytes().splitlines()]
+
+    def values(method, texts, key="end_to_end_f1"):
+        return [run[key] for run in runs if (run["method"], run["texts"]) == (method, texts)]
+
+    retained = []
     for texts in (25, 100, 400):
-        cells = (
-            spread([run[key] for run in runs if (run["method"], run["texts"]) == (method, texts)])
-            for key in ("end_to_end_f1", "restaurant_macro_f1")
-            for method in ("picked", "random")
-        )
-        yield "docs/correcting.md", f"| {texts} | {' | '.join(cells)} |"
-    for texts in (25, 100):
-        first = {run["method"]: run["end_to_end_f1"] for run in runs if (run["texts"], run["seed"]) == (texts, 1)}
-        yield "docs/correcting.md", f"| {texts} | {100 * first['random']:.1f} | {100 * first['setfit']:.1f} |"
-    fast = read("ready/fast.json")
-    accuracy, macro, triplets = (f"{100 * fast['products'][key]:.1f}" for key in ("accuracy", "macro_f1", "triplet_f1"))
-    yield "README.md", f"**{accuracy}%** of the given targets in product reviews rightly (macro-F1 {macro})"
-    yield "README.md", f"together with F1 {triplets}."
-    for own in map(read("topics.json").get, ("hotels", "dining")):
-        yield (
-            "docs/results.md",
-            f"| {100 * own['right']:.1f} | {100 * own['right_unnamed']:.1f} | {own['auto']['topics']},",
-        )
+        setfit = map(percent, values("setfit", texts))
+        yield cells(texts, spread(values("picked", texts)), spread(values("random", texts)), *setfit)
+        retained += [statistics.mean(values(method, texts, "restaurant_macro_f1")) for method in ("picked", "random")]
+    (before,) = values("none", 0, "restaurant_macro_f1")
+    yield f"`restaurant` starts at {percent(before)},"
+    yield f"its mean stays between {percent(min(retained))} and {percent(max(retained))}."
+
+
+def inspection_claims():
+    for corpus in ("hotels", "dining"):
+        topics = read("topics")[corpus]
+        yield cells(percent(topics["right"]), f"{topics['auto']['ami']:.2f}", f"{topics['bertopic']['ami']:.2f}")
+
+    restaurant, laptop = (read(f"explanations/{corpus}")["is_opinion_word"] for corpus in ("restaurant", "laptop"))
+    yield f"{restaurant['top_word']:.1%} on `restaurant` and {laptop['top_word']:.1%} on `laptop`"
+    yield f"gives {restaurant['nearest_word']:.1%} and {laptop['nearest_word']:.1%}."
+
+    analyses = [read(f"analysis/{name}") for name in ("plain", "adapted", "fine-tuned")]
+    for view in ("targets_by_domain", "targets_by_polarity"):
+        yield cells(*(f"{analysis['views'][view]['separation']:.2f}" for analysis in analyses))
+    for key in ("aspect_probe_f1", "single_neuron_f1", "polarity_probe_f1"):
+        yield cells(*(percent(analysis[key]) for analysis in analyses))
+
+
+def speed_claims():
+    for tool in ("stock fp32", "setfit fp32", "tdbert fp32", "tdbert export fp32", "tdbert export int8"):
+        rates = [f"{speed('speed', tool, corpus):.0f}" for corpus in ("restaurant", "mams", "twitter", "products")]
+        if tool in ("tdbert fp32", "tdbert export int8"):
+            rates[0] += f" ({speed_up(tool):.1f}×)"
+        yield cells(*rates)
+
+    ours, baseline = speed("speed-bf16", "tdbert bf16"), speed("speed-bf16", "stock bf16")
+    yield f"{ours:.0f} targets per second ({ours / baseline:.1f}×) on the Zen 4, against the baseline's {baseline:.0f}"
+    zen5, zen3 = (read(f"ready/{name}")["reviews_a_second"] for name in ("speed", "speed-without-vnni"))
+    yield f"{zen5:.0f} `products` reviews per second on the Zen 5, and {zen3:.0f} on the Zen 3"
     for precision in ("fp32", "int8"):
-        yield "docs/opinions.md", f"{read('opinions/speed.json')[precision]['ratio']:.2f} times"
+        yield f"{read('opinions/speed')[precision]['ratio']:.2f} times"
+    training = {tool: statistics.mean(rates) for tool, rates in read("train-speed")["targets_a_second"].items()}
+    yield f"runs at {training['tdbert fp32']:.1f} targets per second"
+    yield f"gives {training['stock fp32']:.1f}, or {training['stock grouped fp32']:.1f} grouped"
 
 
-@pytest.mark.parametrize("page, claim", list(claims()))
-def test_a_page_gives_the_measured_figure(page, claim):
-    assert claim in " ".join((ROOT / page).read_text(encoding="utf-8").split())
+def english_card_claims(model):
+    result = read(f"ready/{model}")
+    for corpus in ("products", "restaurant", "laptop"):
+        metrics = result[corpus] | {"neutral": result[corpus]["per_class"]["neutral"]["f1"]}
+        keys = ("accuracy", "macro_f1", "neutral", "ece", "end_to_end_f1", "triplet_f1")
+        yield cells(f"`{corpus}`", *(percent(metrics[key]) for key in keys if metrics.get(key)))
+    for check in result["held_out_fields"].values():
+        yield cells(check["texts"], percent(check["share"]))
+
+
+def multilingual_card_claims():
+    for corpus, metrics in read("ready/multilingual").items():
+        if corpus.startswith(("mabsa", "products")):
+            yield cells(f"`{corpus}`", *percents(metrics, "accuracy", "macro_f1", "ece", "end_to_end_f1"))
+
+
+CLAIMS = {
+    "README.md": [*readme_claims()],
+    "docs/results.md": [
+        *given_target_claims(),
+        *extraction_claims(),
+        *correction_claims(),
+        *inspection_claims(),
+        *speed_claims(),
+    ],
+    "model_cards/ready/fast.md": [*english_card_claims("fast")],
+    "model_cards/ready/accurate.md": [*english_card_claims("accurate")],
+    "model_cards/ready/multilingual.md": [*multilingual_card_claims()],
+}
+
+
+@pytest.mark.parametrize("page", CLAIMS)
+def test_a_page_gives_the_measured_figures(page):
+    text = " ".join((ROOT / page).read_text(encoding="utf-8").split())
+    assert [claim for claim in CLAIMS[page] if claim not in text] == []
