@@ -97,7 +97,7 @@ def extraction_claims():
 def correction_claims():
     start = scores("ready/fast-without-books")
     accuracy, macro_f1, triplet_f1 = percents(start, "accuracy", "macro_f1", "triplet_f1")
-    yield f"accuracy there is {accuracy} (macro-F1 {macro_f1}), but triplet F1 is {triplet_f1}."
+    yield f"accuracy is {accuracy} (macro-F1 {macro_f1}), but triplet F1 is {triplet_f1}."
     yield cells(0, percent(start["end_to_end_f1"]))
 
     runs = [json.loads(line) for line in (ROOT / "results/few-shot.jsonl").read_bytes().splitlines()]
