@@ -3,27 +3,31 @@
 import ast
 import re
 import warnings
-from collections.abc import Mapping
 from contextlib import suppress
 from numbers import Number
 from typing import Any
 
-from tdbert.files.columns import is_blank
+from tdbert.files.columns import Cells, find_column, is_blank
 from tdbert.files.json_files import parse_json
 from tdbert.files.quoting import quote
-from tdbert.files.value_types import TOO_DEEP, check_depth
+from tdbert.files.value_types import TooDeepError, check_depth
 
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 # As pandas saves a list, or without commas an array. Python would read the second as one string.
 _STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[\s,]*+)*+\]", re.DOTALL)
 
 
-def cell_of(row: Mapping[str, Any], column: str | None) -> Any:
+def cell_of(row: Cells, column: str | None) -> Any:
     """Give a cell, or `None` if it is blank or there is no such column."""
     return None if column is None or is_blank(row[column]) else row[column]
 
 
-def as_text(value: Any, what: str) -> str | None:
+def find_cell(row: Cells, *names: str) -> Any:
+    """Give the cell of the first of these columns that the row has, as `cell_of` does."""
+    return cell_of(row, find_column(row, *names))
+
+
+def as_text(value: object, what: str) -> str | None:
     """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
     if is_blank(value):
         return None
@@ -36,26 +40,26 @@ def as_text(value: Any, what: str) -> str | None:
     )
 
 
-def as_name(value: Any) -> str | None:
+def as_name(value: object) -> str | None:
     """Give an id or a domain, which only has to tell rows apart, so a date will do."""
     if is_blank(value):
         return None
     return as_text(value, "name") if isinstance(value, Number) else str(value)
 
 
-def as_list(value: Any) -> list[Any] | None:
+def as_list(value: object) -> list[Any] | None:
     """Give the list that a cell holds, or `None` if it holds a single value."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         value = _parse_list(value.strip())
     if isinstance(value, dict):
         # `datasets.Sequence` stores a list of objects as an object of lists.
-        if all(isinstance(each, list) for each in value.values()) and len(set(map(len, value.values()))) == 1:
+        if all(isinstance(items, list) for items in value.values()) and len(set(map(len, value.values()))) == 1:
             return [dict(zip(value, items, strict=True)) for items in zip(*value.values(), strict=True)]
         return [value]
     return value if isinstance(value, list) else None
 
 
-def _parse_list(text: str) -> Any:
+def _parse_list(text: str) -> object:
     """Read a list in JSON, or as Python prints it."""
     try:
         value = parse_json(text)
@@ -66,7 +70,8 @@ def _parse_list(text: str) -> Any:
             source = f"[{','.join(_STRING.findall(text))}]" if _STRINGS.fullmatch(text) else text
             value = [list(item) if isinstance(item, tuple) else item for item in ast.literal_eval(source)]
         if value is None:
-            cure = f"{quote(text)} is not valid JSON. Write lists of targets with `json.dumps`."
-            raise ValueError(TOO_DEEP if error.args == (TOO_DEEP,) else cure) from None
+            if isinstance(error, TooDeepError):
+                raise
+            raise ValueError(f"{quote(text)} is not valid JSON. Write lists of targets with `json.dumps`.") from None
     check_depth([value])
     return value

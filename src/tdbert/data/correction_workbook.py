@@ -2,16 +2,16 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tdbert.files.columns import Row, fold_name, is_blank
+from tdbert.files.columns import Cells, Row, fold_name, is_blank
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.writing_excel import new_workbook
-from tdbert.modeling.schema import CONFLICT, span_of
+from tdbert.modeling.schema import CONFLICT, Span, span_of
 
 from .cells import as_text
 from .label_set import label_key
@@ -35,8 +35,8 @@ class _Suggestion(NamedTuple):
     """The hidden cell of a row. Rows may be sorted without it, so a span holds only if it still has its words."""
 
     text_mark: int | None = None
-    target: list[int] | None = None
-    opinion: list[int] | None = None
+    target: Span | None = None
+    opinion: Span | None = None
     is_implied: bool = False
     has_opinions: bool = False
     is_partial: bool = False
@@ -46,24 +46,24 @@ def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions
     """Write a row for each opinion, for each target that has none, and for each text that has neither."""
     rows = []
     for row, text, predictions, is_partial in picked:
-        pairs = [(item, own) for item in predictions for own in item.get("opinions") or [{}]] or [({}, {})]
-        for item, own in pairs:
-            cells = [item.get("target"), own.get("text"), (own or item).get("label", _NOTHING)]
-            target, opinion = (None if each.get("start") is None else list(span_of(each)) for each in (item, own))
-            mark = zlib.crc32(text.encode(errors="replace"))
-            hidden = _Suggestion(mark, target, opinion, own.get("implied", False), has_opinions, is_partial)
-            rows.append([row, text, *cells, None, json.dumps(hidden)])
+        mark = zlib.crc32(text.encode(errors="replace"))
+        for item in predictions or [{}]:
+            for opinion in item.get("opinions") or [{}]:
+                cells = [item.get("target"), opinion.get("text"), (opinion or item).get("label", _NOTHING)]
+                target, words = (None if part.get("start") is None else span_of(part) for part in (item, opinion))
+                hidden = _Suggestion(mark, target, words, opinion.get("implied", False), has_opinions, is_partial)
+                rows.append([row, text, *cells, None, json.dumps(hidden)])
     with new_workbook(path) as book:
         sheet = book.add("To check", [*_SHOWN, _SUGGESTED], rows, title_line=_INSTRUCTIONS)
         for name, choices in (("label", [*labels, _NOTHING]), ("checked", ["yes", "no"])):
             book.add_choices(sheet, _SHOWN.index(name), 2 * len(rows) + 100, choices)
-        for column in (len(_SHOWN), *[_SHOWN.index("opinion")] * (not has_opinions)):
+        for name in [_SUGGESTED] if has_opinions else [_SUGGESTED, "opinion"]:
+            column = [*_SHOWN, _SUGGESTED].index(name)
             sheet.set_column(column, column, None, None, {"hidden": True})
 
 
-def checked_rows(rows: Iterable[Row], log: ReadingLog) -> Iterator[Row]:
+def checked_rows(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
     """Give a record for each text of such a workbook that is wholly checked. Other tables pass unchanged."""
-    rows = list(rows)
     first = _cells(rows[0][1]) if rows else {}
     if not (first.keys() >= set(_SHOWN) or _suggestion(first).text_mark is not None):
         yield from rows
@@ -71,27 +71,28 @@ def checked_rows(rows: Iterable[Row], log: ReadingLog) -> Iterator[Row]:
     if missing := [name for name in ("text", "target", "label", "checked") if name not in first]:
         raise ValueError(f"{log.name} is from `tdbert pick`, but has no column {missing[0]!r}. Put it back.")
     used = 0
-    for text, own in _by_text(rows, log).items():
+    for text, text_rows in _by_text(rows, log).items():
+        line, edited = min(text_rows), list(text_rows.values())
         try:
-            if all(checks := [_is_checked(cells) for _, cells in own]):
+            checks = list(map(_is_checked, edited))
+            if all(checks):
                 used += 1
-                edited = [cells for _, cells in own]
                 is_partial = any(_suggestion(cells).is_partial for cells in edited)
-                yield own[0][0], {"text": text, "targets": _targets(text, edited), PARTIAL_COLUMN: is_partial}
+                yield line, {"text": text, "targets": _targets(text, edited), PARTIAL_COLUMN: is_partial}
             else:
                 which = "only some" if any(checks) else "none"
-                log.note(own[0][0], f"texts left out because {which} of their rows are checked: {{count}}.")
+                log.note(line, f"texts left out because {which} of their rows are checked: {{count}}.")
         except ValueError as error:
-            log.bad(own[0][0], str(error))
+            log.bad(line, str(error))
     if not (used or log.bad_rows):
         raise ValueError(f"{log.name} has no text whose rows are all checked. Put yes under `checked`.")
 
 
-def _cells(row: dict[str, Any]) -> dict[str, Any]:
+def _cells(row: Cells) -> Cells:
     return {fold_name(name): "" if is_blank(cell) else cell for name, cell in row.items()}
 
 
-def _suggestion(cells: dict[str, Any]) -> _Suggestion:
+def _suggestion(cells: Cells) -> _Suggestion:
     with suppress(ValueError, TypeError):
         fields = json.loads(str(cells.get(_SUGGESTED))[:_LONGEST_SUGGESTION])
         if isinstance(fields, list) and len(fields) in (5, 6):  # Earlier workbooks lack `is_partial`.
@@ -99,12 +100,13 @@ def _suggestion(cells: dict[str, Any]) -> _Suggestion:
     return _Suggestion()
 
 
-def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[str, list[Row]]:
-    """A row with no text has that of its row number, or else of the row above."""
-    sheet = [(line, cells) for line, row in rows if any((cells := _cells(row)).values())]
+def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[str, dict[int, Cells]]:
+    """Give each text's rows by their lines. A row with no text has that of its row number, or else of the row above."""
+    sheet = [(line, _cells(row)) for line, row in rows]
+    sheet = [(line, cells) for line, cells in sheet if any(cells.values())]
     numbered = {str(cells.get("row", "")): str(cells["text"]) for _, cells in sheet if cells["text"]}
-    texts: dict[str, list[Row]] = {}
-    wordings: dict[Any, str] = {}
+    texts: dict[str, dict[int, Cells]] = {}
+    wordings: dict[tuple[str, str], str] = {}
     text = above = ""
     for line, cells in sheet:
         number, mark = str(cells.get("row", "")), _suggestion(cells).text_mark
@@ -116,49 +118,48 @@ def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[str, list[Row]]:
         if mark is not None and wordings.setdefault((number, str(mark)), text) != text:
             log.bad(line, "its text was changed in only some of its rows. Make them the same.")
             text = wordings[number, str(mark)]
-        texts.setdefault(text, []).append((line, cells))
+        texts.setdefault(text, {})[line] = cells
     return texts
 
 
-def _is_checked(cells: dict[str, Any]) -> bool:
+def _is_checked(cells: Cells) -> bool:
     """A row that somebody added has been looked at."""
     if (answer := fold_name(cells["checked"])) not in _YES | _NO:
         raise ValueError(f"`checked` is {quote(cells['checked'])}. Make it yes, or leave it empty.")
     return answer in _YES or not (answer or cells.get(_SUGGESTED) or (cells.get("row") and cells["text"]))
 
 
-def _place(text: str, span: Any, words: str | None) -> tuple[int, int] | None:
-    with suppress(ValueError, TypeError):
-        start, end = span
-        if words and text[start:end].casefold().split() == words.casefold().split():
-            return start, end
+def _place(text: str, span: Span | None, words: str | None) -> Span | None:
+    """Give a suggested span if it still holds these words."""
+    with suppress(ValueError, TypeError):  # The hidden cell may have been edited.
+        if span and words:
+            start, end = span
+            return (start, end) if text[start:end].casefold().split() == words.casefold().split() else None
     return None
 
 
-def _targets(text: str, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    targets: dict[Any, dict[str, Any]] = {}
+def _targets(text: str, rows: Sequence[Cells]) -> list[Cells]:
+    targets: dict[Span | str | int, dict[str, Any]] = {}
     suggestions = list(map(_suggestion, rows))
-    has_opinions = any(each.has_opinions for each in suggestions)
-    for number, (cells, given) in enumerate(zip(rows, suggestions, strict=True)):
-        target, words, label = (as_text(cells.get(name), name) for name in ("target", "opinion", "label"))
-        was_empty = given.text_mark is not None and not (given.target or given.opinion)
-        if fold_name(label) == _NOTHING and was_empty and (target or words):
-            raise ValueError(f"the label of {quote(target or words)} is still {_NOTHING}. Choose one.")
-        if fold_name(label) == _NOTHING or not (target or words or label):
+    has_opinions = any(suggestion.has_opinions for suggestion in suggestions)
+    for number, (cells, suggested) in enumerate(zip(rows, suggestions, strict=True)):
+        term, words, label = (as_text(cells.get(name), name) for name in ("target", "opinion", "label"))
+        was_empty = suggested.text_mark is not None and not (suggested.target or suggested.opinion)
+        if fold_name(label) == _NOTHING and was_empty and (term or words):
+            raise ValueError(f"the label of {quote(term or words)} is still {_NOTHING}. Choose one.")
+        if fold_name(label) == _NOTHING or not (term or words or label):
             continue
         # A typed target is the one that the model found, if it found just one with those words.
-        alike = {_place(text, each.target, target) for each in suggestions} - {None}
-        span = _place(text, given.target, target) or (alike.pop() if len(alike) == 1 else None)
-        place = {"start": span[0], "end": span[1]} if span else {"target": target}
-        own = targets.setdefault(span or (fold_name(target) if target else number), {**place, "label": label})
-        own["label"] = label if label_key(own["label"] or "") == label_key(label or "") else CONFLICT
-        said: dict[str, Any]
-        if span := _place(text, given.opinion, words):
-            said = {"start": span[0], "end": span[1], "implied": given.is_implied}
-        else:
-            said = {"text": words} if words else {"implied": True}
-        if words or not target:
-            own.setdefault("opinions", []).append({**said, "label": label})
+        alike = {_place(text, suggestion.target, term) for suggestion in suggestions} - {None}
+        span = _place(text, suggested.target, term) or (alike.pop() if len(alike) == 1 else None)
+        place = {"start": span[0], "end": span[1]} if span else {"target": term}
+        target = targets.setdefault(span or (fold_name(term) if term else number), {**place, "label": label})
+        target["label"] = label if label_key(target["label"] or "") == label_key(label or "") else CONFLICT
+        opinion: Cells = {"text": words} if words else {"implied": True}
+        if span := _place(text, suggested.opinion, words):
+            opinion = {"start": span[0], "end": span[1], "implied": suggested.is_implied}
+        if words or not term:
+            target.setdefault("opinions", []).append(opinion | {"label": label})
         elif has_opinions:
-            own.setdefault("opinions", [])
+            target.setdefault("opinions", [])
     return list(targets.values())

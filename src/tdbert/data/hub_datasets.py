@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import datasets
 import pyarrow.parquet
@@ -32,9 +31,8 @@ def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bo
     if not (is_local or _is_hub_id(name)):
         if "/" in name or "\\" in name:
             raise FileNotFoundError(f"There is no folder {name}, and a Hub dataset is named like owner/name.")
-        raise OptionError(
-            "dataset_name", f"{describe_unknown_corpus(name)} A folder or a Hub dataset (owner/name) works too."
-        )
+        others = "A folder or a Hub dataset (owner/name) works too."
+        raise OptionError("dataset_name", f"{describe_unknown_corpus(name)} {others}")
     # A bare folder name such as "csv" would name one of the library's own loaders.
     source = str(folder.resolve()) if is_local else name
     try:
@@ -79,17 +77,17 @@ def _display_name(name: str, source: str, file: str) -> str:
     return f"{name.rstrip('/')}/{inside}" if inside else file
 
 
-def mark_table(table: Any, corpus: str, split: str) -> Any:
+def mark_table(table: pyarrow.Table, corpus: str, split: str) -> pyarrow.Table:
     """Give an Arrow table whose metadata says that its rows are this split of a built-in corpus."""
     return table.replace_schema_metadata({**(table.schema.metadata or {}), _KEY: _mark(table, corpus, split)})
 
 
 def find_exported_corpus(files: Mapping[str, Mapping[str, Path]]) -> str:
     """Give the corpus that each split's files hold, or "" unless all are just as they were exported."""
-    found = {
-        _corpus(path, split) if len(paths) == 1 else "" for split, paths in files.items() for path in paths.values()
-    }
-    return found.pop() if len(found) == 1 else ""
+    if any(len(paths) > 1 for paths in files.values()):
+        return ""
+    corpora = {_corpus(path, split) for split, paths in files.items() for path in paths.values()}
+    return corpora.pop() if len(corpora) == 1 else ""
 
 
 def _corpus(path: Path, split: str) -> str:
@@ -103,6 +101,6 @@ def _corpus(path: Path, split: str) -> str:
         return corpus if corpus in CORPORA and mark == _mark(file.read(), corpus, split) else ""
 
 
-def _mark(table: Any, corpus: str, split: str) -> bytes:
+def _mark(table: pyarrow.Table, corpus: str, split: str) -> bytes:
     rows = json.dumps(table.to_pylist(), default=str).encode()
     return f"{corpus} {split} {hashlib.sha256(rows).hexdigest()}".encode()

@@ -18,7 +18,7 @@ _STANDARD = {name: name for name in LABELS} | {"neg": "negative", "neu": "neutra
 _SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
 _IDS = {"0", "1", "2"}
 # With a smaller share of the targets, labels beside the standard ones are taken for mistakes.
-_OWN_SHARE = 0.2
+_CUSTOM_SHARE = 0.2
 _SCALE = {"very negative": -2, "negative": -1, "neutral": 0, "positive": 1, "very positive": 2}
 _INTEGER = re.compile(r"(-?)\+?(0|[1-9][0-9]{0,17})(?:[.,]0{1,2}|\.0+)?(?:e\+?00?)?")
 _NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
@@ -44,9 +44,8 @@ class LabelSet:
 
 def label_key(label: str) -> str:
     """Give the form in which labels are compared: "Very  Good" as "very good", and "+1" and "1.0" as "1"."""
-    key = (
-        " ".join(unicodedata.normalize("NFKC", label).split()).casefold().replace("\u2212", "-").replace("\u2013", "-")
-    )
+    key = " ".join(unicodedata.normalize("NFKC", label).split()).casefold()
+    key = key.replace("\u2212", "-").replace("\u2013", "-")
     return match[1] + match[2] if (match := _INTEGER.fullmatch(key)) else key
 
 
@@ -58,10 +57,10 @@ def look_alike(label: str, others: Iterable[str]) -> str | None:
 
 
 def decide_labels(
-    found: Mapping[str, Counter[str]], *, declared: str | None, model_labels: Sequence[str] | None, conflict: bool
+    counted: Mapping[str, Counter[str]], *, declared: str | None, model_labels: Sequence[str] | None, conflict: bool
 ) -> LabelSet:
     """Decide the label set from how often each split has each label, the `labels` option and a model's own."""
-    by_split = {split: _count_keys(labels) for split, labels in found.items()}
+    by_split = {split: _count_keys(labels) for split, labels in counted.items()}
     counts = sum(by_split.values(), Counter[str]())
     cure = f"Correct it, or list all of your labels with {option('labels')}."
     if declared is not None:
@@ -69,13 +68,12 @@ def decide_labels(
         cure = f"Correct it, or add it to {option('labels')}."
     elif model_labels is not None and not _are_standard(model_labels):
         names, meanings = [], {}
-    elif model_labels is None and _is_own_set(counts):
-        names = _own_names(found.get("train") or sum(found.values(), Counter[str]()))
+    elif model_labels is None and _is_custom_set(counts):
+        names = _custom_names(counted.get("train") or sum(counted.values(), Counter[str]()))
         meanings = {label_key(name): name for name in names}
-        if "train" in found:
-            cure = (
-                f"Those are the labels of the training data. Correct it, or list all of yours with {option('labels')}."
-            )
+        if "train" in counted:
+            cure = "Those are the labels of the training data. "
+            cure += f"Correct it, or list all of yours with {option('labels')}."
     else:
         names, meanings = list(LABELS), _STANDARD | _numbers_as_standard(by_split, counts)
 
@@ -99,7 +97,7 @@ def decide_labels(
         return LabelSet(list(LABELS[: 4 if conflict else 3]), _STANDARD | standard, cure)
     names = [name for name in names if label_key(name) != CONFLICT]
     meanings = {key: CONFLICT if label_key(name) == CONFLICT else name for key, name in meanings.items()}
-    return LabelSet(names + [CONFLICT] * conflict, {CONFLICT: CONFLICT} | meanings, cure)
+    return LabelSet([*names, CONFLICT] if conflict else names, {CONFLICT: CONFLICT} | meanings, cure)
 
 
 def _count_keys(labels: Counter[str]) -> Counter[str]:
@@ -118,11 +116,8 @@ def _declared(listed: str, counts: Counter[str]) -> tuple[list[str], dict[str, s
     items = [[part.strip() for part in item.split("=", 1)] for item in listed.split(",") if item.strip()]
     keys = [label_key(item[0]) for item in items]
     if len(items) < 2 or not all(all(item) for item in items) or len(set(keys)) < len(keys):
-        raise OptionError(
-            "labels",
-            f"{option('labels', listed)} must list two labels or more, each once, as in 'bad,fine,good' or "
-            "'0=negative,1=neutral,2=positive'.",
-        )
+        cause = f"{option('labels', listed)} must list two labels or more, each once"
+        raise OptionError("labels", f"{cause}, as in 'bad,fine,good' or '0=negative,1=neutral,2=positive'.")
     spellings: dict[str, str] = {}
     names = [spellings.setdefault(label_key(item[-1]), item[-1]) for item in items]
     meanings = spellings | dict(zip(keys, names, strict=True))
@@ -134,29 +129,27 @@ def _declared(listed: str, counts: Counter[str]) -> tuple[list[str], dict[str, s
             meanings |= {str(number): name for number, name in enumerate(names)}
         else:
             example = ",".join(f"{number}={name}" for number, name in enumerate(names, min(numbers)))
-            raise OptionError(
-                "labels",
-                f"A plain list in {option('labels')} names the numbers from 0, but the data has "
-                f"{quote_all(sorted(numbers))}. Pair each number with its name, as in {option('labels', example)}",
-            )
+            cause = f"A plain list in {option('labels')} names the numbers from 0, but the data has"
+            cure = f"Pair each number with its name, as in {option('labels', example)}"
+            raise OptionError("labels", f"{cause} {quote_all(sorted(numbers))}. {cure}")
     return list(spellings.values()), meanings
 
 
-def _is_own_set(counts: Counter[str]) -> bool:
+def _is_custom_set(counts: Counter[str]) -> bool:
     """Whether these are the user's own labels, rather than the standard ones or 0/1/2 with a few mistakes."""
     standard = {*_STANDARD, *(_SIGNED if "-1" in counts else ())}
     if standard.isdisjoint(counts):
         counts = _without_words_among_numbers(counts)
         others = sum(count for key, count in counts.items() if key not in _IDS)
-        return others > 0 and ("0" not in counts or others >= _OWN_SHARE * counts.total())
+        return others > 0 and ("0" not in counts or others >= _CUSTOM_SHARE * counts.total())
     # Typos do not make a set one's own, and neither do 0/1/2 beside names.
     unusual = [key for key in counts if key not in standard and (key not in _IDS or "-1" in counts)]
     if len(unusual) > MAX_UNDECLARED_LABELS:
         return False
     if "-1" in counts and unusual == ["2"]:
         return False  # More likely 0/1/2 in one of the files than a scale from -1 to 2.
-    own = [counts[key] for key in unusual if not look_alike(key, [name for name in LABELS if name in counts])]
-    return sum(own) >= _OWN_SHARE * counts.total() and max(own) > 1
+    custom = [counts[key] for key in unusual if not look_alike(key, [name for name in LABELS if name in counts])]
+    return sum(custom) >= _CUSTOM_SHARE * counts.total() and max(custom) > 1
 
 
 def _without_words_among_numbers(counts: Counter[str]) -> Counter[str]:
@@ -165,7 +158,7 @@ def _without_words_among_numbers(counts: Counter[str]) -> Counter[str]:
     return numbers if 2 * numbers.total() > counts.total() else counts
 
 
-def _own_names(labels: Counter[str]) -> list[str]:
+def _custom_names(labels: Counter[str]) -> list[str]:
     """Give a user's labels in order, each in its commonest spelling."""
     spellings: dict[str, str] = {}
     for label, _ in labels.most_common():
@@ -195,11 +188,8 @@ def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[s
         if not could_be_signed and 2 * sum(labels[key] for key in ids) > labels.total():
             others = quote_all((key for key in labels if key not in _IDS), limit=5)
             listed = ", ".join(ids) + (f" and {others}" if len(labels) > len(ids) else "")
-            raise OptionError(
-                "labels",
-                f"The labels of the {split} data are {listed}, and datasets differ in what those mean. Name them, "
-                f"as in {' or '.join(_ways_to_name(labels))}",
-            )
+            cause = f"The labels of the {split} data are {listed}, and datasets differ in what those mean."
+            raise OptionError("labels", f"{cause} Name them, as in {' or '.join(_ways_to_name(labels))}")
     return _SIGNED if "-1" in counts else {}
 
 

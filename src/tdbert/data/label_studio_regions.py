@@ -4,15 +4,18 @@ A region is known by its `id`, since one span can be a target and an opinion, or
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
+from tdbert.files.columns import Cells
 from tdbert.modeling.schema import CONFLICT, LABELS, Span, span_of
 
 from .label_set import label_key
 
-Result = dict[str, Any]
+Result = dict[str, Any]  # An item of an annotation's `result`, not yet checked.
 
 _ROLE = re.compile(
     r"[\W_]*(?:(?:implied )?opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE
@@ -38,11 +41,11 @@ class _Region:
     def is_opinion(self) -> bool:
         return any(map(is_opinion_label, self.names("labels")))
 
-    def as_span(self, labels: list[str] | str | None) -> dict[str, Any]:
+    def as_span(self, labels: list[str] | str | None) -> Cells:
         span = {**self.results[0]["value"], "labels": labels}
         return span if self.category is None else span | {"category": self.category}
 
-    def as_opinion(self, relation_labels: list[str]) -> dict[str, Any]:
+    def as_opinion(self, relation_labels: list[str]) -> Cells:
         labels = self.sentiments or relation_labels
         is_implied = any("implied opinion" in name.lower() for name in self.names("labels"))
         return self.as_span(labels[0] if len(labels) == 1 else labels or None) | {"implied": is_implied}
@@ -64,7 +67,7 @@ def without_role(name: str) -> str:
     return _ROLE.sub("", name)
 
 
-def read_regions(results: Sequence[Result], opinions: bool, declared: str | None) -> list[dict[str, Any]]:
+def read_regions(results: Sequence[Result], opinions: bool, declared: str | None) -> list[Cells]:
     """Give targets with the opinions that relations join to them, either way round. One with no relation is unnamed.
 
     Without `opinions`, those serve only to label a target that has no sentiment of its own.
@@ -82,12 +85,14 @@ def read_regions(results: Sequence[Result], opinions: bool, declared: str | None
     _add_sentiments(regions, declared, is_linked)
     if not is_linked:
         return [region.as_span(region.sentiments) for region in regions]
-    targets = _link(regions, relations)
-    if not opinions:
-        for target in targets:
-            labels = {str(opinion["labels"]) for opinion in target["opinions"] if opinion["labels"]}
-            target["labels"] = target["labels"] or (list(labels) if len(labels) < 2 else [CONFLICT])
-    return targets
+    spans: list[Cells] = []
+    for target, stated in _link(regions, relations):
+        span: Cells = target.as_span(target.sentiments) if target else {"labels": []}
+        if not (opinions or span["labels"]):
+            labels = {str(opinion["labels"]) for opinion in stated if opinion["labels"]}
+            span["labels"] = list(labels) if len(labels) < 2 else [CONFLICT]
+        spans.append(span | {"opinions": stated})
+    return spans
 
 
 def _group(marked: Sequence[Result], related: set[str | None]) -> list[_Region]:
@@ -123,24 +128,26 @@ def _merge_by_span(regions: Sequence[_Region]) -> list[_Region]:
 def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked: bool) -> None:
     """A region may have a label and a choice, of which either is its sentiment, and the other "Aspect" or "Food"."""
     kinds: Sequence[str] = ("labels", "choices")
-    if is_linked and any(without_role(name).lower() in LABELS for each in regions for name in each.names("labels")):
+    labels = (without_role(name).lower() for region in regions for name in region.names("labels"))
+    if is_linked and any(label in LABELS for label in labels):
         for region in regions:  # The labels have the sentiment, so a choice that is none is a category.
             region.category = next((name for name in region.names("choices") if name.lower() not in LABELS), None)
         kinds = ("labels",) if any(region.category for region in regions) else kinds
 
-    def lists_of(region: _Region) -> list[tuple[tuple[str, str], list[str]]]:
-        """Give each list of names, with the control that it comes from."""
-        results = region.results
-        return [((str(r.get("from_name")), k), r["value"][k]) for r in results for k in kinds if r["value"].get(k)]
+    def lists_of(region: _Region) -> Iterator[tuple[tuple[str, str], list[str]]]:
+        """Give each list of names, with the name and kind of the control that it comes from."""
+        for result, kind in product(region.results, kinds):
+            if names := result["value"].get(kind):
+                yield (str(result.get("from_name")), kind), names
 
     def has_sentiment(names: list[str]) -> bool:
         return any(is_sentiment(name, declared) for name in names)
 
-    every = [each for region in regions for each in lists_of(region)]
+    every = [listed for region in regions for listed in lists_of(region)]
     controls = (
         {control for control, names in every if has_sentiment(names)}
-        or {control for control, _ in every if re.search("senti|polar", control[0], re.IGNORECASE)}
-        or {control for control, _ in every if control[1] == "choices"}
+        or {(name, kind) for (name, kind), _ in every if re.search("senti|polar", name, re.IGNORECASE)}
+        or {(name, kind) for (name, kind), _ in every if kind == "choices"}
         or {control for control, _ in every}
     )
     for region in regions:
@@ -148,16 +155,15 @@ def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked:
         chosen = {name for names in list(filter(has_sentiment, lists)) or lists for name in names}
         if is_linked:
             chosen = set(map(without_role, chosen)) - {""}
-        elif any(map(has_sentiment, (names for _, names in every))):
+        elif any(has_sentiment(names) for _, names in every):
             chosen = set(filter(without_role, chosen))
         region.sentiments = sorted(chosen)
 
 
-def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> list[dict[str, Any]]:
+def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> Iterator[tuple[_Region | None, list[Cells]]]:
+    """Give each target with its opinions, and then each opinion that has no target."""
     by_id = {name: region for region in regions for name in region.ids}
-    targets: dict[Span, dict[str, Any]] = {
-        each.span: each.as_span(each.sentiments) | {"opinions": []} for each in regions if not each.is_opinion
-    }
+    opinions: defaultdict[Span, list[Cells]] = defaultdict(list)
     linked = set()
     for relation in relations:
         target, opinion = sorted((by_id[relation["from_id"]], by_id[relation["to_id"]]), key=lambda r: r.is_opinion)
@@ -165,15 +171,23 @@ def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> list[dict[
             raise ValueError('a relation must join a target to an opinion. Label the opinion\'s region "Opinion".')
         # Beside a target's own sentiment, a relation's label may only say what kind of relation it is.
         labels = [name for name in relation.get("labels") or () if not target.sentiments or name.lower() in LABELS]
-        targets[target.span]["opinions"].append(opinion.as_opinion(labels))
+        opinions[target.span].append(opinion.as_opinion(labels))
         linked.update(opinion.ids)
-    for span in targets.values():
-        span["opinions"] = _distinct(span["opinions"])
-    unnamed = _distinct([each.as_opinion([]) for each in regions if each.is_opinion and linked.isdisjoint(each.ids)])
-    return [*targets.values(), *({"labels": [], "opinions": [opinion]} for opinion in unnamed)]
+    yield from ((region, _distinct(opinions[region.span])) for region in regions if not region.is_opinion)
+    unnamed = [region.as_opinion([]) for region in regions if region.is_opinion and linked.isdisjoint(region.ids)]
+    yield from ((None, [opinion]) for opinion in _distinct(unnamed))
 
 
-def _distinct(opinions: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+def _distinct(opinions: Sequence[Cells]) -> list[Cells]:
     """Give each opinion once, in an order that does not depend on the order in which they were drawn."""
-    keyed = {(span_of(each), str(each["labels"]), each["implied"], each.get("category", "")): each for each in opinions}
+    keyed = {
+        (
+            opinion["start"],
+            opinion["end"],
+            str(opinion["labels"]),
+            opinion["implied"],
+            opinion.get("category", ""),
+        ): opinion
+        for opinion in opinions
+    }
     return [keyed[key] for key in sorted(keyed)]

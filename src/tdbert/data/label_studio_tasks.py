@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 from xml.sax.saxutils import quoteattr
 
+from tdbert.files.columns import Cells
 from tdbert.files.outputs import write_json
 from tdbert.modeling.schema import span_of
 
@@ -24,23 +25,23 @@ def write_tasks(picked: Sequence[Picked], labels: Sequence[str], has_opinions: b
     write_json(path, list(map(_task, picked)))
 
 
-def _task(picked: Picked) -> dict[str, Any]:
+def _task(picked: Picked) -> Cells:
     data = {"text": picked.text, "row": picked.row}
     if picked.is_partial:
         data[PARTIAL_COLUMN] = True
     return {"data": data, "annotations": [], "predictions": [{"result": _result(picked)}]}
 
 
-def _result(picked: Picked) -> list[dict[str, Any]]:
-    regions: dict[tuple[int, int, str, bool], dict[str, Any]] = {}
-    relations: dict[tuple[str, str], None] = {}
+def _result(picked: Picked) -> list[Cells]:
+    regions: dict[tuple[int, int, str, bool], Cells] = {}
+    relations: dict[tuple[object, object], None] = {}
 
-    def region(item: Any, role: str, is_unnamed: bool = False) -> str:
-        """Targets share an opinion's region only if they share its label, and an unnamed one has no relation."""
+    def region(item: Any, role: str, is_unnamed: bool = False) -> object:
+        """Give its id. Targets share an opinion's region only if they share its label, and unnamed ones never do."""
         (start, end), label = span_of(item), role + item["label"]
         value = {"start": start, "end": end, "text": picked.text[start:end], "labels": [label]}
-        new = {"id": f"r{len(regions)}", "from_name": "label", "to_name": "text", "type": "labels", "value": value}
-        return regions.setdefault((start, end, label, is_unnamed), new)["id"]
+        new: Cells = {"id": f"r{len(regions)}", "from_name": "label", "to_name": "text", "type": "labels"}
+        return regions.setdefault((start, end, label, is_unnamed), new | {"value": value})["id"]
 
     for item in picked.predictions:
         target = None if item["start"] is None else region(item, "")
@@ -48,5 +49,5 @@ def _result(picked: Picked) -> list[dict[str, Any]]:
             said = region(opinion, _CLAUSE if opinion.get("implied") else _WORDS, is_unnamed=target is None)
             if target:
                 relations[target, said] = None
-    links = ({"type": "relation", "from_id": one, "to_id": other, "direction": "right"} for one, other in relations)
+    links: list[Cells] = [{"type": "relation", "from_id": a, "to_id": b, "direction": "right"} for a, b in relations]
     return [*regions.values(), *links]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tdbert.dataset_scripts.links import ACOS_ROW, Link, parse_acos, parse_aste
 from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion
@@ -15,38 +15,36 @@ from tdbert.files.tables import Files, Table, as_names
 from tdbert.files.text_files import open_bytes
 from tdbert.options import option
 
-from .annotation_tools import is_label_studio_task
 from .correction_workbook import checked_rows
-from .label_studio_rows import one_row_per_task
+from .label_studio_exports import one_row_per_task, task_cells
 from .labelled_rows import Parsed, needed_columns, parse_rows
 from .opinion_spans import settle_layers
 from .read_options import ReadOptions
-from .target_spans import Repeats, Spelt, locate_targets
+from .target_spans import RawRecord, Repeats, locate_targets
 
 LineParser = Callable[[str], tuple[str, list[Link]]]
 _SPLITS = {"train", "test", "validation", "valid", "val", "dev"}
 _ASTE_END = re.compile(r"####\[\s*(?:\]\s*$|[(\[]\s*\[)")
 
 
-class Labelled(NamedTuple):
+class LabelledFile(NamedTuple):
     """The records of a file or a corpus, and what reading them turned up."""
 
-    records: list[Spelt]
+    records: list[RawRecord]
     log: ReadingLog
 
 
-def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> list[Labelled]:
+def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> list[LabelledFile]:
     """Read a file, several, a folder of them, or standard input."""
     table = Table(source, options.encoding, options.sheet)
     splits = {re.split("[^a-z]", path.name.lower())[0] for path in table.paths} & _SPLITS
     if len(splits) > 1 and len(as_names(source)) == 1:
-        raise IsADirectoryError(
-            f"{table.name} is a folder of splits. Name a file in it, or give it as {option('dataset_name')}."
-        )
+        cure = f"Name a file in it, or give it as {option('dataset_name')}."
+        raise IsADirectoryError(f"{table.name} is a folder of splits. {cure}")
     return [read_file(part.paths[0], options, part.name, opinions) for part in table.parts or [table]]
 
 
-def read_file(path: Path, options: ReadOptions, name: str | None = None, opinions: bool | None = False) -> Labelled:
+def read_file(path: Path, options: ReadOptions, name: str | None = None, opinions: bool | None = False) -> LabelledFile:
     """Read a file in the format that its ending names. `name` is what messages call it, by default its path.
 
     With `opinions` of `None`, they are read only from the line formats that are made for them.
@@ -71,15 +69,16 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
             entries = [(entry, "targets") for entry, _ in merged]
     else:
         table.check_format(other_endings=" (.raw for the three-line $T$ format)")
-        rows = list(one_row_per_task(checked_rows(table.rows(needed_columns(options), log), log), log))
+        rows = list(checked_rows(list(table.rows(needed_columns(options), log)), log))
+        rows = list(one_row_per_task(rows, log))
         if len(options.text_columns) > 1 and rows:  # JSON has no header.
-            keys = {key: None for _, row in rows for key in (row["data"] if is_label_studio_task(row) else row)}
+            keys = {key: None for _, row in rows for key in task_cells(row) or row}
             check_columns(table.name, list(keys), text_needs(options.text_columns))
         entries = _merge(parse_rows(rows, options, log, bool(opinions)))
-    records = [found for entry in entries if (found := locate_targets(*entry, log, bool(opinions)))]
+    records = list(filter(None, (locate_targets(entry, repeats, log, bool(opinions)) for entry, repeats in entries)))
     if opinions:
-        settle_layers(spelt.record for spelt in records)
-    return Labelled(records, log)
+        settle_layers(raw.record for raw in records)
+    return LabelledFile(records, log)
 
 
 def _first_line(table: Table) -> str:
@@ -113,10 +112,10 @@ def _parse_lines(lines: Iterable[str], parse: LineParser, log: ReadingLog) -> It
         yield Entry(number, text, annotations)
 
 
-def _merge(rows: Iterable[Parsed]) -> Iterator[tuple[Entry, Repeats]]:
+def _merge(rows: Iterable[Parsed]) -> list[tuple[Entry, Repeats]]:
     """Join the rows of each text, wherever in the file they are, in the order in which the texts first appear."""
     entries: list[tuple[Entry, Repeats]] = []
-    annotations: dict[Any, list[Any]] = {}
+    annotations: dict[object, list[Annotation]] = {}
     for entry, key in rows:
         if key is None:
             entries.append((entry, "targets"))
@@ -125,4 +124,4 @@ def _merge(rows: Iterable[Parsed]) -> Iterator[tuple[Entry, Repeats]]:
         else:
             annotations[key] = list(entry.annotations)
             entries.append((entry._replace(annotations=annotations[key]), "rows"))
-    return iter(entries)
+    return entries

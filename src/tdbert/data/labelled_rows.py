@@ -1,25 +1,20 @@
 """What a table's columns mean: a row for each target, or a row for each text with a list of targets."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tdbert.dataset_scripts.records import Annotation, Entry
-from tdbert.files.columns import Needs, Row, find_column, text_needs
+from tdbert.files.columns import Cells, Needs, Row, find_column, text_needs
 from tdbert.files.quoting import quote, quote_all
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.spans import check_target_count, check_text
 from tdbert.options import OptionError, option
 
-from .annotation_tools import (
-    NOT_ANNOTATED,
-    is_label_studio_task,
-    label_studio_spans,
-    mend_browser_offsets,
-    with_chosen_sentiments,
-    without_relations,
-)
+from .browser_offsets import mend_browser_offsets
 from .cells import as_list, as_name, as_text, cell_of
+from .label_studio_exports import NOT_ANNOTATED, task_cells, task_spans, with_chosen_sentiments, without_relations
 from .opinion_columns import read_layers, read_opinions, read_row_opinion, with_opinion
 from .read_options import ReadOptions
 from .target_spans import find_occurrence
@@ -39,7 +34,7 @@ class Parsed(NamedTuple):
     """A text from a file. Those with the same `merge_key` make one record, and one without is a record by itself."""
 
     entry: Entry
-    merge_key: Any = None
+    merge_key: object = None
 
 
 class _Columns(NamedTuple):
@@ -61,17 +56,9 @@ def needed_columns(options: ReadOptions) -> Needs:
         **text_needs(options.text_columns),
         "target_column": [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS],
     }
-    for flag in (
-        "target_column",
-        "label_column",
-        "start_column",
-        "end_column",
-        "id_column",
-        "opinion_column",
-        "category_column",
-    ):
-        if (name := getattr(options, flag)) != getattr(_DEFAULTS, flag):
-            needs[flag] = [name]
+    for name in (field.name for field in fields(options) if field.name.endswith("_column")):
+        if name != "text_column" and getattr(options, name) != getattr(_DEFAULTS, name):
+            needs[name] = [getattr(options, name)]
     return needs
 
 
@@ -81,10 +68,9 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, log: ReadingLog, opini
     for line, row in rows:
         try:
             if parsed := parser.parse(line, row):
-                cells = row["data"] if is_label_studio_task(row) else row
-                if str(cells.get(PARTIAL_COLUMN)).lower() == "true":
+                if str((task_cells(row) or row).get(PARTIAL_COLUMN)).lower() == "true":
                     parsed = parsed._replace(entry=parsed.entry._replace(is_partial=True))
-                if len(options.text_columns) > 1 and any(own.start is not None for own in parsed.entry.annotations):
+                if len(options.text_columns) > 1 and any(span.start is not None for span in parsed.entry.annotations):
                     raise offsets_in_several_columns()
                 yield parsed
         except ValueError as error:
@@ -93,22 +79,21 @@ def parse_rows(rows: Iterable[Row], options: ReadOptions, log: ReadingLog, opini
 
 class _RowParser:
     def __init__(self, options: ReadOptions, log: ReadingLog, opinions: bool) -> None:
-        self._options, self._opinions = options, opinions
-        self._log = log
+        self._options, self._opinions, self._log = options, opinions, log
         # Nearly every row has the keys of the one before.
         self._row_columns = lru_cache(maxsize=64)(self._find_row_columns)
 
-    def parse(self, line: int, row: Mapping[str, Any]) -> Parsed | None:
-        from_label_studio = is_label_studio_task(row)
-        cells = row["data"] if from_label_studio else row
+    def parse(self, line: int, row: Cells) -> Parsed | None:
+        task = task_cells(row)
+        cells = row if task is None else task
         columns = self._row_columns(tuple(cells))
         if not any(columns.texts):
             raise ValueError(_missing(self._options.text_columns[0], "text_column", cells))
         text = "\n".join(filter(None, (as_text(cell_of(cells, column), "text") for column in columns.texts))) or None
         domain = as_name(cell_of(cells, columns.domain))
 
-        if from_label_studio:
-            if (spans := label_studio_spans(row, self._opinions, self._options.labels)) is None:
+        if task is not None:
+            if (spans := task_spans(row, self._opinions, self._options.labels)) is None:
                 self._log.note(line, NOT_ANNOTATED)
                 return None
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
@@ -119,22 +104,20 @@ class _RowParser:
                 self._log.note(line, _NO_TARGET_KEY)
             return Parsed(Entry(line, text, self._tool_annotations(line, text, spans), domain))
 
-        target, label, start, end = (cell_of(row, column) for column in columns[1:5])
+        target, label = cell_of(row, columns.target), cell_of(row, columns.label)
+        start, end = cell_of(row, columns.start), cell_of(row, columns.end)
         # Beside a label column, "[sic]" is a target like any other.
         spans = as_list(target) if columns.label is None or not isinstance(target, str) else None
         if spans is not None:
             annotations = self._annotations(line, spans)
             ignored = self._annotations(line, as_list(cell_of(row, columns.ignored)) or [])
-            annotations += [each._replace(ignored=True) for each in ignored]
-            return Parsed(
-                Entry(
-                    line, text, annotations, domain, read_layers(row, spans, self._options) if self._opinions else None
-                )
-            )
+            annotations += [annotation._replace(ignored=True) for annotation in ignored]
+            layers = read_layers(row, spans, self._options) if self._opinions else None
+            return Parsed(Entry(line, text, annotations, domain, layers))
 
         annotations = []
         said = read_row_opinion(row, self._options) if self._opinions else None
-        if not (target is None and label is None and start is None and end is None and not (said and said.words)):
+        if (target, label, start, end) != (None, None, None, None) or (said and said.words):
             if columns.label is None:
                 raise ValueError(_missing(self._options.label_column, "label_column", row))
             target = as_text(target, "target")
@@ -166,16 +149,16 @@ class _RowParser:
             ordinal=find_column(keys, "ordinal") if is_setfit else None,
         )
 
-    def _tool_annotations(self, line: int, text: str | None, spans: list[Any]) -> list[Annotation]:
+    def _tool_annotations(self, line: int, text: str | None, spans: list[Cells]) -> list[Annotation]:
         check_text(text or "")
-        return mend_browser_offsets(text or "", self._annotations(line, spans), self._log)
+        return mend_browser_offsets(text or "", self._annotations(line, spans), line, self._log)
 
-    def _annotations(self, line: int, spans: list[Any]) -> list[Annotation]:
+    def _annotations(self, line: int, spans: list[Cells]) -> list[Annotation]:
         check_target_count(len(spans))
         return [read_span(line, span, self._options, self._opinions) for span in spans]
 
 
-def read_span(line: int, span: Any, options: ReadOptions = _DEFAULTS, opinions: bool = False) -> Annotation:
+def read_span(line: int, span: object, options: ReadOptions = _DEFAULTS, opinions: bool = False) -> Annotation:
     """Read one item of a list of targets, under any of the names that tools give its parts."""
     if isinstance(span, list) and len(span) == 3:
         return Annotation(line, None, span[2], span[0], span[1])
@@ -206,7 +189,7 @@ def _span_keys(keys: tuple[str, ...], label: str, start: str, end: str) -> tuple
     )
 
 
-def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
+def _tool_spans(row: Cells, columns: _Columns) -> list[Cells]:
     """Give the spans of a row that has no target column."""
     value = cell_of(row, columns.tool)
     if (spans := as_list(value)) is not None:
@@ -218,8 +201,8 @@ def _tool_spans(row: Mapping[str, Any], columns: _Columns) -> list[Any]:
     return []
 
 
-def _missing(name: str, flag: str, row: Mapping[str, Any]) -> str:
-    return f"no column is named {name!r}. Found: {quote_all(row)}. Say which to use with {option(flag)}."
+def _missing(name: str, option_name: str, row: Cells) -> str:
+    return f"no column is named {name!r}. Found: {quote_all(row)}. Say which to use with {option(option_name)}."
 
 
 def offsets_in_several_columns() -> OptionError:

@@ -80,11 +80,9 @@ def leave_out_trained(data: Data, split: str, models: Sequence[PathLike]) -> Non
     elif shared := len(hashes_of(data.splits[split]) & trained):
         data.notes.append(f"texts that {who} was trained on, and that stay in this published split: {shared:,}.")
     if not any(record["targets"] or record["ignored"] for record in data.splits[split]):
-        raise OptionError(
-            "include_trained",
-            f"{who.capitalize()} was trained on all these texts, so a score on them would mean nothing. "
-            f"Give other texts, or pass {option('include_trained', True)} to score them anyway.",
-        )
+        cause = f"{who.capitalize()} was trained on all these texts, so a score on them would mean nothing."
+        cure = f"Give other texts, or pass {option('include_trained', True)} to score them anyway."
+        raise OptionError("include_trained", f"{cause} {cure}")
 
 
 def _leave_out(data: Data, split: str, hashes: Collection[str], reason: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,11 +17,11 @@ from tdbert.options import OptionError, option
 
 from .hub_datasets import find_dataset_files, find_exported_corpus
 from .label_set import decide_labels
-from .labelled_files import Labelled, read_file, read_files
+from .labelled_files import LabelledFile, read_file, read_files
 from .making_records import make_records
 from .read_options import ReadOptions
 from .split_summary import log_summary
-from .target_spans import Spelt, describe_missing_label
+from .target_spans import RawRecord, describe_missing_label
 
 _SPLIT_ORDER = ("train", "validation", "test")
 _SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
@@ -40,7 +40,7 @@ class Data:
     name: str = ""
     own_splits: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
-    mixture: dict[str, Any] | None = None
+    mixture: Mapping[str, object] | None = None
 
     def is_published(self, split: str) -> bool:
         """Whether a split is that of built-in corpora."""
@@ -89,35 +89,31 @@ def load_data(
     """
     options = options or ReadOptions()
     name = "" if dataset_name is None else os.fspath(dataset_name)
-    own = {
-        split: path for split, path in (files or {}).items() if path is not None and (splits is None or split in splits)
-    }
+    paths = {split: path for split, path in (files or {}).items() if path is not None}
+    paths = {split: path for split, path in paths.items() if splits is None or split in splits}
     if dataset_config_name is not None and (not name or name in CORPORA):
-        raise OptionError(
-            "dataset_config_name",
-            f"{option('dataset_config_name')} chooses within a folder or a Hub dataset. Leave it out, or name one.",
-        )
-    read, public_name = (
-        _read_dataset(name, dataset_config_name, options, opinions, splits, set(own)) if name else ({}, "")
-    )
+        cause = f"{option('dataset_config_name')} chooses within a folder or a Hub dataset."
+        raise OptionError("dataset_config_name", f"{cause} Leave it out, or name one.")
+
+    def wanted(split: str) -> bool:
+        split = _SPLIT_NAMES.get(split, split)
+        return split not in paths and (splits is None or split in splits)
+
+    read, public_name = _read_dataset(name, dataset_config_name, options, opinions, wanted) if name else ({}, "")
     # Datasets often withhold their test labels, which is no reason not to train on the rest.
-    unlabelled = [
-        split for split in read if splits is None and split != "train" and all(map(_is_unlabelled, read[split]))
-    ]
+    optional = [split for split in read if splits is None and split != "train"]
+    unlabelled = [split for split in optional if all(map(_is_unlabelled, read[split]))]
     read = {split: split_files for split, split_files in read.items() if split not in unlabelled}
-    read |= {split: read_files(path, options, opinions) for split, path in own.items()}
+    read |= {split: read_files(path, options, opinions) for split, path in paths.items()}
+    if not read and name:
+        raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
     if not read:
-        if name:
-            raise ValueError(f"{name} has no {' or '.join(splits or _SPLIT_ORDER)} split. Give a file for it.")
-        raise ValueError(
-            f"No data was given. Use {option('dataset_name')}, or name a file with {option('train_file')} or "
-            f"{option('test_file')}."
-        )
+        file_options = f"{option('train_file')} or {option('test_file')}"
+        raise ValueError(f"No data was given. Use {option('dataset_name')}, or name a file with {file_options}.")
     read = {split: read[split] for split in (*_SPLIT_ORDER, *read) if split in read}
 
     records, labels = _label(read, options, model_labels, conflict)
-    log = [file.log for split_files in read.values() for file in split_files]
-    notes = _settle_bad_rows(log, options.skip_bad_rows)
+    notes = _settle_bad_rows([file.log for split in read for file in read[split]], options.skip_bad_rows)
     notes += [f"left out the {split} split of {name}, which has no labelled targets." for split in unlabelled]
     for split, split_files in read.items():
         if not any(record["targets"] or record["ignored"] for record in records[split]):
@@ -127,39 +123,24 @@ def load_data(
             )
     if "train" in records and len(labels) < 2:
         raise ValueError(f"Every training target is labelled {labels[0]!r}. A model needs two labels or more.")
-    if public_name.partition("+")[0] not in CORPORA:
-        notes += [note for each in log for note in each.describe_notes()]
-    else:  # A corpus's quirks are not the user's to mend.
-        notes += [note for split in own for file in read[split] for note in file.log.describe_notes()]
-    return Data(records, labels, public_name, tuple(own), notes)
+    is_built_in = public_name.partition("+")[0] in CORPORA  # Its quirks are not the user's to mend.
+    for split in paths if is_built_in else read:
+        notes += [note for file in read[split] for note in file.log.describe_notes()]
+    return Data(records, labels, public_name, tuple(paths), notes)
 
 
 def _read_dataset(
-    name: str,
-    config: str | None,
-    options: ReadOptions,
-    opinions: bool | None,
-    splits: Sequence[str] | None,
-    replaced: set[str],
-) -> tuple[dict[str, list[Labelled]], str]:
+    name: str, config: str | None, options: ReadOptions, opinions: bool | None, wanted: Callable[[str], bool]
+) -> tuple[dict[str, list[LabelledFile]], str]:
     """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
-
-    def wanted(split: str) -> bool:
-        split = _SPLIT_NAMES.get(split, split)
-        return split not in replaced and (splits is None or split in splits)
-
     if name in CORPORA:
         if not any(map(wanted, CORPORA[name].files)):
             return {}, ""
         corpus = load_corpus(name, conflict=True, opinions=opinions)
-        return {
-            split: [_number(rows.to_list(), f"{name} ({split})")] for split, rows in corpus.items() if wanted(split)
-        }, name
+        return {split: [_as_file(corpus[split].to_list(), name, split)] for split in filter(wanted, corpus)}, name
     if names := mixed_names(name):
         mixed = mix_corpora(names, conflict=True, opinions=bool(opinions))
-        return {split: [_number(own, f"{name} ({split})")] for split, own in mixed.items() if wanted(split)}, "+".join(
-            names
-        )
+        return {split: [_as_file(mixed[split], name, split)] for split in filter(wanted, mixed)}, "+".join(names)
     files = find_dataset_files(name, config, wanted)
     read = {
         _SPLIT_NAMES.get(split, split): [read_file(path, options, label, opinions) for label, path in paths.items()]
@@ -168,24 +149,24 @@ def _read_dataset(
     return read, name if read and not Path(name).expanduser().is_dir() else find_exported_corpus(files)
 
 
-def _is_unlabelled(file: Labelled) -> bool:
-    return file.log.bad_rows.keys() <= {describe_missing_label()} and not any(spelt.lines for spelt in file.records)
+def _is_unlabelled(file: LabelledFile) -> bool:
+    return file.log.bad_rows.keys() <= {describe_missing_label()} and not any(raw.lines for raw in file.records)
 
 
-def _number(records: list[Record], name: str) -> Labelled:
+def _as_file(records: list[Record], corpus: str, split: str) -> LabelledFile:
     """A corpus's labels follow the same rules as those of the files beside it, so its records need numbers to go by."""
-    spelt = [Spelt(record, [number] * len(record["targets"])) for number, record in enumerate(records, 1)]
-    return Labelled(spelt, ReadingLog(name, unit="record"))
+    numbered = [RawRecord(record, [number] * len(record["targets"])) for number, record in enumerate(records, 1)]
+    return LabelledFile(numbered, ReadingLog(f"{corpus} ({split})", unit="record"))
 
 
 def _label(
-    read: Mapping[str, list[Labelled]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
+    read: Mapping[str, list[LabelledFile]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
 ) -> tuple[dict[str, list[Record]], list[str]]:
-    found = {
-        split: Counter(label for file in files for spelt in file.records for label in _labels_of(spelt.record))
+    counted = {
+        split: Counter(label for file in files for raw in file.records for label in _labels_of(raw.record))
         for split, files in read.items()
     }
-    labels = decide_labels(found, declared=options.labels, model_labels=model_labels, conflict=conflict)
+    labels = decide_labels(counted, declared=options.labels, model_labels=model_labels, conflict=conflict)
     records: dict[str, list[Record]] = {}
     trained = None
     for split, files in read.items():  # Training comes first.
@@ -197,17 +178,19 @@ def _label(
 
 def _labels_of(record: Record) -> list[str]:
     """Give each label as often as the source has it: a target that shares its opinions' does not add to them."""
-    labels = [own["label"] for target in all_targets(record) for own in target.get("opinions") or ()]
-    others = (t for t in record["targets"] if all(t["label"] != own["label"] for own in t.get("opinions") or ()))
-    return labels + [target["label"] for target in others]
+    labels = [opinion["label"] for target in all_targets(record) for opinion in target.get("opinions") or ()]
+    for target in record["targets"]:
+        if all(opinion["label"] != target["label"] for opinion in target.get("opinions") or ()):
+            labels.append(target["label"])
+    return labels
 
 
-def _settle_bad_rows(log: Sequence[ReadingLog], skip: bool) -> list[str]:
+def _settle_bad_rows(logs: Sequence[ReadingLog], skip: bool) -> list[str]:
     """Raise if there are bad rows or, if they are to be skipped, log them and give a note for the summary."""
-    if not (count := sum(each.count_bad_rows() for each in log)):
+    if not (count := sum(log.count_bad_rows() for log in logs)):
         return []
-    rows = f"{count:,} bad row{'s' * (count > 1)}"
-    listing = "\n".join(f"  {line}" for each in log for line in each.describe_bad_rows())
+    rows = f"{count:,} bad row{'s' if count > 1 else ''}"
+    listing = "\n".join(f"  {line}" for log in logs for line in log.describe_bad_rows())
     if not skip:
         cure = f"Mend the data, or pass {option('skip_bad_rows', True)} to go on without these."
         raise OptionError("skip_bad_rows", f"Found {rows}:\n{listing}\n{cure}")

@@ -11,13 +11,13 @@ from tdbert.modeling.schema import CONFLICT, Record, Target, all_targets, is_unn
 from tdbert.options import option
 
 from .label_set import LabelSet
-from .labelled_files import Labelled
+from .labelled_files import LabelledFile
 from .target_spans import Repeats
 
 _REPEATED_TARGET = "targets that are given again in the same text, and were kept: {count}."
 
 
-def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
+def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
     """Give the records, and add bad labels to the log. `trained` has the training data's classes, if known."""
     conflict = CONFLICT in labels.names
 
@@ -31,43 +31,42 @@ def make_records(source: Labelled, labels: LabelSet, trained: Collection[str] | 
             return None, f"no training target has the label {name!r}, so a model cannot learn it. Add some that do."
         return name, ""
 
-    def rename(item: Any) -> Any:
-        """Give a target, or an opinion, with its class."""
+    def with_class(item: Any) -> Any:
+        """Give a target, or an opinion, with its class in place of its label."""
         name, cause = judge(item["label"])
         if name is None:
             raise ValueError(cause)
         # Arrow gives every opinion the keys that any has.
-        opinions = [rename({k: v for k, v in own.items() if v is not None}) for own in item.get("opinions") or ()]
+        stated = ({key: part[key] for key in part if part[key] is not None} for part in item.get("opinions") or ())
+        opinions = list(map(with_class, stated))
         if any(opinion["label"] == CONFLICT for opinion in opinions):
             raise ValueError("an opinion cannot be conflict. Mark the praise and the blame as an opinion each.")
-        return {**item, "label": name, **({"opinions": opinions} if opinions else {})}
+        return {**item, "label": name, "opinions": opinions} if opinions else {**item, "label": name}
 
     records = []
     for record, lines, repeats in source.records:
         # A record that was saved for a 3-way task has its conflict spans in `ignored`. A 4-way task wants them back.
         ignored = [target for target in record["ignored"] if target["label"] != CONFLICT]
-        located = list(zip(lines, all_targets(record), strict=True))
-        count = len(record["targets"])
-        stated = located[:count] + [(line, target) for line, target in located[count:] if target["label"] == CONFLICT]
-        for line, target in located[count:]:
-            if target["label"] != CONFLICT and target.get("opinions"):
-                try:
-                    target["opinions"] = rename({**target, "label": CONFLICT})["opinions"]
-                except ValueError as error:
-                    source.log.bad(line, str(error))
-                    target["opinions"] = []
-        named: list[tuple[int, Target]] = []
-        for line, target in stated:
+        classed: list[tuple[int, Target]] = []
+        for number, (line, target) in enumerate(zip(lines, all_targets(record), strict=True)):
+            opinions = target.get("opinions")
             try:
-                named.append((line, rename(target)))
+                if number < len(record["targets"]) or target["label"] == CONFLICT:
+                    classed.append((line, with_class(target)))
+                elif opinions:  # An ignored target keeps its label, and loses its opinions if any is bad.
+                    target["opinions"] = []
+                    target["opinions"] = with_class({"label": CONFLICT, "opinions": opinions})["opinions"]
             except ValueError as error:
                 source.log.bad(line, str(error))
-        targets = _settle_repeats(named, repeats, source.log)
-        if targets or ignored or not stated:
-            about: Any = {"domain": record.get("domain"), "layers": record.get("annotated")}
-            records.append(make_record(record["text"], targets, conflict=conflict, ignored=ignored, **about))
+        targets = _settle_repeats(classed, repeats, source.log)
+        if targets or ignored or not lines:
+            domain, layers = record.get("domain"), record.get("annotated")
+            made = make_record(
+                record["text"], targets, conflict=conflict, ignored=ignored, domain=domain, layers=layers
+            )
             if "unknown" in record:
-                records[-1]["unknown"] = record["unknown"]
+                made["unknown"] = record["unknown"]
+            records.append(made)
     return records
 
 

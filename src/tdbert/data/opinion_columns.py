@@ -1,26 +1,25 @@
 """Where a file states opinions: in a table's columns, or in a list inside each target."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
 
 from tdbert.dataset_scripts.records import Annotation, StatedOpinion
-from tdbert.files.columns import find_column
+from tdbert.files.columns import Cells, find_column
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import OPINION_LAYERS
 
-from .cells import as_list, as_name, as_text, cell_of
+from .cells import as_list, as_name, as_text, cell_of, find_cell
 from .label_set import label_key
 from .read_options import ReadOptions
 
 # What SemEval and the corpora after it write for no target, or no opinion words.
 _NULL = "NULL"
-_KEYS = (("text", "opinion", "term"), ("label", "labels", "polarity", "sentiment"), ("start",), ("end",), ("implied",))
+_WORD_KEYS = ("text", "opinion", "term")
 
 
-def read_opinions(target: dict[str, Any], options: ReadOptions) -> list[StatedOpinion]:
+def read_opinions(target: Cells, options: ReadOptions) -> list[StatedOpinion]:
     """Read the opinions of one item of a list of targets. Its own category goes to those that have none."""
-    listed = cell_of(target, find_column(target, "opinions", options.opinion_column))
+    listed = find_cell(target, "opinions", options.opinion_column)
     items = [] if listed is None else [listed] if isinstance(listed, str) else as_list(listed)
     if items is None:
         raise ValueError(f"the opinions are {quote(listed)}. Write them as a list.")
@@ -28,21 +27,21 @@ def read_opinions(target: dict[str, Any], options: ReadOptions) -> list[StatedOp
     return [_read_opinion(item if isinstance(item, dict) else {"text": item}, category, options) for item in items]
 
 
-def _read_opinion(item: dict[str, Any], category: str | None, options: ReadOptions) -> StatedOpinion:
-    columns = [find_column(item, *names) for names in _KEYS]
-    words, label, start, end, implied = (cell_of(item, column) for column in columns)
-    if not (columns[0] or columns[2] or columns[4]):
+def _read_opinion(item: Cells, category: str | None, options: ReadOptions) -> StatedOpinion:
+    words, label = find_cell(item, *_WORD_KEYS), find_cell(item, "label", "labels", "polarity", "sentiment")
+    start, end, implied = (find_cell(item, name) for name in ("start", "end", "implied"))
+    if not find_column(item, *_WORD_KEYS, "start", "implied"):
         raise ValueError(f"the opinion {quote(item)} has no `text`, or `start` and `end`. If it is implied, say so.")
     is_implied = str(implied).lower() in ("true", "1", "1.0")
     return StatedOpinion(as_text(words, "opinion"), label, start, end, _category(item, options) or category, is_implied)
 
 
-def _category(cells: Mapping[str, Any], options: ReadOptions) -> str | None:
-    name = as_name(cell_of(cells, find_column(cells, options.category_column)))
+def _category(cells: Cells, options: ReadOptions) -> str | None:
+    name = as_name(find_cell(cells, options.category_column))
     return name and " ".join(name.split())
 
 
-def read_row_opinion(row: Mapping[str, Any], options: ReadOptions) -> StatedOpinion | None:
+def read_row_opinion(row: Cells, options: ReadOptions) -> StatedOpinion | None:
     """Read the opinion of a table's row, or give `None` if the table has no column for one."""
     names = options.opinion_column, f"{options.opinion_column}_start", f"{options.opinion_column}_end"
     columns = [find_column(row, name) for name in (*names, options.category_column)]
@@ -66,12 +65,12 @@ def with_opinion(annotation: Annotation, said: StatedOpinion | None, log: Readin
     return annotation._replace(opinions=[said])
 
 
-def read_layers(row: Mapping[str, Any], targets: list[Any], options: ReadOptions) -> list[str] | None:
+def read_layers(row: Cells, targets: Sequence[object], options: ReadOptions) -> list[str] | None:
     """Read what a record says that it marks, as an exported corpus does. Targets without the key mark nothing."""
-    if isinstance(cell_of(row, find_column(row, "opinions")), list):
+    if isinstance(find_cell(row, "opinions"), list):
         raise ValueError("`opinions` is beside `targets`. Put each opinion in the `opinions` of its target.")
-    layers = as_list(cell_of(row, find_column(row, "annotated")))
+    layers = as_list(find_cell(row, "annotated"))
     if layers is not None and not all(layer in OPINION_LAYERS for layer in layers):
         raise ValueError(f"`annotated` is {quote(layers)}. List some of: {', '.join(OPINION_LAYERS)}.")
-    has_key = any(isinstance(own, dict) and find_column(own, "opinions", options.opinion_column) for own in targets)
+    has_key = any(isinstance(item, dict) and find_column(item, "opinions", options.opinion_column) for item in targets)
     return [] if layers is None and targets and not has_key else layers

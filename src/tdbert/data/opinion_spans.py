@@ -2,53 +2,56 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
-from tdbert.dataset_scripts.records import StatedOpinion
 from tdbert.files.quoting import quote
+from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, all_targets, is_unnamed
 from tdbert.modeling.spans import find_mentions
 
 _MARKS = re.compile(r"[.!?;\n。！？；]"), re.compile(r"[,，、]|\b(?:and|but)\b")
 
+_NEAREST = (
+    "opinions whose words or target occur more than once in their text, where the nearest were taken: {count}. To "
+    "choose, add `start` and `end`, and `opinion_start` and `opinion_end`."
+)
+
 
 class OpinionFinder:
-    """Finds typed words where they are nearest to what they go with. `by_offsets` checks an opinion's own.
+    """Finds typed words where they are nearest to what they go with."""
 
-    `on_doubt` is called where a row could mean several places.
-    """
-
-    def __init__(self, text: str, by_offsets: Callable[[StatedOpinion], Span], on_doubt: Callable[[], None]) -> None:
-        self._text, self._by_offsets, self._on_doubt = text, by_offsets, on_doubt
+    def __init__(self, text: str, log: ReadingLog) -> None:
+        self._text, self._log = text, log
         self._mentions = cache(lambda words: find_mentions(text, words))
-        self._pairs: dict[object, list[tuple[Span | None, Span]]] = {}
+        self._pairs: dict[object, Sequence[tuple[Span | None, Span]]] = {}
         self._turns: dict[object, int] = {}
 
-    def place(self, opinion: StatedOpinion, target: Span | str | None) -> tuple[Span | None, Span] | None:
+    def place(
+        self, line: int, opinion: Span | str | None, target: Span | str | None
+    ) -> tuple[Span | None, Span] | None:
         """Give the spans of a target and an opinion, or `None` if the opinion has no words or the target no mention.
 
         Rows that say the same take the nearest pairs in turn.
         """
-        if opinion.start is not None or opinion.end is not None:
-            places = [self._by_offsets(opinion)]
-        elif opinion.words is None:
+        if opinion is None:
             return None
-        elif not (places := self._mentions(opinion.words)):
+        places = self._mentions(opinion) if isinstance(opinion, str) else [opinion]
+        if not places:
             raise ValueError(
-                f"the opinion {quote(opinion.words)} is not in the text {quote(self._text)} as whole words. "
+                f"the opinion {quote(opinion)} is not in the text {quote(self._text)} as whole words. "
                 "Spell it as the text does, or leave it empty if no words carry it."
             )
         targets = self._mentions(target) if isinstance(target, str) else [target] if target else None
         if targets == []:
             return None
         key = targets and targets[0], isinstance(target, str), places[0], len(places)
-        if key not in self._pairs:
-            self._pairs[key] = list(
-                _nearest_pairs(self._text, targets, places) if targets else ((None, own) for own in places)
-            )
+        if key not in self._pairs and targets:
+            self._pairs[key] = _nearest_pairs(self._text, targets, places)
+        elif key not in self._pairs:
+            self._pairs[key] = [(None, place) for place in places]
         if len(self._pairs[key]) > 1:
-            self._on_doubt()
+            self._log.note(line, _NEAREST)
         self._turns[key] = turn = self._turns.get(key, -1) + 1
         return self._pairs[key][turn % len(self._pairs[key])]
 
@@ -60,8 +63,8 @@ def _nearest_pairs(text: str, targets: Sequence[Span], places: Sequence[Span]) -
         return *(bool(mark.search(text, start, end)) for mark in _MARKS), end - start
 
     def around(span: Span, others: Sequence[Span]) -> Sequence[Span]:
-        at = bisect_left(others, span)
-        return others[max(at - 1, 0) : at + 1]
+        after = bisect_left(others, span)
+        return others[max(after - 1, 0) : after + 1]
 
     pairs = {min(((target, place) for place in around(target, places)), key=gap) for target in targets}
     pairs |= {min(((target, place) for target in around(place, targets)), key=gap) for place in places}
@@ -71,11 +74,12 @@ def _nearest_pairs(text: str, targets: Sequence[Span], places: Sequence[Span]) -
 def settle_layers(records: Iterable[Record]) -> None:
     """Mark each record of a file that does not say what it marks: it is whatever any of them has."""
     open_ones = [record for record in records if "annotated" not in record]
-    found = set()
+    marked = set()
     for target in (target for record in open_ones for target in all_targets(record)):
-        found |= {"implied" if opinion.get("implied") else "words" for opinion in target.get("opinions", ())}
-        found |= {"unnamed"} if is_unnamed(target) else set()
-    layers = [layer for layer in OPINION_LAYERS if layer in found]
+        marked |= {"implied" if opinion.get("implied") else "words" for opinion in target.get("opinions", ())}
+        if is_unnamed(target):
+            marked.add("unnamed")
+    layers = [layer for layer in OPINION_LAYERS if layer in marked]
     for record in open_ones:
         # Opinions that name no target are not looked for beside given targets.
         record["annotated"] = [layer for layer in layers if layer != "unnamed" or "unknown" not in record]

@@ -2,9 +2,11 @@
 
 import random
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tdbert.dataset_scripts.records import text_key
+from tdbert.modeling.schema import Prediction
 
 # Longer texts take long to check, so they are picked only if others run out.
 _LONG = 1200
@@ -28,27 +30,28 @@ class Picked(NamedTuple):
 def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
     """Give `count` different texts, or all that there are, in the order of their file."""
     merged: dict[str, Picked] = {}
-    for own in texts:  # A file with a row for each target has a text's predictions in several rows.
-        first = merged.setdefault(own.text, own._replace(predictions=[]))
+    for row in texts:  # A file with a row for each target has a text's predictions in several rows.
+        first = merged.setdefault(row.text, row._replace(predictions=[]))
         known = set(map(_place, first.predictions))
-        first.predictions.extend(item for item in own.predictions if _place(item) not in known)
+        first.predictions.extend(item for item in row.predictions if _place(item) not in known)
     first_copies: dict[str, Picked] = {}
     for text, picked in merged.items():
         first_copies.setdefault(text_key(text), picked)
     distinct = [picked for key, picked in first_copies.items() if key]
     random.Random(seed).shuffle(distinct)
-    distinct.sort(key=lambda own: (len(own.text) > _LONG, _certainty(own)))
-    empty, others = ([own for own in distinct if bool(own.predictions) is kind] for kind in (False, True))
+    distinct.sort(key=lambda picked: (len(picked.text) > _LONG, _certainty(picked)))
+    empty = [picked for picked in distinct if not picked.predictions]
+    others = [picked for picked in distinct if picked.predictions]
     wanted = min(len(empty), max(round(_EMPTY_SHARE * count), count - len(others)))
-    return sorted([*_varied(empty, wanted, seed), *_varied(others, count - wanted, seed)], key=lambda own: own.row)
+    return sorted([*_varied(empty, wanted, seed), *_varied(others, count - wanted, seed)], key=attrgetter("row"))
 
 
-def _place(item: Any) -> tuple[Any, ...]:
-    return item.get("start"), item.get("end"), *(own["start"] for own in item.get("opinions") or ())
+def _place(item: Prediction) -> tuple[int | None, ...]:
+    return item.get("start"), item.get("end"), *(opinion["start"] for opinion in item.get("opinions") or ())
 
 
 def _certainty(picked: Picked) -> float:
-    scores = (own["score"] or 0 for item in picked.predictions for own in (item, *(item.get("opinions") or ())))
+    scores = (part["score"] or 0 for item in picked.predictions for part in (item, *(item.get("opinions") or ())))
     return min(scores, default=0)
 
 
@@ -65,9 +68,9 @@ def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
     letters = HashingVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), n_features=2**13, alternate_sign=False, norm=None
     )
-    weights = TfidfTransformer(sublinear_tf=True).fit_transform(letters.transform(own.text[:_LONG] for own in pool))
+    weights = TfidfTransformer(sublinear_tf=True).fit_transform(letters.transform(row.text[:_LONG] for row in pool))
     vectors = normalize(TruncatedSVD(min(50, len(pool)), random_state=seed).fit_transform(weights))
-    firsts = {
-        cluster: at for at, cluster in reversed([*enumerate(KMeans(count, random_state=seed).fit_predict(vectors))])
-    }
-    return [pool[at] for at in list(dict.fromkeys([*firsts.values(), *range(len(pool))]))[:count]]
+    clusters = KMeans(count, random_state=seed).fit_predict(vectors).tolist()
+    firsts = [clusters.index(cluster) for cluster in set(clusters)]
+    rest = [index for index in range(len(pool)) if index not in firsts]  # Equal vectors leave clusters empty.
+    return [pool[index] for index in [*firsts, *rest][:count]]

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any
 
+from tdbert.files.columns import Cells
 from tdbert.files.json_files import parse_json
 from tdbert.files.quoting import quote
 from tdbert.modeling.pipeline_inputs import Options
-from tdbert.modeling.schema import MODEL_OPTIONS, Prediction, prediction_fields
+from tdbert.modeling.schema import MODEL_OPTIONS, Prediction, WordEffect, prediction_fields
 
 # The formats that have a row for each prediction.
 FLAT = (".csv", ".xlsx")
@@ -17,9 +17,9 @@ FIELDS = prediction_fields({*vars(Options()), *MODEL_OPTIONS, "columns"} - {"top
 _WORD = re.compile(r"(\S+) \((\d+)-(\d+): (\d[.\d]*(?:e-\d+)?)\)")
 
 
-def flatten(fields: Mapping[str, Any]) -> dict[str, Any]:
+def flatten(fields: Mapping[str, object]) -> Cells:
     """Give the type, or the value, of each column. A field with parts has a column for each, such as `window_start`."""
-    flat: dict[str, Any] = {}
+    flat: Cells = {}
     for name, value in fields.items():
         flat |= {f"{name}_{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
     return flat
@@ -30,34 +30,40 @@ COLUMNS = flatten(FIELDS)
 RESERVED = ["row", *list(COLUMNS)[: list(COLUMNS).index("window_end") + 1]]
 
 
-def to_cells(prediction: Prediction) -> dict[str, Any]:
+def to_cells(prediction: Prediction) -> Cells:
     """Give the value of each column that the prediction fills."""
     words = ("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in prediction.get("explanation", ()))
     return flatten(prediction) | {"explanation": ", ".join(words)}
 
 
-def from_cells(cells: Mapping[str, str]) -> dict[str, Any]:
+def from_cells(cells: Mapping[str, str]) -> Cells:
     """Give the fields that a row's cells of text hold. `cells` has only the prediction's own columns."""
     values = {name: parse_cell(name, cell) for name, cell in cells.items() if cell}
-    found = {}
+    fields: Cells = {}
     for name, kind in FIELDS.items():
         if isinstance(kind, dict) and (parts := {k: values[f"{name}_{k}"] for k in kind if f"{name}_{k}" in values}):
-            found[name] = parts
+            fields[name] = parts
         elif name in values or (isinstance(kind, list) and name in cells and "label" in values):
-            found[name] = values.get(name, [])
-    return found
+            fields[name] = values.get(name, [])
+    return fields
 
 
-def parse_cell(column: str, cell: str) -> Any:
+def parse_cell(column: str, cell: str) -> object:
     """Read a cell that is not empty, as we wrote it or as a spreadsheet has saved it since."""
     kind = COLUMNS[column]
     try:
         if column == "explanation":
-            words: list[Any] = list(map(_WORD.fullmatch, cell.split(", ")))
-            return [{"word": w[1], "start": int(w[2]), "end": int(w[3]), "effect": float(w[4])} for w in words]
+            return list(map(_parse_word, cell.split(", ")))
         if kind in (int, float):
             return float(cell.replace(",", "."))
         return cell.lower() == "true" if kind is bool else cell if kind is str else parse_json(cell)
-    except (ValueError, TypeError):
+    except ValueError:
         wanted = "a number such as 12 or 0.5" if kind in (int, float) else "as `predict` writes it"
         raise ValueError(f"`{column}` is {quote(cell)}, which is not {wanted}.") from None
+
+
+def _parse_word(text: str) -> WordEffect:
+    if not (match := _WORD.fullmatch(text)):
+        raise ValueError(text)
+    word, start, end, effect = match.groups()
+    return {"word": word, "start": int(start), "end": int(end), "effect": float(effect)}

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tdbert.files.columns import find_column
+from tdbert.files.columns import Cells, find_column
 from tdbert.modeling.markup import SeenText
 
 from .rating_scale import find_codes
@@ -41,10 +41,10 @@ class Reviews(Texts):
                 rating = self._rating(item.cells)
                 yield Review(SeenText(item.text).text, math.nan if rating in codes else rating)
 
-    def _item(self, line: int, cells: dict[str, Any]) -> InputRow:
+    def _item(self, line: int, cells: Cells) -> InputRow:
         self._rating(cells)
         return super()._item(line, cells)
 
-    def _rating(self, cells: dict[str, Any]) -> float:
+    def _rating(self, cells: Cells) -> float:
         column = self.rating_column and find_column(cells, self.rating_column)
         return self._ratings(cells[column]) if column else math.nan

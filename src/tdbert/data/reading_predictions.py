@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tdbert.files.columns import NoTableError, Row, find_column
+from tdbert.files.columns import Cells, NoTableError, Row, find_column
 from tdbert.files.json_files import parse_json
 from tdbert.files.quoting import quote, quote_all
 from tdbert.files.reading_log import ReadingLog
@@ -52,7 +52,7 @@ def read_facts(path: PathLike) -> dict[str, Any] | None:
 
 def check_finished(source: Source) -> None:
     """Say why a file is not there, if `predict` was stopped, or a report had no need to write it."""
-    names: Any = source if isinstance(source, list | tuple) else [source]
+    names = source if isinstance(source, list | tuple) else [source]
     for path in (Path(name).expanduser() for name in names if isinstance(name, str | Path)):
         if not path.name or path.exists():
             continue
@@ -78,14 +78,14 @@ def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:
     log = ReadingLog(table.name)
     is_flat = table.suffix in (*DELIMITED, *EXCEL, *PLAIN)
     if table.path is None:
-        columns = next(table.rows({}, log), (0, {}))[1]
+        columns = next((row for _, row in table.rows({}, log)), {})
         is_flat = "predictions" not in columns and "row" in columns
     rows = _read_rows(table, ["row", *_KEYS] if is_flat else ["predictions"], log)
     for line, row in _regroup(rows, log, str if table.suffix in EXCEL else unguard) if is_flat else rows:
         try:
-            if not isinstance(row.get("predictions"), list):
+            if not isinstance(predictions := row.get("predictions"), list):
                 raise ValueError(f"there is no list named 'predictions'. Found: {quote_all(row)}.")
-            row["predictions"] = list(map(_checked, row["predictions"]))
+            row["predictions"] = list(map(_checked, predictions))
         except ValueError as error:
             raise ValueError(f"{log.where(line)}: {error} {_CURE}") from None
         yield row
@@ -96,7 +96,7 @@ def _read_rows(table: Table, names: list[str], log: ReadingLog) -> Iterator[Row]
         for row in table.rows({name: [name] for name in names}, log):
             log.stop_at_bad_rows()
             yield row
-    except NoTableError as error:  # These columns have fixed names, so no flag can name others.
+    except NoTableError as error:  # These columns have fixed names, so no option can name others.
         raise ValueError(f"{error.cause} {_CURE}") from None
     log.stop_at_bad_rows()
 
@@ -104,16 +104,19 @@ def _read_rows(table: Table, names: list[str], log: ReadingLog) -> Iterator[Row]
 def _regroup(rows: Iterable[Row], log: ReadingLog, as_typed: Callable[[str], str]) -> Iterator[Row]:
     """Join the rows that a CSV has for each target of a text."""
     last = 0
-    texts = ((line, {_own_name(k): as_typed(for_text(v) or "") for k, v in cells.items()}) for line, cells in rows)
+    texts = (
+        (line, {_restored_name(name): as_typed(for_text(cell) or "") for name, cell in cells.items()})
+        for line, cells in rows
+    )
     for number, group in groupby(texts, lambda row: row[1].get("row", "")):
-        predictions: list[dict[str, Any]] = []
-        own = list(group)
-        for line, cells in own:
+        predictions: list[Cells] = []
+        text_rows = list(group)
+        for line, cells in text_rows:
             try:
-                predictions += filter(None, [from_cells(_pop_own_cells(cells))])
+                predictions += filter(None, [from_cells(_pop_prediction_cells(cells))])
             except ValueError as error:
                 raise ValueError(f"{log.where(line)}: {error} {_CURE}") from None
-        line, cells = own[0]
+        line, cells = text_rows[0]
         if not number.isdecimal() or int(number) <= last:
             raise ValueError(
                 f"{log.where(line)}: `row` is {quote(number)}, where a number above {last} should be. "
@@ -124,34 +127,34 @@ def _regroup(rows: Iterable[Row], log: ReadingLog, as_typed: Callable[[str], str
 
 
 @lru_cache(maxsize=1024)
-def _own_name(column: str) -> str:
+def _restored_name(column: str) -> str:
     """Undo a change of letter case or spacing in a column that `predict` added."""
     return next((name for name in RESERVED if find_column([column], name)), unguard(column))
 
 
-def _pop_own_cells(cells: dict[str, str]) -> dict[str, str]:
+def _pop_prediction_cells(cells: dict[str, str]) -> dict[str, str]:
     """Take out the prediction's cells. A user's column of a later field's name has another place or form."""
     names = list(cells)
-    own = {name: cells.pop(name) for name in RESERVED[1:] if name in cells}
-    for column in names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in own else ():
+    taken = {name: cells.pop(name) for name in RESERVED[1:] if name in cells}
+    for column in names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in taken else ():
         with suppress(ValueError):
-            if (name := column.strip().lower()) not in COLUMNS or name in own:
+            if (name := column.strip().lower()) not in COLUMNS or name in taken:
                 break
             if cells[column]:
                 parse_cell(name, cells[column])
-            own[name] = cells.pop(column)
+            taken[name] = cells.pop(column)
     # Wherever its column has been moved to, nothing else looks like a list of opinions.
     for column in (name for name in names if name in cells and name.strip().lower() == "opinions"):
         with suppress(ValueError, TypeError):
-            if "opinions" not in own and _conform(parse_cell("opinions", cells[column]), FIELDS["opinions"]):
-                own["opinions"] = cells.pop(column)
-    return own
+            if "opinions" not in taken and _conform(parse_cell("opinions", cells[column]), FIELDS["opinions"]):
+                taken["opinions"] = cells.pop(column)
+    return taken
 
 
-def _checked(prediction: Any) -> Prediction:
+def _checked(prediction: object) -> Cells:
     if not isinstance(prediction, dict):
         raise ValueError(f'{quote(prediction)} is not a prediction, such as {{"target": ..., "label": ...}}.')
-    checked: Any = dict.fromkeys(_KEYS)
+    checked: Cells = dict.fromkeys(_KEYS)
     for key, value in prediction.items():
         try:
             if value is not None:
@@ -161,7 +164,7 @@ def _checked(prediction: Any) -> Prediction:
     return checked
 
 
-def _conform(value: Any, kind: Any) -> Any:
+def _conform(value: object, kind: Any) -> object:
     """Give a value in its field's type. pandas saves integers and booleans as floats as soon as one is missing."""
     if type(value) is kind:
         return value

@@ -24,15 +24,15 @@ def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], n
     rows = [
         ("texts", [len(records) for records in splits.values()]),
         ("  without targets", [sum(not record["targets"] for record in records) for records in splits.values()]),
-        ("targets", [each.total() for each in counts.values()]),
-        *((f"  {label}", [each[label] for each in counts.values()]) for label in labels),
+        ("targets", [by_label.total() for by_label in counts.values()]),
+        *((f"  {label}", [counts[split][label] for split in splits]) for label in labels),
     ]
     ignored = [sum(len(record["ignored"]) for record in records) for records in splits.values()]
     if any(ignored):
         rows.append(("ignored (conflict)", ignored))
     if any("annotated" in record for records in splits.values() for record in records):
         opinions = [_count_opinions(records) for records in splits.values()]
-        rows += [(title, [each[title] for each in opinions]) for title in ("opinions", "  unnamed", "  implied")]
+        rows += [(title, [tally[title] for tally in opinions]) for title in ("opinions", "  unnamed", "  implied")]
     table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
     summary.info("\n".join(format_table(table)))
     for remark in (*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)):
@@ -48,15 +48,12 @@ def _count_opinions(records: Sequence[Record]) -> Counter[str]:
 
 
 def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
-    def texts(split: str) -> set[str]:
-        return {text_key(record["text"]) for record in splits[split]}
-
-    others = [split for split in splits if split != "train"]
-    if "train" in splits and others:
-        train = texts("train")
-        for split in others:
-            if shared := len(train & texts(split)):
-                yield f"texts in both train and {split}, as the corpus was published: {shared:,}."
+    if "train" not in splits or len(splits) == 1:
+        return
+    texts = {split: {text_key(record["text"]) for record in records} for split, records in splits.items()}
+    for split in splits:
+        if split != "train" and (shared := len(texts["train"] & texts[split])):
+            yield f"texts in both train and {split}, as the corpus was published: {shared:,}."
 
 
 def _rare_labels(counts: Counter[str], labels: Sequence[str]) -> Iterator[str]:

@@ -25,10 +25,8 @@ def load_splits(
 ) -> Data:
     """Load a run's data, and refuse data that nothing can be learnt from or scored on."""
     if name is None and files["train"] is None:
-        raise ValueError(
-            f"Say what to train on, with {option('dataset_name')} or {option('train_file')}. "
-            f"Try {option('dataset_name', 'sample')}."
-        )
+        sources = f"{option('dataset_name')} or {option('train_file')}"
+        raise ValueError(f"Say what to train on, with {sources}. Try {option('dataset_name', 'sample')}.")
     data = load_data(
         dataset_name=name,
         dataset_config_name=config_name,
@@ -56,11 +54,11 @@ def load_mixed_splits(
 ) -> Data:
     """Load a mixture of review corpora, with the user's files in place of its validation or test split."""
     labels = list(LABELS if conflict else LABELS[:3])
-    given = Data({}, labels)
+    users = Data({}, labels)
     if any(files.values()):
-        given = load_data(files=files, conflict=conflict, options=options, model_labels=labels, opinions=opinions)
+        users = load_data(files=files, conflict=conflict, options=options, model_labels=labels, opinions=opinions)
     # They must go before the mixture joins sentences into reviews, in which they could no longer be told.
-    excluded = [record for records in given.splits.values() for record in records]
+    excluded = [record for records in users.splits.values() for record in records]
     if mixture == "general":
         splits = load_mixture(
             conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions, excluded=excluded
@@ -70,7 +68,7 @@ def load_mixed_splits(
         corpora = ready_corpora(mixture == "ready-multilingual", leave_out_domain)
         splits, name = load_ready_mixture(corpora, leave_out_domain, conflict, excluded), leave_out_domain or corpora[0]
         facts = {"corpora": corpora, "left_out_domain": None, "validated_on": [n for n in VALIDATED_ON if n in corpora]}
-    return Data(splits | given.splits, labels, name, given.own_splits, given.notes, facts)
+    return Data(splits | users.splits, labels, name, users.own_splits, users.notes, facts)
 
 
 def hold_out(
@@ -90,11 +88,8 @@ def hold_out(
     count = min(max(1, round(fraction * len(labelled))), len(labelled) - 1)
     shuffler = random.Random(seed)
     if not (fresh := [key for key in labelled if key not in trained]):
-        raise OptionError(
-            "validation_fraction",
-            "The starting model was trained on all these texts, so none can be held out to score. Add new texts, or "
-            f"pass {option('validation_fraction', 0)}.",
-        )
+        cause = "The starting model was trained on all these texts, so none can be held out to score."
+        raise OptionError("validation_fraction", f"{cause} Add new texts, or pass {option('validation_fraction', 0)}.")
     held = set(shuffler.sample(fresh, min(count, len(fresh))))
     # Their share of the texts without targets too, on which extraction can only go wrong.
     others = [key for key in distinct if key not in has_targets and key not in trained]
@@ -106,9 +101,7 @@ def hold_out(
 def hold_out_validation(data: Data, fraction: float, seed: int, trained: Collection[str] = ()) -> None:
     """Move a share of the training texts to a validation split."""
     if "validation" in data.splits:
-        raise OptionError(
-            "validation_fraction",
-            f"The data already has a validation split. Leave out {option('validation_fraction')}.",
-        )
+        cure = f"Leave out {option('validation_fraction')}."
+        raise OptionError("validation_fraction", f"The data already has a validation split. {cure}")
     kept, held = hold_out(data.splits.pop("train"), fraction, seed, trained)
     data.splits = {"train": kept, "validation": held, **data.splits}

@@ -21,11 +21,7 @@ _UNPLACED = (0, 0)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
 _AMBIGUOUS = (
     "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
-    "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns, or "
-)
-_NEAREST = (
-    "opinions whose words or target occur more than once in their text, where the nearest were taken: {count}. To "
-    "choose, add `start` and `end`, and `opinion_start` and `opinion_end`."
+    "the occurrences in order, and a single row takes the first. To choose, add `start` and `end` columns, or"
 )
 _CUTS_A_WORD = (
     "spans whose offsets cut through a word or take in a space: {count}. Check that they count characters from 0, "
@@ -40,7 +36,7 @@ _CUTS_A_WORD = (
 Repeats = Literal["opinions", "rows", "targets"]
 
 
-class Spelt(NamedTuple):
+class RawRecord(NamedTuple):
     """A record whose labels are as its source spells them. `lines` has those of its targets, then its ignored ones."""
 
     record: Record
@@ -48,7 +44,7 @@ class Spelt(NamedTuple):
     repeats: Repeats = "targets"
 
 
-def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bool = False) -> Spelt | None:
+def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bool = False) -> RawRecord | None:
     """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
     if is_blank(entry.text):
         for annotation in entry.annotations:
@@ -56,7 +52,7 @@ def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bo
         return None
     try:
         check_text(entry.text)
-        check_target_count(sum(len(each.opinions) or 1 for each in entry.annotations))
+        check_target_count(sum(len(annotation.opinions) or 1 for annotation in entry.annotations))
     except ValueError as error:
         for line in {entry.line, *(annotation.line for annotation in entry.annotations)}:
             log.bad(line, str(error))
@@ -66,13 +62,13 @@ def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bo
     record: Record = {"text": entry.text, "targets": [], "ignored": []}
     if entry.domain is not None:
         record["domain"] = entry.domain
-    lines: dict[bool, list[int]] = {False: [], True: []}
-    # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
-    annotations = [each for each in entry.annotations if opinions or not _is_unnamed(each)]
+    lines: list[int] = []
+    ignored_lines: list[int] = []
+    annotations = [annotation for annotation in entry.annotations if opinions or not _is_unnamed(annotation)]
     for _ in range(len(entry.annotations) - len(annotations)):
-        log.note(
-            entry.line, f"opinions that name no target, which are read only with {option('opinions', True)}: {{count}}."
-        )
+        remark = f"opinions that name no target, which are read only with {option('opinions', True)}"
+        log.note(entry.line, remark + ": {count}.")
+    # Rows with offsets go first, so that a typed target does not take an occurrence that one of them names.
     for annotation in sorted(annotations, key=_is_typed):
         try:
             if opinions and annotation.opinions:
@@ -83,17 +79,17 @@ def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bo
             log.bad(annotation.line, str(error))
             continue
         record["ignored" if annotation.ignored else "targets"].append(target)
-        lines[annotation.ignored].append(annotation.line)
+        (ignored_lines if annotation.ignored else lines).append(annotation.line)
     locator.place_implied(record)
     if opinions and entry.layers is not None:
         record["annotated"] = list(entry.layers)
     if entry.is_partial:
         record["unknown"] = [{"start": 0, "end": len(entry.text), "of": kind} for kind in ("targets", "words")]
     # Kept without its targets, the text would be an example of a text that has none.
-    return Spelt(record, lines[False] + lines[True], repeats) if any(lines.values()) or not annotations else None
+    return RawRecord(record, lines + ignored_lines, repeats) if lines or ignored_lines or not annotations else None
 
 
-def find_occurrence(text: str, target: str, ordinal: Any) -> Span:
+def find_occurrence(text: str, target: str, ordinal: object) -> Span:
     """Find a target by its `ordinal`, which SetFit counts from 0, in exact case, and inside other words too."""
     number, start = as_number(ordinal), -1
     if number in range(MAX_TARGETS):
@@ -119,28 +115,24 @@ def is_whole_words(text: str, start: int, end: int) -> bool:
 
 class _Locator:
     def __init__(self, text: str, log: ReadingLog) -> None:
-        self._text = text
-        self._log = log
+        self._text, self._log = text, log
         self._named: set[Span] = set()
         self._free: dict[str, list[Span]] = {}
         self._turns: dict[Span, int] = {}
         self._finder: OpinionFinder | None = None
-        self._line = 0
 
     def locate(self, annotation: Annotation) -> Span:
         return self.typed(annotation) if _is_typed(annotation) else self.by_offsets(annotation)
 
     def with_opinions(self, annotation: Annotation) -> Target:
         """An opinion without a label has its target's, and a target without one that of its opinions."""
-        labels = [_label(annotation.label if is_blank(each.label) else each.label) for each in annotation.opinions]
+        labels = [_label(annotation.label if is_blank(said.label) else said.label) for said in annotation.opinions]
         where: Any = annotation.target if _is_typed(annotation) else self.by_offsets(annotation)
-        self._line = annotation.line
-        self._finder = self._finder or OpinionFinder(
-            self._text, self._opinion_by_offsets, lambda: self._log.note(self._line, _NEAREST)
-        )
+        self._finder = self._finder or OpinionFinder(self._text, self._log)
         opinions = []
         for stated, label in zip(annotation.opinions, labels, strict=True):
-            where, span = self._finder.place(stated, where) or (where, None)
+            words = stated.words if _is_typed(stated) else self._opinion_by_offsets(annotation.line, stated)
+            where, span = self._finder.place(annotation.line, words, where) or (where, None)
             where = self.typed(annotation) if isinstance(where, str) else where
             opinions.append(make_opinion(span or _UNPLACED, label, stated.category, implied=stated.implied or not span))
         agreed = labels[0] if len(set(map(label_key, labels))) == 1 else CONFLICT
@@ -160,9 +152,9 @@ class _Locator:
             if span_of(opinion) == _UNPLACED:
                 opinion["start"], opinion["end"] = clauses.of(None if is_unnamed(target) else span_of(target))
 
-    def _opinion_by_offsets(self, opinion: StatedOpinion) -> Span:
+    def _opinion_by_offsets(self, line: int, opinion: StatedOpinion) -> Span:
         try:
-            return self._checked(Annotation(self._line, opinion.words, None, opinion.start, opinion.end))
+            return self._checked(Annotation(line, opinion.words, None, opinion.start, opinion.end))
         except ValueError as error:
             raise ValueError(str(error).replace("the target", "the opinion")) from None
 
@@ -172,11 +164,11 @@ class _Locator:
 
     def _checked(self, annotation: Annotation) -> Span:
         start, end = check_span(self._text, as_number(annotation.start), as_number(annotation.end))
-        found, target = self._text[start:end], annotation.target
+        words, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
-        if target is not None and found != target and _words(found) != _words(target):
+        if target is not None and words != target and _words(words) != _words(target):
             check_span(self._text, start, end, target[:200])
-        if found.isspace():
+        if words.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
         if target is None and not is_whole_words(self._text, start, end):
             self._log.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
@@ -196,9 +188,8 @@ class _Locator:
                 "Spell it as the text does, or give its `start` and `end`."
             )
         if len(free) > 1:
-            self._log.note(
-                annotation.line, f"{_AMBIGUOUS}name yours with {option('start_column')} and {option('end_column')}."
-            )
+            columns = f"{option('start_column')} and {option('end_column')}"
+            self._log.note(annotation.line, f"{_AMBIGUOUS} name yours with {columns}.")
         # Counted by the first mention, so that "Soup" and "soup" take turns. Rows beyond the last mention start
         # over, as they should when a whole text was entered twice.
         turn = self._turns.get(free[0], 0)
@@ -206,8 +197,8 @@ class _Locator:
         return free[turn % len(free)]
 
 
-def _is_typed(annotation: Annotation) -> bool:
-    return annotation.start is None and annotation.end is None
+def _is_typed(stated: Annotation | StatedOpinion) -> bool:
+    return stated.start is None and stated.end is None
 
 
 def _is_unnamed(annotation: Annotation) -> bool:
@@ -219,7 +210,7 @@ def _words(target: str) -> list[str]:
     return target.casefold().replace("\\n", " ").split()
 
 
-def as_number(value: Any) -> Any:
+def as_number(value: object) -> Any:
     """Give the integer that a cell spells, or else the cell, for `check_span` to judge."""
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
 
@@ -229,7 +220,7 @@ def describe_missing_label() -> str:
     return f"the target has no label. Add one, or name the column that holds it with {option('label_column')}."
 
 
-def _label(label: Any) -> str:
+def _label(label: object) -> str:
     if is_blank(label):
         raise ValueError(describe_missing_label())
     if isinstance(label, list | dict):

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tdbert.files.columns import (
     HEADER_SEARCH_ROWS,
+    Cells,
     Row,
     check_columns,
     find_column,
@@ -41,9 +42,9 @@ class InputRow(NamedTuple):
     """A row of the input, with its text, which may be empty, and what to label in it."""
 
     line: int
-    cells: dict[str, Any]
+    cells: Cells
     text: str
-    targets: list[Any]
+    targets: Sequence[str | Cells]
     # Of several text columns, each one's name and text. `text` then has a line for each.
     parts: Sequence[tuple[str, str]] = ()
 
@@ -60,11 +61,11 @@ class Texts:
 
     def __post_init__(self) -> None:
         self._stamp = self.table.stamp()
-        self.text_names: list[str] = list(
-            {fold_name(name): name for name in as_names(self.text_column or None)}.values()
-        ) or ["text"]
+        by_name = {fold_name(name): name for name in as_names(self.text_column or None)}
+        self.text_names: list[str] = list(by_name.values()) or ["text"]
         # The names, best first, of the column that holds targets.
-        self.target_names = (self.target_column,) if self.target_column else ("targets", "target") * self.reads_targets
+        usual_names = ["targets", "target"] if self.reads_targets else []
+        self.target_names = [self.target_column] if self.target_column else usual_names
         self.needs = text_needs(self.text_names)
         self.needs |= {"target_column": [self.target_column]} if self.target_column else {}
 
@@ -94,9 +95,8 @@ class Texts:
 
     def _check_unchanged(self) -> None:
         if self.table.stamp() != self._stamp:
-            raise ValueError(
-                f"{self.table.name} changed during the run. Restore it to resume, or pass {option('overwrite', True)}."
-            )
+            cure = f"Restore it to resume, or pass {option('overwrite', True)}."
+            raise ValueError(f"{self.table.name} changed during the run. {cure}")
 
     def _rows(self, table: Table, log: ReadingLog) -> Iterator[Row]:
         if self.needs == text_needs(["text"]) and self.is_plain(table):
@@ -110,7 +110,7 @@ class Texts:
                         yield number, {"text": line.rstrip("\r\n")}
                     held = held + 1 if line.isspace() else 0
             return
-        keys: dict[str, Any] = {}
+        keys: Cells = {}
         for number, row in table.rows(self.needs, log, every_row=True, targets=self.target_names):
             keys |= row if self.table.parts else {}
             yield number, row
@@ -132,16 +132,20 @@ class Texts:
         # What a pipe gives has no ending to go by.
         lines = [re.sub(r"(?<=\d),(?=\d{3})", "", line[:10_000]) for line in top[:2]]
         widths = ({len(row) for row in csv.reader(lines, delimiter=delimiter)} for delimiter in ",;|")
-        has_commas = table.is_piped and len(top) > 1 < len(first) and any(own == {len(first)} for own in widths)
+        has_commas = table.is_piped and len(top) > 1 and len(first) > 1 and {len(first)} in widths
         return not (has_tabs or has_commas or not unmet_needs(first, text_needs(["text"])))
 
-    def _item(self, line: int, cells: dict[str, Any]) -> InputRow:
+    def _item(self, line: int, cells: Cells) -> InputRow:
         keys, parts = tuple(cells), []
         for name in self.text_names:
-            if (column := _column(keys, name)) is not None and not isinstance(cells[column], str):
-                cells[column] = as_text(cells[column], "text")  # So that offsets slice the output's text too.
-            parts.append((column or name, cells.get(column or "") or ""))
-        text = "\n".join(own for _, own in parts if own)
+            column = _column(keys, name)
+            cell = None if column is None else cells[column]
+            if not isinstance(cell, str):
+                cell = as_text(cell, "text")
+            if column is not None:
+                cells[column] = cell  # So that offsets slice the output's text too.
+            parts.append((column or name, cell or ""))
+        text = "\n".join(part for _, part in parts if part)
         check_text(text)
         column = _column(keys, *self.target_names)
         targets = [] if column is None else _read_targets(line, text, cells[column])
@@ -149,7 +153,7 @@ class Texts:
             start, end = (as_number(cells.get(_column(keys, name) or name)) for name in ("start", "end"))
             if all(isinstance(offset, int | float) and not is_blank(offset) for offset in (start, end)):
                 targets = [_span(text, targets[0], start, end)]
-        if len(parts) > 1 and not all(isinstance(own, str) or own["start"] is None for own in targets):
+        if len(parts) > 1 and not all(isinstance(target, str) or target["start"] is None for target in targets):
             raise offsets_in_several_columns()
         # Refuse now what the pipeline would refuse later. The user's list can only have too many mentions.
         if targets or len(text) * len(self.targets or ()) > MAX_TARGETS:
@@ -162,24 +166,24 @@ def split_targets(typed: str) -> list[str]:
     return [target.strip() for target in typed.split(",") if target.strip()]
 
 
-def _read_targets(line: int, text: str, cell: Any) -> list[Any]:
+def _read_targets(line: int, text: str, cell: object) -> Sequence[str | Cells]:
     """Read a cell that holds a target, several with commas between them, or a list of targets or spans."""
     if isinstance(cell, str) and ("," in cell or "[" in cell) and find_mentions(text, cell):
         return [cell]  # Such as "salt, lime and chilli dip" or "[sic]".
     if (listed := as_list(cell)) is None:
         return split_targets(as_text(cell, "target") or "")
-    targets: list[Any] = []
-    for each in listed:
-        if isinstance(each, dict) or (isinstance(each, list) and len(each) == 3):
-            span = read_span(line, each)
+    targets: list[str | Cells] = []
+    for item in listed:
+        if isinstance(item, dict) or (isinstance(item, list) and len(item) == 3):
+            span = read_span(line, item)
             if not span.opinions:  # Only an unnamed target has any here, and it has nothing to score.
                 targets.append(_span(text, span.target, as_number(span.start), as_number(span.end)))
-        elif (typed := as_text(each, "target")) is not None:
+        elif (typed := as_text(item, "target")) is not None:
             targets.append(typed)
     return targets
 
 
-def _span(text: str, target: str | None, start: Any, end: Any) -> dict[str, Any]:
+def _span(text: str, target: str | None, start: object, end: object) -> Cells:
     # The offsets decide, so a target that was retyped in another case does no harm.
     if target and isinstance(start, int) and isinstance(end, int) and text[start:end].casefold() == target.casefold():
         target = text[start:end]

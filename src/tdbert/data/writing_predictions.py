@@ -4,47 +4,46 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import datasets
 import pyarrow
 import pyarrow.parquet
 
-from tdbert.files.columns import unmet_needs
+from tdbert.files.columns import Cells, unmet_needs
 from tdbert.files.parquet import column_types
 from tdbert.files.sources import PARQUET
 from tdbert.files.tables import Table
 from tdbert.files.value_types import for_json, for_text
 from tdbert.files.writing_csv import write_csv
 from tdbert.files.writing_excel import MAX_CELL_LENGTH, MAX_ROWS, new_workbook
-from tdbert.modeling.schema import Prediction, feature_of
+from tdbert.modeling.schema import Fields, Prediction, feature_of
 from tdbert.options import OptionError, option
 
 from .prediction_cells import FLAT, RESERVED, flatten, to_cells
 from .texts import TableProfile
 
 # Blocks of rows, each row being its cells and its predictions.
-Blocks = Iterable[list[tuple[dict[str, Any], list[Prediction]]]]
+Blocks = Iterable[list[tuple[Cells, list[Prediction]]]]
 
 
 @dataclass
-class Layout:
+class OutputColumns:
     """Each input column's name and Arrow type in the output (`None` for text), and the predictions' fields."""
 
     names: dict[str, str]
-    types: dict[str, Any]
-    fields: dict[str, Any]
+    types: dict[str, pyarrow.DataType | None]
+    fields: Fields
 
 
-def plan_layout(survey: TableProfile, table: Table, output: Path, fields: dict[str, Any]) -> Layout:
+def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Fields) -> OutputColumns:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
-    if output.suffix.lower() == ".xlsx" and (survey.longest > MAX_CELL_LENGTH or survey.rows >= MAX_ROWS):
+    if output.suffix.lower() == ".xlsx" and (profile.longest > MAX_CELL_LENGTH or profile.rows >= MAX_ROWS):
         raise OptionError(
             "output",
             f"A sheet holds {MAX_ROWS:,} rows, and a cell {MAX_CELL_LENGTH:,} characters. {table.name} has "
-            f"{survey.rows:,} and {survey.longest:,}. Choose another format for {option('output')}.",
+            f"{profile.rows:,} and {profile.longest:,}. Choose another format for {option('output')}.",
         )
-    columns = survey.columns
+    columns = profile.columns
     reserved = ["predictions", *([*RESERVED, *flatten(fields)] if output.suffix.lower() in FLAT else ())]
     names: dict[str, str] = {}
     for column in columns:
@@ -54,13 +53,12 @@ def plan_layout(survey: TableProfile, table: Table, output: Path, fields: dict[s
         names[column] = name
     types = {column: shape.arrow_type() for column, shape in columns.items()}
     if table.path and table.suffix in PARQUET:
-        types |= {
-            column: kind for column, kind in column_types(table.path).items() if column not in survey.text_columns
-        }
-    return Layout(names, types, fields)
+        stored = column_types(table.path)
+        types |= {column: kind for column, kind in stored.items() if column not in profile.text_columns}
+    return OutputColumns(names, types, fields)
 
 
-def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
+def find_writer(output: Path) -> Callable[[Path, Blocks, OutputColumns], None]:
     """Give the function that writes the format which a file's ending names."""
     writers = {".jsonl": _write_json_lines, ".parquet": _write_parquet, ".csv": _write_csv, ".xlsx": _write_excel}
     if output.suffix.lower() not in writers:
@@ -69,7 +67,7 @@ def find_writer(output: Path) -> Callable[[Path, Blocks, Layout], None]:
     return writers[output.suffix.lower()]
 
 
-def _write_json_lines(path: Path, blocks: Blocks, layout: Layout) -> None:
+def _write_json_lines(path: Path, blocks: Blocks, layout: OutputColumns) -> None:
     # Half a surrogate pair comes out as its JSON escape.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         for block in blocks:
@@ -81,7 +79,7 @@ def _write_json_lines(path: Path, blocks: Blocks, layout: Layout) -> None:
                 stream.write(f"{line}\n")
 
 
-def _write_parquet(path: Path, blocks: Blocks, layout: Layout) -> None:
+def _write_parquet(path: Path, blocks: Blocks, layout: OutputColumns) -> None:
     fields = {layout.names[column]: pyarrow.string() if kind is None else kind for column, kind in layout.types.items()}
     predictions = datasets.Features(predictions=feature_of([layout.fields])).arrow_schema.field(0)
     schema = pyarrow.schema([*fields.items(), predictions])
@@ -94,19 +92,19 @@ def _write_parquet(path: Path, blocks: Blocks, layout: Layout) -> None:
             writer.write_table(pyarrow.table([*columns, [predictions for _, predictions in block]], schema=schema))
 
 
-def _write_csv(path: Path, blocks: Blocks, layout: Layout) -> None:
+def _write_csv(path: Path, blocks: Blocks, layout: OutputColumns) -> None:
     write_csv(path, _flat_rows(blocks, layout))
 
 
-def _write_excel(path: Path, blocks: Blocks, layout: Layout) -> None:
+def _write_excel(path: Path, blocks: Blocks, layout: OutputColumns) -> None:
     rows = _flat_rows(blocks, layout)
     with new_workbook(path) as book:
-        book.add("Predictions", next(rows), rows)
+        book.add("Predictions", list(map(str, next(rows))), rows)
 
 
-def _flat_rows(blocks: Blocks, layout: Layout) -> Iterator[list[Any]]:
+def _flat_rows(blocks: Blocks, layout: OutputColumns) -> Iterator[list[object]]:
     columns = flatten(layout.fields)
     yield ["row", *layout.names.values(), *columns]
     for number, (cells, predictions) in enumerate((row for block in blocks for row in block), 1):
-        for own in list(map(to_cells, predictions)) or [{}]:
-            yield [number, *map(cells.get, layout.names), *map(own.get, columns)]
+        for answer in list(map(to_cells, predictions)) or [{}]:
+            yield [number, *map(cells.get, layout.names), *map(answer.get, columns)]

@@ -2,33 +2,23 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
-from typing import Any
+from itertools import chain, takewhile
 
 from tdbert.options import option
 
 from .quoting import quote_all
 from .reading_log import ReadingLog
 
-# A row's line number, and its cells by column name.
-Row = tuple[int, dict[str, Any]]
+# A row's cells by column name. A cell is text, a number, a date or, in JSON and Parquet, a list or an object.
+Cells = dict[str, object]
+Row = tuple[int, Cells]  # With its line number.
 
-# For each flag that names a column, the names of which a header must have one. A repeated flag has a number after it.
+# For each option that names a column, the names of which a header must have one. A repeated option is numbered.
 Needs = Mapping[str, Sequence[str]]
 
 # What a column of reviews is often named.
-TEXT_NAMES = (
-    "text",
-    "review",
-    "reviews",
-    "review text",
-    "review_text",
-    "comment",
-    "comments",
-    "feedback",
-    "body",
-    "content",
-)
+TEXT_NAMES = {"text", "review", "reviews", "review text", "review_text"}
+TEXT_NAMES |= {"comment", "comments", "feedback", "body", "content"}
 
 # How far down a header is looked for, below titles and notes.
 HEADER_SEARCH_ROWS = 50
@@ -37,7 +27,7 @@ HEADER_SEARCH_ROWS = 50
 class NoTableError(ValueError):
     """A file is not the table that was wanted. A caller that knows a better cure can give it after `cause`."""
 
-    def __init__(self, cause: str, cure: str = "", candidates: Sequence[Sequence[Any]] = ()) -> None:
+    def __init__(self, cause: str, cure: str = "", candidates: Sequence[Sequence[object]] = ()) -> None:
         super().__init__(f"{cause} {cure}".strip())
         self.cause, self.candidates = cause, candidates  # The rows that were tried as its header.
 
@@ -59,27 +49,27 @@ def text_needs(names: Sequence[str]) -> dict[str, list[str]]:
     return {f"text_column {number}" if number else "text_column": [name] for number, name in enumerate(names)}
 
 
-def unmet_needs(columns: Iterable[Any], needs: Needs) -> list[str]:
-    """Give the flags whose column is not among `columns`."""
+def unmet_needs(columns: Iterable[object], needs: Needs) -> list[str]:
+    """Give the options whose column is not among `columns`."""
     present = set(map(fold_name, columns))
-    return [flag for flag, names in needs.items() if present.isdisjoint(map(fold_name, names))]
+    return [need for need, names in needs.items() if present.isdisjoint(map(fold_name, names))]
 
 
-def check_columns(name: str, columns: Sequence[Any], needs: Needs) -> None:
+def check_columns(name: str, columns: Sequence[object], needs: Needs) -> None:
     """Refuse a table that lacks a needed column."""
     if unmet_needs(columns, needs):
         raise missing_columns(f"{name}:", [columns], needs)
 
 
-def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Needs) -> NoTableError:
+def missing_columns(opening: str, candidates: Iterable[Sequence[object]], needs: Needs) -> NoTableError:
     """Say which columns are lacking, judging by whichever of some rows looks most like a header."""
     named = [[cell for cell in cells if not is_blank(cell)] for cells in candidates]
     columns = max(named, key=lambda cells: (-len(unmet_needs(cells, needs)), min(len(cells), len(needs))), default=[])
     if not columns:
         return NoTableError(f"{opening} there is nothing in it.", "It needs a header, and rows below it.")
-    flags = unmet_needs(columns, needs)
-    names = " or ".join(repr(needs[flag][0]) for flag in flags)
-    listed = " and ".join(dict.fromkeys(option(flag.partition(" ")[0]) for flag in flags))
+    unmet = unmet_needs(columns, needs)
+    names = " or ".join(repr(needs[need][0]) for need in unmet)
+    listed = " and ".join(dict.fromkeys(option(need.partition(" ")[0]) for need in unmet))
     return NoTableError(
         f"{opening} no column is named {names}. Found: {quote_all(columns)}.",
         f"Say which to use with {listed}, or add a header row if there is none.",
@@ -87,7 +77,7 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[Any]], needs: Ne
     )
 
 
-def accept_header(rows: Sequence[Sequence[Any]], line: int, needs: Needs, log: ReadingLog) -> list[str]:
+def accept_header(rows: Sequence[Sequence[object]], line: int, needs: Needs, log: ReadingLog) -> list[str]:
     """Give the columns of the header that ends `rows`, unless it may be a row of the table above it."""
     *above, header = rows
     adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
@@ -103,7 +93,7 @@ def accept_header(rows: Sequence[Sequence[Any]], line: int, needs: Needs, log: R
         raise ValueError(f"{log.where(line)}: {error}") from None
 
 
-def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:
+def name_columns(header: Sequence[object], needs: Needs) -> list[str]:
     """Give each column a name of its own, up to the last that has one in the header."""
     cells = ["" if cell is None else str(cell) for cell in header]
     for names in needs.values():
@@ -118,22 +108,24 @@ def name_columns(header: Sequence[Any], needs: Needs) -> list[str]:
     return list(columns)
 
 
-def is_blank(value: Any) -> bool:
+def is_blank(value: object) -> bool:
     """Whether a cell is empty. "NA" and "None" are not: only a true null or NaN is."""
     if isinstance(value, str):
         return not value or value.isspace()
     return value is None or value != value
 
 
-def fold_name(name: Any) -> str:
+def fold_name(name: object) -> str:
     """Give a heading without its letter case, and with one space for each line break or run of spaces."""
     return "" if name is None else " ".join(unicodedata.normalize("NFC", str(name)).lstrip("\ufeff").split()).casefold()
 
 
-def with_fields(row: dict[str, Any], needs: Needs) -> dict[str, Any]:
+def with_fields(row: Cells, needs: Needs) -> Cells:
     """Give a row a column for each needed field within one, such as "attributes.body"."""
-    for name in (name for names in needs.values() for name in names if "." in name and not find_column(row, name)):
-        value: Any = row
+    for name in chain(*needs.values()):
+        if "." not in name or find_column(row, name):
+            continue
+        value: object = row
         for key in name.split("."):
             if not isinstance(value, dict) or (column := find_column(value, key)) is None:
                 break

@@ -4,9 +4,9 @@ import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import openpyxl
@@ -14,6 +14,7 @@ from defusedxml import DefusedXmlException
 from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils import get_column_letter
 from openpyxl.utils.escape import unescape
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 from tdbert.options import OptionError, option
 
@@ -32,14 +33,19 @@ _MERGED_TEXT = (
 _DAMAGE = (
     BadZipFile,
     zlib.error,
-    KeyError,
-    SyntaxError,
     EOFError,
-    IndexError,
+    SyntaxError,
+    DefusedXmlException,
+    LookupError,
     TypeError,
     NotImplementedError,
-    DefusedXmlException,
 )
+
+
+class _FoundTable(NamedTuple):
+    sheet: ReadOnlyWorksheet
+    top: list[list[object]]  # The rows above the header, and then the header as one row.
+    header_rows: list[list[object]]
 
 
 def read_excel(
@@ -55,98 +61,82 @@ def read_excel(
         raise _unreadable(log, error) from None
     with closing(workbook):
         try:
-            worksheet, top, header_rows = _find_table(workbook.worksheets, needs, log, sheet)
-            columns, last = accept_header(top, len(top), needs, log), len(top) + len(header_rows) - 1
-            headers = Header(header_rows, columns, needs, log, last)
-            if every_row and len(top) > 1:
-                log.note(len(top), LOW_HEADER)
-            yield from _body(worksheet, headers, last + 1, needs, log, every_row, targets)
+            yield from _rows(_find_table(workbook.worksheets, needs, log, sheet), needs, log, every_row, targets)
         except _DAMAGE as error:
             raise _unreadable(log, error) from None
 
 
-def _body(
-    worksheet: Any,
-    headers: Header,
-    first: int,
-    needs: Needs,
-    log: ReadingLog,
-    every_row: bool,
-    targets: Sequence[str],
-) -> Iterator[Row]:
-    layout, last = SheetLayout(worksheet), first - 1
-    _check_formulas(layout, headers.columns, first, needs, log)
-    texts = [find_column(headers.columns, *names) for flag, names in needs.items() if flag.startswith("text_column")]
-    target = find_column(headers.columns, *targets)
-    for number, cells in _cells(worksheet):
-        merged = layout.merged_from_above(number, cells)
-        if number < first or (all(map(is_blank, cells)) and not (merged and every_row)):
+def _rows(table: _FoundTable, needs: Needs, log: ReadingLog, every_row: bool, targets: Sequence[str]) -> Iterator[Row]:
+    first = len(table.top) + len(table.header_rows)
+    last = first - 1
+    header = Header(table.header_rows, accept_header(table.top, len(table.top), needs, log), needs, log, last)
+    if every_row and len(table.top) > 1:
+        log.note(len(table.top), LOW_HEADER)
+    layout = SheetLayout(table.sheet)
+    _check_formulas(layout, header.columns, first, needs, log)
+    texts = [find_column(header.columns, *needs[need]) or "" for need in needs if need.startswith("text_column")]
+    target = find_column(header.columns, *targets) or ""
+    for number, cells in _cells(table.sheet):
+        merged, is_empty = layout.merged_from_above(number, cells), all(map(is_blank, cells))
+        if number < first or (is_empty and not (merged and every_row)):
             continue
-        if headers.comes_again(cells, number):
+        columns = header.columns
+        above = {columns[index]: value for index, value in merged.items() if index < len(columns)}
+        is_lower_half_of_header = number == first and any(above.get(name) == name for name in texts)
+        if header.comes_again(cells, number) or is_lower_half_of_header:
             last = number
             continue
-        columns = headers.columns
         row = dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
-        above = {columns[at]: value for at, value in merged.items() if at < len(columns)}
-        if any(name in above and above[name] == name for name in texts) and number == last + 1 == first:
-            last = number  # The lower half of a header.
-            continue
-        for name in (name for name in texts if name and row[name] in ERROR_CODES):
+        for name in (name for name in texts if row[name] in ERROR_CODES):
             log.note(number, "texts that are one of Excel's errors, such as #NAME?, and are read as empty: {count}.")
             row[name] = None
         if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
             yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
         last = number
-        goes_on = any(name in above for name in texts) and all(is_blank(row[name or ""]) for name in texts)
-        if every_row and goes_on and is_blank(row.get(target or "")):
-            if not all(map(is_blank, cells)):
-                log.note(number, _MERGED_TEXT)
-        else:
+        continues_text = any(name in above for name in texts) and all(is_blank(row[name]) for name in texts)
+        if not (every_row and continues_text and is_blank(row.get(target))):
             yield number, row | above
+        elif not is_empty:
+            log.note(number, _MERGED_TEXT)
 
 
 def _check_formulas(layout: SheetLayout, columns: list[str], first: int, needs: Needs, log: ReadingLog) -> None:
     """Refuse formulas without values in a column that is needed, and note those in the others."""
-    needed = {
-        find_column(columns, name) for names in (*needs.values(), ("label", "target", "targets")) for name in names
-    }
-    cells = [(row, at) for row, own in layout.uncomputed.items() for at in own if row >= first and at < len(columns)]
-    if names := [f"{get_column_letter(at + 1)}{row}" for row, at in cells if columns[at] in needed]:
-        listed = ", ".join(names[:10]) + f" and {len(names) - 10:,} more" * (len(names) > 10)
-        raise ValueError(f"{log.name}: the cells {listed} hold {_UNCOMPUTED}. {_RECALCULATE}")
+    needed = {find_column(columns, name) for name in chain(*needs.values(), ("label", "target", "targets"))}
+    cells = [(row, column) for row, column in layout.uncomputed if row >= first and column < len(columns)]
+    if names := [f"{get_column_letter(column + 1)}{row}" for row, column in cells if columns[column] in needed]:
+        more = f" and {len(names) - 10:,} more" if len(names) > 10 else ""
+        raise ValueError(f"{log.name}: the cells {', '.join(names[:10])}{more} hold {_UNCOMPUTED}. {_RECALCULATE}")
     for row, _ in cells:
         log.note(row, f"{_UNCOMPUTED}, in columns that are only carried along: {{count}}. {_RECALCULATE}")
 
 
-def _find_table(worksheets: list[Any], needs: Needs, log: ReadingLog, sheet: str | None) -> tuple[Any, Any, Any]:
-    """Give the sheet, its rows down to the header, and the rows that the header takes."""
-    if sheet is None:
-        chosen = [each for each in worksheets if each.sheet_state == "visible"]
-    elif not (chosen := [each for each in worksheets if each.title.casefold() == sheet.casefold()]):
-        titles = quote_all(each.title for each in worksheets)
-        raise OptionError("sheet", f"{log.name} has no sheet named {sheet!r}. Give {option('sheet')} one of: {titles}.")
+def _find_table(sheets: list[Any], needs: Needs, log: ReadingLog, title: str | None) -> _FoundTable:
+    if title is None:
+        chosen = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
+    elif not (chosen := [sheet for sheet in sheets if sheet.title.casefold() == title.casefold()]):
+        cure = f"Give {option('sheet')} one of: {quote_all(sheet.title for sheet in sheets)}."
+        raise OptionError("sheet", f"{log.name} has no sheet named {title!r}. {cure}")
     tables, candidates = [], []
-    for worksheet in chosen:
-        worksheet.reset_dimensions()  # Some programs state too small a size, which would cut the sheet short.
-        top = [cells for _, cells in islice(_cells(worksheet), HEADER_SEARCH_ROWS + HEADER_ROWS)]
+    for sheet in chosen:
+        sheet.reset_dimensions()  # Some programs state too small a size, which would cut the sheet short.
+        top = [cells for _, cells in islice(_cells(sheet), HEADER_SEARCH_ROWS + HEADER_ROWS)]
         for above in range(min(len(top), HEADER_SEARCH_ROWS)):
             cells, count = join_header(top[above : above + HEADER_ROWS], needs)
             if not unmet_needs(cells, needs):
-                tables.append((worksheet, [*top[:above], cells], top[above : above + count]))
+                tables.append(_FoundTable(sheet, [*top[:above], cells], top[above : above + count]))
                 break
             candidates.append(cells)
     if not tables:
         raise missing_columns(f"{log.name}:", candidates, needs)
     if len(tables) > 1:
-        titles = quote_all(worksheet.title for worksheet, _, _ in tables)
-        raise OptionError(
-            "sheet", f"{log.name} has several sheets with these columns: {titles}. Choose one with {option('sheet')}."
-        )
+        cause = f"{log.name} has several sheets with these columns: {quote_all(table.sheet.title for table in tables)}."
+        raise OptionError("sheet", f"{cause} Choose one with {option('sheet')}.")
     return tables[0]
 
 
-def _cells(worksheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    for number, cells in enumerate(worksheet.iter_rows(values_only=True), 1):
+def _cells(sheet: ReadOnlyWorksheet) -> Iterator[tuple[int, list[object]]]:
+    for number, cells in enumerate(sheet.iter_rows(values_only=True), 1):
         yield number, [_unescaped(cell) if isinstance(cell, str) and "_x" in cell else cell for cell in cells]
 
 

@@ -3,41 +3,36 @@
 import re
 from collections import defaultdict
 from itertools import chain, pairwise
-from typing import Any
+from typing import IO, Any
 
 from defusedxml.ElementTree import iterparse
 from openpyxl.utils.cell import coordinate_to_tuple, range_boundaries
 
-_EITHER = re.compile(rb"[<:](?:mergeCell |f[ >/])")
+_MERGE_OR_FORMULA = re.compile(rb"[<:](?:mergeCell |f[ >/])")
 
 
 class SheetLayout:
-    """Rows count from 1, and columns from 0.
-
-    Attributes:
-        uncomputed: For each row, the columns whose formulas were never worked out.
-    """
+    """Rows count from 1, and columns from 0. `uncomputed` has the row and column of each formula without a value."""
 
     def __init__(self, worksheet: Any) -> None:
-        self.uncomputed: defaultdict[int, list[int]] = defaultdict(list)
-        self._starts: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
-        self._open: dict[int, tuple[int, Any]] = {}
+        self.uncomputed: list[tuple[int, int]] = []
+        self._starts: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # Column and last row, by first row.
+        self._open: dict[int, tuple[int, object]] = {}  # Last row and value, by column.
         with worksheet._get_source() as source:
             chunks = pairwise(chain([b""], iter(lambda: source.read(2**20), b"")))
-            has_either = any(_EITHER.search(last[-12:] + chunk) for last, chunk in chunks)
+            has_either = any(_MERGE_OR_FORMULA.search(last[-12:] + chunk) for last, chunk in chunks)
         if has_either:
             with worksheet._get_source() as source:
                 self._read(source)
 
-    def merged_from_above(self, row: int, cells: list[Any]) -> dict[int, Any]:
+    def merged_from_above(self, row: int, cells: list[object]) -> dict[int, object]:
         """Give the value of each cell that is merged with one above it. It must be shown every row, in order."""
-        self._open = {column: own for column, own in self._open.items() if own[0] >= row}
-        values = {column: value for column, (_, value) in self._open.items()}
+        values = {column: value for column, (last, value) in self._open.items() if last >= row}
         for column, last in self._starts.get(row, ()):
             self._open[column] = last, cells[column] if column < len(cells) else None
         return values
 
-    def _read(self, source: Any) -> None:
+    def _read(self, source: IO[bytes]) -> None:
         zeros, is_computed, parent = [], False, None
         for event, element in iterparse(source, ("start", "end")):
             tag = element.tag.rpartition("}")[2]
@@ -55,9 +50,8 @@ class SheetLayout:
                 elif value or (value is not None and element.get("t") == "str"):
                     is_computed = True
                 else:
-                    self.uncomputed[row].append(column - 1)
+                    self.uncomputed.append((row, column - 1))
             elif tag == "row" and parent is not None:
                 parent.clear()
-        # Some libraries store 0 for every formula.
-        for row, column in () if is_computed else zeros:
-            self.uncomputed[row].append(column)
+        if not is_computed:  # Some libraries store 0 for every formula.
+            self.uncomputed += zeros

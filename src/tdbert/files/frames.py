@@ -1,7 +1,7 @@
 """Rows of a pandas `DataFrame` or a `datasets.Dataset`, with the plain values that a file's rows have."""
 
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import datasets
 import numpy as np
@@ -21,7 +21,8 @@ def read_frame(frame: Frame, needs: Needs, log: ReadingLog) -> Iterator[Row]:
     if isinstance(frame, datasets.Dataset):
         check_columns(log.name, frame.column_names, needs)
         batches = frame.with_format("arrow").iter(BATCH_ROWS)
-        return enumerate((_plain(name_classes(r, frame.features)) for batch in batches for r in batch.to_pylist()), 1)
+        rows = (name_classes(row, frame.features) for batch in batches for row in batch.to_pylist())
+        return enumerate(({name: _plain(cell, 1) for name, cell in row.items()} for row in rows), 1)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     check_columns(log.name, list(frame.columns), needs)
@@ -30,7 +31,7 @@ def read_frame(frame: Frame, needs: Needs, log: ReadingLog) -> Iterator[Row]:
     return enumerate((dict(zip(columns, map(_plain, row), strict=False)) for row in rows), 1)
 
 
-def _plain(value: Any, depth: int = 0) -> Any:
+def _plain(value: object, depth: int = 0) -> object:
     if depth > MAX_DEPTH + 1:
         raise ValueError(f"A row cannot be read: {TOO_DEEP}")
     if isinstance(value, dict):

@@ -1,8 +1,8 @@
 """Headers that take several rows, as survey tools write them, and those that come again where files were joined."""
 
+import re
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
 
 from .columns import TEXT_NAMES, Needs, find_column, fold_name, is_blank
 from .quoting import quote_all
@@ -14,52 +14,51 @@ _QUALTRICS_IDS = {"StartDate", "EndDate", "RecordedDate", "ResponseId", "IPAddre
 _ANSWER_KINDS = {"open-ended response", "response"}
 
 
-def join_header(rows: Sequence[Sequence[Any]], needs: Needs) -> tuple[list[Any], int]:
+def join_header(rows: Sequence[Sequence[object]], needs: Needs) -> tuple[list[object], int]:
     """Give the header that starts some rows, and how many of them it takes.
 
     Where a column has several names, it gets the one that is needed, or else its first.
     """
-    texts: list[list[str]] = [list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS]]
-    top, second, third = texts
+    top, second, third = (list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS])
     pairs = list(zip_longest(top, second[: len(top)], fillvalue=""))
     # Qualtrics has ids, then the questions' wording, then in CSV its own ids. SurveyMonkey has questions, then choices.
     if any(cell.startswith(_IMPORT_ID) for cell in second):  # Somebody has deleted one of the first two.
         return list(rows[0]), 2
     has_ids = any(cell.startswith(_IMPORT_ID) for cell in third)
-    worded = [(a, b) for a, b in pairs if a in _QUALTRICS_IDS and b.replace("-", " ").replace(" ", "").isalpha()]
-    is_qualtrics = has_ids or len(worded) > 1 or any(fold_name(a) == fold_name(b).replace(" ", "") for a, b in worded)
-    is_qualtrics |= pairs[:1] == [("V1", "ResponseID")]
-    below = [fold_name(b) for _, b in pairs]
+    worded = [(name, words) for name, words in pairs if name in _QUALTRICS_IDS and re.sub("[- ]", "", words).isalpha()]
+    is_spelt_out = any(fold_name(name) == fold_name(words).replace(" ", "") for name, words in worded)
+    is_qualtrics = has_ids or len(worded) > 1 or is_spelt_out or pairs[:1] == [("V1", "ResponseID")]
+    below = [fold_name(lower) for _, lower in pairs]
     is_monkey = "open-ended response" in below and below[0] in ("", *_ANSWER_KINDS)
     if not (is_qualtrics or is_monkey):
         return list(rows[0]), 1
     wanted = {fold_name(name) for names in needs.values() for name in names}
     header, question = [], ""
-    for own, second_name in pairs:
-        question = own or question
-        both = f"{question} - {second_name}" if second_name and fold_name(second_name) not in _ANSWER_KINDS else own
-        names = [own, second_name] if is_qualtrics else [own or both, both, second_name]
+    for upper, lower in pairs:
+        question = upper or question
+        both = f"{question} - {lower}" if lower and fold_name(lower) not in _ANSWER_KINDS else upper
+        names = [upper, lower] if is_qualtrics else [upper or both, both, lower]
         header.append(next((name for name in names if fold_name(name) in wanted), names[0]))
-    return header, 2 + has_ids
+    return header, 3 if has_ids else 2
 
 
 class Header:
     """The columns of the rows that follow, which change where a joined file has them in another order."""
 
     def __init__(
-        self, rows: Sequence[Sequence[Any]], columns: list[str], needs: Needs, log: ReadingLog, line: int
+        self, rows: Sequence[Sequence[object]], columns: list[str], needs: Needs, log: ReadingLog, line: int
     ) -> None:
         if len(rows) > 1:
             log.note(line, "the header ends here, after the further rows that survey tools give it.")
         self._text = columns.index(find_column(columns, *next(iter(needs.values()))) or "")
-        self.columns, self._given, self._log = columns, columns, log
+        self.columns, self._first_columns, self._log = columns, columns, log
         self._first, *self._later = (_trimmed(row) for row in rows)
         self._columns = dict(zip(map(fold_name, self._first), columns, strict=False))
         self._names = set(filter(None, self._columns))
 
-    def comes_again(self, cells: Sequence[Any], line: int) -> bool:
+    def comes_again(self, cells: Sequence[object], line: int) -> bool:
         """Tell whether a row is a header. A single column has none but its first, since a text may be any word."""
-        if len(self._first) < 2 or not any(isinstance(own, str) and len(own) < 500 for own in cells[:3]):
+        if len(self._first) < 2 or not any(isinstance(cell, str) and len(cell) < 500 for cell in cells[:3]):
             return False
         if self._later and _trimmed(cells) in self._later:
             return True
@@ -70,10 +69,10 @@ class Header:
             return False
         folded = list(map(fold_name, _trimmed(cells)))
         if folded == list(map(fold_name, self._first)):
-            self.columns = self._given
+            self.columns = self._first_columns
         elif sorted(folded) == sorted(self._columns) and len(self._columns) == len(self._first):
             self.columns = [self._columns[name] for name in folded]
-        elif "" in folded or any(" " in own and own not in (*shared, *TEXT_NAMES) for own in folded[self._text :][:1]):
+        elif "" in folded or any(" " in text and text not in shared | TEXT_NAMES for text in folded[self._text :][:1]):
             return False  # A row whose cells happen to be the names of columns.
         else:
             raise ValueError(
@@ -84,11 +83,11 @@ class Header:
         return True
 
 
-def _text(cell: Any) -> str:
+def _text(cell: object) -> str:
     return "" if is_blank(cell) else str(cell).lstrip("\ufeff")
 
 
-def _trimmed(cells: Sequence[Any]) -> list[str]:
+def _trimmed(cells: Sequence[object]) -> list[str]:
     texts = list(map(_text, cells))
     while texts and not texts[-1]:
         texts.pop()

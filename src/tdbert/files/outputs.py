@@ -4,16 +4,17 @@ import errno
 import json
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock, Timeout
 
 from tdbert.options import OptionError, option
+
+PathLike = str | os.PathLike[str]
 
 _FOLDER_WORK = ".tdbert.partial"
 # Windows' codes for "access denied", which replacing an open file gives, and for sharing and lock violations.
@@ -140,37 +141,33 @@ def _explaining_locks(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Any] = ()) -> Iterator[Output]:
+def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[PathLike | None] = ()) -> Iterator[Output]:
     """Claim the file that the `output` option names, and any others beside it."""
-    for source in (Path(each).expanduser() for each in inputs if each):
+    another = f"Choose another {option('output')}."
+    for source in (Path(name).expanduser() for name in inputs if name):
         if any(path.exists() and source.exists() and path.samefile(source) for path in paths):
-            raise OptionError(
-                "output", f"{source} is the input itself, and would be replaced. Choose another {option('output')}."
-            )
+            raise OptionError("output", f"{source} is the input itself, and would be replaced. {another}")
     if folder := next(filter(Path.is_dir, paths), None):
         raise OptionError("output", f"{folder} is a folder. Give {option('output')} a file name.")
 
-    def holds(_: Path) -> str:
+    def existing() -> str:
         return next((f"{path} already exists" for path in paths if path.exists()), "")
 
     main = paths[0]
     # A pipe, a device or an open file, such as /dev/stdout, can only be written through.
     if main.exists() and (not main.is_file() or (main.is_symlink() and main.parts[1:2] in [("dev",), ("proc",)])):
-        _protect(holds(main), "output", overwrite)
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            claim_files([Path(scratch, main.name)], overwrite=True) as output,
-        ):
+        _protect(existing(), "output", overwrite)
+        with TemporaryDirectory() as scratch, claim_files([Path(scratch, main.name)], overwrite=True) as output:
             yield output
             main.write_bytes((output.folder / main.name).read_bytes())
         return
     places = {Path(path.name): path.resolve() for path in paths if path.is_symlink()}
     with _claim(Output(main.parent, work_folder(main), places), main, "output") as output:
-        _protect(holds(main), "output", overwrite)
+        _protect(existing(), "output", overwrite)
         yield output
 
 
-def claim_file(stack: ExitStack, path: Any, overwrite: bool, inputs: Iterable[Any]) -> Path | None:
+def claim_file(stack: ExitStack, path: PathLike | None, overwrite: bool, inputs: Iterable[PathLike]) -> Path | None:
     """Claim a file, if one is named, and give its draft, which takes its place when `stack` closes without an error."""
     if path is None:
         return None
@@ -231,7 +228,7 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: object) -> None:
     """Write a JSON file whole."""
     with replacing(path) as draft:
         text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
@@ -248,9 +245,8 @@ def _claim(output: Output, name: Path, option_name: str) -> Iterator[Output]:
         with locked(lock) as is_ours:
             if not is_ours:
                 made.clear()
-                raise OptionError(
-                    option_name, f"Another run is writing {name}. Wait for it, or choose another {option(option_name)}."
-                )
+                cure = f"Wait for it, or choose another {option(option_name)}."
+                raise OptionError(option_name, f"Another run is writing {name}. {cure}")
             try:
                 output.clear()  # What a killed run left.
                 output.draft.mkdir()

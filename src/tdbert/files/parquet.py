@@ -38,7 +38,7 @@ def read_parquet(path: Path, needs: Needs, log: ReadingLog) -> Iterator[Row]:
             raise ValueError(f"{log.name} cannot be read as Parquet ({error}). Write it again.") from None
 
 
-def column_types(path: Path) -> dict[str, Any]:
+def column_types(path: Path) -> dict[str, pyarrow.DataType]:
     """Give a file's Arrow types, except for class ids, which are read as names."""
     with path.open("rb") as stream:
         schema = pyarrow.parquet.read_schema(stream)
@@ -46,12 +46,12 @@ def column_types(path: Path) -> dict[str, Any]:
     return {field.name: field.type for field in schema if "ClassLabel" not in repr(features.get(field.name))}
 
 
-def _class_features(schema: Any) -> Any:
+def _class_features(schema: pyarrow.Schema) -> datasets.Features | None:
     has_class_labels = b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"")
     return datasets.Features.from_arrow_schema(schema) if has_class_labels else None
 
 
-def name_classes(value: Any, feature: Any) -> Any:
+def name_classes(value: Any, feature: object) -> Any:
     """Put names in place of the ids of every `ClassLabel` in a value."""
     if value is None or feature is None:
         return value

@@ -1,7 +1,6 @@
 """What reading a file turned up besides its data: bad rows, and rows that were read by a stated rule."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -37,7 +36,7 @@ class ReadingLog:
         self.bad_rows[cause].append(self.offset + line)
 
     def note(self, line: int, remark: str) -> None:
-        """Record something that the user should know about a row that is not bad."""
+        """Record something that the user should know about a row that is not bad. `remark` may hold "{count}"."""
         self.notes[remark].append(self.offset + line)
 
     def count_bad_rows(self) -> int:
@@ -48,17 +47,20 @@ class ReadingLog:
         """Name some positions, as in "a.csv, lines 2-5, 9"."""
         distinct = sorted(set(lines))
         if self.parts:
-            files = [(self.parts[at], list(own)) for at, own in groupby(distinct, lambda line: line // _PART_SIZE)]
-            places = (part.where(*(line - part.offset for line in own), limit=limit) for part, own in files[:limit])
-            return "; ".join(places) + f"; and {len(files) - limit:,} more files" * (len(files) > limit)
+            places = []
+            for index, positions in groupby(distinct, lambda line: line // _PART_SIZE):
+                part = self.parts[index]
+                places.append(part.where(*(position - part.offset for position in positions), limit=limit))
+            more = f"; and {len(places) - limit:,} more files" if len(places) > limit else ""
+            return "; ".join(places[:limit]) + more
         runs = [[line for _, line in run] for _, run in groupby(enumerate(distinct), lambda pair: pair[1] - pair[0])]
         listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:limit])
         rest = f" and {sum(map(len, runs[limit:])):,} more" if len(runs) > limit else ""
-        return f"{self.name}, {self.unit}{'s' * (len(distinct) > 1)} {listed}{rest}"
+        return f"{self.name}, {self.unit}{'s' if len(distinct) > 1 else ''} {listed}{rest}"
 
     def describe_bad_rows(self) -> list[str]:
         """Give a line for each bad row, in the file's order. Many rows with one cause share a line."""
-        faults: list[tuple[Sequence[int], str]] = []
+        faults: list[tuple[list[int], str]] = []
         for cause, lines in self.bad_rows.items():
             distinct = sorted(set(lines))
             groups = [distinct] if len(distinct) > _MAX_SEPARATE_LINES else [[line] for line in distinct]
@@ -77,6 +79,6 @@ class ReadingLog:
     def describe_notes(self) -> list[str]:
         """Give a line for each remark, with how often it applies and the first places."""
         return [
-            f"{self.where(*lines, limit=_MAX_NOTED_RANGES)}: {remark.format(count=f'{len(lines):,}')}"
+            f"{self.where(*lines, limit=_MAX_NOTED_RANGES)}: {remark.replace('{count}', f'{len(lines):,}')}"
             for remark, lines in self.notes.items()
         ]

@@ -5,7 +5,6 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from typing import IO
 
 from .text_files import open_bytes
 
@@ -31,12 +30,9 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
     pages = [path.stem for path in every if path.suffix == ".html" and f"{path.stem}.summary.csv" in names]
     ours = {f"{page}.{ending}" for page in pages for ending in _REPORT_ENDINGS}
     ours |= {f"{page}.xlsx" for page in pages if f"{page}.topics.csv" in names}
-    ours |= {
-        own
-        for name in names
-        if name.endswith((".run.json", ".partial"))
-        for own in (name, name.removesuffix(".run.json"))
-    }
+    for name in names:
+        if name.endswith((".run.json", ".partial")):
+            ours |= {name, name.removesuffix(".run.json")}
     others = [path for path in every if path.name not in ours]
     tables = [path for path in others if path.is_file() and ending_of(path) in (*DELIMITED, *EXCEL, *JSON, *PARQUET)]
     tables = tables or [path for path in others if path.is_file() and ending_of(path) in (".txt", ".xml", ".raw")]
@@ -48,7 +44,7 @@ def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
 def copy_stream(path: Path, folder: tempfile.TemporaryDirectory[str]) -> Path:
     """Copy standard input or a pipe into a folder, under a name that tells its format."""
     copy = Path(folder.name, "input")
-    stream: IO[bytes] = sys.stdin.buffer if str(path) == STANDARD_INPUT else path.open("rb")
+    stream = sys.stdin.buffer if str(path) == STANDARD_INPUT else path.open("rb")
     if stream.isatty():
         raise ValueError("Nothing is piped into standard input. Name a file.")
     with copy.open("wb") as target:
@@ -58,5 +54,5 @@ def copy_stream(path: Path, folder: tempfile.TemporaryDirectory[str]) -> Path:
     copy = copy.rename(copy.with_suffix(".gz")) if is_packed else copy
     with open_bytes(copy, "standard input") as raw:
         opening = raw.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    ending = next((own for start, own in _OPENINGS.items() if re.match(start, opening)), ending_of(path))
+    ending = next((ending for start, ending in _OPENINGS.items() if re.match(start, opening)), ending_of(path))
     return copy.rename(copy.with_name(f"input{ending}{copy.suffix}"))

@@ -13,6 +13,7 @@ from .delimited import read_delimited
 from .excel import read_excel
 from .frames import Frame, read_frame
 from .json_files import read_json
+from .outputs import PathLike
 from .parquet import read_parquet
 from .quoting import quote_all
 from .reading_log import ReadingLog
@@ -20,14 +21,22 @@ from .sources import DELIMITED, EXCEL, JSON, PARQUET, PLAIN, STANDARD_INPUT, cop
 from .terminal import logger
 from .text_files import open_text
 
-PathLike = str | os.PathLike[str]
 Files: TypeAlias = PathLike | Sequence[PathLike]
 Source: TypeAlias = Files | Frame
 
 
 def as_names(names: Any) -> list[Any]:
-    """Give what a flag that can be repeated holds, as a list. A name is never split at its commas."""
-    return list(dict.fromkeys(names)) if isinstance(names, list | tuple) else [] if names is None else [names]
+    """Give what an option that can be repeated holds, as a list. A name is never split at its commas."""
+    if isinstance(names, list | tuple):
+        return list(dict.fromkeys(names))
+    return [] if names is None else [names]
+
+
+def _paths_of(source: object) -> list[Path]:
+    names = source if isinstance(source, list | tuple) and source else [source]
+    if not all(isinstance(name, str | os.PathLike) for name in names):
+        raise TypeError(f"A {type(source).__name__} is not a table. Give a file's path, a DataFrame or a Dataset.")
+    return [Path(name).expanduser() for name in as_names(names)]
 
 
 class Table:
@@ -43,41 +52,42 @@ class Table:
     def __init__(
         self, source: Source, encoding: str | None = None, sheet: str | None = None, name: str | None = None
     ) -> None:
-        given: Sequence[Any] = source if isinstance(source, list | tuple) and source else [source]
-        if not isinstance(source, Frame) and not all(isinstance(own, str | os.PathLike) for own in given):
-            raise TypeError(f"A {type(source).__name__} is not a table. Give a file's path, a DataFrame or a Dataset.")
-        names = [] if isinstance(source, Frame) else as_names(given)
         self.encoding, self.sheet = encoding, sheet
-        self._source: Any = source
-        self.paths = [Path(own).expanduser() for own in names]
-        self.name = (
-            name or ", ".join(map(str, self.paths[:3])) + ", ..." * (len(names) > 3) or f"the {type(source).__name__}"
-        )
+        self._frame: Frame = source if isinstance(source, Frame) else ()
+        self.paths = [] if isinstance(source, Frame) else _paths_of(source)
+        self.name = ", ".join(map(str, self.paths[:3])) or f"the {type(source).__name__}"
         self.short_name = ", ".join(path.absolute().name for path in self.paths[:3]) or type(source).__name__
-        self.short_name += f" and {len(names) - 3} more" * (len(names) > 3)
+        if len(self.paths) > 3:
+            self.name += ", ..."
+            self.short_name += f" and {len(self.paths) - 3} more"
+        self.name = name or self.name
         self.parts: list[Table] = []
         self.unread: list[str] = []
         self.is_piped = False
-        if len(names) > 1 or (names and self.paths[0].is_dir()):
-            contents = [files_in(path) if path.is_dir() else ([path], []) for path in self.paths]
-            files = {file.resolve(): file for tables, _ in contents for file in tables}
-            self.unread = [path.name for _, others in contents for path in others]
-            if self.unread:
-                logger.warning(f"In {self.name}, these are not read: {quote_all(self.unread, limit=5)}.")
-            self.parts = [Table(file, encoding, sheet) for file in files.values()]
-            self.paths = [part.paths[0] for part in self.parts]
-        elif names and not self.paths[0].is_file():
-            if (is_standard := str(self.paths[0]) == STANDARD_INPUT) and not name:
-                self.name = self.short_name = "standard input"
-            if not (is_standard or self.paths[0].exists()):
-                raise FileNotFoundError(
-                    f"There is no file {self.name}. Check the path, which is read from {Path.cwd()}."
-                )
-            self.is_piped = True
-            self._copies = tempfile.TemporaryDirectory(prefix="tdbert-")
-            self.paths = [copy_stream(self.paths[0], self._copies)]
-        self.path = self.paths[0] if names and not self.parts else None
+        if len(self.paths) > 1 or any(map(Path.is_dir, self.paths)):
+            self._split_into_files()
+        elif self.paths and not self.paths[0].is_file():
+            self._copy_pipe(self.paths[0])
+        self.path = self.paths[0] if self.paths and not self.parts else None
         self.suffix = ending_of(self.path) if self.path else None
+
+    def _split_into_files(self) -> None:
+        contents = [files_in(path) if path.is_dir() else ([path], []) for path in self.paths]
+        files = {file.resolve(): file for tables, _ in contents for file in tables}
+        self.unread = [path.name for _, others in contents for path in others]
+        if self.unread:
+            logger.warning(f"In {self.name}, these are not read: {quote_all(self.unread, limit=5)}.")
+        self.parts = [Table(file, self.encoding, self.sheet) for file in files.values()]
+        self.paths = [part.paths[0] for part in self.parts]
+
+    def _copy_pipe(self, path: Path) -> None:
+        if str(path) == STANDARD_INPUT:
+            self.name = self.short_name = "standard input"
+        elif not path.exists():
+            raise FileNotFoundError(f"There is no file {self.name}. Check the path, which is read from {Path.cwd()}.")
+        self.is_piped = True
+        self._copies = tempfile.TemporaryDirectory(prefix="tdbert-")
+        self.paths = [copy_stream(path, self._copies)]
 
     def rows(
         self, needs: Needs, log: ReadingLog, every_row: bool = False, targets: Sequence[str] = ()
@@ -88,21 +98,21 @@ class Table:
         several rows then comes once, or for each that has something in one of the columns named by `targets`.
         """
         if self.parts:
-            return self.joined(lambda part, own: part.rows(needs, own, every_row, targets), log)
+            return self.joined(lambda part, part_log: part.rows(needs, part_log, every_row, targets), log)
         self.check_format()
         if self.path and self.suffix in (*DELIMITED, *PLAIN):
             return read_delimited(self.path, needs, log, self.encoding, every_row)
         if self.path and self.suffix in EXCEL:
             return read_excel(self.path, needs, log, self.sheet, every_row, targets)
         # A field within a column, as in "attributes.body", needs that column.
-        roots = {flag: [*own, *(name.partition(".")[0] for name in own)] for flag, own in needs.items()}
+        roots = {need: [*names, *(name.partition(".")[0] for name in names)] for need, names in needs.items()}
         if self.path is None:
-            rows = read_frame(self._source, roots, log)
+            rows = read_frame(self._frame, roots, log)
         elif self.suffix in JSON:
             rows = read_json(self.path, needs, log, self.encoding)
         else:
             rows = read_parquet(self.path, roots, log)
-        has_fields = any("." in name for own in needs.values() for name in own)
+        has_fields = any("." in name for names in needs.values() for name in names)
         return ((line, with_fields(row, needs)) for line, row in rows) if has_fields else rows
 
     def check_format(self, other_endings: str = "") -> None:
@@ -126,16 +136,14 @@ class Table:
         # One spelling for a column, whatever each file's letter case.
         spellings: dict[str, str] = {}
         for part in self.parts:
-            own, column = log.part(part.name), "file"
-            for line, row in read(part, own):
+            part_log, column = log.part(part.name), "file"
+            file_name = part.short_name if is_clear else part.name
+            for line, row in read(part, part_log):
                 while column in row or (column == "file" and not unmet_needs(row, {column: [column]})):
                     column = f"source_{column}"
                 respelt = {spellings.setdefault(fold_name(key), key): cell for key, cell in row.items()}
-                yield (
-                    own.offset + line,
-                    (respelt if len(respelt) == len(row) else row)
-                    | {column: part.short_name if is_clear else part.name},
-                )
+                cells = respelt if len(respelt) == len(row) else row
+                yield part_log.offset + line, cells | {column: file_name}
 
     def without_folders(self, message: str) -> str:
         """Name the files in a message as `short_name` does, so that it can be passed on."""
@@ -149,9 +157,9 @@ class Table:
             raise ValueError(f"{self.name} is not one file. Name a file.")
         return open_text(self.path, self.name, self.encoding)
 
-    def stamp(self) -> Any:
+    def stamp(self) -> object:
         """Give something that is quick to get, and changes when a file does."""
-        return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.paths] or len(self._source)
+        return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.paths] or len(self._frame)
 
     def digest(self) -> str:
         """Hash the contents."""

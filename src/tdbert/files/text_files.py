@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import BinaryIO, TextIO
 
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
 from tdbert.options import OptionError, option
@@ -18,11 +18,10 @@ MAX_LINE_LENGTH = 32 * MAX_TEXT_LENGTH
 
 
 @contextmanager
-def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
+def open_bytes(path: Path, name: str) -> Iterator[BinaryIO | gzip.GzipFile]:
     """Open a file, unpacking it if its name ends in .gz."""
     try:
-        stream: Any = gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")  # noqa: SIM115
-        with stream:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
             yield stream
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{name} is not a whole gzip file ({error}). Copy or download it again.") from None
@@ -33,15 +32,15 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
     """Open a file past any byte-order mark, with its line ends unchanged, since offsets count them."""
     with open_bytes(path, name) as raw:
         # It names these three by their marks. Its guesses at the others are not taken.
-        marked = own if (own := json.detect_encoding(raw.read(4))) in ("utf-8-sig", "utf-16", "utf-32") else None
+        detected = json.detect_encoding(raw.read(4))
+        marked = detected if detected in ("utf-8-sig", "utf-16", "utf-32") else None
         raw.seek(0)
         try:
             io.TextIOWrapper(io.BytesIO(), encoding)
         except LookupError:
-            raise OptionError(
-                "encoding", f"{option('encoding', encoding)} is not a known encoding. Try cp1252, latin-1 or utf-16."
-            ) from None
-        # One flag serves all the files of a run, and is for those that are not UTF-8.
+            cause = f"{option('encoding', encoding)} is not a known encoding."
+            raise OptionError("encoding", f"{cause} Try cp1252, latin-1 or utf-16.") from None
+        # One encoding is named for all the files of a run, and is for those that are not UTF-8.
         chosen = marked or (encoding if encoding and not _is_utf8(raw) else "UTF-8")
         stream = io.TextIOWrapper(raw, chosen, newline="")
         try:
@@ -79,7 +78,7 @@ def read_lines(stream: TextIO, name: str) -> Iterator[str]:
         yield line.removeprefix("\ufeff")  # Where files were joined.
 
 
-def _is_utf8(raw: IO[bytes]) -> bool:
+def _is_utf8(raw: BinaryIO | gzip.GzipFile) -> bool:
     """UTF-16 and ISO-2022 can be valid UTF-8 too, and show by their NUL and escape bytes."""
     try:
         pieces = codecs.iterdecode(iter(lambda: raw.read(2**20), b""), "utf-8")

@@ -4,8 +4,9 @@ import base64
 import datetime
 import json
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import chain
 
 import pyarrow
 
@@ -31,6 +32,10 @@ _ARROW_TYPES = {
 }
 
 
+class TooDeepError(ValueError):
+    """A value is nested more than `MAX_DEPTH` deep."""
+
+
 @dataclass
 class Shape:
     """The types seen in a column.
@@ -42,22 +47,22 @@ class Shape:
     items: "Shape | None" = None
     fields: dict[str, "Shape"] = field(default_factory=dict)
 
-    def add(self, value: Any) -> None:
+    def add(self, value: object) -> None:
         """Take in one more value."""
         if value is None:
             return
         kind = type(value).__name__
-        if kind == "int" and abs(value) > 2**53:  # Too long for a float to hold.
+        if type(value) is int and abs(value) > 2**53:  # Too long for a float to hold.
             kind = "long" if abs(value) < 2**63 else "other"
-        elif kind == "str" and _encodable(value) != value:
+        elif type(value) is str and _encodable(value) != value:
             kind = "other"
-        elif kind == "datetime" and value.tzinfo:
+        elif type(value) is datetime.datetime and value.tzinfo:
             kind = "zoned"
-        elif kind == "list":
+        elif type(value) is list:
             self.items = self.items or Shape()
             for item in value:
                 self.items.add(item)
-        elif kind == "dict":
+        elif type(value) is dict:
             for key, item in value.items():
                 if (key in self.fields or len(self.fields) < _MAX_FIELDS) and _encodable(key) == key:
                     self.fields.setdefault(key, Shape()).add(item)
@@ -65,7 +70,7 @@ class Shape:
                     kind = "other"
         self.kinds.add(kind)
 
-    def arrow_type(self) -> Any:
+    def arrow_type(self) -> pyarrow.DataType | None:
         """Give the type that holds every value exactly, or `None` if only text can."""
         if self.kinds == {"list"} and self.items:
             inner = self.items.arrow_type()
@@ -76,17 +81,18 @@ class Shape:
         return _ARROW_TYPES.get(frozenset(self.kinds))
 
 
-def check_depth(row: Any) -> None:
+def check_depth(row: Collection[object]) -> None:
     """Refuse a row that is nested past the limit."""
     level = [row]
     for _ in range(MAX_DEPTH + 1):
-        inner = (item for own in level for item in (own.values() if isinstance(own, dict) else own))
-        if not (level := [item for item in inner if isinstance(item, dict | list | tuple)]):
+        items = chain.from_iterable(outer.values() if isinstance(outer, dict) else outer for outer in level)
+        level = [item for item in items if isinstance(item, dict | list | tuple)]
+        if not level:
             return
-    raise ValueError(TOO_DEEP)
+    raise TooDeepError(TOO_DEEP)
 
 
-def for_json(value: Any) -> Any:
+def for_json(value: object) -> object:
     """Give a value that strict JSON holds: null for NaN, ISO 8601 for a date, Base64 for bytes, and else its text."""
     if value is None or isinstance(value, str | int):
         return value
@@ -101,7 +107,7 @@ def for_json(value: Any) -> Any:
     return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
 
 
-def for_text(value: Any) -> str | None:
+def for_text(value: object) -> str | None:
     """Give a value as text, with lists and objects as JSON."""
     if (value := for_json(value)) is None:
         return None

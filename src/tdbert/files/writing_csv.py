@@ -4,7 +4,6 @@ import csv
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from .value_types import for_text
 
@@ -18,7 +17,7 @@ _GUARDED = re.compile(rf"(?<=[;\r\n])'{_INNER_FORMULA}")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
 
 
-def write_csv(path: Path, rows: Iterable[Iterable[Any]], line_end: str = "\r\n") -> None:
+def write_csv(path: Path, rows: Iterable[Iterable[object]], line_end: str = "\r\n") -> None:
     """Write rows, the header among them. Without the byte-order mark, Excel reads UTF-8 as the local code page."""
     with path.open("w", encoding="utf-8-sig", newline="") as stream:
         writer = csv.writer(stream, lineterminator=line_end)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from xlsxwriter import Workbook
+from xlsxwriter.format import Format
+from xlsxwriter.worksheet import Worksheet
 
 from tdbert.options import OptionError, option
 
@@ -37,13 +38,13 @@ class Sheets:
         self,
         title: str,
         header: Sequence[str],
-        rows: Iterable[Sequence[Any]],
+        rows: Iterable[Sequence[object]],
         numbers: Mapping[int, str] | None = None,
         title_line: str = "",
-    ) -> Any:
+    ) -> Worksheet:
         """Write a table with a frozen header, filters and widths that suit it. `numbers` has formats, by column."""
         sheet, rows = self.book.add_worksheet(title), iter(rows)
-        top, first = list(islice(rows, _MEASURED_ROWS)), int(bool(title_line))
+        top, first = list(islice(rows, _MEASURED_ROWS)), 1 if title_line else 0
         if title_line:
             sheet.set_row(0, 48)
             sheet.merge_range(0, 0, 0, len(header) - 1, "")
@@ -59,7 +60,8 @@ class Sheets:
                 wrapped.append(column)
         number = first
         for number, row in enumerate(chain(top, rows), first + 1):
-            if number <= _FITTED_ROWS and (lines := max((_lines(row[at]) for at in wrapped), default=1)) > 1:
+            lines = max((_lines(row[column]) for column in wrapped), default=1) if number <= _FITTED_ROWS else 1
+            if lines > 1:
                 sheet.set_row(number, min(lines * _LINE_HEIGHT, _TALLEST))
             for column, value in enumerate(row):
                 if value is not None and value == value and value != "" and self._write(sheet, number, column, value):
@@ -74,26 +76,26 @@ class Sheets:
         sheet.fit_to_pages(1, 0)
         return sheet
 
-    def add_choices(self, sheet: Any, column: int, rows: int, choices: Sequence[str]) -> None:
+    def add_choices(self, sheet: Worksheet, column: int, rows: int, choices: Sequence[str]) -> None:
         """Give a column a drop-down list. It gets a hidden sheet, since one in place is short and splits at commas."""
-        own = self.book.add_worksheet(f"choices{column}")
+        hidden = self.book.add_worksheet(f"choices{column}")
         for row, choice in enumerate(choices):
-            own.write_string(row, 0, choice)
-        own.hide()
-        sheet.data_validation(
-            2, column, rows, column, {"validate": "list", "source": f"={own.name}!$A$1:$A${len(choices)}"}
-        )
+            hidden.write_string(row, 0, choice)
+        hidden.hide()
+        source = f"={hidden.name}!$A$1:$A${len(choices)}"
+        sheet.data_validation(2, column, rows, column, {"validate": "list", "source": source})
 
-    def _style(self, **options: Any) -> Any:
+    def _style(self, **options: str | bool) -> Format:
         return self.book.add_format({"valign": "top", **options})
 
-    def _write(self, sheet: Any, row: int, column: int, value: Any) -> int:
+    def _write(self, sheet: Worksheet, row: int, column: int, value: object) -> int:
         """Write a cell, and give something other than 0 if it does not fit."""
         if isinstance(value, bool):
             return sheet.write_boolean(row, column, value)
         if isinstance(value, int | float) and math.isfinite(value) and abs(value) < _MAX_NUMBER:
             return sheet.write_number(row, column, value)
-        if type(value) in self._dates and value.year >= 1900 and not getattr(value, "tzinfo", None):
+        is_plain_date = type(value) in self._dates and not getattr(value, "tzinfo", None)
+        if is_plain_date and isinstance(value, datetime.date) and value.year >= 1900:
             return sheet.write_datetime(row, column, value, self._dates[type(value)])
         text = for_text(value) or ""
         # The library would take "<r>...</r>" for its own rich text.
@@ -102,7 +104,7 @@ class Sheets:
         return sheet.write_string(row, column, text)
 
 
-def _lines(value: Any) -> int:
+def _lines(value: object) -> int:
     """Estimate the lines of a wrapped cell."""
     return sum(math.ceil(display_width(line) / _WIDEST) or 1 for line in str(value).split("\n"))
 
