@@ -37,11 +37,11 @@ def write_workbook(path, **sheets):
 
 def words(records):
     """Give the words and label of every target."""
-    return [(each["text"][t["start"] : t["end"]], t["label"]) for each in records for t in each["targets"]]
+    return [(record["text"][t["start"] : t["end"]], t["label"]) for record in records for t in record["targets"]]
 
 
 def offsets(records):
-    return [(target["start"], target["end"], target["label"]) for each in records for target in each["targets"]]
+    return [(target["start"], target["end"], target["label"]) for record in records for target in record["targets"]]
 
 
 def refusal(path, **options):

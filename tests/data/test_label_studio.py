@@ -24,7 +24,7 @@ def relation(one, other):
 
 def export(folder, *annotations):
     """In an export, `predictions` has only ids."""
-    task = {"id": 1, "data": {"text": TEXT}, "annotations": [{"result": each} for each in annotations]}
+    task = {"id": 1, "data": {"text": TEXT}, "annotations": [{"result": result} for result in annotations]}
     return write(folder / "export.json", json.dumps([task | {"predictions": [7]}]))
 
 
@@ -34,7 +34,7 @@ def meaning(targets):
     def opinions(target):
         return sorted((o["start"], o["end"], o["label"], bool(o.get("implied"))) for o in target.get("opinions", ()))
 
-    return sorted(((each["start"], each["end"], each["label"], opinions(each)) for each in targets), key=repr)
+    return sorted(((target["start"], target["end"], target["label"], opinions(target)) for target in targets), key=repr)
 
 
 def random_row(shuffler, number, labels):
@@ -44,19 +44,18 @@ def random_row(shuffler, number, labels):
     spans = [(start, start + len(word)) for start, word in zip(starts, words, strict=True)]
     text = f"{' '.join(words)} {number}"
 
-    def found(span, words_key):
+    def prediction(span, words_key):
         start, end = span
         return {words_key: text[start:end], "start": start, "end": end, "label": shuffler.choice(labels), "score": 0.5}
 
     def opinions():
         chosen = shuffler.sample([(span, kind) for span in spans for kind in (False, True)], shuffler.randint(0, 3))
-        return [found(span, "text") | {"implied": is_implied} for span, is_implied in chosen]
+        return [prediction(span, "text") | {"implied": is_implied} for span, is_implied in chosen]
 
-    named = [
-        found(span, "target") | {"opinions": opinions()} for span in shuffler.sample(spans, shuffler.randint(0, 3))
-    ]
+    targets = shuffler.sample(spans, shuffler.randint(0, 3))
+    named = [prediction(span, "target") | {"opinions": opinions()} for span in targets]
     nameless = {"target": None, "start": None, "end": None, "score": 0.5}
-    unnamed = [nameless | {"label": each["label"], "opinions": [each]} for each in opinions()]
+    unnamed = [nameless | {"label": opinion["label"], "opinions": [opinion]} for opinion in opinions()]
     return {"text": text, "predictions": named + unnamed}
 
 
@@ -69,7 +68,8 @@ def test_every_task_that_pick_writes_reads_back_to_the_same_labels(tmp_path, lab
     accepted = [task | {"annotations": task["predictions"], "predictions": []} for task in tasks]
     path = write(tmp_path / "export.json", json.dumps(accepted))
     for opinions in (True, False):
-        read = {each["text"]: meaning(all_targets(each)) for each in tdbert.read_records(path, opinions=opinions)}
+        records = tdbert.read_records(path, opinions=opinions)
+        read = {record["text"]: meaning(all_targets(record)) for record in records}
         for row in rows:
             named = [{**item, "opinions": []} for item in row["predictions"] if item["target"]]
             assert read[row["text"]] == meaning(row["predictions"] if opinions else named)
@@ -100,7 +100,7 @@ def test_without_opinions_a_target_takes_their_label_and_they_are_no_targets(tmp
 @pytest.mark.parametrize("name", ["min.json", "export.csv"])
 def test_an_export_without_relations_is_refused_where_links_would_be_lost(tmp_path, name):
     def flat(*regions):
-        row = {"text": TEXT, "id": 1, "annotator": 1, "annotation_id": 1, "label": [each["value"] for each in regions]}
+        row = {"text": TEXT, "id": 1, "annotator": 1, "annotation_id": 1, "label": [item["value"] for item in regions]}
         if name.endswith(".json"):
             return write(tmp_path / name, json.dumps([row]))
         with (tmp_path / name).open("w", newline="") as stream:

@@ -12,10 +12,10 @@ def record(text):
     return {"text": text, "targets": [{"start": 0, "end": 4, "label": "positive"}], "ignored": []}
 
 
-def texts_after_separating(name="", given=(), **splits):
-    data = Data({split: list(map(record, texts)) for split, texts in splits.items()}, [], name, given)
+def texts_after_separating(name="", own_splits=(), **splits):
+    data = Data({split: list(map(record, texts)) for split, texts in splits.items()}, [], name, own_splits)
     separate_splits(data)
-    return {split: [each["text"] for each in records] for split, records in data.splits.items()}, data.notes
+    return {split: [item["text"] for item in records] for split, records in data.splits.items()}, data.notes
 
 
 SPLITS = {"train": ["soup a", "soup b", "soup c"], "validation": ["SOUP B!", "soup  d"], "test": ["Soup c.", "Soup d"]}

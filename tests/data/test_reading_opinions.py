@@ -19,14 +19,14 @@ ROWS = [
 
 
 def rows_of(records):
-    def words(text, span):
-        return None if span["start"] is None else text[span["start"] : span["end"]]
+    def words(record, span):
+        return None if span["start"] is None else record["text"][span["start"] : span["end"]]
 
     return [
-        (words(own["text"], target), words(own["text"], each), each["label"], each.get("category"), "implied" in each)
-        for own in records
-        for target in own["ignored"] + own["targets"]
-        for each in target["opinions"]
+        (words(record, target), words(record, opinion), opinion["label"], opinion.get("category"), "implied" in opinion)
+        for record in records
+        for target in record["ignored"] + record["targets"]
+        for opinion in target["opinions"]
     ]
 
 
@@ -48,9 +48,8 @@ def test_a_table_json_and_acos_lines_give_the_same_record(tmp_path):
         {"label": "negative", "opinions": ["too expensive"], "category": "price"},
         {"start": None, "end": None, "label": "negative", "opinions": [{"implied": True, "category": "staff"}]},
     ]
-    assert read_records(write_jsonl(tmp_path / "b.jsonl", [{"text": TEXT, "targets": typed}]), opinions=True) == [
-        record
-    ]
+    path = write_jsonl(tmp_path / "b.jsonl", [{"text": TEXT, "targets": typed}])
+    assert read_records(path, opinions=True) == [record]
 
 
 def test_aste_lines(tmp_path):
@@ -77,8 +76,8 @@ def test_typed_words_are_found_where_they_are_nearest(tmp_path):
     text = "good soup, good bread. The tea came. Later more tea, cold and weak."
     rows = [("bread", "good"), ("soup", "good"), ("tea", "cold"), ("tea", "weak"), ("tea", "weak")]
     (record,) = read_records(table(tmp_path, *((text, *row, "neg", "") for row in rows)), opinions=True)
-    found = [(target["start"], [each["start"] for each in target["opinions"]]) for target in record["targets"]]
-    assert found == [(5, [0]), (16, [11]), (27, [62]), (48, [53, 62])]
+    starts = [(target["start"], [opinion["start"] for opinion in target["opinions"]]) for target in record["targets"]]
+    assert starts == [(5, [0]), (16, [11]), (27, [62]), (48, [53, 62])]
 
 
 def test_a_row_without_words_is_implied_unless_it_is_only_a_mention(tmp_path):
@@ -171,10 +170,10 @@ def test_acos_lines_and_a_table_of_offsets_agree_on_random_spans(tmp_path):
     assert read_records(path, opinions=True) == read_records(write(tmp_path / "a.tsv", "\n".join(lines)))
 
 
-@pytest.mark.parametrize("order", ["{own},Opinions ", "OPINIONS,{own}"])
+@pytest.mark.parametrize("order", ["{},Opinions ", "OPINIONS,{}"])
 def test_a_csv_of_predictions_keeps_its_opinions_when_their_column_is_renamed_or_moved(tmp_path, order):
     opinions = [{"text": "dear", "start": 0, "end": 4, "label": "negative", "score": 0.5}]
-    header = order.format(own="row,text,target,start,end,label,score,reason,window_start,window_end").split(",")
+    header = order.format("row,text,target,start,end,label,score,reason,window_start,window_end").split(",")
     cells = {"row": 1, "text": "dear", "label": "negative", "score": 0.5, "opinions": json.dumps(opinions)}
     path = write_csv(tmp_path / "a.csv", [header, [cells.get(name.strip().lower()) for name in header]])
     (row,) = read_predictions(path)
@@ -200,12 +199,11 @@ def test_records_without_the_key_mark_nothing_and_ignored_opinions_get_their_lab
     records = read_records(write_jsonl(tmp_path / "a.jsonl", rows), opinions=True)
     assert [record["annotated"] for record in records] == [["words"], [], ["words"]]
     assert [row[1:3] for row in rows_of(records)] == [("bad", "negative"), ("odd", "positive")]
-    assert "beside `targets`" in refusal(
-        write_jsonl(tmp_path / "a.jsonl", [rows[1] | {"opinions": ["nice"]}]), opinions=True
-    )
+    path = write_jsonl(tmp_path / "a.jsonl", [rows[1] | {"opinions": ["nice"]}])
+    assert "beside `targets`" in refusal(path, opinions=True)
 
 
 def test_a_choice_beside_label_studios_sentiments_is_a_category(tmp_path):
-    (own,) = json.loads(task({"s": (18, 22, "positive"), "a": (3, 8, "Opinion")}, [("s", "a", [])]))
-    own["annotations"][0]["result"].append({"id": "a", "value": {"start": 3, "end": 8, "choices": ["food"]}})
-    assert rows_of(read_records(write(tmp_path / "a.json", json.dumps([own])), opinions=True)) == ROWS[:1]
+    (item,) = json.loads(task({"s": (18, 22, "positive"), "a": (3, 8, "Opinion")}, [("s", "a", [])]))
+    item["annotations"][0]["result"].append({"id": "a", "value": {"start": 3, "end": 8, "choices": ["food"]}})
+    assert rows_of(read_records(write(tmp_path / "a.json", json.dumps([item])), opinions=True)) == ROWS[:1]

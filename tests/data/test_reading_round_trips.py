@@ -24,7 +24,9 @@ def spans(record):
 
 def rows(records):
     return [
-        [number, each["text"], *span] for number, each in enumerate(records) for span in spans(each) or [[None] * 4]
+        [number, record["text"], *span]
+        for number, record in enumerate(records)
+        for span in spans(record) or [[None] * 4]
     ]
 
 

@@ -75,7 +75,7 @@ def annotation(*regions, **flags):
 @pytest.fixture
 def export(tmp_path):
     def export(*annotations_of_each_task, text="Loud fan"):
-        tasks = [{"id": 1, "data": {"text": text}, "annotations": each} for each in annotations_of_each_task]
+        tasks = [{"id": 1, "data": {"text": text}, "annotations": done} for done in annotations_of_each_task]
         return write(tmp_path / "project.json", json.dumps(tasks))
 
     return export

@@ -92,7 +92,7 @@ def test_a_row_entered_twice_counts_once(table, caplog):
 def test_rows_that_disagree_about_a_span_are_bad_unless_an_id_tells_them_apart(table):
     path = table(["A fan", "fan", "neutral", "", "", "r1"], ["A fan", "fan", "positive", "", "", "r2"])
     assert "line 3: rows with this text label characters 2 to 5 as neutral and as positive" in refusal(path)
-    assert [words([each]) for each in read_records(path, id_column="id")] == [
+    assert [words([record]) for record in read_records(path, id_column="id")] == [
         [("fan", "neutral")],
         [("fan", "positive")],
     ]

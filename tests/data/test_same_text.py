@@ -39,7 +39,7 @@ def record(text, labelled=True):
 
 def test_copies_share_a_key_and_different_texts_do_not():
     keys = [{text_key(text) for text in spellings} for spellings in COPIES]
-    assert [len(each) for each in keys] == [1] * len(COPIES)
+    assert [len(shared) for shared in keys] == [1] * len(COPIES)
     assert len(set.union(*keys) - {""}) == len(COPIES)
     assert text_key(" \n") == ""
 
@@ -47,7 +47,7 @@ def test_copies_share_a_key_and_different_texts_do_not():
 @pytest.mark.parametrize("seed", range(5))
 def test_no_copy_is_on_both_sides_even_if_only_one_has_targets(seed):
     records = [record(text, labelled=text == spellings[0]) for spellings in COPIES for text in spellings]
-    kept, held = ({each["text"] for each in side} for side in hold_out(records, 0.5, seed))
+    kept, held = ({item["text"] for item in side} for side in hold_out(records, 0.5, seed))
     assert all(kept.issuperset(spellings) != held.issuperset(spellings) for spellings in COPIES)
     assert sum(held.issuperset(spellings) for spellings in COPIES) == 10  # Half of 20.
 
@@ -58,5 +58,5 @@ def test_copies_of_one_text_cannot_be_split():
 
 
 def test_only_the_first_copy_of_a_text_is_picked():
-    texts = [Picked(row, text, []) for row, text in enumerate((text for each in COPIES for text in each), 1)]
+    texts = [Picked(row, text, []) for row, text in enumerate((text for copies in COPIES for text in copies), 1)]
     assert [picked.text for picked in pick_texts(texts, 100, 0)] == [spellings[0] for spellings in COPIES]

@@ -66,7 +66,7 @@ def test_a_full_disk_leaves_the_earlier_result_as_it_was(commands, tmp_path, mon
     with pytest.raises(OSError, match=r"No space left on device: .*out"):
         call()
     # `predict` keeps its blocks, to resume from.
-    assert {name: each for name, each in contents(tmp_path / "out").items() if ".partial" not in name} == before
+    assert {name: data for name, data in contents(tmp_path / "out").items() if ".partial" not in name} == before
 
 
 @pytest.mark.parametrize("failing", range(6))

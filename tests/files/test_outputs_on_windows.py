@@ -71,7 +71,7 @@ def test_pick_never_puts_an_old_sheet_over_saved_corrections(tmp_path, open_file
 
 @pytest.mark.parametrize("name", ["page", "workbook", "stale"])
 def test_one_open_file_leaves_all_as_they_were(tmp_path, open_files, name):
-    before = {each: write(tmp_path / each, f"old {each}").read_text() for each in ("page", "workbook", "stale")}
+    before = {file: write(tmp_path / file, f"old {file}").read_text() for file in ("page", "workbook", "stale")}
     open_files.add(tmp_path / name)
     with pytest.raises(PermissionError, match=f"{name} is open in another program"):
         replace(tmp_path, "page", "workbook", "added", stale=["stale"])

@@ -117,17 +117,16 @@ def test_several_text_columns_are_one_review_and_each_prediction_names_its_own(c
     output = tmp_path / f"out.{ending}"
     columns = ["--text_column", "title, short", "--text_column", "body"]
     main(["predict", str(checkpoint), str(file), *columns, "--targets", "soup", "--output", str(output)])
-    found = [[(own.get("column"), own["start"]) for own in row["predictions"]] for row in read_predictions(output)]
-    assert found == [[("Title, short", 5), ("body", 4)], [(None, None)]]
+    places = [[(item.get("column"), item["start"]) for item in row["predictions"]] for row in read_predictions(output)]
+    assert places == [[("Title, short", 5), ("body", 4)], [(None, None)]]
     assert list(tdbert.report(output, output=tmp_path / "r.html").reviews) == [1]
 
 
 def test_a_wrapped_list_is_the_table_and_a_dot_names_a_field(tmp_path):
     rows = [{"id": number, "attributes": {"body": text}} for number, text in enumerate((A, B))]
     for indent in (None, 1):
-        file = write(
-            tmp_path / "a.json", json.dumps({"count": 2, "data": {"items": rows}, "tags": [{"a": 1}]}, indent=indent)
-        )
+        document = {"count": 2, "data": {"items": rows}, "tags": [{"a": 1}]}
+        file = write(tmp_path / "a.json", json.dumps(document, indent=indent))
         assert texts(file, "attributes.body") == [A, B]
     assert texts(pd.DataFrame(rows), "attributes.body") == [A, B]
     with pytest.raises(ValueError, match="several lists of rows: 'old', 'new'"):
@@ -187,25 +186,18 @@ def region(label, **others):
 @pytest.mark.parametrize("ending", ["json", "csv"])
 def test_label_studios_rows_of_one_task_are_one_record_and_must_agree(tmp_path, ending):
     def export(second):
+        tasks = [(1, A, 7, [region("negative")]), (1, A, 8, [region(second)]), (2, B, None, None)]
         rows = [
-            (1, A, 7, [region("negative")]),
-            (1, A, 8, [region(second)]),
-            (2, B, None, None),
-            (3, "We came.", 9, None),
-        ]
-        rows = [
-            {"id": n, "text": text, "annotator": own, "annotation_id": own, "label": spans}
-            for n, text, own, spans in rows
+            {"id": number, "text": text, "annotator": person, "annotation_id": person, "label": spans}
+            for number, text, person, spans in [*tasks, (3, "We came.", 9, None)]
         ]
         if ending == "json":
             return write(tmp_path / "a.json", json.dumps([{k: v for k, v in row.items() if v} for row in rows]))
         lines = ([*list(row.values())[:4], row["label"] and json.dumps(row["label"])] for row in rows)
         return write_csv(tmp_path / "a.csv", [list(rows[0]), *lines])
 
-    assert [(own["text"], len(own["targets"])) for own in tdbert.read_records(export("negative"))] == [
-        (A, 1),
-        ("We came.", 0),
-    ]
+    records = tdbert.read_records(export("negative"))
+    assert [(record["text"], len(record["targets"])) for record in records] == [(A, 1), ("We came.", 0)]
     assert "2 annotations disagree" in refusal(export("positive"))
 
 

@@ -98,7 +98,8 @@ def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picke
 def _earlier_texts(table: Table) -> Iterator[str]:
     log = ReadingLog(table.name)
     for _, row in table.rows(text_needs(["text"]), log):
-        cells = row["data"] if isinstance(row.get("data"), dict) else row
+        data = row.get("data")
+        cells = data if isinstance(data, dict) else row
         check_columns(table.name, list(cells), text_needs(["text"]))
         yield text_key(str(cells[find_column(cells, "text") or ""]))
     log.stop_at_bad_rows()

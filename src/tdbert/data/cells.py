@@ -17,14 +17,10 @@ _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
 _STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[\s,]*+)*+\]", re.DOTALL)
 
 
-def cell_of(row: Cells, column: str | None) -> Any:
-    """Give a cell, or `None` if it is blank or there is no such column."""
-    return None if column is None or is_blank(row[column]) else row[column]
-
-
 def find_cell(row: Cells, *names: str) -> Any:
-    """Give the cell of the first of these columns that the row has, as `cell_of` does."""
-    return cell_of(row, find_column(row, *names))
+    """Give the cell under the first of these names that the row has, or `None` if it is blank or there is none."""
+    column = find_column(row, *names)
+    return None if column is None or is_blank(row[column]) else row[column]
 
 
 def as_text(value: object, what: str) -> str | None:

@@ -84,10 +84,8 @@ def decide_labels(
             known = {key: standard[name] for key, name in _STANDARD.items() if name in standard}
         known = {CONFLICT: CONFLICT} | known
         if declared is not None and (strangers := [name for name in names if label_key(name) not in known]):
-            raise OptionError(
-                "labels",
-                f"{option('labels')} names {quote_all(strangers)}, but the model has {', '.join(model_labels)}.",
-            )
+            cause = f"{option('labels')} names {quote_all(strangers)}"
+            raise OptionError("labels", f"{cause}, but the model has {', '.join(model_labels)}.")
         meanings = known | {key: known[label_key(name)] for key, name in meanings.items() if label_key(name) in known}
         example = option("labels", "yours=its,...")
         cure = f"Those are the model's labels. Correct it, or say which it stands for with {example}"

@@ -23,7 +23,7 @@ def task_cells(row: Cells) -> Cells | None:
 def task_spans(task: dict[str, Any], opinions: bool, declared: str | None) -> list[Cells] | None:
     """Give the spans of a task as the JSON-MIN export has them, or `None` if nobody has annotated it."""
     try:
-        annotations = task.get("annotations", task.get("completions"))
+        annotations = task["annotations" if "annotations" in task else "completions"]
         done = [version for version in annotations if not (version.get("was_cancelled") or version.get("skipped"))]
         trusted = [version for version in done if version.get("ground_truth")] or done
         versions = [read_regions(version["result"], opinions, declared) for version in trusted]

@@ -24,7 +24,6 @@ def text_hash(text: str) -> str:
 
 
 def hashes_of(records: Iterable[Record]) -> set[str]:
-    """Give the `text_hash` of each record."""
     return {text_hash(record["text"]) for record in records}
 
 

@@ -8,7 +8,7 @@ from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import OPINION_LAYERS
 
-from .cells import as_list, as_name, as_text, cell_of, find_cell
+from .cells import as_list, as_name, as_text, find_cell
 from .label_set import label_key
 from .read_options import ReadOptions
 
@@ -44,10 +44,9 @@ def _category(cells: Cells, options: ReadOptions) -> str | None:
 def read_row_opinion(row: Cells, options: ReadOptions) -> StatedOpinion | None:
     """Read the opinion of a table's row, or give `None` if the table has no column for one."""
     names = options.opinion_column, f"{options.opinion_column}_start", f"{options.opinion_column}_end"
-    columns = [find_column(row, name) for name in (*names, options.category_column)]
-    if not any(columns):
+    if not find_column(row, *names, options.category_column):
         return None
-    words, start, end, _ = (cell_of(row, column) for column in columns)
+    words, start, end = (find_cell(row, name) for name in names)
     words = None if words == _NULL else as_text(words, "opinion")
     return StatedOpinion(words, None, start, end, _category(row, options))
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tdbert.files.columns import Cells, find_column
+from tdbert.files.columns import Cells
 from tdbert.modeling.markup import SeenText
 
+from .cells import find_cell
 from .rating_scale import find_codes
 from .ratings import Ratings
 from .texts import InputRow, Texts
@@ -46,5 +47,4 @@ class Reviews(Texts):
         return super()._item(line, cells)
 
     def _rating(self, cells: Cells) -> float:
-        column = self.rating_column and find_column(cells, self.rating_column)
-        return self._ratings(cells[column]) if column else math.nan
+        return self._ratings(find_cell(cells, self.rating_column)) if self.rating_column else math.nan

@@ -48,9 +48,8 @@ class ReadOptions:
         return as_names(self.text_column)
 
     def __post_init__(self) -> None:
-        object.__setattr__(
-            self, "text_column", tuple(names) if len(names := self.text_columns) > 1 else [*names, "text"][0]
-        )
+        names = self.text_columns or ["text"]
+        object.__setattr__(self, "text_column", tuple(names) if len(names) > 1 else names[0])
         # Typed as the flag is, but from Python a list is the natural thing to pass.
         labels: Any = self.labels
         if isinstance(labels, Mapping):

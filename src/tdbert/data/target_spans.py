@@ -216,7 +216,6 @@ def as_number(value: object) -> Any:
 
 
 def describe_missing_label() -> str:
-    """Give the cause of a bad row that only lacks its label."""
     return f"the target has no label. Add one, or name the column that holds it with {option('label_column')}."
 
 

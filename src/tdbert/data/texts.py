@@ -4,21 +4,10 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from tdbert.files.columns import (
-    HEADER_SEARCH_ROWS,
-    Cells,
-    Row,
-    check_columns,
-    find_column,
-    fold_name,
-    is_blank,
-    text_needs,
-    unmet_needs,
-)
+from tdbert.files.columns import HEADER_SEARCH_ROWS, Cells, Row, check_columns, find_column, fold_name, text_needs
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Table, as_names
 from tdbert.files.text_files import read_lines
@@ -27,15 +16,13 @@ from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
 from tdbert.options import OptionError, option
 
-from .cells import as_list, as_text
+from .cells import as_list, as_text, find_cell
 from .labelled_rows import offsets_in_several_columns, read_span
 from .target_spans import as_number
 
 # A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
 # block holds, so they are among the settings that a resumed run must share.
 BLOCK_LIMITS = {"rows": 512, "characters": 1_000_000}
-
-_column = lru_cache(maxsize=256)(find_column)  # Nearly every row has the keys of the one before.
 
 
 class InputRow(NamedTuple):
@@ -103,12 +90,13 @@ class Texts:
             advice = f"If the file is a table, pass {option('text_column')}."
             log.note(1, f"this and every other line is read as one text. {advice}")
             with table.open_text() as stream:
-                held = 0  # As in a table, blank lines at the end are not rows.
+                last = 0
                 for number, line in enumerate(read_lines(stream, table.name), 1):
-                    if not line.isspace():
-                        yield from ((blank, {"text": ""}) for blank in range(number - held, number))
+                    if not line.isspace():  # As in a table, blank lines at the end are not rows.
+                        for blank in range(last + 1, number):
+                            yield blank, {"text": ""}
                         yield number, {"text": line.rstrip("\r\n")}
-                    held = held + 1 if line.isspace() else 0
+                        last = number
             return
         keys: Cells = {}
         for number, row in table.rows(self.needs, log, every_row=True, targets=self.target_names):
@@ -133,12 +121,12 @@ class Texts:
         lines = [re.sub(r"(?<=\d),(?=\d{3})", "", line[:10_000]) for line in top[:2]]
         widths = ({len(row) for row in csv.reader(lines, delimiter=delimiter)} for delimiter in ",;|")
         has_commas = table.is_piped and len(top) > 1 and len(first) > 1 and {len(first)} in widths
-        return not (has_tabs or has_commas or not unmet_needs(first, text_needs(["text"])))
+        return not (has_tabs or has_commas or "text" in map(fold_name, first))
 
     def _item(self, line: int, cells: Cells) -> InputRow:
-        keys, parts = tuple(cells), []
+        parts = []
         for name in self.text_names:
-            column = _column(keys, name)
+            column = find_column(cells, name)
             cell = None if column is None else cells[column]
             if not isinstance(cell, str):
                 cell = as_text(cell, "text")
@@ -147,11 +135,11 @@ class Texts:
             parts.append((column or name, cell or ""))
         text = "\n".join(part for _, part in parts if part)
         check_text(text)
-        column = _column(keys, *self.target_names)
-        targets = [] if column is None else _read_targets(line, text, cells[column])
+        cell = find_cell(cells, *self.target_names)
+        targets = [] if cell is None else _read_targets(line, text, cell)
         if len(targets) == 1 and isinstance(targets[0], str):
-            start, end = (as_number(cells.get(_column(keys, name) or name)) for name in ("start", "end"))
-            if all(isinstance(offset, int | float) and not is_blank(offset) for offset in (start, end)):
+            start, end = (as_number(find_cell(cells, name)) for name in ("start", "end"))
+            if isinstance(start, int | float) and isinstance(end, int | float):
                 targets = [_span(text, targets[0], start, end)]
         if len(parts) > 1 and not all(isinstance(target, str) or target["start"] is None for target in targets):
             raise offsets_in_several_columns()

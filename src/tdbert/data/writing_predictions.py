@@ -1,7 +1,7 @@
 """Writing rows with their predictions as JSON Lines, Parquet, CSV or Excel."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from tdbert.files.tables import Table
 from tdbert.files.value_types import for_json, for_text
 from tdbert.files.writing_csv import write_csv
 from tdbert.files.writing_excel import MAX_CELL_LENGTH, MAX_ROWS, new_workbook
-from tdbert.modeling.schema import Fields, Prediction, feature_of
+from tdbert.modeling.schema import Prediction, feature_of
 from tdbert.options import OptionError, option
 
 from .prediction_cells import FLAT, RESERVED, flatten, to_cells
@@ -32,10 +32,10 @@ class OutputColumns:
 
     names: dict[str, str]
     types: dict[str, pyarrow.DataType | None]
-    fields: Fields
+    fields: Mapping[str, object]
 
 
-def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Fields) -> OutputColumns:
+def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Mapping[str, object]) -> OutputColumns:
     """Name and type the input's columns. One that has the name of an output column gets `input_` before it."""
     if output.suffix.lower() == ".xlsx" and (profile.longest > MAX_CELL_LENGTH or profile.rows >= MAX_ROWS):
         raise OptionError(

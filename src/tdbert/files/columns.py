@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import chain, takewhile
+from typing import Any
 
 from tdbert.options import option
 
@@ -34,7 +36,11 @@ class NoTableError(ValueError):
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
     """Give the column with the first of `names` that is there, in any letter case and with any spaces around it."""
-    columns = list(columns)
+    return _find_column(tuple(columns), names)
+
+
+@lru_cache(maxsize=256)  # Nearly every row has the keys of the one before.
+def _find_column(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
     for name in names:
         matches = [column for column in columns if fold_name(column) == fold_name(name)]
         if len(matches) > 1:
@@ -45,7 +51,6 @@ def find_column(columns: Iterable[str], *names: str) -> str | None:
 
 
 def text_needs(names: Sequence[str]) -> dict[str, list[str]]:
-    """Give the needs of one or more text columns."""
     return {f"text_column {number}" if number else "text_column": [name] for number, name in enumerate(names)}
 
 
@@ -120,7 +125,7 @@ def fold_name(name: object) -> str:
     return "" if name is None else " ".join(unicodedata.normalize("NFC", str(name)).lstrip("\ufeff").split()).casefold()
 
 
-def with_fields(row: Cells, needs: Needs) -> Cells:
+def with_fields(row: Cells, needs: Needs) -> dict[str, Any]:
     """Give a row a column for each needed field within one, such as "attributes.body"."""
     for name in chain(*needs.values()):
         if "." not in name or find_column(row, name):

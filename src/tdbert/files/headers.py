@@ -33,7 +33,8 @@ def join_header(rows: Sequence[Sequence[object]], needs: Needs) -> tuple[list[ob
     if not (is_qualtrics or is_monkey):
         return list(rows[0]), 1
     wanted = {fold_name(name) for names in needs.values() for name in names}
-    header, question = [], ""
+    header: list[object] = []
+    question = ""
     for upper, lower in pairs:
         question = upper or question
         both = f"{question} - {lower}" if lower and fold_name(lower) not in _ANSWER_KINDS else upper

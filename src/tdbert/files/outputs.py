@@ -178,7 +178,6 @@ def claim_file(stack: ExitStack, path: PathLike | None, overwrite: bool, inputs:
 
 
 def work_folder(path: Path) -> Path:
-    """Give the `work` folder of a file's claim."""
     return path.with_name(f"{path.name}.partial")
 
 
@@ -197,7 +196,6 @@ def claim_folder(folder: Path, *, overwrite: bool, holds: Callable[[Path], str] 
 
 
 def check_folder(folder: Path) -> None:
-    """Refuse a file where a folder is needed."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is a file, where a folder is needed. Choose another {option('output_dir')}.")
 
@@ -229,7 +227,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: object) -> None:
-    """Write a JSON file whole."""
     with replacing(path) as draft:
         text = json.dumps(value, indent=2, ensure_ascii=False) + "\n"
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
@@ -240,7 +237,6 @@ def _claim(output: Output, name: Path, option_name: str) -> Iterator[Output]:
     made = [output.work, *(path for path in output.work.parents if not path.exists())]
     output.work.mkdir(parents=True, exist_ok=True)
     lock = output.work / "lock"
-
     try:
         with locked(lock) as is_ours:
             if not is_ours:

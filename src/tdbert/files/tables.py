@@ -152,7 +152,6 @@ class Table:
         return message
 
     def open_text(self) -> AbstractContextManager[TextIO]:
-        """Open the file as text."""
         if self.path is None:
             raise ValueError(f"{self.name} is not one file. Name a file.")
         return open_text(self.path, self.name, self.encoding)
@@ -162,7 +161,6 @@ class Table:
         return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.paths] or len(self._frame)
 
     def digest(self) -> str:
-        """Hash the contents."""
         if self.path:
             with self.path.open("rb") as stream:
                 return hashlib.file_digest(stream, "sha256").hexdigest()

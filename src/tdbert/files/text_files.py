@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import IO, TextIO, cast
 
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
 from tdbert.options import OptionError, option
@@ -18,11 +18,11 @@ MAX_LINE_LENGTH = 32 * MAX_TEXT_LENGTH
 
 
 @contextmanager
-def open_bytes(path: Path, name: str) -> Iterator[BinaryIO | gzip.GzipFile]:
+def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
     """Open a file, unpacking it if its name ends in .gz."""
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
-            yield stream
+            yield cast(IO[bytes], stream)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"{name} is not a whole gzip file ({error}). Copy or download it again.") from None
 
@@ -78,7 +78,7 @@ def read_lines(stream: TextIO, name: str) -> Iterator[str]:
         yield line.removeprefix("\ufeff")  # Where files were joined.
 
 
-def _is_utf8(raw: BinaryIO | gzip.GzipFile) -> bool:
+def _is_utf8(raw: IO[bytes]) -> bool:
     """UTF-16 and ISO-2022 can be valid UTF-8 too, and show by their NUL and escape bytes."""
     try:
         pieces = codecs.iterdecode(iter(lambda: raw.read(2**20), b""), "utf-8")

@@ -48,7 +48,6 @@ class Shape:
     fields: dict[str, "Shape"] = field(default_factory=dict)
 
     def add(self, value: object) -> None:
-        """Take in one more value."""
         if value is None:
             return
         kind = type(value).__name__
@@ -82,7 +81,6 @@ class Shape:
 
 
 def check_depth(row: Collection[object]) -> None:
-    """Refuse a row that is nested past the limit."""
     level = [row]
     for _ in range(MAX_DEPTH + 1):
         items = chain.from_iterable(outer.values() if isinstance(outer, dict) else outer for outer in level)

@@ -111,6 +111,5 @@ def _lines(value: object) -> int:
 
 @contextmanager
 def new_workbook(path: Path) -> Iterator[Sheets]:
-    """Write a workbook."""
     with path.open("wb") as stream, Workbook(stream, {"constant_memory": True, "use_zip64": True}) as book:
         yield Sheets(book)
