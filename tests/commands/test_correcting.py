@@ -229,14 +229,16 @@ def test_the_interval_is_paired():
 
 def test_distillation_costs_the_divergence_of_every_tokens_scores(opinion_model):
     start, model = tdbert.pipeline(opinion_model), tdbert.pipeline(opinion_model).model
-    distillation = Distillation(start.model, tdbert.DataCollatorForTargetClassification(start.tokenizer, model.config))
+    distillation = Distillation(
+        start.model, model, tdbert.DataCollatorForTargetClassification(start.tokenizer, model.config)
+    )
     model.config.temperature = 1.0  # As in a run, whose start is calibrated.
-    assert distillation.loss(model.train(), 0).item() == pytest.approx(0, abs=1e-4) and model.training
+    assert distillation.loss(0).item() == pytest.approx(0, abs=1e-4) and model.training
     for network, bias in ((start.model, [0, 0, 0]), (model, [3 * math.log(2), 0, 0])):
         network.classifier.weight.data.zero_()
         network.classifier.bias.data = torch.tensor(bias, dtype=torch.float32)
     # Softened by 3, the scores go from thirds to a half and two quarters.
-    assert distillation.loss(model, 1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)
+    assert distillation.loss(1).item() == pytest.approx(90 * math.log(2 / 3 * (4 / 3) ** 2) / 3, rel=1e-4)
 
 
 @pytest.mark.parametrize("flag", [{"conflict": True}, {"variant": "qa-mul"}])

@@ -38,7 +38,9 @@ def test_figures_agree_with_scikit_learn_even_when_a_label_is_absent(seed):
     assert metrics["macro_f1"] == pytest.approx(f1_score(truth, guess, average="macro", zero_division=0))
     assert metrics["confusion_matrix"]["counts"] == confusion_matrix(truth, guess, labels=range(3)).tolist()
     expected = precision_recall_fscore_support(truth, guess, labels=range(3), zero_division=0)
-    np.testing.assert_allclose([list(own.values()) for own in metrics["per_class"].values()], np.transpose(expected))
+    np.testing.assert_allclose(
+        [list(figures.values()) for figures in metrics["per_class"].values()], np.transpose(expected)
+    )
 
 
 def test_an_empty_slice_has_no_figure():

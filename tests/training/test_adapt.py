@@ -70,9 +70,9 @@ def test_adapting_lowers_held_out_loss_and_its_output_goes_into_train(encoder_di
     assert (run["data"]["train"]["texts"], run["data"]["held_out"]["texts"], run["new_head"]) == (152, 8, False)
     assert not [path for path in (tmp_path / "a").iterdir() if path.suffix not in (".json", ".safetensors")]
 
-    model, first = (tdbert.BertForTargetDependentQAMul.from_encoder(each) for each in (tmp_path / "a", encoder_dir))
+    model, first = (tdbert.BertForTargetDependentQAMul.from_encoder(folder) for folder in (tmp_path / "a", encoder_dir))
     torch.testing.assert_close(model.pair_dense.weight, first.pair_dense.weight)  # The pooler is carried over.
-    assert not torch.equal(*(each.encoder.embeddings.word_embeddings.weight for each in (model, first)))
+    assert not torch.equal(*(version.encoder.embeddings.word_embeddings.weight for version in (model, first)))
     trained = tdbert.train(tmp_path / "m", model_name_or_path=tmp_path / "a", dataset_name="sample", max_steps=1)
     assert trained["metrics"]["test"]["num_targets"] > 100
 
@@ -122,9 +122,9 @@ def test_a_rating_is_read_or_refused(tmp_path, cell, rating):
 
 
 def test_every_token_of_a_long_text_is_in_one_row_and_no_text_is_on_both_sides(tokenizer, texts):
-    given = [" ".join(texts[:30]), *texts[:40], *(f" {text.upper()}" for text in texts[:40])]
-    rows = tokenize_reviews(unrated(given), tokenizer, 16)[0]
-    expected = tokenizer(given, add_special_tokens=False)["input_ids"]
+    documents = [" ".join(texts[:30]), *texts[:40], *(f" {text.upper()}" for text in texts[:40])]
+    rows = tokenize_reviews(unrated(documents), tokenizer, 16)[0]
+    expected = tokenizer(documents, add_special_tokens=False)["input_ids"]
     assert [token for row in rows for token in row.tokens[1:-1]] == [token for ids in expected for token in ids]
     for seed in range(5):
         kept, held = ({row.text_hash for row in side} for side in hold_out(rows, 0.25, seed))

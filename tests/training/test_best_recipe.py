@@ -36,9 +36,9 @@ def train(encoder_dir):
 def test_joining_keeps_every_target_once_and_pairs_only_unlike_texts(seed):
     shuffler = random.Random(seed)
     labels = {f"w{n}": shuffler.choices(range(3), k=shuffler.randint(0, 2)) for n in range(shuffler.randint(1, 60))}
-    joined = join_unlike([record(word, *own) for word, own in labels.items()], shuffler.random(), str(seed))
-    found = Counter((r["text"][t["start"] : t["end"]], t["label"]) for r in joined for t in r["targets"])
-    assert found == Counter((word, label) for word, own in labels.items() for label in own)
+    joined = join_unlike([record(word, *ids) for word, ids in labels.items()], shuffler.random(), str(seed))
+    kept = Counter((r["text"][t["start"] : t["end"]], t["label"]) for r in joined for t in r["targets"])
+    assert kept == Counter((word, label) for word, ids in labels.items() for label in ids)
     groups = [r["text"].split()[::2] for r in joined]
     assert sorted(word for group in groups for word in group) == sorted(labels)
     for first, second in (group for group in groups if len(group) > 1):
@@ -95,8 +95,8 @@ def test_the_model_is_the_mean_of_the_last_epochs(train, tmp_path, steps, ends):
     # 532 texts in batches of 200 take three steps an epoch.
     recipe = {"per_device_train_batch_size": 200, "learning_rate": 1e-2, "max_steps": steps}
     train(tmp_path / "out", average_epochs=3, save_steps=1, **recipe)
-    each = [weights(tmp_path / "out" / f"checkpoint-{step}") for step in ends]
-    mean = {name: sum(own[name] for own in each) / len(ends) for name in each[0]}
+    epochs = [weights(tmp_path / "out" / f"checkpoint-{step}") for step in ends]
+    mean = {name: sum(epoch[name] for epoch in epochs) / len(ends) for name in epochs[0]}
     torch.testing.assert_close(weights(tmp_path / "out"), mean)
 
 

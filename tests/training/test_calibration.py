@@ -27,8 +27,12 @@ def test_a_temperature_of_two_takes_the_root_of_the_odds(encoder_dir):
 
 
 def test_the_temperature_is_fitted_on_held_out_texts_alone_and_stored(encoder_dir, tmp_path, monkeypatch):
-    seen, calibrate = [], calibration.calibrate
-    monkeypatch.setattr(calibration, "calibrate", lambda *given: seen.extend(given[1]) or calibrate(*given))
+    seen, classify = [], calibration.classify_targets
+    monkeypatch.setattr(
+        calibration,
+        "classify_targets",
+        lambda model, records, **kw: seen.extend(records) or classify(model, records, **kw),
+    )
     options = {"max_steps": 200, "learning_rate": 5e-3, "validation_fraction": 0.2, "bf16": False}
     run = tdbert.train(tmp_path, model_name_or_path=encoder_dir, dataset_name="sample", **options)
 

@@ -38,9 +38,9 @@ def test_a_layer_gives_the_values_and_gradients_of_its_formula(encoders, family,
         inputs = torch.randn(3, 5, layer.in_features, requires_grad=True)
         expected = formula(layer, inputs)
         with torch.autocast("cpu", enabled="bf16" in kind):
-            found = layer(inputs)
+            actual = layer(inputs)
         pull, wrt = torch.randn_like(expected), (inputs, layer.lora_A.default.weight, layer.lora_B.default.weight)
-        results = [(own, *torch.autograd.grad((own * pull).sum(), wrt)) for own in (found, expected)]
+        results = [(output, *torch.autograd.grad((output * pull).sum(), wrt)) for output in (actual, expected)]
         assert all((ours - true).norm() < 0.02 * true.norm() for ours, true in zip(*results, strict=True))
 
 
@@ -62,7 +62,7 @@ def test_an_int8_run_learns_what_a_plain_one_does(encoder_dir, tmp_path):
         run = tdbert.train(folder, lora=not int8 or None, lora_int8=int8, bf16=False, **options)
         assert (run["recipe"]["lora_rank"], run["recipe"]["lora_int8"]) == (16, int8)
         adapter = load_file(folder / "lora.safetensors")
-        updates.append(torch.cat([own.flatten().float() for name, own in adapter.items() if name.endswith(lora.UP)]))
+        updates.append(torch.cat([up.flatten().float() for name, up in adapter.items() if name.endswith(lora.UP)]))
     assert not torch.equal(*updates) and torch.cosine_similarity(*updates, dim=0) > 0.95
 
 

@@ -58,7 +58,7 @@ def copies_of(marked):
     ],
 )
 def test_the_copies_of_a_text(marked, expected):
-    forms = {own.format(negation) for own in expected for negation in (" not", "n't", " never")}
+    forms = {form.format(negation) for form in expected for negation in (" not", "n't", " never")}
     assert copies_of(marked) == {json.dumps(parse(form)) for form in forms}
 
 

@@ -45,14 +45,14 @@ def test_every_span_keeps_its_words_and_its_label(seed):
     for n in range(shuffler.randint(1, 40)):
         name, other = shuffler.choice(("Dish{}é", "ÉTÉ{}😀", "Inc{}.")).format(n), f"other{n}!"
         text = f"{name} is good{n}, like {other}" + shuffler.choice(("", ".", " !! ", "?"))
-        spans = [{"start": (at := text.index(part)), "end": at + len(part)} for part in (name, f"good{n}", other)]
+        spans = [{"start": text.index(part), "end": text.index(part) + len(part)} for part in (name, f"good{n}", other)]
         labels[name.lower()] = (shuffler.choice(LABELS), f"good{n}")
         target = {**spans[0], "label": labels[name.lower()][0], "opinions": [spans[1]]}
         records.append({"text": text, "targets": [target], "ignored": [{**spans[2], "label": "conflict"}]})
     before = json.dumps(records)
     for old, new in zip(records, add_neighbours(records, shuffler.random(), str(seed)), strict=True):
-        found = {words(new, t).lower(): (t["label"], words(new, t["opinions"][0])) for t in new["targets"]}
-        assert found.items() <= labels.items() and words(old, old["targets"][0]).lower() in found
+        joined = {words(new, t).lower(): (t["label"], words(new, t["opinions"][0])) for t in new["targets"]}
+        assert joined.items() <= labels.items() and words(old, old["targets"][0]).lower() in joined
         assert len(new["ignored"]) == len(new["targets"]) <= 4
         assert all(re.fullmatch(r"other\d+!", words(new, target)) for target in new["ignored"])
     assert json.dumps(records) == before
@@ -79,9 +79,9 @@ def test_many_labels_are_not_all_rare():
 
 def test_an_opinion_of_punctuation_is_kept_whole():
     records = corpus(30)
-    for own in records:
-        own["targets"][0]["opinions"] = [{"start": len(own["text"]), "end": len(own["text"]) + 3}]
-        own["text"] += "!!!"
+    for example in records:
+        example["targets"][0]["opinions"] = [{"start": len(example["text"]), "end": len(example["text"]) + 3}]
+        example["text"] += "!!!"
     assert {words(new, t["opinions"][0]) for new in add_neighbours(records, 1, "1") for t in new["targets"]} == {"!!!"}
 
 
@@ -103,9 +103,9 @@ def test_texts_without_targets_or_room_or_others_of_their_layers_stay_alone():
 @pytest.fixture
 def train(encoder_dir, tmp_path):
     records = corpus(30)
-    for own in records:
-        own["targets"][0]["opinions"] = [{"start": own["text"].index("so"), "end": len(own["text"]) - 1}]
-    (file := tmp_path / "train.jsonl").write_text("".join(json.dumps(own) + "\n" for own in records))
+    for example in records:
+        example["targets"][0]["opinions"] = [{"start": example["text"].index("so"), "end": len(example["text"]) - 1}]
+    (file := tmp_path / "train.jsonl").write_text("".join(json.dumps(example) + "\n" for example in records))
     return partial(tdbert.train, model_name_or_path=encoder_dir, train_file=file)
 
 
@@ -115,7 +115,9 @@ def train(encoder_dir, tmp_path):
 def test_any_model_trains_on_the_neighbours_labels_too(train, tmp_path, monkeypatch, options):
     rows, collate = [], tdbert.DataCollatorForTargetClassification.__call__
     monkeypatch.setattr(
-        tdbert.DataCollatorForTargetClassification, "__call__", lambda self, own: rows.extend(own) or collate(self, own)
+        tdbert.DataCollatorForTargetClassification,
+        "__call__",
+        lambda self, batch: rows.extend(batch) or collate(self, batch),
     )
     run = train(tmp_path / "out", neighbour_fraction=1, num_train_epochs=1, **options)
     assert run["recipe"]["neighbour_fraction"] == 1 and run["data"]["train"]["targets"] == 30
@@ -124,7 +126,7 @@ def test_any_model_trains_on_the_neighbours_labels_too(train, tmp_path, monkeypa
 
 def test_the_best_recipe_has_neighbours_or_with_opinions_pairs():
     recipes = (get_preset("best", opinions=opinions) for opinions in (False, True))
-    assert [(own.neighbour_fraction, own.join_fraction) for own in recipes] == [(0.5, 0), (0, 0.5)]
+    assert [(recipe.neighbour_fraction, recipe.join_fraction) for recipe in recipes] == [(0.5, 0), (0, 0.5)]
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,7 @@ def test_best_gives_texts_with_one_target_no_neighbours_unless_asked(
     records = corpus(9)
     if several:
         records[0]["targets"].append({"start": 7, "end": 9, "label": "neutral"})
-    (file := tmp_path / "texts.jsonl").write_text("".join(json.dumps(own) + "\n" for own in records))
+    (file := tmp_path / "texts.jsonl").write_text("".join(json.dumps(example) + "\n" for example in records))
     options = {"model_name_or_path": encoder_dir, "train_file": file, "preset": "best", "max_steps": 1}
     with caplog.at_level("INFO", "tdbert"):
         run = tdbert.train(tmp_path / "out", neighbour_fraction=flag, **options)

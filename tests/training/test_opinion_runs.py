@@ -27,7 +27,8 @@ SHORT = {"max_steps": 2, "save_strategy": "no", "bf16": False}
 def quads(results):
     fields = ("text", "label", "category", "implied")
     return [
-        [(item["target"], *map(own.get, fields)) for item in found for own in item["opinions"]] for found in results
+        [(item["target"], *map(opinion.get, fields)) for item in items for opinion in item["opinions"]]
+        for items in results
     ]
 
 

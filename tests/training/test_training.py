@@ -29,7 +29,7 @@ def records():
 def test_training_learns_every_label(train):
     train(max_steps=500, learning_rate=5e-3, do_predict=False, bf16=False)
     metrics = tdbert.evaluate(train.args[0], dataset_name="sample", split="train")
-    assert {label: own["recall"] > 0.8 for label, own in metrics["per_class"].items()} == {
+    assert {label: figures["recall"] > 0.8 for label, figures in metrics["per_class"].items()} == {
         "negative": True,
         "neutral": True,
         "positive": True,
@@ -138,7 +138,7 @@ def test_no_training_target_is_lost_to_truncation(encoder_dir, variant, per_targ
 def test_grouping_by_length_gives_every_row_once_in_an_order_set_by_seed_and_epoch(count):
     lengths = [(37 * row) % 101 for row in range(count)]
     examples = [range(row, row + 1 + length) for row, length in enumerate(lengths)]
-    first, again, later = ([each.start for each in shuffle(examples, 8, seed)] for seed in ("0 0", "0 0", "0 1"))
+    first, again, later = ([row.start for row in shuffle(examples, 8, seed)] for seed in ("0 0", "0 0", "0 1"))
     assert sorted(first) == sorted(later) == list(range(count))
     assert first == again
     if count > 1000:
@@ -185,12 +185,12 @@ def test_the_paper_preset_counts_targets_and_flags_override_it(train, records):
 
 
 @pytest.mark.parametrize(
-    ("native", "given", "expected"), [(True, {}, True), (False, {}, False), (True, {"bf16": False}, False)]
+    ("native", "chosen", "expected"), [(True, {}, True), (False, {}, False), (True, {"bf16": False}, False)]
 )
-def test_bf16_comes_by_itself_only_where_it_is_native(monkeypatch, tmp_path, native, given, expected):
+def test_bf16_comes_by_itself_only_where_it_is_native(monkeypatch, tmp_path, native, chosen, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native}, raising=False)
-    given = {"output_dir": tmp_path, "use_cpu": True, **given}
-    assert make_arguments(PRESETS["default"], given, can_validate=False).bf16 is expected
+    chosen = {"output_dir": tmp_path, "use_cpu": True, **chosen}
+    assert make_arguments(PRESETS["default"], chosen, can_validate=False).bf16 is expected
 
 
 def test_conflict_is_a_fourth_class(train, data_dir):

@@ -31,7 +31,7 @@ def checksum(file: Path) -> str:
 
 def make_once(folder: Path, title: str, fill: Callable[[Path], None]) -> None:
     """Have `fill` write a folder's files, unless they are there and unchanged. `title` names it in messages."""
-    if _is_whole(folder):  # Without the lock, so that the cache may be read-only.
+    if _damaged_files(folder) == []:  # Without the lock, so that the cache may be read-only.
         return
     lock = folder.with_name(f"{folder.name}.lock")
     try:
@@ -43,7 +43,7 @@ def make_once(folder: Path, title: str, fill: Callable[[Path], None]) -> None:
             f"{folder.parent} ({error.strerror}). Set HF_ASSETS_CACHE to a folder that you can write to."
         ) from error
     with locked(lock, wait=True):
-        if _is_whole(folder):  # Another process has made it meanwhile.
+        if _damaged_files(folder) == []:  # Another process has made it meanwhile.
             return
         if damage := _describe_damage(folder, title):
             logger.warning(f"{damage} Making it again.")
@@ -59,16 +59,14 @@ def make_once(folder: Path, title: str, fill: Callable[[Path], None]) -> None:
             raise OSError(f"{damage} It could not be made again: {error}") from error
 
 
-def _is_whole(folder: Path) -> bool:
-    return os.path.exists(folder / _CHECKSUMS_FILE) and not _damaged_files(folder)  # That file is written last.
-
-
-def _damaged_files(folder: Path) -> list[str]:
-    """Name the files that have changed or gone since the folder was finished."""
+def _damaged_files(folder: Path) -> list[str] | None:
+    """Name the files that have changed or gone since the folder was finished, or give `None` if it never was."""
+    if not os.path.exists(folder / _CHECKSUMS_FILE):  # That file is written last.
+        return None
     try:
         recorded = json.loads((folder / _CHECKSUMS_FILE).read_bytes())
     except (OSError, ValueError):
-        return [_CHECKSUMS_FILE]
+        recorded = None
     if not (recorded and isinstance(recorded, dict)):
         return [_CHECKSUMS_FILE]
     return [name for name, expected in recorded.items() if not _is_unchanged(folder / name, expected)]
@@ -82,5 +80,5 @@ def _is_unchanged(file: Path, expected: str) -> bool:
 
 
 def _describe_damage(folder: Path, title: str) -> str:
-    damaged = _damaged_files(folder) if os.path.exists(folder / _CHECKSUMS_FILE) else []
+    damaged = _damaged_files(folder)
     return f"The cached copy of {title} is damaged ({', '.join(damaged)} in {folder})." if damaged else ""

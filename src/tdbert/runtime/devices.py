@@ -3,7 +3,6 @@
 import ctypes
 import platform
 from importlib.metadata import version
-from typing import Any
 
 import torch
 
@@ -16,11 +15,10 @@ PRECISIONS = ("auto", *DTYPES, "int8")
 
 
 def has_accelerator() -> bool:
-    """Whether there is a GPU or the like to run on."""
     return torch.accelerator.is_available()
 
 
-def _processor() -> dict[str, Any]:
+def _processor() -> dict[str, object]:
     if hasattr(torch.cpu, "get_capabilities"):
         return dict(torch.cpu.get_capabilities())
     return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}  # All that torch 2.9 tells.
@@ -50,8 +48,7 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
-def describe_hardware(device: torch.device, processes: int) -> dict[str, Any]:
-    """Name the hardware that a run used."""
+def describe_hardware(device: torch.device, processes: int) -> dict[str, object]:
     return {
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "processor": _processor().get("cpu_name") or platform.machine(),
@@ -62,11 +59,10 @@ def describe_hardware(device: torch.device, processes: int) -> dict[str, Any]:
 
 
 def describe_versions(*extra: str) -> dict[str, str]:
-    """Give the versions that bear on a result."""
     return {"python": platform.python_version(), **{name: version(name) for name in (*_PACKAGES, *extra)}}
 
 
-def choose_device(device: Any, precision: str, is_export: bool) -> torch.device:
+def choose_device(device: str | int | torch.device | None, precision: str, is_export: bool) -> torch.device:
     """Give the device that was asked for, or else the first GPU if there is one and the model can run there."""
     needs_cpu = is_export or precision == "int8"
     if device is None:
@@ -86,9 +82,8 @@ def choose_device(device: Any, precision: str, is_export: bool) -> torch.device:
 def choose_precision(precision: str, device: torch.device, is_export: bool) -> str:
     """Settle what "auto" means. It is never int8, which changes some labels."""
     if precision not in PRECISIONS:
-        raise OptionError(
-            "precision", f"{option('precision')} cannot be {precision!r}. Choose from {', '.join(PRECISIONS)}."
-        )
+        choices = ", ".join(PRECISIONS)
+        raise OptionError("precision", f"{option('precision')} cannot be {precision!r}. Choose from {choices}.")
     if precision == "bf16" and is_export:
         raise ValueError("An ONNX export holds fp32 and int8. For bf16, use the checkpoint that it was made from.")
     if precision != "auto":

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers import PreTrainedModel
 
 from tdbert import data, files, modeling, runtime
 from tdbert.files.tables import PathLike
@@ -20,7 +21,7 @@ def name_model(model: PathLike) -> str:
     return Path(os.path.abspath(folder)).name if folder.exists() else str(model)
 
 
-def digest_model(model: Any, tokenizer: Any) -> str:
+def digest_model(model: PreTrainedModel | OnnxModel, tokenizer: Any) -> str:
     """Hash the weights, config and tokenizer, wherever they were loaded from."""
     described = [_without_origin(model.config.to_dict()), tokenizer.backend_tokenizer.to_str()]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
@@ -42,7 +43,7 @@ def digest_code() -> str:
     return digest.hexdigest()
 
 
-def _without_origin(config: dict[str, Any]) -> dict[str, Any]:
+def _without_origin(config: dict[str, object]) -> dict[str, object]:
     return {
         key: _without_origin(value) if isinstance(value, dict) else value
         for key, value in config.items()

@@ -4,9 +4,10 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+
+from transformers import PreTrainedConfig
 
 from tdbert.files.terminal import logger
 
@@ -30,14 +31,13 @@ _NAMES = re.compile(r"[@#]\w+|https?://\S+")
 
 
 @cache
-def _identifier() -> Any:
+def _ranker() -> Callable[[str], list[tuple[str, float]]]:
     from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
-    return LanguageIdentifier.from_model_file(MODEL_FILE)
+    return LanguageIdentifier.from_model_file(MODEL_FILE).rank
 
 
-def knows_only_english(config: Any) -> bool:
-    """Whether a model's encoder is one of the well-known English ones."""
+def knows_only_english(config: PreTrainedConfig) -> bool:
     return str(config.encoder_name).rpartition("/")[2] in _ENGLISH_ENCODERS
 
 
@@ -49,7 +49,7 @@ def language_of(text: str) -> str | None:
     is_other_script = not start.isascii() and _is_other_script(start)
     if len(start.encode()) < _MIN_BYTES and not is_other_script:
         return None
-    ranked = _identifier().rank(start)
+    ranked = _ranker()(start)
     language, score = ranked[0]
     is_clear = is_other_script or score - dict(ranked)["en"] > _MARGIN
     return language if is_clear and language != "zxx" else "en"  # That is no language.
@@ -66,25 +66,21 @@ def needs_multilingual(texts: Sequence[str]) -> bool:
     return others > 0 and others / len(texts) >= _MIN_SHARE
 
 
-def describe_other_languages(texts: Sequence[str]) -> str | None:
-    """Give a warning for an English model, if many of a sample of these texts are in another language."""
-    counts = Counter(filter(None, map(language_of, texts[:: math.ceil(len(texts) / _TEXTS_PER_BLOCK) or 1])))
-    others = [language for language, _ in counts.most_common() if language != "en"]
-    if not others or (share := 1 - counts["en"] / counts.total()) < _MIN_SHARE:
-        return None
-    which = "A text is" if counts.total() == 1 else f"About {share:.0%} of the texts just read are"
-    return (
-        f"{which} not in English ({', '.join(others[:3])}), which is all that this model knows, so its answers "
-        f"cannot be trusted. Use the model {MULTILINGUAL_MODEL}."
-    )
-
-
 class LanguageWatch:
-    """Looks at each block that a pipeline reads, and warns once if many of its texts are not English."""
+    """Looks at a sample of each block that a pipeline reads, and warns once if many of its texts are not English."""
 
     warning: str | None = None
 
     def __call__(self, texts: Sequence[str]) -> None:
-        if not self.warning and (warning := describe_other_languages(texts)):
-            self.warning = warning
-            logger.warning(warning)
+        if self.warning or not texts:
+            return
+        counts = Counter(filter(None, map(language_of, texts[:: math.ceil(len(texts) / _TEXTS_PER_BLOCK)])))
+        others = [language for language, _ in counts.most_common() if language != "en"]
+        share = 1 - counts["en"] / counts.total() if others else 0
+        if share >= _MIN_SHARE:
+            which = "A text is" if counts.total() == 1 else f"About {share:.0%} of the texts just read are"
+            self.warning = (
+                f"{which} not in English ({', '.join(others[:3])}), which is all that this model knows, so its answers "
+                f"cannot be trusted. Use the model {MULTILINGUAL_MODEL}."
+            )
+            logger.warning(self.warning)

@@ -1,6 +1,6 @@
 """Labelling every text of a table, in a run that streams, resumes and splits over processes."""
 
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -18,6 +18,7 @@ from tdbert.files.terminal import logger, progress
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.pipeline_tdbert import fields_for, inference_for
+from tdbert.modeling.schema import Prediction
 from tdbert.options import OptionError, option
 
 from .devices import choose_device, choose_precision, describe_hardware, describe_versions
@@ -40,7 +41,7 @@ def predict_table(
     skip_bad_rows: bool,
     overwrite: bool,
 ) -> dict[str, Any]:
-    """Check the input, score it block by block, then write the output. Give the facts that are written beside it."""
+    """Check the input, predict it block by block, then write the output. Give the facts that are written beside it."""
     write, table = find_writer(path), texts.table
     source = find_model(model, "checkpoint", "export")
     processes = Processes(choose_device(device, precision, source.kind == "export"))
@@ -50,19 +51,15 @@ def predict_table(
         claim = claim_files([path], overwrite=overwrite, inputs=table.paths)
         processes.decide(lambda: claims.append(stack.enter_context(claim)))
         classify = pipeline(model, precision=precision, device=processes.device)
-        survey = profile_texts(texts, skip_bad_rows)
-        origin = "targets" if texts.targets else "extraction" if survey.target_column is None else "target_column"
+        profile = profile_texts(texts, skip_bad_rows)
+        origin = "targets" if texts.targets else "extraction" if profile.target_column is None else "target_column"
         if origin == "extraction" and not classify.extracts:
-            raise OptionError(
-                "targets",
-                f"{model} cannot find targets itself. Name them, as in {option('targets', 'food,service')}, or name "
-                f"their column with {option('target_column')}, or use a model that was trained with "
-                f"{option('extract', True)}.",
-            )
-        layout = plan_layout(
-            survey, table, path, fields_for(classify, options, *["columns"] * (len(texts.text_names) > 1))
-        )
-        text_columns = [layout.names[name] for name in survey.text_columns]
+            naming = f"as in {option('targets', 'food,service')}, or name their column with {option('target_column')}"
+            cure = f"Name them, {naming}, or use a model that was trained with {option('extract', True)}."
+            raise OptionError("targets", f"{model} cannot find targets itself. {cure}")
+        extra_fields = ["columns"] if len(texts.text_names) > 1 else []
+        layout = plan_layout(profile, table, path, fields_for(classify, options, *extra_fields))
+        text_columns = [layout.names[name] for name in profile.text_columns]
         settings = {
             "format_version": FORMAT_VERSION,
             "input_sha256": table.digest(),
@@ -71,7 +68,7 @@ def predict_table(
             "precision": precision,
             "text_column": text_columns if len(text_columns) > 1 else text_columns[0],
             "targets": texts.targets,
-            "target_column": survey.target_column and layout.names[survey.target_column],
+            "target_column": profile.target_column and layout.names[profile.target_column],
             "min_score": options.min_score,
             "explain": options.explain or None,
             "encoding": table.encoding,
@@ -86,9 +83,9 @@ def predict_table(
             "input": table.short_name,
             "targets_from": origin,
             "renamed_columns": {column: name for column, name in layout.names.items() if column != name},
-            "rows": survey.rows,
-            "skipped_rows": survey.skipped_rows,
-            "remarks": [table.without_folders(remark) for remark in survey.remarks],
+            "rows": profile.rows,
+            "skipped_rows": profile.skipped_rows,
+            "remarks": [table.without_folders(remark) for remark in profile.remarks],
             "complete": False,
             "hardware": describe_hardware(classify.device, processes.count),
             "versions": describe_versions(),
@@ -99,13 +96,13 @@ def predict_table(
             done = saved.open(path, {**settings, "block_limits": BLOCK_LIMITS}, overwrite)
             if not path.exists():
                 write_json(facts_path(path), facts)
-            logger.info("\n".join(_describe_plan(facts, survey)))
+            logger.info("\n".join(_describe_plan(facts, profile)))
             return done
 
         def finish() -> dict[str, Any]:
             counts = dict.fromkeys(("predictions", "rows_without_predictions", "unscored", "doubtful"), 0)
             draft = claims[0].draft / path.name
-            write(draft, _answered(texts, saved, counts), layout)
+            write(draft, _with_predictions(texts, saved, counts), layout)
             facts.update(counts=counts, complete=True, output_sha256=Table(draft).digest())
             if getattr(classify.watch, "warning", None):
                 facts["other_languages"] = True
@@ -115,20 +112,14 @@ def predict_table(
             logger.info(_describe_result(facts, path))
             return facts
 
-        _score(inference_for(classify, options, batch_size), texts, facts, processes.decide(start), saved, processes)
-        processes.wait()
+        _predict(inference_for(classify, options, batch_size), texts, facts, processes.decide(start), saved, processes)
         return processes.decide(finish)
 
 
-def _score(
-    inference: Inference,
-    texts: Texts,
-    facts: dict[str, Any],
-    done: set[int],
-    saved: SavedBlocks,
-    processes: Processes,
+def _predict(
+    inference: Inference, texts: Texts, facts: dict[str, Any], done: set[int], saved: SavedBlocks, processes: Processes
 ) -> None:
-    """Score this process's share of the blocks that are left. The processes take them in turn."""
+    """Predict this process's share of the blocks that are left. The processes take them in turn."""
     done_rows = sum(len(saved.load_block(number)) for number in done)
     if done and processes.index == 0:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
@@ -136,68 +127,75 @@ def _score(
     started: deque[tuple[int, list[InputRow]]] = deque()  # The blocks that have been read ahead, with their numbers.
     extracts = facts["targets_from"] == "extraction"
 
-    def own_blocks() -> Iterator[Iterable[dict[str, Any]]]:
+    def inputs_by_block() -> Iterator[list[dict[str, object]]]:
         for turn, (number, block) in enumerate(pending):
             if turn % processes.count == processes.index:
                 started.append((number, block))
-                parts = ((own, item.targets) for item in block for _, own in item.parts or [("", item.text)])
-                if extracts:
-                    yield [{"text": "" if is_no_answer(text) else text, "targets": None} for text, _ in parts]
-                else:
-                    yield [{"text": text, "targets": targets} for text, targets in parts]
+                yield [text_input for item in block for text_input in _inputs_of(item, extracts)]
             else:
                 bar.update(len(block))
 
     with progress("Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=processes.index) as bar:
         # Block by block, so that a row has the same neighbours however the run is resumed or split.
-        answers = inference.run(own_blocks())
-        for first in answers:
+        results = inference.run(inputs_by_block())
+        for first in results:
             number, block = started.popleft()
-            own = chain([first], answers)
-            saved.save_block(number, [_join_columns(item, own, facts) if item.parts else next(own) for item in block])
+            of_block = chain([first], results)
+            rows = [_join_columns(facts["text_column"], of_block) if item.parts else next(of_block) for item in block]
+            saved.save_block(number, rows)
             bar.update(len(block))
 
 
-def _join_columns(item: InputRow, answers: Iterator[list[Any]], facts: dict[str, Any]) -> list[Any]:
+def _inputs_of(item: InputRow, extracts: bool) -> list[dict[str, object]]:
+    """Give the pipeline's input for each of a row's text columns."""
+    texts = [text for _, text in item.parts] or [item.text]
+    if extracts:
+        return [{"text": "" if is_no_answer(text) else text, "targets": None} for text in texts]
+    return [{"text": text, "targets": item.targets} for text in texts]
+
+
+def _join_columns(columns: list[str], results: Iterator[list[Prediction]]) -> list[Prediction]:
     """Give a row the predictions of all its text columns. A target is absent only if it is in none."""
-    joined = [{**own, "column": name} for name in facts["text_column"] for own in next(answers)]
-    absent = [own for own in joined if own["start"] is None and "reason" in own]
-    counts, missing = Counter(own["target"] for own in absent), {own["target"]: own for own in absent}
-    for own in missing.values():
-        del own["column"]
-    placed = [own for own in joined if own["start"] is not None or "reason" not in own]
-    return placed + [own for name, own in missing.items() if counts[name] >= len(item.parts)]
+    present: list[Prediction] = []
+    absent: dict[str | None, list[Prediction]] = defaultdict(list)
+    for column in columns:
+        for prediction in next(results):
+            if prediction["start"] is None and "reason" in prediction:
+                absent[prediction["target"]].append(prediction)
+            else:
+                present.append({**prediction, "column": column})
+    return present + [misses[-1] for misses in absent.values() if len(misses) >= len(columns)]
 
 
-def _answered(texts: Texts, saved: SavedBlocks, counts: dict[str, int]) -> Blocks:
+def _with_predictions(texts: Texts, saved: SavedBlocks, counts: dict[str, int]) -> Blocks:
     """Pair the input's rows with their saved predictions, and count those."""
     for number, block in enumerate(texts.blocks()):
-        answers = saved.load_block(number)
-        for predictions in answers:
+        by_row = saved.load_block(number)
+        for predictions in by_row:
             scored = [prediction for prediction in predictions if prediction["label"] is not None]
             counts["predictions"] += len(scored)
             counts["rows_without_predictions"] += not scored
             counts["unscored"] += len(predictions) - len(scored)
             counts["doubtful"] += sum(prediction.get("doubtful", False) for prediction in scored)
-        yield list(zip((item.cells for item in block), answers, strict=True))
+        yield list(zip((item.cells for item in block), by_row, strict=True))
 
 
-def _describe_plan(facts: dict[str, Any], survey: TableProfile) -> Iterable[str]:
+def _describe_plan(facts: dict[str, Any], profile: TableProfile) -> Iterable[str]:
     origin = {
         "targets": f"given by {option('targets')}",
-        "target_column": f"from the column {survey.target_column!r}",
+        "target_column": f"from the column {profile.target_column!r}",
         "extraction": "found by the model (extraction)",
     }[facts["targets_from"]]
     hardware = facts["hardware"]
     yield (
-        f"{facts['input']}: {facts['rows']:,} rows, with texts from {quote_all(survey.text_columns)} "
+        f"{facts['input']}: {facts['rows']:,} rows, with texts from {quote_all(profile.text_columns)} "
         f"and targets {origin}.\n"
         f"Running {facts['model']} in {facts['precision']} on {hardware['device']}"
         + (f", in {hardware['processes']} processes." if hardware["processes"] > 1 else ".")
     )
-    yield from survey.remarks
-    if survey.empty_rows:
-        yield f"Rows with an empty text, which keep their place: {survey.empty_rows:,}."
+    yield from profile.remarks
+    if profile.empty_rows:
+        yield f"Rows with an empty text, which keep their place: {profile.empty_rows:,}."
     for column, name in facts["renamed_columns"].items():
         yield f"The input's column {column!r} is written as {name!r}, since the output has one of that name."
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +23,14 @@ class SavedBlocks:
     def __init__(self, folder: Path) -> None:
         self._settings, self._blocks = folder / "settings.json", folder / "blocks"
 
-    def open(self, output: Path, settings: dict[str, Any], overwrite: bool) -> set[int]:
+    def open(self, output: Path, settings: dict[str, object], overwrite: bool) -> set[int]:
         """Start a run or take up an unfinished one, and give the numbers of the blocks that are done."""
         done = {int(path.stem) for path in self._blocks.glob("[0-9]*.json")}
         earlier = _load(self._settings) or {}
         changed = [key for key, value in settings.items() if earlier.get(key) != value]
         # Blocks from other code are not mixed with new ones. The command is still the same, so they are just redone.
-        if done and (differences := [key for key in changed if key != "code_sha256"]) and not overwrite:
+        differences = [key for key in changed if key != "code_sha256"]
+        if done and differences and not overwrite:
             raise ValueError(
                 f"An unfinished run for {output} had another {_describe_changes(differences, earlier)}. Repeat its "
                 f"command to resume it, or pass {option('overwrite', True)} to start again."
@@ -46,12 +46,9 @@ class SavedBlocks:
             draft.write_text(json.dumps(predictions), encoding="utf-8")
 
     def load_block(self, number: int) -> list[list[Prediction]]:
-        """Give what `save_block` kept."""
         if (predictions := _load(self._block(number))) is None:
-            raise OSError(
-                f"{self._block(number)} is missing. Repeat the command to resume, with {option('output')} on a disk "
-                "that all its processes share."
-            )
+            cure = f"Repeat the command to resume, with {option('output')} on a disk that all its processes share."
+            raise OSError(f"{self._block(number)} is missing. {cure}")
         return predictions
 
     def clear(self) -> None:
@@ -65,7 +62,7 @@ class SavedBlocks:
         return self._blocks / f"{number}.json"
 
 
-def _describe_changes(changed: list[str], earlier: dict[str, Any]) -> str:
+def _describe_changes(changed: list[str], earlier: dict[str, object]) -> str:
     if "precision" in changed:  # The weights are hashed as they are loaded, so that changes their hash too.
         changed = [key for key in changed if key != "model_sha256"]
     was = {key: "not given" if earlier.get(key) is None else earlier[key] for key in changed}
@@ -74,6 +71,7 @@ def _describe_changes(changed: list[str], earlier: dict[str, Any]) -> str:
 
 def _load(path: Path) -> Any:
     """Give a file's JSON, or `None` if it is missing or damaged."""
-    with suppress(FileNotFoundError, ValueError):
+    try:
         return json.loads(path.read_bytes())
-    return None
+    except (FileNotFoundError, ValueError):
+        return None

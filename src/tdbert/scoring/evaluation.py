@@ -1,89 +1,81 @@
 """Scoring a pipeline on labelled records."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 from tdbert.files.terminal import format_table, progress
 from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.modeling.schema import Prediction, Record, Target, all_targets, named, span_of, unknown_spans
+from tdbert.modeling.schema import Prediction, Record, Span, all_targets, named, span_of, unknown_spans
 
-from .metrics import compute_metrics, extraction_metrics
+from .metrics import compute_metrics, extraction_metrics, scored_targets
 from .opinion_metrics import opinion_metrics
 
 
 class RecordPredictions(NamedTuple):
     """For each text, a model's predictions for its true targets and, if it extracts, for those that it finds."""
 
-    given: list[list[Prediction]]
-    found: list[list[Prediction]] | None
+    classified: list[list[Prediction]]
+    extracted: list[list[Prediction]] | None
     has_opinions: bool
 
 
 def predict_records(
     classify: TargetSentimentPipeline, records: Sequence[Record], find: bool = True
 ) -> RecordPredictions:
-    """Run a model on some records."""
-    predictions, found = iter(predict_targets(classify, records)[1]), None
-    given = [list(islice(predictions, len(_scored(classify, record)))) for record in records]
+    """Classify the true targets and, with `find`, extract targets from the bare texts too."""
+    classified, extracted = classify_targets(classify, records), None
     if find and classify.extracts:
-        found = list(progress("Extracting", classify(own["text"] for own in records), total=len(records), brief=True))
-        found = list(map(scorable, records, found))
-    return RecordPredictions(given, found, classify.finds_opinions and find)
+        results = progress("Extracting", classify(record["text"] for record in records), total=len(records), brief=True)
+        extracted = [scorable(record, predictions) for record, predictions in zip(records, results, strict=True)]
+    return RecordPredictions(classified, extracted, classify.finds_opinions and find)
 
 
-def scorable(record: Record, found: list[Prediction]) -> list[Prediction]:
+def classify_targets(
+    classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
+) -> list[list[Prediction]]:
+    """Give each record's predictions for its `scored_targets`."""
+    inputs = ({"text": record["text"], "targets": scored_targets(record, classify.labels)} for record in records)
+    results = list(progress("Scoring", classify(inputs, **options), total=len(records), brief=True))
+    for prediction in chain.from_iterable(results):
+        if prediction["label"] is None:
+            raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
+    return results
+
+
+def scorable(record: Record, predictions: list[Prediction]) -> list[Prediction]:
     """Of a text whose targets are only partly marked, keep the predictions that overlap a marked one."""
     if not unknown_spans(record, "targets"):
-        return found
+        return predictions
     marked = list(map(span_of, named(all_targets(record))))
+    return [item for item in named(predictions) if any(overlap(span_of(item), span) for span in marked)]
 
-    def is_marked(item: Prediction) -> bool:
-        start, end = span_of(item)
-        return any(first < end and start < stop for first, stop in marked)
 
-    return list(filter(is_marked, named(found)))
+def overlap(one: Span | None, other: Span | None) -> bool:
+    return bool(one and other and one[0] < other[1] and other[0] < one[1])
 
 
 def score_records(
-    classify: TargetSentimentPipeline, records: Sequence[Record], answers: RecordPredictions | None = None
+    classify: TargetSentimentPipeline, records: Sequence[Record], outputs: RecordPredictions | None = None
 ) -> dict[str, Any]:
     """Score every target once. Those whose label the model lacks are left out, and counted in `num_left_out`."""
-    given, found, _ = answers or predict_records(classify, records)
-    targets = [target for record in records for target in _scored(classify, record)]
-    predictions: list[Any] = [prediction for own in given for prediction in own]
+    outputs = outputs or predict_records(classify, records)
+    targets = [target for record in records for target in scored_targets(record, classify.labels)]
+    predictions = list(chain.from_iterable(outputs.classified))
     metrics = compute_metrics(
         [classify.labels.index(target["label"]) for target in targets],
-        [classify.labels.index(prediction["label"]) for prediction in predictions],
+        [classify.labels.index(str(prediction["label"])) for prediction in predictions],
         classify.labels,
         hard=[target["hard"] for target in targets],
         groups=[target["group"] for target in targets] if all(target.get("group") for target in targets) else None,
-        scores=[prediction["score"] for prediction in predictions],
+        scores=[prediction["score"] or 0.0 for prediction in predictions],
     )
-    if found:
-        metrics |= extraction_metrics(records, found, classify.labels)
+    if outputs.extracted:
+        metrics |= extraction_metrics(records, outputs.extracted, classify.labels)
         if classify.finds_opinions:
-            metrics |= opinion_metrics(records, found, bool(classify.model.config.categories))
+            metrics |= opinion_metrics(records, outputs.extracted, bool(classify.model.config.categories))
     spans = sum(len(named(record["targets"])) + len(record["ignored"]) for record in records)
     return {**metrics, "num_left_out": spans - len(targets)}
-
-
-def predict_targets(
-    classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
-) -> tuple[list[Target], list[Any]]:
-    """Give the named targets whose label the model has, and its prediction for each."""
-    kept = [_scored(classify, record) for record in records]
-    inputs = ({"text": record["text"], "targets": own} for record, own in zip(records, kept, strict=True))
-    results = progress("Scoring", classify(inputs, **options), total=len(records), brief=True)
-    predictions = [prediction for own in results for prediction in own]
-    for prediction in predictions:
-        if prediction["label"] is None:
-            raise ValueError(f"Cannot score {prediction['target'][:60]!r}: {prediction['reason']}. Correct its span.")
-    return [target for own in kept for target in own], predictions
-
-
-def _scored(classify: TargetSentimentPipeline, record: Record) -> list[Target]:
-    return [target for target in named(record["targets"]) if target["label"] in classify.labels]
 
 
 def format_metrics(metrics: Mapping[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """The metrics as an `evaluate` module, which needs no network."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -26,17 +26,17 @@ class TargetSentiment(evaluate.Metric):
             features=datasets.Features(predictions=datasets.Value("string"), references=datasets.Value("string")),
         )
 
-    def add_batch(self, *, predictions: Any = None, references: Any = None) -> None:
-        """Add a label name or id for each of several targets."""
+    def add_batch(self, *, predictions: Iterable[object] = (), references: Iterable[object] = ()) -> None:
+        """Add a label name or id for each of several targets. `evaluate` appends to this docstring and the next."""
         super().add_batch(predictions=[*map(_store, predictions)], references=[*map(_store, references)])
 
-    def add(self, *, prediction: Any = None, reference: Any = None) -> None:
+    def add(self, *, prediction: object = None, reference: object = None) -> None:
         """Add the label names or ids of one target."""
         self.add_batch(predictions=[prediction], references=[reference])
 
     def _compute(
         self, *, predictions: list[str], references: list[str], labels: Sequence[str] | None = None, **slices: Any
-    ) -> dict[str, Any]:
+    ) -> dict[str, object]:
         seen = {*predictions, *references}
         if labels is None:
             labels = LABELS if seen & {_store(3), _store("conflict")} else LABELS[:3]
@@ -49,7 +49,7 @@ class TargetSentiment(evaluate.Metric):
         return compute_metrics([ids[key] for key in references], [ids[key] for key in predictions], labels, **slices)
 
 
-def _store(label: Any) -> str:
+def _store(label: object) -> str:
     """Spell a label so that the id 1 and the name "1" stay apart. An integer column would turn 1.7 into 1."""
     label = label.item() if hasattr(label, "item") else label
     if not isinstance(label, str | Integral):

@@ -1,16 +1,24 @@
-"""The arithmetic of the metrics."""
+"""The metrics of classifying targets, and of extracting them."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tdbert.modeling.schema import Prediction, Record, all_targets, named, span_of
+from tdbert.modeling.schema import Prediction, Record, Target, all_targets, named, span_of
 
 _ECE_BINS = 15
 _MATCHED = {"extraction": ("start", "end"), "end_to_end": ("start", "end", "label")}
+
+
+class Matches(NamedTuple):
+    """How many items of one text are true, how many are predicted, and how many are both."""
+
+    true: int
+    predicted: int
+    hits: int
 
 
 def compute_metrics(
@@ -55,7 +63,7 @@ def compute_metrics(
     metrics["num_targets"] = len(truth)
     figures = {"precision": precision, "recall": recall, "f1": f1, "support": support.astype(int)}
     metrics["per_class"] = {
-        label: {k: v[index].item() for k, v in figures.items()} for index, label in enumerate(labels)
+        label: {name: values[index].item() for name, values in figures.items()} for index, label in enumerate(labels)
     }
     counts = confusion_matrix(truth, guess, labels=ids)
     metrics["confusion_matrix"] = {"labels": list(labels), "counts": counts.tolist()}
@@ -63,31 +71,47 @@ def compute_metrics(
 
 
 def extraction_metrics(
-    records: Iterable[Record], found: Iterable[Sequence[Prediction]], labels: Sequence[str]
+    records: Iterable[Record], extracted: Iterable[Sequence[Prediction]], labels: Sequence[str]
 ) -> dict[str, float]:
     """Score the targets found in each record: micro precision, recall and F1 of exact spans, matched one to one.
 
     `extraction_*` counts spans, and `end_to_end_*` spans with the right label. A record's ignored spans, and targets
     whose label is not in `labels`, count neither way.
     """
-    counts = Counter[str]()
-    for record, predictions in zip(records, found, strict=True):
-        counts.update(extraction_counts(record, predictions, labels))
-    true, predicted = counts["true"], counts["predicted"]
-    divisors = {"f1": (true + predicted) / 2, "precision": predicted, "recall": true}
-    return {f"{name}_{kind}": counts[name] / (divisor or 1) for name in _MATCHED for kind, divisor in divisors.items()}
+    texts = [extraction_matches(record, items, labels) for record, items in zip(records, extracted, strict=True)]
+    metrics: dict[str, float] = {}
+    for name in _MATCHED:
+        metrics |= micro_average(name, [matches[name] for matches in texts])
+    return metrics
 
 
-def extraction_counts(record: Record, predictions: Sequence[Prediction], labels: Sequence[str]) -> dict[str, int]:
-    """Count a text's true and predicted targets, and the hits of each kind."""
-    targets = [target for target in named(record["targets"]) if target["label"] in labels]
-    unscored = {*map(span_of, all_targets(record))} - {*map(span_of, targets)}
-    predictions = [item for item in named(predictions) if span_of(item) not in unscored]
-    counts = {"true": len(targets), "predicted": len(predictions)}
+def extraction_matches(record: Record, predictions: Sequence[Prediction], labels: Sequence[str]) -> dict[str, Matches]:
+    """Match one text's targets by their spans for "extraction", and by their labels too for "end_to_end"."""
+    targets, predictions = scored_targets(record, labels), without_unscored(record, predictions, labels)
+    matches = {}
     for name, fields in _MATCHED.items():
-        wanted, given = (Counter(map(itemgetter(*fields), spans)) for spans in (targets, predictions))
-        counts[name] = (wanted & given).total()
-    return counts
+        true, predicted = (Counter(map(itemgetter(*fields), items)) for items in (targets, predictions))
+        matches[name] = Matches(len(targets), len(predictions), hits=(true & predicted).total())
+    return matches
+
+
+def micro_average(name: str, texts: Sequence[Matches]) -> dict[str, float]:
+    """Give the F1, precision and recall of all texts together, as `NAME_f1` and so on."""
+    hits = sum(text.hits for text in texts)
+    true, predicted = sum(text.true for text in texts), sum(text.predicted for text in texts)
+    divisors = {"f1": (true + predicted) / 2, "precision": predicted, "recall": true}
+    return {f"{name}_{kind}": hits / (divisor or 1) for kind, divisor in divisors.items()}
+
+
+def scored_targets(record: Record, labels: Sequence[str]) -> list[Target]:
+    """Give a record's named targets that have one of a model's labels."""
+    return [target for target in named(record["targets"]) if target["label"] in labels]
+
+
+def without_unscored(record: Record, predictions: Sequence[Prediction], labels: Sequence[str]) -> list[Prediction]:
+    """Give the named predictions, except for those of targets that are ignored or have a label that the model lacks."""
+    unscored = set(map(span_of, all_targets(record))) - set(map(span_of, scored_targets(record, labels)))
+    return [item for item in named(predictions) if span_of(item) not in unscored]
 
 
 def _mean(values: np.ndarray) -> float | None:

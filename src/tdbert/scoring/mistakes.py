@@ -1,11 +1,13 @@
 """Each mistake that a model makes, with its kind."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from tdbert.modeling.schema import Record, Span, all_targets, layers_of, named, span_of
+from tdbert.modeling.schema import Prediction, Record, Span, Target, all_targets, layers_of, span_of
 
-from .evaluation import RecordPredictions
+from .evaluation import RecordPredictions, overlap
+from .metrics import scored_targets, without_unscored
+from .opinion_metrics import links_of
 
 GIVEN = "given target"
 
@@ -25,73 +27,70 @@ class _Mark(NamedTuple):
     """A target, or an opinion with its target's span."""
 
     span: Span
-    label: str
+    label: str | None
     target: Span | None = None
     is_implied: bool = False
 
 
-def find_mistakes(records: Sequence[Record], answers: RecordPredictions, labels: Sequence[str]) -> Iterator[Mistake]:
-    """Compare what the model finds by itself, if it extracts, and its labels of the true targets."""
-    for row, (record, labelled) in enumerate(zip(records, answers.given, strict=True), 1):
-        found = answers.found[row - 1] if answers.found else labelled
+class _Mismatch(NamedTuple):
+    part: str
+    kind: str
+    true: _Mark | None
+    predicted: _Mark | None
+
+
+def find_mistakes(records: Sequence[Record], outputs: RecordPredictions, labels: Sequence[str]) -> Iterator[Mistake]:
+    """Compare what the model extracts, if it does, and its labels of the true targets."""
+    texts = zip(records, outputs.classified, outputs.extracted or outputs.classified, strict=True)
+    for number, (record, classified, predictions) in enumerate(texts, 1):
         text, layers = record["text"], layers_of(record)
-        true = [_Mark(span_of(own), own["label"]) for own in named(record["targets"]) if own["label"] in labels]
-        unscored = set(map(span_of, all_targets(record))) - {mark.span for mark in true}
-        given = [_Mark(span_of(own), str(own["label"])) for own in named(found) if span_of(own) not in unscored]
-        pairs = [("target", *own) for own in _match(true, given)]
-        if "words" in layers and answers.has_opinions:
-            given = [mark for mark in _opinions(found) if "implied" in layers or not mark.is_implied]
-            pairs += [("opinion", *own) for own in _match(_opinions(all_targets(record)), given)]
-        if answers.found:  # Accuracy counts these, also where the target was not found.
-            listed = {mark for _, kind, mark, _ in pairs if kind == "wrong label"}
-            wrong = _match(true, [_Mark(span_of(own), str(own["label"])) for own in labelled])
-            pairs += [(GIVEN, *own) for own in wrong if own[1] not in listed]
-        for part, kind, *marks in pairs:
-            yield Mistake(row, kind, part, _describe(text, marks[0]), _describe(text, marks[1]), text)
+        true = _targets(scored_targets(record, labels))
+        mismatches = list(_match("target", true, _targets(without_unscored(record, predictions, labels))))
+        if "words" in layers and outputs.has_opinions:
+            predicted = [mark for mark in _opinions(predictions) if "implied" in layers or not mark.is_implied]
+            mismatches += _match("opinion", _opinions(all_targets(record)), predicted)
+        if outputs.extracted:  # Accuracy counts these, also where the target was not extracted.
+            listed = {mismatch.true for mismatch in mismatches if mismatch.kind == "wrong label"}
+            mismatches += [wrong for wrong in _match(GIVEN, true, _targets(classified)) if wrong.true not in listed]
+        for wrong in mismatches:
+            yield Mistake(number, wrong.kind, wrong.part, _quote(text, wrong.true), _quote(text, wrong.predicted), text)
 
 
-def _opinions(targets: Sequence[Any]) -> list[_Mark]:
-    marks = (
-        _Mark(
-            span_of(own),
-            own.get("label") or t["label"],
-            None if t["start"] is None else span_of(t),
-            bool(own.get("implied")),
-        )
-        for t in targets
-        for own in t.get("opinions") or ()
-    )
+def _targets(targets: Sequence[Target | Prediction]) -> list[_Mark]:
+    return [_Mark(span_of(target), target["label"]) for target in targets]
+
+
+def _opinions(targets: Sequence[Target | Prediction]) -> list[_Mark]:
+    marks = (_Mark(link.span, link.label, link.target, is_implied=link.words is None) for link in links_of(targets))
     return list(dict.fromkeys(marks))
 
 
-def _match(true: list[_Mark], given: list[_Mark]) -> Iterator[tuple[str, _Mark | None, _Mark | None]]:
-    """Pair the marks off, the closest likeness first."""
-    left, others = list(true), list(given)
-    for kind in (None, "wrong label", "wrong link", "wrong edge"):
-        for mark in list(left):
-            if other := next((own for own in others if _difference(mark, own) == kind), None):
-                left.remove(mark)
-                others.remove(other)
-                yield from [(kind, mark, other)] if kind else ()
-    yield from (("missed", mark, None) for mark in left)
-    yield from (("invented", None, mark) for mark in others)
+def _match(part: str, true: list[_Mark], predicted: list[_Mark]) -> Iterator[_Mismatch]:
+    """Pair the marks off, the most alike first."""
+    missed, invented = list(true), list(predicted)
+    for kind in ("right", "wrong label", "wrong link", "wrong edge"):
+        for mark in list(missed):
+            if partner := next((other for other in invented if _difference(mark, other) == kind), None):
+                missed.remove(mark)
+                invented.remove(partner)
+                if kind != "right":
+                    yield _Mismatch(part, kind, mark, partner)
+    yield from (_Mismatch(part, "missed", mark, None) for mark in missed)
+    yield from (_Mismatch(part, "invented", None, mark) for mark in invented)
 
 
-def _difference(true: _Mark, given: _Mark) -> str | None:
+def _difference(true: _Mark, predicted: _Mark) -> str:
+    same_target = true.target == predicted.target
     # No corpus marks an implied opinion's clause, so any will do.
-    has_its_span = true.span == given.span or (true.is_implied and given.is_implied and true.target == given.target)
-    if has_its_span and true.target == given.target:
-        return None if true.label == given.label else "wrong label"
-    if has_its_span and not _overlap(true.target, given.target):
+    same_span = true.span == predicted.span or (true.is_implied and predicted.is_implied and same_target)
+    if same_span and same_target:
+        return "right" if true.label == predicted.label else "wrong label"
+    if same_span and not overlap(true.target, predicted.target):
         return "wrong link"
-    return "wrong edge" if _overlap(true.span, given.span) else "unrelated"
+    return "wrong edge" if overlap(true.span, predicted.span) else "unrelated"
 
 
-def _overlap(one: Span | None, other: Span | None) -> bool:
-    return bool(one and other and one[0] < other[1] and other[0] < one[1])
-
-
-def _describe(text: str, mark: _Mark | None) -> str:
+def _quote(text: str, mark: _Mark | None) -> str:
     if mark is None:
         return ""
     target = f"{text[slice(*mark.target)]}: " if mark.target else ""

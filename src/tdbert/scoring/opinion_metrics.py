@@ -1,80 +1,82 @@
 """The metrics of opinions: micro F1 of exact spans, on what a model finds by itself."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tdbert.modeling.schema import Prediction, Record, Span, all_targets, is_unnamed, layers_of, span_of
+from tdbert.modeling.schema import Prediction, Record, Span, Target, all_targets, is_unnamed, layers_of, span_of
+
+from .metrics import Matches, micro_average
 
 
-class _Row(NamedTuple):
-    """An unnamed target has no span. Nor has an implied opinion, since no corpus marks its clause."""
+class Link(NamedTuple):
+    """An opinion with its target, which is `None` if it is unnamed.
+
+    An implied opinion has no `words`. Its `span` is a clause, which is not scored because no corpus marks it.
+    """
 
     target: Span | None
-    opinion: Span | None
-    label: str
+    words: Span | None
+    span: Span
+    label: str | None
     category: str | None
+    scores: Any  # By label, in a prediction that was made with `top_k`.
 
 
-# What each metric compares of a row, or `None` for a row that it does not count.
-_KEYS = {
-    "opinion": lambda row: row.opinion,
-    "triplet": lambda row: row[:3],
-    "unnamed": lambda row: row[:3] if row.target is None else None,
-    "category": lambda row: (row.target, row.category, row.label),
-    "quad": lambda row: row,
+# What each metric compares, or `None` for an opinion that it does not count.
+_KEYS: dict[str, Callable[[Link], Hashable]] = {
+    "opinion": lambda link: link.words,
+    "triplet": lambda link: (link.target, link.words, link.label),
+    "unnamed": lambda link: (link.words, link.label) if link.target is None else None,
+    "category": lambda link: (link.target, link.category, link.label),
+    "quad": lambda link: (link.target, link.words, link.category, link.label),
 }
 
 
 def opinion_metrics(
-    records: Sequence[Record], found: Iterable[Sequence[Prediction]], categories: bool
-) -> dict[str, Any]:
-    """Score the opinions found in each record against all of its own, those of ignored targets too.
+    records: Sequence[Record], extracted: Iterable[Sequence[Prediction]], categories: bool
+) -> dict[str, float | None]:
+    """Score the opinions predicted for each record against its true ones, those of ignored targets too.
 
-    Equal true rows of a text count once. A metric is `None` if no record marks what it needs, or if it needs
+    Equal true opinions of a text count once. A metric is `None` if no record marks what it needs, or if it needs
     `categories` and the model has none. Where a record marks no implied opinions, predicted ones are left out and
     counted.
     """
-    counts: dict[str, Counter[str]] = {}
-    left_out = 0
-    categories = categories and any(row.category for own in records for row in _rows(all_targets(own)))
-    for record, predictions in zip(records, found, strict=True):
-        tallies, implied = opinion_counts(record, predictions, categories)
-        left_out += implied
-        for name, tally in tallies.items():
-            counts.setdefault(name, Counter()).update(tally)
-    metrics: dict[str, Any] = {}
+    categories = categories and any(link.category for record in records for link in links_of(all_targets(record)))
+    texts, left_out = [], 0
+    for record, predictions in zip(records, extracted, strict=True):
+        texts.append(opinion_matches(record, predictions, categories))
+        if "implied" not in layers_of(record):
+            left_out += sum(link.words is None for link in links_of(predictions))
+    metrics: dict[str, float | None] = {}
     for name in _KEYS:
-        own = counts.get(name)
-        for kind, divisors in {"f1": ("true", "predicted"), "precision": ("predicted",), "recall": ("true",)}.items():
-            metrics[f"{name}_{kind}"] = own and len(divisors) * own["hits"] / (sum(map(own.__getitem__, divisors)) or 1)
+        marked = [matches[name] for matches in texts if name in matches]
+        metrics |= {key: value if marked else None for key, value in micro_average(name, marked).items()}
     return metrics | {"num_implied_left_out": left_out}
 
 
-def opinion_counts(
-    record: Record, predictions: Sequence[Prediction], categories: bool
-) -> tuple[dict[str, dict[str, int]], int]:
-    """Give a text's hits, true rows and predicted rows for each metric that applies, and the implied ones left out."""
+def opinion_matches(record: Record, predictions: Sequence[Prediction], categories: bool) -> dict[str, Matches]:
+    """Match one text's opinions, for each metric that its annotation allows."""
     layers = layers_of(record)
-    true, every = list(_rows(all_targets(record))), list(_rows(predictions))
-    given = [row for row in every if row.opinion or "implied" in layers]
-    has_words, has_categories = "words" in layers, categories and bool(layers) and all(row.category for row in true)
-    applies = dict.fromkeys(("opinion", "triplet"), has_words) | {"unnamed": has_words and "unnamed" in layers}
+    true = list(links_of(all_targets(record)))
+    predicted = [link for link in links_of(predictions) if link.words or "implied" in layers]
+    has_words = "words" in layers
+    has_categories = categories and bool(layers) and all(link.category for link in true)
+    applies = {"opinion": has_words, "triplet": has_words, "unnamed": has_words and "unnamed" in layers}
     applies |= {"category": has_categories, "quad": has_categories and has_words}
-    tallies = {}
+    matches = {}
     for name in filter(applies.get, applies):
-        wanted, offered = set(map(_KEYS[name], true)) - {None}, list(filter(None, map(_KEYS[name], given)))
+        true_keys, keys = set(filter(None, map(_KEYS[name], true))), list(filter(None, map(_KEYS[name], predicted)))
         # Several clauses cannot all be the one implied opinion, but several opinions can share a span or category.
-        predicted = len(set(offered) if name in ("opinion", "category") else offered)
-        tallies[name] = {"hits": len(wanted.intersection(offered)), "true": len(wanted), "predicted": predicted}
-    return tallies, len(every) - len(given)
+        count = len(set(keys) if name in ("opinion", "category") else keys)
+        matches[name] = Matches(len(true_keys), count, hits=len(true_keys.intersection(keys)))
+    return matches
 
 
-def _rows(targets: Iterable[Any]) -> Iterator[_Row]:
+def links_of(targets: Iterable[Target | Prediction]) -> Iterator[Link]:
+    """List the opinions of some targets or predictions."""
     for target in targets:
+        target_span = None if is_unnamed(target) else span_of(target)
         for opinion in target.get("opinions") or ():
-            spans = (
-                None if is_unnamed(target) else span_of(target),
-                None if opinion.get("implied") else span_of(opinion),
-            )
-            yield _Row(*spans, opinion.get("label") or target["label"], opinion.get("category"))
+            span, label = span_of(opinion), opinion.get("label") or target["label"]
+            words = None if opinion.get("implied") else span
+            yield Link(target_span, words, span, label, opinion.get("category"), opinion.get("scores"))

@@ -1,8 +1,7 @@
-"""Trading time for memory in the rare batch that needs it."""
+"""Activation checkpointing for the rare batch that would not fit in memory without it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from transformers import PreTrainedModel
@@ -13,7 +12,7 @@ MAX_ACTIVATIONS = 4096 * 768 * 12
 
 @contextmanager
 def checkpointing_if_large(model: torch.nn.Module, input_ids: torch.Tensor) -> Iterator[None]:
-    """For one step on a CPU, work activations out again in the backward pass. The gradients are the same.
+    """For one step on a CPU, recompute activations in the backward pass. The gradients are the same.
 
     One long text pads its whole batch, and 16 rows of 512 tokens would take BERT-base over 18 GB. A GPU raises an
     error when it is full, but a process on a CPU is killed without a word.
@@ -33,7 +32,7 @@ def checkpointing_if_large(model: torch.nn.Module, input_ids: torch.Tensor) -> I
         encoder.disable_input_require_grads()
 
 
-def _needs_recomputing(encoder: Any, input_ids: torch.Tensor) -> bool:
+def _needs_recomputing(encoder: PreTrainedModel, input_ids: torch.Tensor) -> bool:
     size = input_ids.numel() * encoder.config.hidden_size * getattr(encoder.config, "num_hidden_layers", 1)
     if size <= MAX_ACTIVATIONS or input_ids.device.type != "cpu" or not encoder.supports_gradient_checkpointing:
         return False

@@ -1,8 +1,6 @@
-"""Adapting an encoder to unlabelled texts, from the encoder that a run starts with to one with its held-out losses."""
+"""Domain-adaptive pre-training: more masked-language-model training of an encoder, on unlabelled texts."""
 
-import hashlib
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +9,14 @@ from tdbert.data.rated_texts import Reviews
 from tdbert.data.texts import profile_texts
 from tdbert.files.terminal import logger, summary
 from tdbert.modeling.encoders import load_encoder, position_limit
-from tdbert.options import option
+from tdbert.options import OptionError, option
 from tdbert.runtime.loading import find_model
 
 from .arguments import data_seed, describe_arguments
 from .language_model import AdaptationModel, held_out_metrics, load_language_model, save_language_model
 from .masking import MaskingCollator, TokenRow, hold_out, tokenize_reviews
 from .recipes import Preset
+from .resuming import short_hash
 from .run import ADAPTATION_FILE, TrainingRun
 from .trainer import EpochTrainer
 
@@ -26,7 +25,7 @@ FORMAT_VERSION = 1
 
 def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_rows: bool) -> dict[str, Any] | None:
     """Train and save an encoder, and give what `adaptation.json` holds, or `None` in all but the main process."""
-    survey = profile_texts(reviews, skip_bad_rows)
+    profile = profile_texts(reviews, skip_bad_rows)
     source = find_model(recipe.model_name_or_path, "encoder")
     pooler = load_encoder(source.location)[1]  # Which also refuses an encoder that is not whole.
     language_model, has_new_head = load_language_model(source.location, source.config)
@@ -35,16 +34,21 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
         raise ValueError(f"{source.location} needs a fast tokenizer with a mask token. Choose another encoder.")
     limits = (recipe.max_seq_length, tokenizer.model_max_length, position_limit(language_model.base_model))
     limit = int(min(filter(None, limits)))
-    passages, unknown = tokenize_reviews(reviews, tokenizer, limit)
-    passages, held = hold_out(passages, recipe.validation_fraction, data_seed(run.args))
-    ratings = [passage.rating for passage in passages if not np.isnan(passage.rating)]
-    if (column := reviews.rating_column) and len(set(ratings)) < 2:
-        raise ValueError(f"The column {column!r} needs two different ratings or more. Check it, or leave it out.")
+    rows, unknown = tokenize_reviews(reviews, tokenizer, limit)
+    rows, held_out = hold_out(rows, recipe.validation_fraction, data_seed(run.args))
+    ratings = [row.rating for row in rows if not np.isnan(row.rating)]
+    if reviews.rating_column and len(set(ratings)) < 2:
+        cause = f"The column {reviews.rating_column!r} needs two different ratings or more."
+        raise OptionError("rating_column", f"{cause} Check it, or leave it out.")
     scale = (float(np.mean(ratings)), float(np.std(ratings))) if ratings else None
-    left_out = {"bad_rows": survey.skipped_rows, "empty_rows": survey.empty_rows, "windows_with_no_known_word": unknown}
-    sizes = {"train": _count(passages), "held_out": _count(held), "left_out": left_out}
+    left_out = {
+        "bad_rows": profile.skipped_rows,
+        "empty_rows": profile.empty_rows,
+        "windows_with_no_known_word": unknown,
+    }
+    sizes = {"train": _count(rows), "held_out": _count(held_out), "left_out": left_out}
     if run.output:
-        summary.info("\n".join([*survey.remarks, *_describe_data(sizes, passages, ratings)]))
+        summary.info("\n".join([*profile.remarks, *_describe_data(sizes, rows, ratings)]))
         if has_new_head:
             logger.warning(
                 f"{source.location} comes without the head that predicts masked words, so a new one is trained. Much "
@@ -52,14 +56,18 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
             )
 
     settings = {"max_seq_length": limit, "ratings": bool(scale), **describe_arguments(run.args)}
-    marks = run.identify({**settings, "encoder": source.name, "the training tokens' hash": _digest(passages)})
+    tokens_hash = short_hash(row.tokens.tobytes() + str(row.rating).encode() for row in rows)
+    marks = run.identify({**settings, "encoder": source.name, "the training tokens' hash": tokens_hash})
     collator = MaskingCollator(tokenizer, data_seed(run.args))
-    parts: dict[str, Any] = {"callbacks": [collator, marks], "data_collator": collator}
-    make_trainer = partial(EpochTrainer, args=run.args, draws=[passages], held_out=held, **parts)
+
+    def make_trainer() -> EpochTrainer:
+        model, callbacks = AdaptationModel(language_model, scale), [collator, marks]
+        return EpochTrainer(model, run.args, [rows], collator, held_out, held_out_metrics, callbacks)
+
     # With a trainer and a wrapper of its own: accelerate does not distribute a model that has been evaluated, and each
     # process would then train a copy alone.
-    before = _measure(make_trainer(model=AdaptationModel(language_model, scale), compute_metrics=held_out_metrics))
-    trainer = make_trainer(model=AdaptationModel(language_model, scale), compute_metrics=held_out_metrics)
+    before = _measure(make_trainer())
+    trainer = make_trainer()
     weights = run.train(trainer)
     after = _measure(trainer)
     if not (output := run.output):
@@ -77,15 +85,8 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
     return record
 
 
-def _count(passages: Sequence[TokenRow]) -> dict[str, int]:
-    return {"texts": len({passage.text_hash for passage in passages}), "tokens": sum(map(len, passages))}
-
-
-def _digest(passages: Sequence[TokenRow]) -> str:
-    digest = hashlib.sha256()
-    for passage in passages:
-        digest.update(passage.tokens.tobytes() + str(passage.rating).encode())
-    return digest.hexdigest()[:12]
+def _count(rows: Sequence[TokenRow]) -> dict[str, int]:
+    return {"texts": len({row.text_hash for row in rows}), "tokens": sum(map(len, rows))}
 
 
 def _measure(trainer: EpochTrainer) -> dict[str, float]:
@@ -94,12 +95,12 @@ def _measure(trainer: EpochTrainer) -> dict[str, float]:
     return {name: metrics[key] for name, key in names.items() if key in metrics}
 
 
-def _describe_data(sizes: dict[str, dict[str, int]], passages: Sequence[TokenRow], ratings: list[float]) -> list[str]:
+def _describe_data(sizes: dict[str, dict[str, int]], rows: Sequence[TokenRow], ratings: list[float]) -> list[str]:
     train, held = sizes["train"], sizes["held_out"]
     lines = [f"Adapting on {train['texts']:,} texts ({train['tokens']:,} tokens); {held['texts']:,} held out."]
     lines += [f"Left out, {name.replace('_', ' ')}: {count:,}." for name, count in sizes["left_out"].items() if count]
     if ratings:
-        unrated = len({passage.text_hash for passage in passages if np.isnan(passage.rating)})
+        unrated = len({row.text_hash for row in rows if np.isnan(row.rating)})
         lines.append(f"Ratings run from {min(ratings):g} to {max(ratings):g}. Texts without one: {unrated:,}.")
     return lines
 

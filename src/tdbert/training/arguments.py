@@ -1,4 +1,4 @@
-"""The `TrainingArguments` that this machine, a preset and a user's flags add up to."""
+"""The `TrainingArguments` that this machine, a preset and a user's options add up to."""
 
 import math
 import os
@@ -14,7 +14,7 @@ from tdbert.runtime.devices import has_accelerator, has_native_bf16
 
 from .recipes import Preset
 
-# The figures of each evaluation, which `metric_for_best_model` can name.
+# The metrics of each evaluation, which `metric_for_best_model` can name.
 EPOCH_METRICS = ("accuracy", "macro_f1")
 _MAX_EPOCHS = 20
 # How rows and logits are passed around, which changes no result.
@@ -42,27 +42,26 @@ class _OneDeviceArguments(TrainingArguments):
         return min(1, super().n_gpu)
 
 
-def make_arguments(preset: Preset, given: Mapping[str, Any], *, can_validate: bool) -> TrainingArguments:
+def make_arguments(preset: Preset, chosen: Mapping[str, Any], *, can_validate: bool) -> TrainingArguments:
     """Combine what suits this machine, the preset and the user's own values, the last winning."""
     # Without `use_cpu`, processes launched on a CPU would each train a copy of their own.
-    on_cpu = given.get("use_cpu", not has_accelerator())
+    on_cpu = chosen.get("use_cpu", not has_accelerator())
     launcher_precision = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
-    # Two, so that a whole one is left whenever the run is killed.
-    save_total_limit = None if keeps_checkpoints(given) else 2
     # Picking the best checkpoint needs a save at each evaluation, so one schedule follows the other.
-    interval = given.get("eval_steps") or given.get("save_steps") if given.get("load_best_model_at_end") else None
-    given = {"eval_steps": interval, "save_steps": interval, **given} if interval else given
+    interval = chosen.get("eval_steps") or chosen.get("save_steps")
+    if interval and chosen.get("load_best_model_at_end"):
+        chosen = {"eval_steps": interval, "save_steps": interval, **chosen}
     values = {
         "use_cpu": on_cpu,
-        "bf16": has_native_bf16(on_cpu) and not given.get("fp16") and launcher_precision != "fp16",
+        "bf16": has_native_bf16(on_cpu) and not chosen.get("fp16") and launcher_precision != "fp16",
         "do_predict": True,
-        "eval_strategy": "steps" if "eval_steps" in given else "epoch" if can_validate else "no",
+        "eval_strategy": "steps" if "eval_steps" in chosen else "epoch" if can_validate else "no",
         "per_device_eval_batch_size": 32,
-        "logging_strategy": "steps" if "logging_steps" in given else "epoch",
-        "save_strategy": "steps" if "save_steps" in given else "epoch",
-        "save_total_limit": save_total_limit,
+        "logging_strategy": "steps" if "logging_steps" in chosen else "epoch",
+        "save_strategy": "steps" if "save_steps" in chosen else "epoch",
+        "save_total_limit": None if keeps_checkpoints(chosen) else 2,  # So that a kill always leaves a whole one.
         **preset.arguments,
-        **given,
+        **chosen,
         **_FIXED_ARGUMENTS,
     }
     _check(values, can_validate)
@@ -83,9 +82,8 @@ def _check(values: Mapping[str, Any], can_validate: bool) -> None:
         raise ValueError("`train` always trains. To score a model without training it, use `tdbert evaluate`.")
     cure = f"Add {option('validation_fraction', 0.1)}, or {option('validation_file')}."
     if not can_validate and (values["eval_strategy"] != "no" or values.get("load_best_model_at_end")):
-        raise ValueError(
-            f"There is no validation data to evaluate on during training, and the test split is never used. {cure}"
-        )
+        cause = "There is no validation data to evaluate on during training, and the test split is never used."
+        raise ValueError(f"{cause} {cure}")
     if not can_validate and values.get("do_eval"):
         logger.warning(f"{option('do_eval')} has no validation data to score. {cure}")
     name, metrics = "metric_for_best_model", ("loss", *EPOCH_METRICS)
@@ -99,9 +97,9 @@ def _check(values: Mapping[str, Any], can_validate: bool) -> None:
         raise OptionError(length, f"{option(length)} is {values[length]}. Make it more than 0.")
 
 
-def keeps_checkpoints(given: Mapping[str, Any]) -> bool:
+def keeps_checkpoints(chosen: Mapping[str, object]) -> bool:
     """Whether the user asked for mid-training checkpoints."""
-    return bool(given.keys() & {"save_strategy", "save_steps", "save_total_limit"})
+    return bool(chosen.keys() & {"save_strategy", "save_steps", "save_total_limit"})
 
 
 def data_seed(args: TrainingArguments) -> int:
@@ -120,7 +118,7 @@ def epochs_for(preset: Preset, args: TrainingArguments, rows: int) -> float:
     return max(args.num_train_epochs, min(_MAX_EPOCHS, math.ceil(preset.min_steps / steps)))
 
 
-def describe_arguments(args: TrainingArguments) -> dict[str, Any]:
+def describe_arguments(args: TrainingArguments) -> dict[str, object]:
     """Give the arguments that bear on the trained weights, as JSON values."""
     values = {name: getattr(args, name) for name in _RECIPE_ARGUMENTS}
     return {name: value.value if isinstance(value, Enum) else value for name, value in values.items()}

@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence, Sized
-from typing import Any
 
 from torch.utils.data import Dataset
 from transformers import TrainerCallback, TrainerState, TrainingArguments
@@ -14,8 +13,8 @@ from .arguments import data_seed, examples_per_update
 _BATCHES_PER_POOL = 50
 
 
-class EpochDataset(Dataset[Any], TrainerCallback):
-    """The current epoch's examples, from the next of `draws`, for `Trainer` to read in sequence.
+class EpochDataset(Dataset[Sized], TrainerCallback):
+    """The current epoch's examples, for `Trainer` to read in sequence. Epochs take the augmented `draws` in turn.
 
     The stock length-grouped sampler draws on the global generator, so a resumed run would see another order. Here it
     follows from the seed and the epoch alone.
@@ -34,10 +33,10 @@ class EpochDataset(Dataset[Any], TrainerCallback):
     def __len__(self) -> int:
         return self.size
 
-    def __getitem__(self, index: int) -> Any:
+    def __getitem__(self, index: int) -> Sized:
         return self.examples[index]
 
-    def on_epoch_begin(self, args: TrainingArguments, state: TrainerState, control: Any, **kwargs: Any) -> None:
+    def on_epoch_begin(self, args: TrainingArguments, state: TrainerState, control: object, **_: object) -> None:
         epoch = int(state.epoch or 0)
         self.examples = self.draws[epoch % len(self.draws)]
         if self.strategy != "sequential":
@@ -45,11 +44,11 @@ class EpochDataset(Dataset[Any], TrainerCallback):
             self.examples = shuffle(self.examples, group_size, f"{self.seed} {epoch}")
 
 
-def shuffle(examples: Sequence[Sized], group_size: int | None, seed: str) -> list[Sized]:
-    """Shuffle examples, into groups of like length if those have a size."""
-    shuffler = random.Random(seed)
-    order = shuffler.sample(examples, len(examples))
-    if not (size := group_size):
+def shuffle(examples: Sequence[Sized], size: int | None, seed: str) -> list[Sized]:
+    """Shuffle examples. With a `size`, each group of that many has similar lengths."""
+    rng = random.Random(seed)
+    order = rng.sample(examples, len(examples))
+    if not size:
         return order
     # The short batch stays last, or every batch after it would straddle two groups.
     whole = len(order) - len(order) % size
@@ -59,5 +58,5 @@ def shuffle(examples: Sequence[Sized], group_size: int | None, seed: str) -> lis
     for first in range(0, whole, pool_size):
         pool = sorted(order[first : min(first + pool_size, whole)], key=len)
         groups += [pool[start : start + size] for start in range(0, len(pool), size)]
-    shuffler.shuffle(groups)
+    rng.shuffle(groups)
     return [example for group in groups for example in group] + order[whole:]

@@ -15,14 +15,14 @@ from .neighbours import add_neighbours
 from .recipes import Preset
 
 _RECORDS_PER_BLOCK = 1000
-# Each is held in memory, tokenised. Later epochs go round them again.
+# Augmented versions of the data. Each is held in memory, tokenised, and later epochs reuse them.
 _DRAWS = 5
 
 
 def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset) -> list[Window]:
-    """Tokenise the records once. Every target lands in exactly one window. Only extraction learns from other texts."""
+    """Tokenise the records. Every target lands in exactly one window. Only extraction uses texts with none."""
     blocks = (records[first : first + _RECORDS_PER_BLOCK] for first in range(0, len(records), _RECORDS_PER_BLOCK))
-    windows = [window for block in blocks for own in collator.windows_of(block) for window in own]
+    windows = [window for block in blocks for windows in collator.windows_of(block) for window in windows]
     if not recipe.row_per_target or collator.config.extract:
         return windows
     return [
@@ -33,15 +33,15 @@ def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset)
 
 
 def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[Window]]:
-    """Give the examples of every epoch or, where the recipe changes texts, of several epochs that do so anew."""
+    """Give the examples of every epoch or, if the recipe augments texts, several differently augmented sets."""
     if not (recipe.join_fraction or recipe.neighbour_fraction or recipe.negated_copies):
         return [make_examples(records, collator, recipe)]
-    draws = [make_examples(_draw(records, recipe, f"{seed} {draw}"), collator, recipe) for draw in range(_DRAWS)]
+    draws = [make_examples(_augment(records, recipe, f"{seed} {draw}"), collator, recipe) for draw in range(_DRAWS)]
     # A joined text may have needed a second window, and every epoch must have as many steps.
     return [list(islice(cycle(draw), max(map(len, draws)))) for draw in draws]
 
 
-def _draw(records: Sequence[Record], recipe: Preset, seed: str) -> Sequence[Record]:
+def _augment(records: Sequence[Record], recipe: Preset, seed: str) -> Sequence[Record]:
     if recipe.negated_copies:
         records = [*records, *negated_copies(records, seed)]
     if recipe.join_fraction:
@@ -57,16 +57,17 @@ def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[R
     The two have different labels, so that the mood of a whole text no longer gives a target's label away.
     """
     pairs_left = round(fraction * sum(bool(record["targets"]) for record in records)) // 2
-    # By the layers of opinions too, since a pair can be trained only on those that both texts mark.
+    # By annotation layers, since a pair is trained only on those that both texts have, and then by labels.
     groups: dict[frozenset[str], dict[frozenset[str], list[Record]]] = {}
     done = []
     for record in random.Random(seed).sample(records, len(records)):
         labels = frozenset(target["label"] for target in record["targets"])
         waiting = groups.setdefault(frozenset(layers_of(record)), {})
         has_room = len(record["targets"]) <= MAX_TARGETS // 2 and len(record["text"]) < MAX_TEXT_LENGTH // 2
+        unlike = next((others for key, others in waiting.items() if others and key != labels), None)
         if not (pairs_left and labels and has_room):
             done.append(record)
-        elif unlike := next((others for key, others in waiting.items() if others and key != labels), None):
+        elif unlike:
             done.append(join_records([unlike.pop(), record]))
             pairs_left -= 1
         else:

@@ -1,12 +1,12 @@
 """Fine-tuning on labelled records, from the model that a run starts with to a checkpoint with its results."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from transformers import EvalPrediction
+import numpy as np
+from transformers import EvalPrediction, PreTrainedTokenizerBase, TrainerCallback, TrainingArguments
 
 from tdbert.data.leaks import hashes_of, read_trained, write_trained
 from tdbert.data.loading import Data
@@ -16,6 +16,8 @@ from tdbert.files.terminal import summary
 from tdbert.model_cards import model_card
 from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, refresh_card
 from tdbert.modeling.collator import DataCollatorForTargetClassification
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.schema import NO_LABEL, named
 from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
@@ -25,24 +27,21 @@ from tdbert.scoring.metrics import compute_metrics
 
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .calibration import calibrate_checkpoint
-from .correcting import compare_with_start, kept_settings, start_correcting
+from .correcting import compare_with_start, kept_settings
+from .distillation import Distillation
 from .examples import make_draws, make_examples
 from .initial_model import initial_model
+from .learning_rates import RateScaler
 from .lora import add_lora, save_adapter
 from .recipes import Preset
+from .resuming import short_hash
 from .run import TrainingRun
 from .trainer import EpochTrainer
 from .weight_averaging import WeightAveraging
 
 FORMAT_VERSION = 1
-_SETTINGS = (
-    "validation_fraction",
-    "layer_decay",
-    "join_fraction",
-    "neighbour_fraction",
-    "negated_copies",
-    "average_epochs",
-)
+_AUGMENTATION = ("join_fraction", "neighbour_fraction", "negated_copies")
+_SETTINGS = ("validation_fraction", "layer_decay", *_AUGMENTATION, "average_epochs")
 
 
 def fine_tune(
@@ -65,57 +64,55 @@ def fine_tune(
     # These have passes without dropout, for which torch takes a fused kernel whose backward pass is slow on a CPU.
     if args.device.type == "cpu" and (recipe.lora_rank or recipe.corrects):
         model.encoder.set_attn_implementation("eager")
-    config: Any = model.config
-    collator = DataCollatorForTargetClassification(source.tokenizer(), config)
+    config, tokenizer = model.config, source.tokenizer()
+    collator = DataCollatorForTargetClassification(tokenizer, config)
     draws = make_draws(data.splits["train"], collator, recipe, data_seed(args))
-    start: Any = pipeline(source.location, device=args.device) if recipe.corrects else None
-    distillation = start_correcting(model, start, collator) if start else None
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
-    others = {name: make_examples(own, collator, recipe) for name, own in data.splits.items() if name != "train"}
-    if not run.given.keys() & {"num_train_epochs", "max_steps"}:
+    held_out = {name: make_examples(split, collator, recipe) for name, split in data.splits.items() if name != "train"}
+    if not run.chosen.keys() & {"num_train_epochs", "max_steps"}:
         args.num_train_epochs = epochs_for(recipe, args, len(draws[0]))
 
-    settings = {"preset": recipe.name, "max_seq_length": config.max_seq_length, "extract": config.extract}
-    settings |= {name: getattr(recipe, name) for name in _SETTINGS} | describe_arguments(args)
-    if config.opinions:
-        settings |= {"opinions": config.opinion_layers, "categories": config.categories, "head_rate": recipe.head_rate}
-    if recipe.lora_rank:
-        settings |= {"lora_rank": recipe.lora_rank, "lora_int8": recipe.lora_int8}
-    identity = settings | _identify(data, model, collator.tokenizer)
-    if start:  # A resumed run is still held to it, and compared with it.
-        identity["the model to correct"] = _digest(model.classifier.weight.tolist())
-    marks = run.identify(identity)
-    averaging = [WeightAveraging(recipe.average_epochs, run.checkpoint)] if recipe.average_epochs > 1 else []
-    parts: dict[str, Any] = {"data_collator": collator, "compute_metrics": partial(_epoch_metrics, data.labels)}
-    parts["extra_loss"] = distillation and distillation.loss
-    trainer = EpochTrainer(
-        model, args, draws, others.get("validation"), recipe.layer_decay, [*averaging, marks], recipe.head_rate, **parts
-    )
+    settings = _describe_recipe(recipe, config, args)
+    identity = settings | _identify(data, model, tokenizer)
+    teacher = extra_loss = None
+    if recipe.corrects:
+        teacher = pipeline(source.location, device=args.device)
+        extra_loss = Distillation(teacher.model, model, collator).loss
+        identity["the model to correct"] = _hash_json(model.classifier.weight.tolist())  # For a resumed run's teacher.
+        # A few texts have few of the words, and updating all the embeddings would take much of each step.
+        model.encoder.get_input_embeddings().requires_grad_(False)
+    callbacks: list[TrainerCallback] = [run.identify(identity)]
+    if recipe.average_epochs > 1:
+        callbacks.insert(0, WeightAveraging(model, recipe.average_epochs, run.checkpoint))
+    validation, measure = held_out.get("validation"), partial(_epoch_metrics, data.labels)
+    scale_rates = RateScaler(model, recipe.layer_decay, recipe.head_rate)
+    trainer = EpochTrainer(model, args, draws, collator, validation, measure, callbacks, scale_rates, extra_loss)
     if destination:
         destination.open()
     weights = run.train(trainer)
     if not (output := run.output):
         return None
 
-    if start:
+    if teacher:
         config.update(kept_settings(source.config, data.splits["train"]))
     if recipe.lora_rank:
         weights = save_adapter(weights, source, output.draft)
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
-    collator.tokenizer.save_pretrained(output.draft)
+    tokenizer.save_pretrained(output.draft)
     write_trained(output.draft, trained | hashes_of(data.splits["train"]))
     with run.keeping_model(output):
         # In float32, as `evaluate` will load it.
         classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)
         comparison = None
-        if start and "validation" in data.splits:  # Those texts judge the run, so nothing is fitted on them.
-            comparison = compare_with_start(start, classify, data.splits["validation"])
-        elif not start:
+        if teacher is None:
             calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
+        elif "validation" in data.splits:  # Those texts judge the run, so nothing is fitted on them.
+            comparison = compare_with_start(teacher, classify, data.splits["validation"])
         metrics = {}
-        for name in (name for name in others if name == "validation" or args.do_predict):
-            metrics[name] = score_records(classify, data.splits[name])
-            summary.info(f"\nOn the {name} split:\n{format_metrics(metrics[name])}\n")
+        for name in held_out:
+            if name == "validation" or args.do_predict:
+                metrics[name] = score_records(classify, data.splits[name])
+                summary.info(f"\nOn the {name} split:\n{format_metrics(metrics[name])}\n")
     record = {
         "format_version": FORMAT_VERSION,
         "variant": config.variant,
@@ -153,31 +150,36 @@ def fine_tune(
     return record
 
 
-def _epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, Any]:
-    logits: Any = prediction.predictions
-    references: Any = prediction.label_ids
-    real = references != NO_LABEL
-    metrics = compute_metrics(references[real].tolist(), logits[real].argmax(-1).tolist(), labels)
+def _describe_recipe(recipe: Preset, config: TargetDependentConfig, args: TrainingArguments) -> dict[str, object]:
+    basics = {"preset": recipe.name, "max_seq_length": config.max_seq_length, "extract": config.extract}
+    settings = basics | {name: getattr(recipe, name) for name in _SETTINGS} | describe_arguments(args)
+    if config.opinions:
+        settings |= {"opinions": config.opinion_layers, "categories": config.categories, "head_rate": recipe.head_rate}
+    if recipe.lora_rank:
+        settings |= {"lora_rank": recipe.lora_rank, "lora_int8": recipe.lora_int8}
+    return settings
+
+
+def _epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, float]:
+    logits, references = np.asarray(prediction.predictions), np.asarray(prediction.label_ids)
+    is_real = references != NO_LABEL
+    metrics = compute_metrics(references[is_real].tolist(), logits[is_real].argmax(-1).tolist(), labels)
     return {name: metrics[name] for name in (*EPOCH_METRICS, "num_targets")}
 
 
-def _identify(data: Data, model: Any, tokenizer: Any) -> dict[str, Any]:
-    """What a resumed run must share with the one that it goes on with, besides the recipe."""
-    config = model.config
+def _identify(data: Data, model: TargetDependentModel, tokenizer: PreTrainedTokenizerBase) -> dict[str, object]:
+    """What a resumed run must share with the interrupted one, besides the recipe."""
     return {
-        "the training data's hash": _digest([record["text"], record["targets"]] for record in data.splits["train"]),
+        "the training data's hash": _hash_json([record["text"], record["targets"]] for record in data.splits["train"]),
         # A local encoder has no name to go by.
-        "the vocabulary's hash": _digest(sorted(tokenizer.get_vocab().items())),
-        "the architecture's hash": _digest([name, weight.shape] for name, weight in model.named_parameters()),
+        "the vocabulary's hash": _hash_json(sorted(tokenizer.get_vocab().items())),
+        "the architecture's hash": _hash_json([name, weight.shape] for name, weight in model.named_parameters()),
         "labels": data.labels,
-        "encoder": config.encoder_name,
-        "variant": config.variant,
-        "question": config.question,
+        "encoder": model.config.encoder_name,
+        "variant": model.config.variant,
+        "question": model.config.question,
     }
 
 
-def _digest(items: Iterable[Any]) -> str:
-    hashed = hashlib.sha256()
-    for item in items:
-        hashed.update(json.dumps(item).encode())
-    return hashed.hexdigest()[:12]
+def _hash_json(items: Iterable[object]) -> str:
+    return short_hash(json.dumps(item).encode() for item in items)

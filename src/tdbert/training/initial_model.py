@@ -1,7 +1,6 @@
 """The model that a run starts from."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
@@ -22,7 +21,7 @@ _INHERITED = (*_CHOSEN, "classifier_dropout", "window_step")
 
 
 def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDependentModel:
-    """Start from an encoder, or go on from a checkpoint, whose head is kept if it has this variant and these labels."""
+    """Start from an encoder, or from a checkpoint, whose head is kept if it has this variant and these labels."""
     settings = {name: getattr(recipe, name) for name in _CHOSEN if getattr(recipe, name) is not None}
     labels = data.labels
     earlier = source.config if source.kind == "checkpoint" else None
@@ -44,39 +43,41 @@ def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepe
             summary.info(f"{source.name} has another variant or other labels, so only its encoder is kept")
             weights = {name: weight for name, weight in weights.items() if "tagger." in name}
         elif model.linker and earlier.opinions:
-            _keep_categories(weights, model)
+            _keep_categories(weights, model.linker.output)
         model.load_state_dict(weights, strict=False)  # Either may be without some heads.
     return model
 
 
-def _opinion_settings(recipe: Preset, records: Sequence[Record], earlier: Any) -> dict[str, Any]:
+def _opinion_settings(
+    recipe: Preset, records: Sequence[Record], earlier: TargetDependentConfig | None
+) -> dict[str, object]:
     """A model gives the layers and categories that its training data has, or that its checkpoint had learnt."""
-    had = earlier if earlier and earlier.opinions else None
-    opinions = [item for own in records for t in all_targets(own) for item in t.get("opinions") or ()]
-    if not (opinions or had):
-        raise OptionError(
-            "opinions",
-            f"{option('opinions', True)} needs training data that marks opinions, and this has none. Give your file an "
-            "`opinion` column, or choose a corpus such as restaurant-aste, restaurant-acos or products.",
-        )
-    layers = {layer for record in records for layer in layers_of(record)} | set(had.opinion_layers if had else ())
-    categories = list(had.categories or ()) if had and recipe.categories is not False else []
+    targets = (target for record in records for target in all_targets(record))
+    opinions = [opinion for target in targets for opinion in target.get("opinions") or ()]
+    layers = {layer for record in records for layer in layers_of(record)}
+    categories: list[str] = []
+    if earlier and earlier.opinions:
+        layers.update(earlier.opinion_layers or ())
+        if recipe.categories is not False:
+            categories += earlier.categories or ()
+    elif not opinions:
+        cause = f"{option('opinions', True)} needs training data that marks opinions, and this has none."
+        cure = "Give your file an `opinion` column, or choose a corpus: restaurant-aste, restaurant-acos or products."
+        raise OptionError("opinions", f"{cause} {cure}")
     if recipe.categories or categories:
         categories += sorted({item["category"] for item in opinions if item.get("category")} - set(categories))
         if not categories:
-            raise OptionError(
-                "categories",
-                f"{option('categories', True)} needs training data whose opinions have categories, and this has none. "
-                "Give your file a `category` column, or choose a corpus such as restaurant-acos.",
-            )
+            cause = f"{option('categories', True)} needs training data whose opinions have categories. This has none."
+            cure = "Give your file a `category` column, or choose a corpus such as restaurant-acos."
+            raise OptionError("categories", f"{cause} {cure}")
         if len(categories) > MAX_CATEGORIES:
             raise ValueError(f"The data has {len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
     ordered = [layer for layer in OPINION_LAYERS if layer in layers]
     return {"opinions": True, "opinion_layers": ordered, "categories": categories or None}
 
 
-def _keep_categories(weights: dict[str, Any], model: Any) -> None:
+def _keep_categories(weights: dict[str, torch.Tensor], layer: torch.nn.Module) -> None:
     """Fit a checkpoint's last layer to a model whose categories are more, or none. New ones come last."""
-    for name, new in model.linker.output.state_dict().items():
+    for name, new in layer.state_dict().items():
         old = weights[f"linker.output.{name}"][: len(new)]
         weights[f"linker.output.{name}"] = torch.cat([old, new[len(old) :]])

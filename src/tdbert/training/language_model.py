@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
-from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedModel
+from torch import Tensor, nn
+from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from tdbert.modeling.encoders import load_quietly
 from tdbert.modeling.schema import NO_LABEL
 
 
-def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
+def load_language_model(name: str, config: PreTrainedConfig) -> tuple[PreTrainedModel, bool]:
     """Give an encoder with its language-model head, and whether that head had to be started afresh."""
     if config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
         raise ValueError(f"{name} is a {config.model_type} model, which predicts no masked words. Choose an encoder.")
@@ -20,26 +21,28 @@ def load_language_model(name: str, config: Any) -> tuple[Any, bool]:
     return model, bool(missing)
 
 
-def save_language_model(folder: Path, language_model: Any, weights: dict[str, Any], pooler: nn.Linear | None) -> None:
+def save_language_model(
+    folder: Path, model: PreTrainedModel, weights: dict[str, Tensor], pooler: nn.Linear | None
+) -> None:
     """Save the language model within an `AdaptationModel` that has these weights."""
     prefix = f"{AdaptationModel.base_model_prefix}."
-    own = {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
+    state = {name.removeprefix(prefix): weight for name, weight in weights.items() if name.startswith(prefix)}
     if pooler is not None:  # A masked language model drops it, but the QA variants start from it.
-        name = "pooler" if language_model.config.model_type == "albert" else "pooler.dense"
-        own |= pooler.state_dict(prefix=f"{language_model.base_model_prefix}.{name}.")
-    language_model.config.architectures = None
-    language_model.save_pretrained(folder, state_dict=own)
+        name = "pooler" if model.config.model_type == "albert" else "pooler.dense"
+        state |= pooler.state_dict(prefix=f"{model.base_model_prefix}.{name}.")
+    model.config.architectures = None
+    model.save_pretrained(folder, state_dict=state)
 
 
 class AdaptationModel(PreTrainedModel):
-    """The loss of adapting. `rating_scale` is the mean and standard deviation of the ratings, if there are any."""
+    """Adds the rating loss. `rating_scale` is the mean and standard deviation of the ratings, if there are any."""
 
     base_model_prefix = "language_model"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     accepts_loss_kwargs = True
 
-    def __init__(self, language_model: Any, rating_scale: tuple[float, float] | None) -> None:
+    def __init__(self, language_model: PreTrainedModel, rating_scale: tuple[float, float] | None) -> None:
         super().__init__(language_model.config)
         self.language_model = language_model
         self.rating_scale = rating_scale or (0.0, 1.0)
@@ -50,25 +53,25 @@ class AdaptationModel(PreTrainedModel):
 
     def forward(
         self,
-        input_ids: torch.Tensor,
-        attention_mask: torch.Tensor,
-        labels: torch.Tensor,
-        ratings: torch.Tensor,
-        num_items_in_batch: torch.Tensor | int | None = None,
-        **_: Any,
-    ) -> dict[str, torch.Tensor]:
-        """Give the `loss`, and `sums` for `held_out_metrics`, shape `[rows, 4]`.
+        input_ids: Tensor,
+        attention_mask: Tensor,
+        labels: Tensor,
+        ratings: Tensor,
+        num_items_in_batch: Tensor | int | None = None,
+        **_: object,
+    ) -> dict[str, Tensor]:
+        """Give the `loss`, and for `held_out_metrics` each row's loss, masked tokens, rating error and ratings.
 
         Args:
             input_ids: Shape `[rows, tokens]`, as is `attention_mask`.
-            labels: The hidden tokens' ids, and -100 elsewhere.
+            labels: The masked tokens' ids, and -100 elsewhere.
             ratings: Shape `[rows]`, with NaN for a text that has none.
-            num_items_in_batch: The hidden tokens in all accumulated batches and processes, which `Trainer` counts.
+            num_items_in_batch: The masked tokens in all accumulated batches and processes, which `Trainer` counts.
         """
-        hidden = labels != NO_LABEL
-        states, logits = self._encode(input_ids, attention_mask, hidden)
-        losses = nn.functional.cross_entropy(logits.float(), labels[hidden], reduction="none")
-        per_row, counts = losses.new_zeros(hidden.shape).masked_scatter(hidden, losses).sum(1), hidden.sum(1)
+        masked = labels != NO_LABEL
+        states, logits = self._encode(input_ids, attention_mask, masked)
+        losses = nn.functional.cross_entropy(logits.float(), labels[masked], reduction="none")
+        per_row, counts = losses.new_zeros(masked.shape).masked_scatter(masked, losses).sum(1), masked.sum(1)
 
         rated, errors = ~ratings.isnan(), torch.zeros_like(per_row)
         mean, deviation = self.rating_scale
@@ -76,29 +79,26 @@ class AdaptationModel(PreTrainedModel):
             # From the mean of all tokens and not from [CLS]: targets are pooled from their own tokens later.
             pooled = (states * attention_mask[..., None]).sum(1) / attention_mask.sum(1, keepdim=True)
             errors = (self.rater(pooled)[:, 0].float() - (ratings.nan_to_num() - mean) / deviation) * rated
-        # A rating weighs as much as its row's hidden tokens, the only count that `Trainer` sums across batches.
+        # A rating weighs as much as its row's masked tokens, the only count that `Trainer` sums across batches.
         total = (per_row + counts * errors**2).sum()
-        return {
-            "loss": total / (counts.sum() if num_items_in_batch is None else num_items_in_batch),
-            "sums": torch.stack([per_row, counts, errors.abs() * deviation, rated], dim=1).detach(),
-        }
+        sums = torch.stack([per_row, counts, errors.abs() * deviation, rated], dim=1).detach()
+        return {"loss": total / (counts.sum() if num_items_in_batch is None else num_items_in_batch), "sums": sums}
 
-    def _encode(self, input_ids: Any, attention_mask: Any, hidden: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """Give every token's vector, and the hidden tokens' logits alone: the head is as large as a small encoder."""
+    def _encode(self, input_ids: Tensor, attention_mask: Tensor, masked: Tensor) -> tuple[Tensor, Tensor]:
+        """Give every token's vector, and the masked tokens' logits alone: the head is as large as a small encoder."""
         encoder, states = self.language_model.base_model, []
 
-        def keep_hidden(module: Any, inputs: Any, output: Any) -> None:
+        def keep_masked(module: nn.Module, inputs: object, output: Any) -> None:
             if module is encoder:  # Copies on several GPUs share their hooks.
                 states.append(output.last_hidden_state)
-                output.last_hidden_state = output.last_hidden_state[hidden][None]
+                output.last_hidden_state = output.last_hidden_state[masked][None]
 
-        with encoder.register_forward_hook(keep_hidden):
+        with encoder.register_forward_hook(keep_masked):
             logits = self.language_model(input_ids=input_ids, attention_mask=attention_mask).logits
         return states[0], logits[0]
 
 
 def held_out_metrics(prediction: EvalPrediction) -> dict[str, float]:
-    """The mean loss of a hidden token and, if there are ratings, the mean distance from the true one."""
-    sums: Any = prediction.predictions
-    loss, tokens, error, rated = sums.sum(0, dtype=float).tolist()
+    """The mean loss of a masked token and, if there are ratings, the mean distance from the true one."""
+    loss, tokens, error, rated = np.asarray(prediction.predictions).sum(0, dtype=float).tolist()
     return {"masked_loss": loss / tokens, **({"rating_error": error / rated} if rated else {})}

@@ -1,13 +1,28 @@
-"""Learning rates that fall from the head down to the embeddings."""
-
-from typing import Any
+"""Layer-wise learning rate decay, and a higher rate for the heads."""
 
 from torch import nn
+from torch.optim import Optimizer
 
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.options import OptionError, option
 
 
-def layers_above(model: Any) -> dict[nn.Parameter, int]:
+class RateScaler:
+    """Multiplies the rate by `layer_decay` for each layer down the encoder, and by `head_rate` outside the encoder."""
+
+    def __init__(self, model: TargetDependentModel, layer_decay: float, head_rate: float) -> None:
+        self.layer_decay, self.head_rate = layer_decay, head_rate
+        self.layers_above = layers_above(model) if layer_decay != 1 else {}
+        self.is_head = dict.fromkeys(model.parameters(), 1) | dict.fromkeys(model.encoder.parameters(), 0)
+
+    def __call__(self, optimizer: Optimizer) -> None:
+        if self.layer_decay != 1:
+            _split_groups(optimizer, self.layers_above, self.layer_decay)
+        if self.head_rate != 1:
+            _split_groups(optimizer, self.is_head, self.head_rate)
+
+
+def layers_above(model: TargetDependentModel) -> dict[nn.Parameter, int]:
     """Count, for each weight, the encoder layers that come after it. The head has none, and the embeddings all."""
     count = getattr(model.encoder.config, "num_hidden_layers", None)
     stack = next((m for m in model.encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == count), None)
@@ -21,22 +36,11 @@ def layers_above(model: Any) -> dict[nn.Parameter, int]:
     return above
 
 
-def scale_head_rate(groups: list[dict[str, Any]], model: Any, factor: float) -> list[dict[str, Any]]:
-    """Give the weights outside the encoder groups of their own, last, with this many times the rate."""
-    encoder = set(model.encoder.parameters())
-    return [
-        {**group, "params": weights, "lr": group["lr"] * scale}
-        for is_encoder, scale in ((True, 1), (False, factor))
-        for group in groups
-        if (weights := [weight for weight in group["params"] if (weight in encoder) is is_encoder])
-    ]
-
-
-def split_by_layer(groups: list[dict[str, Any]], above: dict[nn.Parameter, int], decay: float) -> list[dict[str, Any]]:
-    """Split an optimizer's groups by layer. The top comes first, since `Trainer` logs the first group's rate."""
-    return [
-        {**group, "params": weights, "lr": group["lr"] * decay**depth}
-        for depth in sorted(set(above.values()))
-        for group in groups
-        if (weights := [weight for weight in group["params"] if above[weight] == depth])
-    ]
+def _split_groups(optimizer: Optimizer, powers: dict[nn.Parameter, int], factor: float) -> None:
+    """Give each weight its rate times `factor**power`. The unscaled group is first, since `Trainer` logs that rate."""
+    groups = []
+    for power in sorted(set(powers.values())):
+        for group in optimizer.param_groups:
+            if weights := [weight for weight in group["params"] if powers[weight] == power]:
+                groups.append({**group, "params": weights, "lr": group["lr"] * factor**power})
+    optimizer.param_groups[:] = groups

@@ -1,7 +1,6 @@
 """Training with LoRA, through PEFT: the encoder stays as it is, beside a small update to each of its linear layers."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import save_file
@@ -9,19 +8,19 @@ from transformers import TrainingArguments
 from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
+from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.permissions import ordinary_permissions
 from tdbert.options import OptionError, option
 from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter
 from tdbert.runtime.devices import has_native_bf16, is_x86
 from tdbert.runtime.loading import ModelSource
 
-from .lora_int8 import round_to_int8
-from .lora_kernel import fuse
+from .lora_kernels import fuse
 
 _FACTORS = {".lora_A.default.weight": f".weight{DOWN}", ".lora_B.default.weight": f".weight{UP}"}
 
 
-def add_lora(model: Any, rank: int, args: TrainingArguments, int8: bool = False) -> None:
+def add_lora(model: TargetDependentModel, rank: int, args: TrainingArguments, int8: bool = False) -> None:
     """Freeze the encoder, and give each of its linear layers an update of this rank. The heads train as ever."""
     require_extra("lora", "peft")
     from peft import LoraConfig, inject_adapter_in_model
@@ -30,18 +29,17 @@ def add_lora(model: Any, rank: int, args: TrainingArguments, int8: bool = False)
     if int8 and not (args.device.type == "cpu" and is_x86()):
         cure = f"Leave it out, or add {option('use_cpu', True)}."
         raise OptionError("lora_int8", f"{option('lora_int8')} trains on an Intel or AMD CPU with AVX2. {cure}")
-    encoder = model.encoder
     # With alpha equal to the rank, an update is the plain product of its factors.
-    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), encoder)
+    inject_adapter_in_model(LoraConfig(r=rank, lora_alpha=rank, target_modules="all-linear"), model.encoder)
     is_fused = args.device.type == "cpu" and args.bf16 and has_native_bf16(on_cpu=True)
-    for module in encoder.modules():
+    for module in model.encoder.modules():
         # A frozen encoder needs no dropout, and on a CPU it takes a fifth of the time.
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
         if hasattr(module, "cast_input_dtype_enabled"):  # Mixed precision would only cast it back.
             module.cast_input_dtype_enabled = not (args.bf16 or args.fp16)
         if (int8 or is_fused) and isinstance(module, Linear) and isinstance(module.base_layer, torch.nn.Linear):
-            (round_to_int8 if int8 else fuse)(module)
+            fuse(module, int8)
 
 
 def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: Path) -> dict[str, torch.Tensor]:

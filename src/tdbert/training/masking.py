@@ -1,13 +1,13 @@
-"""From reviews to rows of tokens, and from those to batches with some tokens hidden."""
+"""From reviews to rows of tokens, and from those to batches with some tokens masked."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
+from transformers import PreTrainedTokenizerBase as Tokenizer
 from transformers import TrainerCallback, TrainerState
 
 from tdbert.data.rated_texts import Review
@@ -35,7 +35,7 @@ class TokenRow:
         return len(self.tokens)
 
 
-def tokenize_reviews(reviews: Iterable[Review], tokenizer: Any, limit: int) -> tuple[list[TokenRow], int]:
+def tokenize_reviews(reviews: Iterable[Review], tokenizer: Tokenizer, limit: int) -> tuple[list[TokenRow], int]:
     """Cut each text into windows that follow one another, and count those left out for having no known word."""
     rows: list[TokenRow] = []
     unknown = 0
@@ -45,14 +45,12 @@ def tokenize_reviews(reviews: Iterable[Review], tokenizer: Any, limit: int) -> t
         tokens = tokenizer(
             texts, truncation=True, max_length=limit, return_overflowing_tokens=True, split_special_tokens=True
         )
-        hashes = [hashlib.sha256(text_key(text).encode()).digest()[:8] for text in texts]
-        for ids, own in zip(tokens["input_ids"], tokens["overflow_to_sample_mapping"], strict=True):
+        hashes = [int.from_bytes(hashlib.sha256(text_key(text).encode()).digest()[:8]) for text in texts]
+        for ids, index in zip(tokens["input_ids"], tokens["overflow_to_sample_mapping"], strict=True):
             if special.issuperset(ids):
                 unknown += 1
             else:
-                rows.append(
-                    TokenRow(np.array(ids, np.int32), block[own].rating, int.from_bytes(hashes[own]), len(rows))
-                )
+                rows.append(TokenRow(np.array(ids, np.int32), block[index].rating, hashes[index], len(rows)))
     return rows, unknown
 
 
@@ -69,20 +67,20 @@ def hold_out(rows: Sequence[TokenRow], fraction: float | None, seed: int) -> tup
 
 
 class MaskingCollator(TrainerCallback):
-    """Hides tokens as BERT's pre-training does: of those chosen, 80% are masked, 10% swapped and 10% kept.
+    """Masks tokens as BERT's pre-training does: of those chosen, 80% are masked, 10% swapped and 10% kept.
 
     The stock collator draws on one generator for all rows. Here the choice follows from the seed, the row and the
     epoch, so a resumed run sees the same masks, and a held-out row has the same ones before and after training.
     """
 
-    def __init__(self, tokenizer: Any, seed: int) -> None:
+    def __init__(self, tokenizer: Tokenizer, seed: int) -> None:
         self.tokenizer = tokenizer
         self.seed = seed
         self.epoch = 0
         self._special = np.array(tokenizer.all_special_ids)
         self._ordinary = np.setdiff1d(np.arange(len(tokenizer)), self._special)
 
-    def on_epoch_begin(self, args: Any, state: TrainerState, control: Any, **kwargs: Any) -> None:
+    def on_epoch_begin(self, args: object, state: TrainerState, control: object, **_: object) -> None:
         self.epoch = int(state.epoch or 0)
 
     def __call__(self, rows: Sequence[TokenRow]) -> dict[str, torch.Tensor]:
@@ -95,11 +93,11 @@ class MaskingCollator(TrainerCallback):
         }
 
     def _mask(self, row: TokenRow) -> tuple[list[int], list[int]]:
-        random = np.random.default_rng([self.seed, row.number, 0 if row.held_out else self.epoch])
+        rng = np.random.default_rng([self.seed, row.number, 0 if row.held_out else self.epoch])
         words = np.flatnonzero(~np.isin(row.tokens, self._special))
-        chosen = random.choice(words, max(1, round(MASKED_SHARE * len(words))), replace=False)
+        chosen = rng.choice(words, max(1, round(MASKED_SHARE * len(words))), replace=False)
         inputs, labels = row.tokens.copy(), np.full(len(row.tokens), NO_LABEL)
         labels[chosen] = inputs[chosen]
-        fate, others = random.random(len(chosen)), random.choice(self._ordinary, len(chosen))
+        fate, others = rng.random(len(chosen)), rng.choice(self._ordinary, len(chosen))
         inputs[chosen] = np.select([fate < 0.8, fate < 0.9], [self.tokenizer.mask_token_id, others], inputs[chosen])
         return inputs.tolist(), labels.tolist()

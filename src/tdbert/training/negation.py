@@ -1,17 +1,17 @@
-"""Copies of English training texts in which one opinion is negated, or its negation is taken away."""
+"""Data augmentation: copies of English texts in which one opinion is negated, or its negation is removed."""
 
 import random
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from tdbert.modeling.schema import Record, all_targets, layers_of, move_spans
+from tdbert.modeling.schema import Record, Target, all_targets, layers_of, move_spans, span_of
+from tdbert.scoring.evaluation import overlap
 
 # In a longer text, one changed word is not worth a second pass over the rest.
 _LONGEST = 1000
 _OPPOSITE = {"positive": "negative", "negative": "positive"}
 _VERB = "(?:is|are|was|were)"
-_OWN_VERB = re.compile(rf" {_VERB}(?:n't)?\b")
+_NEXT_VERB = re.compile(rf" {_VERB}(?:n't)?\b")
 # These go with the change, since "not pretty good" and "is that good" say something else.
 _DROPPED_ADVERB = "(?:quite|that|always|extremely|pretty|just|also|a bit|a little) "
 _SAID = "(?:(?:very|really|so|too) )?[a-z]{3,}"
@@ -31,11 +31,11 @@ _NEGATIONS = (" not", " not", " not", "n't", " never")
 
 def negated_copies(records: Sequence[Record], seed: str) -> list[Record]:
     """Give one copy of each text that allows it."""
-    shuffler = random.Random(seed)
+    rng = random.Random(seed)
     copies = []
     for record in filter(_is_plain, records):
-        if found := list(_statements(record)):
-            copies.append(_negate(record, *shuffler.choice(found), shuffler.choice(_NEGATIONS)))
+        if statements := list(_statements(record)):
+            copies.append(_negate(record, *rng.choice(statements), rng.choice(_NEGATIONS)))
     return copies
 
 
@@ -45,32 +45,31 @@ def _is_plain(record: Record) -> bool:
     return not has_opinions and len(record["text"]) <= _LONGEST and not _ENTITY.search(record["text"])
 
 
-def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Any]]]:
+def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Target]]]:
     """Give each predicate with the targets that it is said of: those before it in its clause, if they agree."""
     text, start = record["text"], 0
     for predicate in _PREDICATE.finditer(text):
         start = max([start, *(cut.end() for cut in _BREAK.finditer(text, start, predicate.start()))])
-        inside = [t for t in all_targets(record) if t["start"] < predicate.end() and start < t["end"]]
-        subjects = [t for t in inside if t["end"] <= predicate.start() and t in record["targets"]]
+        subjects = [target for target in all_targets(record) if overlap(span_of(target), (start, predicate.end()))]
+        are_before = all(span_of(target)[1] <= predicate.start() and target in record["targets"] for target in subjects)
         labels = {target["label"] for target in subjects}
         is_direct = not _INDIRECT.search(text, start, predicate.start())
-        if is_direct and subjects == inside and len(labels) == 1 and labels <= _OPPOSITE.keys():
+        if is_direct and are_before and len(labels) == 1 and labels <= _OPPOSITE.keys():
             yield predicate, subjects
         start = predicate.end()
 
 
-def _negate(record: Record, predicate: re.Match[str], subjects: list[Any], negation: str) -> Record:
+def _negate(record: Record, predicate: re.Match[str], subjects: list[Target], negation: str) -> Record:
     text, label = record["text"], subjects[0]["label"]
-    copy: Any = {**record, "targets": [], "ignored": list(record["ignored"])}
-    targets: list[Any] = record["targets"]
-    for target in targets:
+    copy: Record = {**record, "targets": [], "ignored": list(record["ignored"])}
+    for target in record["targets"]:
         if target in subjects:
             copy["targets"].append({**target, "label": _OPPOSITE[label]})
-        elif target["label"] != label or _OWN_VERB.match(text, target["end"]):
+        elif target["label"] != label or _NEXT_VERB.match(text, span_of(target)[1]):
             copy["targets"].append(target)
         else:  # It may owe its label to the same words: "the food is good, the soup above all".
             copy["ignored"].append(target)
     start, end = predicate.end("verb"), predicate.start("said")
     words = " " if predicate["not"] else f"{negation} "
-    moved: Record = move_spans(copy, lambda at: at + start + len(words) - end if at > start else at)
+    moved: Record = move_spans(copy, lambda offset: offset + start + len(words) - end if offset > start else offset)
     return {**moved, "text": text[:start] + words + text[end:]}

@@ -10,7 +10,7 @@ from tdbert.runtime.ready import DEFAULT_MODEL
 
 @dataclass(frozen=True)
 class Preset:
-    """A recipe. A user's flags override any part of it.
+    """A recipe. A user's options override any part of it.
 
     Attributes:
         arguments: Values for `TrainingArguments`.
@@ -18,7 +18,7 @@ class Preset:
         min_steps: A small corpus gets more epochs until it has this many updates.
         head_rate: How many times the learning rate the layers on top of the encoder get.
         mixture: What a run that names no data trains on: "general", "ready" or "ready-multilingual".
-        corrects: Whether the run keeps a trained model's labels, reminds it of what it knew, and compares with it.
+        corrects: Whether the run keeps a trained model's labels, distils from it, and compares with it.
         lora_rank: The rank of the encoder's updates, or `None` to train all of it.
 
     The rest are the keywords of `train`. With `None`, they are those of the model that the run starts from.
@@ -51,20 +51,20 @@ class Preset:
     average_epochs: int = 1
 
 
-def _arguments(rate: float, epochs: int, batch: int, **others: Any) -> dict[str, Any]:
+def _arguments(rate: float, epochs: int, batch: int, **others: object) -> dict[str, object]:
     values = {"learning_rate": rate, "num_train_epochs": epochs, "per_device_train_batch_size": batch}
     return values | {"warmup_steps": 0.1, "weight_decay": 0.01, "train_sampling_strategy": "group_by_length"} | others
 
 
 def _best(encoder: str, rate: float, layer_decay: float) -> Preset:
-    parts: dict[str, Any] = {"neighbour_fraction": 0.5, "negated_copies": True, "average_epochs": 3}
-    return Preset(_arguments(rate, 4, 16), model_name_or_path=encoder, min_steps=250, layer_decay=layer_decay, **parts)
+    plain = Preset(_arguments(rate, 4, 16), model_name_or_path=encoder, min_steps=250, layer_decay=layer_decay)
+    return replace(plain, neighbour_fraction=0.5, negated_copies=True, average_epochs=3)
 
 
 def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
     """The rank is the largest power of two with which an adapter and the heads stay under 10 MB."""
-    model: dict[str, Any] = {"opinions": True, "passage_length": 800, "names_symbols": True, "complaint_threshold": 0.3}
-    return Preset(_arguments(rate, epochs, 12), model_name_or_path=encoder, mixture=mixture, lora_rank=rank, **model)
+    plain = Preset(_arguments(rate, epochs, 12), model_name_or_path=encoder, mixture=mixture, lora_rank=rank)
+    return replace(plain, opinions=True, passage_length=800, names_symbols=True, complaint_threshold=0.3)
 
 
 # docs/training.md has the reasons for these values.
@@ -102,7 +102,7 @@ ON_WORDS = Preset(_arguments(2e-3, 10, 32), row_per_target=True)
 def get_preset(name: str, lora: bool | None = None, **overrides: Any) -> Preset:
     """Look a preset up by name. Overrides that are not `None` replace its fields."""
     preset = _OPINIONS if name == "default" and overrides.get("opinions") else PRESETS[name]
-    if overrides.get("opinions") and preset.neighbour_fraction:  # Texts that run on would lose their clauses' ends.
+    if overrides.get("opinions") and preset.neighbour_fraction:  # Distractors would blur where a clause ends.
         preset = replace(preset, neighbour_fraction=0.0, negated_copies=False, join_fraction=_OPINIONS.join_fraction)
     if lora is not None and lora != bool(preset.lora_rank):
         rate = preset.arguments["learning_rate"] * _LORA_RATE ** (1 if lora else -1)

@@ -6,8 +6,8 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
+import torch
 from transformers import TrainingArguments, set_seed
 
 from tdbert.files.outputs import Output, any_files, claim_folder, write_json
@@ -31,24 +31,23 @@ _RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, ADAPTER_FILE, "model.safete
 
 @dataclass
 class TrainingRun:
-    """A run that has its folder, and the arguments that the user has `given`. Only the main process has `output`."""
+    """A run's folder, and the `TrainingArguments` that the user has `chosen`. Only the main process has `output`."""
 
     folder: Path
     args: TrainingArguments
     output: Output | None
     resume: bool | Path
-    given: Mapping[str, Any]
+    chosen: Mapping[str, object]
     checkpoint: Path | None = None
     started: float = field(default_factory=time.monotonic)
 
-    def identify(self, identity: Mapping[str, Any]) -> MarkResumable:
-        """Find the checkpoint to go on from, which must share `identity`, and give the callback that marks new ones."""
-        setup = {"the number of processes": self.args.world_size, KEEPS_CHECKPOINTS: keeps_checkpoints(self.given)}
-        marks = MarkResumable({**identity, **setup})
-        self.checkpoint = find_checkpoint(self.folder, self.resume, marks.identity)
-        return marks
+    def identify(self, identity: Mapping[str, object]) -> MarkResumable:
+        """Find the checkpoint to resume from, which must share `identity`. The callback marks new ones with it."""
+        setup = {"the number of processes": self.args.world_size, KEEPS_CHECKPOINTS: keeps_checkpoints(self.chosen)}
+        self.checkpoint = find_checkpoint(self.folder, self.resume, {**identity, **setup})
+        return MarkResumable({**identity, **setup})
 
-    def train(self, trainer: EpochTrainer) -> dict[str, Any]:
+    def train(self, trainer: EpochTrainer) -> dict[str, torch.Tensor]:
         """Clear the folder of another run's checkpoints, and train. The main process gets the weights."""
         trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
         if self.output:
@@ -60,7 +59,7 @@ class TrainingRun:
                 summary.info("No checkpoint to resume from: starting afresh")
         return trainer.fit(self.checkpoint)
 
-    def describe(self, trainer: EpochTrainer) -> dict[str, Any]:
+    def describe(self, trainer: EpochTrainer) -> dict[str, object]:
         """Give what the record of every run ends with."""
         return {
             "history": trainer.state.log_history,
@@ -70,11 +69,11 @@ class TrainingRun:
             "hardware": describe_hardware(self.args.device, self.args.world_size),
         }
 
-    def finish(self, output: Output, name: str, record: Mapping[str, Any]) -> None:
+    def finish(self, output: Output, name: str, record: Mapping[str, object]) -> None:
         """Replace the folder's results by the draft, with its record. A README that the user wrote stays."""
         write_json(output.draft / name, record)
         self._commit(output, name)
-        if not keeps_checkpoints(self.given):  # They served only for resuming.
+        if not keeps_checkpoints(self.chosen):  # They served only for resuming.
             remove_checkpoints(self.folder)
 
     @contextmanager
@@ -102,22 +101,22 @@ class TrainingRun:
 def start_run(
     output_dir: PathLike,
     recipe: Preset,
-    arguments: Mapping[str, Any],
+    arguments: Mapping[str, object],
     can_validate: bool,
     overwrite: bool = False,
     resume: bool | PathLike | None = None,
 ) -> Iterator[TrainingRun]:
     """Check the user's `TrainingArguments`, claim the folder and set the seed."""
     folder = Path(output_dir).expanduser()
-    wanted = bool(resume) if resume is None or isinstance(resume, int) else Path(resume).expanduser()
+    resume = bool(resume) if resume is None or isinstance(resume, int) else Path(resume).expanduser()
     args = make_arguments(recipe, {**arguments, "output_dir": str(folder)}, can_validate=can_validate)
     if Path(recipe.model_name_or_path).expanduser().resolve() in map(Path.resolve, list_checkpoints(folder)):
         cure = f"Choose another {option('output_dir')}."
         raise FileExistsError(f"This run would remove {recipe.model_name_or_path}, which it starts from. {cure}")
-    claim = claim_folder(folder, overwrite=overwrite, holds=partial(_holds, resume=wanted))
+    claim = claim_folder(folder, overwrite=overwrite, holds=partial(_holds, resume=resume))
     with claim if args.should_save else nullcontext() as output:
         set_seed(args.seed)
-        yield TrainingRun(folder, args, output, wanted, arguments)
+        yield TrainingRun(folder, args, output, resume, arguments)
 
 
 def _holds(folder: Path, resume: bool | Path) -> str:
@@ -128,5 +127,5 @@ def _holds(folder: Path, resume: bool | Path) -> str:
         origin = f"{option('save_only_model', True)}, or another program"
         return f"The checkpoints in {folder} cannot be resumed: they come from {origin}"
     if checkpoints and not (resume.resolve() in checkpoints if isinstance(resume, Path) else resume):
-        return f"{folder} holds an unfinished run, which {option('resume_from_checkpoint', True)} goes on with"
+        return f"{folder} holds an unfinished run, which {option('resume_from_checkpoint', True)} continues"
     return "" if checkpoints else any_files(folder)

@@ -113,7 +113,7 @@ def fit(
     args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **given)
     used = {**describe_arguments(args), "max_seq_length": collator.encoder.limit}
     checkpoint, draws = find_checkpoint(folder, True, used), [make_examples(task.records("train"), collator, recipe)]
-    EpochTrainer(network, args, draws, callbacks=[MarkResumable(used)], data_collator=collator).fit(checkpoint)
+    EpochTrainer(network, args, draws, collator, callbacks=[MarkResumable(used)]).fit(checkpoint)
     used |= {"label_smoothing_factor": network.head.label_smoothing, "dropout": network.dropout.p}
     predictions = predict(network, collator, task.records("test"))
     origin = {"resumed": checkpoint is not None, "hardware": describe_hardware(args.device, args.world_size)}

@@ -10,7 +10,7 @@ from tdbert.modeling.cards import RUN_FILE
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.runtime.loading import find_model, pipeline
-from tdbert.scoring.evaluation import predict_targets
+from tdbert.scoring.evaluation import classify_targets
 from tdbert.training.arguments import describe_arguments
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.recipes import get_preset
@@ -48,9 +48,9 @@ class TDBert(Method):
             with start_run(folder, recipe, options, can_validate=False, resume=resume) as started:
                 fine_tune(started, recipe, task.data)
         run = _read_run(folder)
-        _, predictions = predict_targets(pipeline(folder), task.records("test"))
+        predictions = [item for items in classify_targets(pipeline(folder), task.records("test")) for item in items]
         origin = {name: run[name] for name in ("seconds", "resumed", "hardware", "versions")}
-        return Outcome([task.labels.index(prediction["label"]) for prediction in predictions], run["recipe"], origin)
+        return Outcome([task.labels.index(str(item["label"])) for item in predictions], run["recipe"], origin)
 
     def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, Any]) -> Path | None:
         """Give a checkpoint of this very run, if there is one."""
