@@ -112,7 +112,7 @@ def test_a_planted_rating_is_learnt(encoder_dir, tmp_path):
     ],
 )
 def test_a_rating_is_read_or_refused(tmp_path, cell, rating):
-    (tmp_path / "r.tsv").write_text(f"text\tstars\nfine\t{cell}\n\t3\n")
+    (tmp_path / "r.tsv").write_text(f"text\tstars\nfine\t{cell}\n\t{cell}\n")
     reviews = Reviews(Table(tmp_path / "r.tsv"), rating_column="stars")
     if rating is None:
         with pytest.raises(ValueError, match=f"line 2: the rating is '{cell}'"):
@@ -214,5 +214,5 @@ def test_what_is_left_out_is_counted_and_every_held_out_text_is_measured(encoder
 
 def test_a_run_that_diverges_saves_nothing(encoder_dir, reviews, tmp_path):
     with pytest.raises(ValueError, match="diverged"):
-        tdbert.adapt(reviews, output_dir=tmp_path, model_name_or_path=encoder_dir, learning_rate=1e6, max_steps=2)
+        tdbert.adapt(reviews, output_dir=tmp_path, model_name_or_path=encoder_dir, learning_rate=1e30, max_steps=2)
     assert not (tmp_path / "model.safetensors").exists()
