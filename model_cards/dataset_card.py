@@ -7,9 +7,10 @@ from datasets import Dataset, DatasetDict
 from huggingface_hub import DatasetCardData
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.modeling.cards import METADATA, Card
 from tdbert.modeling.schema import LABELS, named
 
+from .card_files import Card
+from .plain_card import METADATA
 from .rendering import render
 
 

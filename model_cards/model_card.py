@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 from huggingface_hub import EvalResult, ModelCardData
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.modeling.cards import METADATA, MIXTURE_TYPE, Card, hub_id, limits, overview
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 
+from .card_files import MIXTURE_TYPE, Card
+from .plain_card import METADATA, hub_id, limits, overview
 from .rendering import render
 
 _METRICS = {
@@ -44,13 +46,15 @@ class Source(NamedTuple):
     @property
     def hub_type(self) -> str:
         """Its id in the card's metadata, which the Hub checks."""
-        return MIXTURE_TYPE if "+" in self.id else hub_id(self.id) or _OWN.id
+        return MIXTURE_TYPE if "+" in self.id else hub_id(self.id) or _USERS_DATA.id
 
 
-_OWN = Source("custom", "Own data", "Supplied by whoever trained the model, and not published with it.")
+_USERS_DATA = Source("custom", "Own data", "Supplied by whoever trained the model, and not published with it.")
 
 
-def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[str] = ()) -> Card:
+def model_card(
+    run: Mapping[str, Any], config: TargetDependentConfig, title: str, *, own_splits: Collection[str] = ()
+) -> Card:
     """Make a run's card from its `run.json`, which has no path or text. `own_splits` came from the user's files."""
     sources = {split: _source(None if split in own_splits else run["dataset"]) for split in run["data"]}
     if mixture := run.get("mixture"):
@@ -81,7 +85,7 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
         base_model=hub_id(config.encoder_name),
         language=trained_on.language,
         datasets=[trained_on.hub_type] if "/" in trained_on.hub_type else None,
-        model_name=config.model_class.title if results else None,
+        model_name=title if results else None,
         eval_results=results or None,
     )
     # `max_steps` overrides the epochs, so only the one in force is shown.
@@ -89,7 +93,7 @@ def model_card(run: Mapping[str, Any], config: Any, *, own_splits: Collection[st
     text = render(
         "model.md",
         metadata=metadata.to_yaml(),
-        overview=overview(config),
+        overview=overview(config, title),
         run=run,
         sources=sources,
         recipe={name: run["recipe"][name] for name in _RECIPE if name != unused and name in run["recipe"]},
@@ -108,7 +112,7 @@ def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str
     credit += "".join(f"\n  - **{name}**: {_source(name).credit}" for name in corpora)
     if left_out:
         sources = {
-            split: source if source == _OWN else source._replace(name=f"{source.name} ({left_out})")
+            split: source if source == _USERS_DATA else source._replace(name=f"{source.name} ({left_out})")
             for split, source in sources.items()
         }
     name = f"A mixture of review corpora{f', without {left_out}' if left_out else ''}"
@@ -117,14 +121,12 @@ def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str
 
 def _source(name: str | None) -> Source:
     if name is None:
-        return _OWN
+        return _USERS_DATA
     if len(parts := name.split("+")) > 1:
         credit = "".join(f"\n  - **{part}**: {_source(part).credit}" for part in parts)
         languages = {CORPORA[part].language for part in parts}
-        language, is_model_labelled = (
-            None if languages - {"en"} else "en",
-            not all(CORPORA[p].is_benchmark for p in parts),
-        )
+        language = None if languages - {"en"} else "en"
+        is_model_labelled = not all(CORPORA[part].is_benchmark for part in parts)
         return Source(name, name, f"A mixture of these corpora.{credit}", language, is_model_labelled)
     if name not in CORPORA:
         return Source(name, name, "A dataset on the Hub. Its own card gives the credit and terms.")

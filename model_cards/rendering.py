@@ -1,18 +1,25 @@
 """Filling a template."""
 
+import html
+import re
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from tdbert.modeling.cards import escape
+from tdbert.files.quoting import printable
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, **values: object) -> str:
     """Fill one of this package's templates. Values are escaped only where it applies the `text` filter."""
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     environment.filters.update(text=escape, count="{:,}".format, percent=_percent)
     return environment.from_string((files(__package__) / template).read_text(encoding="utf-8")).render(values)
+
+
+def escape(value: object) -> str:
+    """Make a user's words plain text in Markdown, in a table's cell too."""
+    text = re.sub(r"[\\`*_\[\]|~$:@#]", r"\\\g<0>", printable(" ".join(str(value).split())))
+    return html.escape(text, quote=False)
 
 
 def _percent(fraction: float | None) -> str:

@@ -1,4 +1,4 @@
-"""The code that travels in every checkpoint. It imports only torch, transformers, the standard library and itself."""
+"""The model. Every checkpoint carries `modeling_tdbert.py` and all that it imports, to run where tdbert is missing."""
 
 from importlib import import_module
 from pathlib import Path

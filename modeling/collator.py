@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
+from transformers import PreTrainedTokenizerBase
 
+from .collator_labels import LabelledWindow, add_true_links, label_id, tags_of
 from .configuration_tdbert import TargetDependentConfig
-from .head_labels import label_id
-from .head_opinions import add_true_links
-from .head_tags import tags_of
 from .markup import SeenText
-from .schema import LABELS, NO_LABEL, Span, all_targets, named, unknown_spans
+from .pairs import LINK_WIDTH
+from .schema import LABELS, NO_LABEL, Span, all_targets, named, span_of, unknown_spans
 from .spans import check_span, check_target_count, check_text
-from .windows import EncodedText, Window, WindowEncoder, pad_rows, tokens_of
+from .windows import WindowEncoder, pad_rows, tokens_of
 
 
 class DataCollatorForTargetClassification:
@@ -33,23 +33,22 @@ class DataCollatorForTargetClassification:
             with the standard labels, and any other model refuses them.
     """
 
-    def __init__(self, tokenizer: Any, config: TargetDependentConfig | None = None) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: TargetDependentConfig | None = None) -> None:
         self.tokenizer = tokenizer  # `Trainer` saves it with each checkpoint.
         self.assumes_defaults = config is None
         self.config = config or TargetDependentConfig(id2label=dict(enumerate(LABELS)))
         self.encoder = WindowEncoder(tokenizer, self.config)
 
     def __call__(self, records: Sequence[Any]) -> dict[str, torch.Tensor]:
-        if records and isinstance(records[0], Window):
-            return self.encoder.pad(records)
-        windows = self.windows_of(records)
-        labels = list(map(self.label_ids, records))
-        batch = self.encoder.pad([window for own in windows for window in own])
-        batch.pop("labels", None)
-        slots = batch["target_mask"].shape[1]
+        if records and isinstance(records[0], LabelledWindow):
+            return self._pad(records)
+        rows = [(number, window) for number, windows in enumerate(self.windows_of(records)) for window in windows]
+        # With no windows there is one row without targets, so that the loss still has a gradient.
+        batch = self._pad([window for _, window in rows] or [LabelledWindow(self.encoder.plain_frame.around([]))])
+        del batch["labels"]
 
-        index = [[-1] * len(own) for own in labels]
-        rows = ((number, window) for number, own in enumerate(windows) for window in own)
+        labels = list(map(self.label_ids, records))
+        index, slots = [[-1] * len(ids) for ids in labels], batch["target_mask"].shape[1]
         for row, (number, window) in enumerate(rows):
             for slot, target in enumerate(window.targets):
                 index[number][target] = row * slots + slot
@@ -62,38 +61,63 @@ class DataCollatorForTargetClassification:
             **batch,
         }
 
-    def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[Window]]:
+    def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[LabelledWindow]]:
         """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
         records = list(map(_as_seen, records))
-        spans = [_spans_of(record) for record in records]
-        texts = [record["text"] for record in records]
-        encoded = self.encoder.encode(texts, spans, cover=self.config.extract)
-        for record, text, own, result in zip(records, texts, spans, encoded, strict=True):
-            for target, reason in result.refused.items():
+        all_spans = list(map(_spans_of, records))
+        texts = self.encoder.encode([record["text"] for record in records], all_spans, cover=self.config.extract)
+        all_windows = []
+        for record, spans, encoded in zip(records, all_spans, texts, strict=True):
+            for target, reason in encoded.refused.items():
                 raise ValueError(
-                    f"{_name(text)}, characters {own[target][0]} to {own[target][1]}: {reason}. "
+                    f"{_name(record['text'])}, characters {spans[target][0]} to {spans[target][1]}: {reason}. "
                     "Correct or remove the target or, if it is too long, raise max_seq_length."
                 )
             labels = self.label_ids(record)
-            for window in result.windows:
-                window.labels = [labels[target] for target in window.targets]
+            windows = [
+                LabelledWindow(
+                    row.inputs, row.targets, row.extent, row.shift, row.tagged, [labels[n] for n in row.targets]
+                )
+                for row in encoded.windows
+            ]
             if self.config.extract:
-                self._add_tags(record, own, result)
-        return [result.windows for result in encoded]
+                self._add_tags(record, spans, encoded.offsets, windows)
+            all_windows.append(windows)
+        return all_windows
 
-    def _add_tags(self, record: Mapping[str, Any], spans: list[Span], encoded: EncodedText) -> None:
-        text, has_opinions = record["text"], getattr(self.config, "opinions", False)
+    def _add_tags(
+        self, record: Mapping[str, Any], spans: list[Span], offsets: list[Span], windows: list[LabelledWindow]
+    ) -> None:
+        text = record["text"]
         ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
         # A target with both praise and blame has no label to learn, but must be found for its opinions to be.
-        tags = tags_of(text, encoded.offsets, spans + ignored * has_opinions, ignored)
+        tags = tags_of(text, offsets, spans + ignored if self.config.opinions else spans, ignored)
         for span in unknown_spans(record, "targets"):
-            for token in tokens_of(span, text, encoded.offsets):
+            for token in tokens_of(span, text, offsets):
                 tags[token] = NO_LABEL
-        for window in encoded.windows:
+        for window in windows:
             window.tags = tags[window.tagged.start : window.tagged.stop]
-        if has_opinions:
+        if self.config.opinions:
             with _naming(text):
-                add_true_links(record, encoded, self.config)
+                add_true_links(record, offsets, windows, self.config)
+
+    def _pad(self, windows: Sequence[LabelledWindow]) -> dict[str, torch.Tensor]:
+        batch = self.encoder.pad(windows)
+        batch["labels"] = pad_rows([window.labels or [] for window in windows], NO_LABEL)
+        for name in ("tags", "opinion_tags"):
+            if getattr(windows[0], name) is not None:
+                batch[name] = torch.full_like(batch["input_ids"], NO_LABEL)
+                for tags, window in zip(batch[name], windows, strict=True):
+                    first = window.tagged.start + window.shift if window.tagged else 0
+                    tags[first : first + len(window.tagged)] = torch.tensor(getattr(window, name))
+        if windows[0].links is not None:
+            links = [
+                (*pair._replace(row=row), *truth)
+                for row, window in enumerate(windows)
+                for pair, truth in window.links or ()
+            ]
+            batch["links"] = torch.tensor(links, dtype=torch.long).view(-1, LINK_WIDTH)
+        return batch
 
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:
         """Give the id of each named target's label, or -100 for a target without one."""
@@ -107,8 +131,9 @@ def _as_seen(record: Mapping[str, Any]) -> Mapping[str, Any]:
         return record
     _spans_of(record)
     spans = {key: seen.reveal(list(record[key])) for key in ("targets", "ignored", "unknown") if record.get(key)}
-    marked = [own for t in all_targets({"targets": [], **spans}) for own in (t, *(t.get("opinions") or ()))]
-    is_lost = any(not seen.text[own["start"] : own["end"]].strip() for own in marked if own.get("start") is not None)
+    targets = all_targets({"targets": [], **spans})
+    marked = [item for target in targets for item in (target, *(target.get("opinions") or ()))]
+    is_lost = any(item.get("start") is not None and not seen.text[slice(*span_of(item))].strip() for item in marked)
     return record if is_lost else {**record, **spans, "text": seen.text}
 
 

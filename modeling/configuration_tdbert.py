@@ -4,30 +4,25 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from .schema import LABELS, OPINION_LAYERS
-
 FORMAT_VERSION = 2
-# A model that needs none of these is stored as format 1, which earlier releases open too.
-SINCE_FORMAT_2 = (
-    *("opinions", "opinion_layers", "categories", "opinion_temperature", "link_threshold"),
-    *("needs_opinion", "window_step", "passage_length", "names_symbols", "complaint_threshold"),
-)
-_MIN_PASSAGE_LENGTH = 20
-_HALF = 0.5
+LABELS = ("negative", "neutral", "positive", "conflict")
+NO_LABEL = -100
+# What a corpus may mark of opinions: their words, those that name no target, and those that no words carry.
+OPINION_LAYERS = ("words", "unnamed", "implied")
 # The Hub knows only stock tasks. It files these models under this one, and names it in "Use this model".
 HUB_TASK = "text-classification"
 
 
-class _OneTask(dict[str, Any]):
+class _OneTask(dict[str, object]):
     """A checkpoint's one pipeline, which answers to `HUB_TASK` too. With two entries, a task would have to be named."""
 
     def __contains__(self, task: object) -> bool:
         return task == HUB_TASK or super().__contains__(task)
 
-    def __missing__(self, task: str) -> Any:
+    def __missing__(self, task: str) -> object:
         return next(iter(self.values()))
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return dict, (dict(self),)  # Copies are plain, such as that in `to_dict`.
 
 
@@ -37,7 +32,7 @@ class TargetDependentConfig(PreTrainedConfig):
     Args:
         encoder_config: The encoder's own configuration, or its dictionary. BERT-base by default.
         encoder_name: The Hub id that the encoder came from. Never a local path.
-        variant: The model's name, such as "td" or "qa-mul".
+        variant: The model's name, such as "td" or "qa-mul". Those that start with "qa-" ask a question.
         question: What the QA variants ask about each target, with `{target}` in its place.
         classifier_dropout: Dropout on the features of the last linear layer.
         max_seq_length: Tokens in one window. The model fills in the encoder's limit where this is `None`.
@@ -53,15 +48,13 @@ class TargetDependentConfig(PreTrainedConfig):
         window_step: How far apart a long text's windows start, as a share of a window.
         passage_length: If set, a text with more characters is cut at sentence ends, and each passage is read alone.
         names_symbols: Whether an emoji that the vocabulary lacks is read as its Unicode name.
-        format_version: The version of the checkpoint's format.
+        format_version: The checkpoint's format. Earlier ones are read, and saved as the current one.
     """
 
     model_type = "tdbert"
-    sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
+    sub_configs: ClassVar[dict[str, type]] = {"encoder_config": AutoConfig}
     # `Trainer` would otherwise gather them beside the logits.
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["tag_logits", "opinion_tag_logits"]
-    # Without tdbert, a config's code is loaded apart from the file of a variant, which therefore makes itself known.
-    variants_in_use: ClassVar[dict[str, Any]] = {}
 
     encoder_config: Any = None
     encoder_name: str | None = None
@@ -75,13 +68,13 @@ class TargetDependentConfig(PreTrainedConfig):
     opinion_layers: list[str] | None = None
     categories: list[str] | None = None
     opinion_temperature: float = 1.0
-    link_threshold: float = _HALF
+    link_threshold: float = 0.5
     complaint_threshold: float | None = None
     needs_opinion: bool = False
-    window_step: float = _HALF
+    window_step: float = 0.5
     passage_length: int | None = None
     names_symbols: bool = False
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
@@ -89,24 +82,41 @@ class TargetDependentConfig(PreTrainedConfig):
                 f"This checkpoint has format {self.format_version}, and the installed tdbert reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade tdbert."
             )
+        self.format_version = FORMAT_VERSION
+        self.opinions = bool(self.opinions or self.categories)
+        if self.opinions:
+            self.extract = True
+            self.opinion_layers = list(OPINION_LAYERS if self.opinion_layers is None else self.opinion_layers)
+        self._check_settings()
+        self._number_labels(kwargs.get("num_labels", 3))
+        if not isinstance(self.encoder_config, PreTrainedConfig):
+            self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
+        self.encoder_config._name_or_path = ""  # It may be a path on the user's machine, and would be saved.
+        if kwargs.get("custom_pipelines"):
+            kwargs["custom_pipelines"] = _OneTask(kwargs["custom_pipelines"])
+        super().__post_init__(**kwargs)
+
+    def _check_settings(self) -> None:
         if "{target}" not in self.question:
             raise ValueError(f"The question {self.question!r} names no target. Put {{target}} where it belongs.")
-        self._settle_format_2()
-        # A checkpoint's config was checked when it was made, and is read before its variant's code is.
-        if "auto_map" not in kwargs and self.asks_question and self.extract:
+        if self.asks_question and self.extract:
             raise ValueError(f"{self.variant} must be told its target, so it cannot extract. Use the variant td.")
         if not (lowest := min(self.temperature, self.opinion_temperature)) > 0:
             raise ValueError(f"The temperature is {lowest}. Make it more than 0.")
+        if self.opinions and not (self.opinion_layers and set(self.opinion_layers) <= set(OPINION_LAYERS)):
+            raise ValueError(f"opinion_layers is {self.opinion_layers}. Choose from: {', '.join(OPINION_LAYERS)}.")
+        for name in ("link_threshold", "complaint_threshold"):
+            if (threshold := getattr(self, name)) is not None and not 0 < threshold < 1:
+                raise ValueError(f"{name} is {threshold}. Make it more than 0 and less than 1.")
+        if not 0 < self.window_step <= 1:
+            raise ValueError(f"window_step is {self.window_step}. Make it more than 0 and at most 1.")
+        if self.passage_length is not None and self.passage_length < 20:
+            raise ValueError(f"passage_length is {self.passage_length}. Make it 20 or more, or None.")
 
-        if not isinstance(self.encoder_config, PreTrainedConfig):
-            self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
-        # It may be a path on the user's machine, and would be saved.
-        self.encoder_config._name_or_path = ""
-
+    def _number_labels(self, count: int) -> None:
         if self.id2label is None and self.label2id:
             self.id2label = {int(index): label for label, index in self.label2id.items()}
         if self.id2label is None:
-            count = kwargs.get("num_labels", 3)
             if count not in (3, 4):
                 raise ValueError(f"{count} labels need names. Pass them, as in id2label={{0: 'bad', 1: 'good'}}.")
             self.id2label = dict(enumerate(LABELS[:count]))
@@ -116,61 +126,27 @@ class TargetDependentConfig(PreTrainedConfig):
                 f"id2label is {self.id2label}. Number the labels from 0 without gaps, and give each its own name, "
                 "as in {0: '-1', 1: '0', 2: '1'}."
             )
-        if kwargs.get("custom_pipelines"):
-            kwargs["custom_pipelines"] = _OneTask(kwargs["custom_pipelines"])
-        super().__post_init__(**kwargs)
-
-    def _settle_format_2(self) -> None:
-        self.opinions = bool(self.opinions or self.categories)
-        if self.opinions:
-            self.extract = True
-            self.opinion_layers = list(OPINION_LAYERS if self.opinion_layers is None else self.opinion_layers)
-            if not set() < set(self.opinion_layers) <= set(OPINION_LAYERS):
-                raise ValueError(f"opinion_layers is {self.opinion_layers}. Choose from: {', '.join(OPINION_LAYERS)}.")
-        for name in ("link_threshold", "complaint_threshold"):
-            if (threshold := getattr(self, name)) is not None and not 0 < threshold < 1:
-                raise ValueError(f"{name} is {threshold}. Make it more than 0 and less than 1.")
-        if not 0 < self.window_step <= 1:
-            raise ValueError(f"window_step is {self.window_step}. Make it more than 0 and at most 1.")
-        if self.passage_length is not None and self.passage_length < _MIN_PASSAGE_LENGTH:
-            raise ValueError(
-                f"passage_length is {self.passage_length}. Make it {_MIN_PASSAGE_LENGTH} or more, or None."
-            )
-        if self.opinions or self.window_step != _HALF or self.passage_length or self.names_symbols:
-            self.format_version = FORMAT_VERSION
-
-    def to_dict(self) -> dict[str, Any]:
-        later = SINCE_FORMAT_2 if self.format_version == 1 else ()
-        return {name: value for name, value in super().to_dict().items() if name not in later}
 
     @classmethod
-    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+    def from_dict(cls, config_dict: dict[str, object], **kwargs: object) -> Any:
         # Loaded as one of ours, a plain encoder would come out with random weights and only a warning.
-        if (model_type := config_dict.get("model_type", cls.model_type)) != cls.model_type:
-            raise ValueError(
-                f"This is a {model_type} model, not a tdbert checkpoint. Start from it with `from_encoder`."
-            )
+        if (kind := config_dict.get("model_type", cls.model_type)) != cls.model_type:
+            raise ValueError(f"This is a {kind} model, not a tdbert checkpoint. Start from it with `from_encoder`.")
         return super().from_dict(config_dict, **kwargs)
-
-    @property
-    def model_class(self) -> Any:
-        """The variant's class."""
-        from .modeling_tdbert import VARIANTS  # That module imports this one.
-
-        if not (found := VARIANTS.get(self.variant) or self.variants_in_use.get(self.variant)):
-            raise ValueError(f"Unknown variant {self.variant!r}. Choose one of: {', '.join(VARIANTS)}.")
-        return found
 
     @property
     def asks_question(self) -> bool:
         """Whether the encoder reads a (text, question) pair for each target."""
-        return self.model_class.asks_question
+        return self.variant.startswith("qa-")
 
     @property
     def label_names(self) -> list[str]:
         """The labels in the order of the logits."""
-        names: Any = self.id2label
-        return [names[index] for index in range(len(names))]
+        return [label for _, label in sorted((self.id2label or {}).items())]
+
+    def has_layer(self, layer: str) -> bool:
+        """Whether the model has learnt this one of `OPINION_LAYERS`."""
+        return layer in (self.opinion_layers or ())
 
 
 TargetDependentConfig.register_for_auto_class()

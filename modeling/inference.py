@@ -1,156 +1,186 @@
-"""From blocks of inputs to their predictions: which passes of the model a block needs, and in what order."""
+"""From a block of inputs to their predictions: which passes of the model they need, and in what order."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
-from typing import Any, NamedTuple
+from bisect import bisect_left
+from collections.abc import Callable
 
 import torch
 
-from .batches import NumberedWindow, batches_of, budget_for
-from .explanations import explain
-from .head_tags import TagCollector, spans_of
-from .kernels import probabilities_of
-from .markup import SeenTexts
-from .passages import Passages
-from .pipeline_inputs import Block, Options, blocks_of, unscored
-from .schema import Prediction, Span, is_unnamed, named, span_of
-from .threads import one_ahead, run_batches
-from .windows import EncodedText, Window, target_mask, tokens_of
+from .clauses import clauses_of
+from .decoding import best_labels, best_tags, spans_of
+from .decoding_opinions import Link, as_prediction, links_of, opinions_of, with_opinions
+from .heads import OUTSIDE
+from .network import TargetClassifierOutput, TargetDependentNetwork
+from .pairs import REACH, UNNAMED, UNNAMED_IMPLIED, Candidates, Pair
+from .passages import Document, Passage
+from .pipeline_inputs import Block, Options, unscored
+from .predictions import Prediction, Span, place_of, span_of
+from .windows import Window, WindowEncoder, target_mask, tokens_of
 
-Batch = list[NumberedWindow]
-# For each text of a block, its predictions, or `None` while its targets are still to be found.
-Results = Sequence[list[Prediction] | None]
-
-
-class _Tokenised(NamedTuple):
-    """A block's windows: for the texts that come with targets, and for those whose targets are to be found."""
-
-    block: Block
-    given: list[EncodedText]
-    covered: list[EncodedText]
+# Rows of the encoder's input, each with the passage that it is from.
+Rows = list[tuple[Window, Passage]]
 
 
 class Inference:
-    """One call of a pipeline.
+    """One block of inputs, which is tokenised at once.
 
-    Without tdbert installed, the model may run an earlier checkpoint's code. So this uses no more of it than its
-    config, `forward` and `classify`.
+    A passage that fits in a window takes one pass of the encoder. A longer one is tagged first, since a span may lie
+    across a seam, and is labelled in a second pass, since keeping every window's vectors would take too much memory.
     """
 
-    def __init__(self, pipeline: Any, options: Options, batch_size: int | None) -> None:
-        self.pipeline, self.encoder, self.options = pipeline, pipeline.encoder, options
-        self.budget = budget_for(pipeline.device, batch_size, getattr(pipeline.model, "batch_tokens", None))
+    def __init__(self, model: TargetDependentNetwork, encoder: WindowEncoder, block: Block, options: Options) -> None:
+        self.model, self.config, self.encoder, self.options = model, model.config, encoder, options
+        self.documents = [Document(text, given, self.config.passage_length) for text, given in block]
+        self.passages = [passage for document in self.documents for passage in document.passages]
+        self._to_tag, to_label = [], []
+        for passage in self.passages:
+            passage.targets = [target for target in passage.given or () if "reason" not in target]
+            if passage.given is None or (self.config.opinions and passage.targets):
+                self._to_tag.append(passage)
+            elif passage.targets:
+                to_label.append(passage)
+        self._label_rows, self._tag_rows = self._rows_to_label(to_label), self._rows_to_tag(self._to_tag)
 
-    def run(self, groups: Iterable[Iterable[Any]]) -> Iterator[list[Prediction]]:
-        """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
-        blocks: Any = (b for inputs in groups for b in blocks_of(inputs, self.options.targets, self.pipeline.extracts))
-        blocks = (SeenTexts(block) for block in blocks)
-        if length := getattr(self.pipeline.model.config, "passage_length", None):
-            blocks = (Passages(block, length) for block in blocks)
-        for block, state in one_ahead(blocks, self._tokenise, self._first_pass):
-            # What follows tokenises too, so it waits until the other thread is done.
-            results = self._second_pass(block, state)
-            if watch := getattr(self.pipeline, "watch", None):
-                watch([text for text, _ in block])
-            if self.options.explain:
-                self._explain([text for text, _ in block], results)
-            while isinstance(block, Passages | SeenTexts):
-                results, block = list(block.join(results)), block.source
-            yield from results
+    def first_pass(self) -> None:
+        """Run the model on every passage."""
+        self.for_each_batch(self._label_rows, self._label)
+        self.for_each_batch(self._tag_rows, self._tag)
 
-    def _tokenise(self, block: Block) -> _Tokenised:
-        bare = [text for text, given in block if given is None]
-        encoded = self._encode_pending([text for text, _ in block], [given for _, given in block])
-        return _Tokenised(block, encoded, self.encoder.encode(bare, [()] * len(bare), cover=True))
+    def second_pass(self) -> None:
+        """Label and link the long passages, give the reason for any target without a label, and settle opinions."""
+        for passage in self._to_tag:
+            if passage.is_long:
+                self._read_tags(passage)
+        left = [p for p in self._to_tag if p.is_long or any(target["label"] is None for target in p.targets)]
+        rows = [(window, passage) for window, passage in self._rows_to_label(left) if passage.is_long]
+        self.for_each_batch([row for row in rows if row[0].targets or _pairs([row])], self._label)
+        for passage in self.passages:
+            passage.predictions = passage.targets if passage.given is None else passage.given
+            if self.config.opinions:
+                self._add_opinions(passage)
 
-    def _first_pass(self, tokenised: _Tokenised) -> tuple[Block, list[list[Prediction]]]:
-        block = tokenised.block
-        self._label_pending([given for _, given in block], tokenised.given)
-        found = iter(self._extract([text for text, given in block if given is None], tokenised.covered))
-        return block, [next(found) if given is None else given for _, given in block]
+    def for_each_batch(self, rows: Rows, work: Callable[[Rows], None]) -> None:
+        """Do some work on batches of rows of like length. A CPU is fastest with small ones, and a GPU with large."""
+        tokens = 512 if self.model.device.type == "cpu" else 16_384
+        rows = sorted(rows, key=lambda row: -len(row[0]))
+        while rows:
+            size = self.options.batch_size or max(1, tokens // len(rows[0][0]))
+            work(rows[:size])
+            del rows[:size]
 
-    def _second_pass(self, block: Block, results: Any) -> list[list[Prediction]]:
-        self._label_pending(results, self._encode_pending([text for text, _ in block], results))
-        return results
+    def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
+        """Give the model's output, on the model's device."""
+        return self.model(**{name: tensor.to(self.model.device) for name, tensor in inputs.items()})
 
-    def _encode_pending(self, texts: list[str], results: Results) -> list[EncodedText]:
-        return self.encoder.encode(texts, [list(map(span_of, pending(own))) for own in results])
+    def _rows_to_label(self, passages: list[Passage]) -> Rows:
+        spans = [list(map(span_of, passage.targets)) for passage in passages]
+        texts = self.encoder.encode([p.text for p in passages], spans, cover=self.config.opinions)
+        rows: Rows = []
+        for passage, encoded in zip(passages, texts, strict=True):
+            for target, reason in encoded.refused.items():
+                passage.targets[target]["reason"] = reason
+            rows += [(window, passage) for window in encoded.windows]
+        return rows
 
-    def _label_pending(self, results: Results, encoded: list[EncodedText]) -> None:
-        left = list(map(pending, results))
-        for own, predictions in zip(encoded, left, strict=True):
-            for target, reason in own.refused.items():
-                predictions[target]["reason"] = reason
-        self._for_each_batch(numbered(encoded), lambda batch: self._label(batch, self._forward(batch), left))
+    def _rows_to_tag(self, passages: list[Passage]) -> Rows:
+        texts = self.encoder.encode([passage.text for passage in passages], [()] * len(passages), cover=True)
+        rows: Rows = []
+        for passage, encoded in zip(passages, texts, strict=True):
+            passage.offsets, passage.is_long = encoded.offsets, len(encoded.windows) > 1
+            passage.target_tags, passage.opinion_tags = ([OUTSIDE] * len(encoded.offsets) for _ in range(2))
+            starts = sorted(span_of(target)[0] for target in passage.targets) if passage.is_long else []
+            rows += [(row, passage) for row in encoded.windows if not starts or _is_near(row, encoded.offsets, starts)]
+        return rows
 
-    def _extract(self, texts: list[str], encoded: list[EncodedText]) -> list[list[Prediction]]:
-        """Find each text's targets, and label them in the same pass if the text fits in one window.
+    @torch.no_grad()
+    def _tag(self, batch: Rows) -> None:
+        """Tag each row. What a short passage's tags show is labelled and linked at once, from the same vectors."""
+        inputs = self.encoder.pad([window for window, _ in batch])
+        del inputs["target_mask"]
+        outputs = self.run_model(inputs)
+        _keep_tags(batch, outputs["tag_logits"], lambda passage: passage.target_tags)
+        if self.config.opinions:
+            _keep_tags(batch, outputs["opinion_tag_logits"], lambda passage: passage.opinion_tags)
+        for window, passage in batch:
+            if not passage.is_long:
+                self._read_tags(passage)
+                for number, target in enumerate(passage.targets):
+                    if tokens := tokens_of(span_of(target), passage.text, passage.offsets):
+                        window.targets[number] = [token + window.shift for token in tokens]
+        self._run_heads(batch, outputs["last_hidden_state"])
 
-        A longer text's spans are known only once all its windows are tagged, since one may lie across a seam. They
-        come back without labels, because keeping every window's vectors until then would take too much memory.
-        """
-        collector = TagCollector(encoded)
-        found: list[list[Prediction]] = [[] for _ in texts]
+    def _read_tags(self, passage: Passage) -> None:
+        """From a whole passage's tags, find its targets unless they were given, and what they might be linked to."""
+        text, offsets, config = passage.text, passage.offsets, self.config
+        if passage.given is None:
+            passage.targets = unscored(text, spans_of(text, offsets, passage.target_tags))
+        if config.opinions:
+            words = spans_of(text, offsets, passage.opinion_tags, opinions=True) if config.has_layer("words") else []
+            clauses = clauses_of(text) if config.has_layer("implied") else []
+            # Words are tried with no target even beside given ones, which must not take what names none.
+            kinds = [UNNAMED, UNNAMED_IMPLIED] if passage.given is None else [UNNAMED]
+            unnamed = kinds if config.has_layer("unnamed") else []
+            passage.candidates = Candidates(offsets, list(map(span_of, passage.targets)), words, clauses, unnamed)
 
-        def work(batch: Batch) -> None:
-            def locate(outputs: Any) -> tuple[torch.Tensor, None]:
-                for number, tags in collector.add(batch, outputs.tag_logits).items():
-                    text, offsets, (window, *_) = texts[number], encoded[number].offsets, encoded[number].windows
-                    spans = spans_of(text, offsets, tags)
-                    found[number] = unscored(text, spans)
-                    if window.extent is None:
-                        place_targets(window, text, offsets, spans)
-                return target_mask([window for window, _ in batch]), None
+    @torch.no_grad()
+    def _label(self, batch: Rows) -> None:
+        """Label and link rows whose targets are known."""
+        inputs = self.encoder.pad([window for window, _ in batch])
+        if self.config.opinions:
+            del inputs["target_mask"]
+            self._run_heads(batch, self.run_model(inputs)["last_hidden_state"])
+        else:
+            self._keep_labels(batch, self.run_model(inputs)["logits"])
 
-            self._label(batch, self._forward(batch, locate=locate), found)
+    def _run_heads(self, batch: Rows, states: torch.Tensor) -> None:
+        mask = target_mask([window for window, _ in batch])
+        self._keep_labels(batch, self.model.classify(states, mask.to(states.device)))
+        if pairs := _pairs(batch):
+            logits = self.model.link(states, torch.tensor([pair.columns for pair in pairs], device=states.device))
+            for link in links_of(logits.cpu(), pairs, self.config, self.options.top_k, self.options.min_score):
+                _, passage = batch[link.pair.columns.row]
+                passage.links.append(link)
 
-        self._for_each_batch(numbered(encoded), work)
-        return found
-
-    def _explain(self, texts: list[str], results: list[list[Prediction]]) -> None:
-        def score(windows: list[NumberedWindow]) -> dict[int, list[list[float]]]:
-            scores: dict[int, list[list[float]]] = {}
-
-            def work(batch: Batch) -> None:
-                probabilities = probabilities_of(self._forward(batch)["logits"]).tolist()
-                scores.update(zip((number for _, number in batch), probabilities, strict=True))
-
-            self._for_each_batch(windows, work)
-            return scores
-
-        for item in filter(is_unnamed, chain(*results)):
-            item["explanation"] = []  # Its opinion's own words are the explanation.
-        scored = [[item for item in named(own) if item["label"] is not None] for own in results]
-        encoded = self.encoder.encode(texts, [list(map(span_of, own)) for own in scored])
-        explain(texts, encoded, scored, self.pipeline.labels, score)
-
-    def _for_each_batch(self, windows: Iterable[NumberedWindow], work: Callable[[Batch], None]) -> None:
-        run_batches(self.pipeline.model, work, list(batches_of(windows, self.budget)))
-
-    def _forward(self, batch: Batch, **options: Any) -> Any:
-        return self.pipeline.forward(self.pipeline.preprocess([window for window, _ in batch]), **options)
-
-    def _label(self, batch: Batch, outputs: Any, predictions: Any) -> None:
-        rows = self.pipeline.postprocess(outputs, top_k=self.options.top_k, min_score=self.options.min_score)
-        for (window, number), results in zip(batch, rows, strict=True):
-            for target, result in zip(window.targets, results, strict=False):  # The rest is padding.
-                predictions[number][target].update(result)
+    def _keep_labels(self, batch: Rows, logits: torch.Tensor) -> None:
+        labels = best_labels(logits.cpu(), self.config.label_names, self.options.top_k, self.options.min_score)
+        for (window, passage), row in zip(batch, labels, strict=True):
+            for target, fields in zip(window.targets, row, strict=False):  # The rest is padding.
+                passage.targets[target].update(fields)  # type: ignore[typeddict-item]
                 if window.extent:
-                    predictions[number][target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
+                    passage.targets[target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
+
+    def _add_opinions(self, passage: Passage) -> None:
+        """Give each prediction its opinions and, if the targets were found, add one for each that names none."""
+        links = [link for link in passage.links if _counts(link, passage.targets)]
+        opinions = opinions_of(passage.text, links, passage.candidates.clause_spans if passage.candidates else [])
+        for prediction in passage.given or ():
+            prediction["opinions"] = []
+        for number, target in enumerate(passage.targets):
+            target["opinions"] = opinions.get(number, [])
+        if passage.given is None:
+            predictions = sorted([*passage.targets, *map(as_prediction, opinions.get(None, []))], key=place_of)
+            passage.predictions = with_opinions(predictions) if self.config.needs_opinion else predictions
 
 
-def place_targets(window: Window, text: str, offsets: list[Span], spans: list[Span]) -> None:
-    """Put targets into the one window of a short text. One that has no tokens is left out."""
-    for target, span in enumerate(spans):
-        if tokens := tokens_of(span, text, offsets):
-            window.targets[target] = [token + window.shift for token in tokens]
+def _keep_tags(batch: Rows, tag_logits: torch.Tensor, tags_of: Callable[[Passage], list[int]]) -> None:
+    for (window, passage), row in zip(batch, best_tags(tag_logits).tolist(), strict=True):
+        first, stop = window.tagged.start, window.tagged.stop
+        tags_of(passage)[first:stop] = row[first + window.shift : stop + window.shift]
 
 
-def numbered(encoded: list[EncodedText]) -> list[NumberedWindow]:
-    """Give every window, with the number of its text."""
-    return [(window, number) for number, own in enumerate(encoded) for window in own.windows]
+def _pairs(batch: Rows) -> list[Pair]:
+    rows = enumerate(batch)
+    return [pair for row, (window, text) in rows if text.candidates for pair in text.candidates.pairs_in(window, row)]
 
 
-def pending(predictions: list[Prediction] | None) -> list[Prediction]:
-    """Give those that are yet to be labelled or refused."""
-    return [item for item in predictions or () if item["label"] is None and "reason" not in item]
+def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
+    """Whether a window's tags could bear on a given target that starts at one of these characters."""
+    first, last = max(window.tagged.start - 2 * REACH, 0), min(window.tagged.stop + 2 * REACH, len(offsets)) - 1
+    return bisect_left(starts, offsets[first][0] if first else 0) < bisect_left(starts, offsets[last][1])
+
+
+def _counts(link: Link, targets: list[Prediction]) -> bool:
+    """A target without a label has no opinion. A neutral one stands in narration, so its clause implies none."""
+    if link.pair.target is None:
+        return True
+    label = targets[link.pair.target]["label"]
+    return label is not None and not (link.pair.is_implied and label == "neutral")

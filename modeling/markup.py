@@ -3,9 +3,7 @@
 import html.entities
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import accumulate, pairwise
-from typing import Any
 
 from .rewriting import Replacement, RewrittenText
 
@@ -35,12 +33,6 @@ class SeenText(RewrittenText):
 
     def __init__(self, stored: str) -> None:
         super().__init__(stored, find_markup, find_mojibake)
-
-
-@lru_cache(maxsize=1)  # A text's targets are looked up one after another.
-def see(stored: str) -> SeenText:
-    """Give a text as it is seen."""
-    return SeenText(stored)
 
 
 def find_markup(text: str) -> Iterator[Replacement]:
@@ -76,29 +68,9 @@ def find_mojibake(text: str, offset: int = 0) -> Iterator[Replacement]:
 def _character(match: re.Match[str]) -> str:
     """Read an entity, also one that was escaped again. `unescape` alone would take "&copyright;" for "©right;"."""
     if match["halves"]:  # An emoji, as JavaScript stores it.
-        units = (int(f"0{own}", 16) if own[0] in "xX" else int(own) for own in re.findall(r"#(\w+)", match[0]))
+        units = (int(code[1:], 16) if code[0] in "xX" else int(code) for code in re.findall(r"#(\w+)", match[0]))
         return "".join(map(chr, units)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     name = match["entity"]
     if name[0] == "#" or f"{name};" in html.entities.html5:
         return html.unescape(f"&{name};")
     return f"&{name};"
-
-
-class SeenTexts(list[tuple[str, Any]]):
-    """A block of a pipeline's inputs, as they are seen."""
-
-    def __init__(self, block: list[tuple[str, Any]]) -> None:
-        self.source, self._texts = block, [SeenText(text) for text, _ in block]
-        super().__init__(
-            (seen.text, given and seen.reveal(given)) if seen.is_changed else (seen.text, given)
-            for seen, (_, given) in zip(self._texts, block, strict=True)
-        )
-
-    def join(self, results: list[Any]) -> Iterator[list[Any]]:
-        """Give the predictions of the stored texts. A target that was given keeps the very offsets that it had."""
-        for seen, (_, given), found in zip(self._texts, self.source, results, strict=True):
-            if seen.is_changed:
-                found = seen.restore(found)
-                for item, own in zip(found, given or (), strict=False):
-                    item.update({key: own[key] for key in ("target", "start", "end")})
-            yield found

@@ -1,16 +1,20 @@
-"""Which targets and opinions of a text might be linked. Their number grows no faster than the text."""
+"""Which targets and opinions of a text might be linked, and the columns of the tensors `pairs` and `links`."""
 
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from itertools import product
+from typing import Generic, NamedTuple, TypeVar
+
+import torch
 
 from .clauses import clause_at
-from .schema import Span
+from .configuration_tdbert import NO_LABEL
+from .predictions import Span
 from .windows import Window, token_range
 
-# A target is tried with this many of the nearest opinions, up to this many tokens away.
-NEAREST = 16
-REACH = 64
+# A target is tried with this many of the nearest opinions, up to this many tokens away, so pairs grow with the text.
+NEAREST, REACH = 16, 64
 # The kinds of pair. Those after these are a named target with opinion words, by the side that these are on and how far.
 UNNAMED, UNNAMED_IMPLIED, IMPLIED = range(3)
 _GAPS = (0, 1, 2, 3, 4, 6, 9, 14, 22, 36)
@@ -18,73 +22,111 @@ KINDS = 4 + 2 * len(_GAPS)
 
 # A first token, and one past the last.
 Tokens = tuple[int, int]
+# For each row of a batch, its true spans and those that a tagger has found wrongly.
+RowSpans = Iterator[tuple[list[Tokens], list[Tokens]]]
+Cell = TypeVar("Cell", int, torch.Tensor)
+
+
+class PairColumns(NamedTuple, Generic[Cell]):
+    """A row of `pairs`, or its whole columns: a window of the batch, and the positions of two spans in it."""
+
+    row: Cell
+    target_first: Cell
+    target_stop: Cell
+    opinion_first: Cell
+    opinion_stop: Cell
+    kind: Cell
+
+
+class TruthColumns(NamedTuple, Generic[Cell]):
+    """What follows the `PairColumns` in `links`: 1 if the pair is linked, and the ids of its label and category."""
+
+    is_linked: Cell
+    label: Cell
+    category: Cell
+
+
+PAIR_WIDTH = len(PairColumns._fields)
+LINK_WIDTH = PAIR_WIDTH + len(TruthColumns._fields)
+UNLINKED = TruthColumns(0, NO_LABEL, NO_LABEL)
 
 
 class Pair(NamedTuple):
-    """A target's number or `None`, the span of an opinion's words or clause, and what the head reads of the two.
-
-    `places` has the target's first and stop positions in the window, the opinion's, and the kind of pair.
-    """
+    """A target's number or `None`, the span of an opinion's words or clause, and what the head reads of the two."""
 
     target: int | None
     span: Span
-    places: tuple[int, int, int, int, int]
+    columns: PairColumns[int]
 
     @property
     def is_implied(self) -> bool:
-        return self.places[-1] in (UNNAMED_IMPLIED, IMPLIED)
+        return self.columns.kind in (UNNAMED_IMPLIED, IMPLIED)
 
 
 class Candidates:
     """A text's targets, opinion words and clauses. The kinds in `unnamed` are tried with no target too."""
 
     def __init__(
-        self,
-        offsets: list[Span],
-        targets: Sequence[Span],
-        words: Sequence[Span],
-        clauses: list[Span],
-        unnamed: Collection[int],
+        self, offsets: list[Span], targets: list[Span], words: list[Span], clauses: list[Span], unnamed: Collection[int]
     ) -> None:
         self.unnamed, self.clause_spans = unnamed, clauses
         self.targets = sorted((token_range(span, offsets), span, number) for number, span in enumerate(targets))
         self.words = sorted((token_range(span, offsets), span) for span in words)
         self.clauses = [(token_range(span, offsets), span) for span in clauses]
 
-    def pairs_in(self, window: Window) -> Iterator[Pair]:
+    def pairs_in(self, window: Window, row: int = 0) -> Iterator[Pair]:
         """Give the pairs that start among the tokens which this window tags. A target's do not depend on the others."""
-        size, shift, first, stop = len(window), window.shift, window.tagged.start, window.tagged.stop
+        size, shift = len(window), window.shift
 
-        def own(items: list) -> list:
-            return items[bisect_left(items, ((first,),)) : bisect_left(items, ((stop,),))]
+        def tagged(items: Sequence[tuple]) -> Sequence[tuple]:
+            return items[bisect_left(items, ((window.tagged.start,),)) : bisect_left(items, ((window.tagged.stop,),))]
 
-        def placed(target: int | None, ours: Tokens, theirs: Tokens, span: Span, kind: int) -> Iterator[Pair]:
-            start, end = max(theirs[0] + shift, 0), min(theirs[1] + shift, size)
-            if start < end:
-                yield Pair(target, span, (ours[0] + shift, min(ours[1] + shift, size), start, end, kind))
+        def placed(number: int | None, target: Tokens, opinion: Tokens, span: Span, kind: int) -> Iterator[Pair]:
+            first, stop = max(opinion[0] + shift, 0), min(opinion[1] + shift, size)
+            if first < stop:
+                columns = PairColumns(row, target[0] + shift, min(target[1] + shift, size), first, stop, kind)
+                yield Pair(number, span, columns)
 
         for kind in self.unnamed:
-            for tokens, span in own(self.words if kind == UNNAMED else self.clauses):
-                yield from placed(None, (-shift, -shift), tokens, span, kind)
-        for tokens, (start, _), number in own(self.targets):
-            if tokens[0] >= tokens[1]:
+            for opinion, span in tagged(self.words if kind == UNNAMED else self.clauses):
+                yield from placed(None, (-shift, -shift), opinion, span, kind)
+        for target, (start, _), number in tagged(self.targets):
+            if target[0] >= target[1]:
                 continue
-            middle = bisect_left(self.words, (tokens,))
+            middle = bisect_left(self.words, (target,))
             near = self.words[max(0, middle - NEAREST) : middle + NEAREST]
             if len(near) > NEAREST:
-                near = sorted(near, key=lambda item: _gap(tokens, item[0]))[:NEAREST]
-            for theirs, span in near:
-                if _gap(tokens, theirs) <= REACH:
-                    yield from placed(number, tokens, theirs, span, kind_of(tokens, theirs))
+                near = sorted(near, key=lambda words: _gap(target, words[0]))[:NEAREST]
+            for opinion, span in near:
+                if _gap(target, opinion) <= REACH:
+                    yield from placed(number, target, opinion, span, kind_of(target, opinion))
             if self.clauses:
-                yield from placed(number, tokens, *self.clauses[clause_at(self.clause_spans, start)], IMPLIED)
+                yield from placed(number, target, *self.clauses[clause_at(self.clause_spans, start)], IMPLIED)
+
+
+def with_wrong_pairs(links: torch.Tensor, targets: RowSpans, words: RowSpans, has_unnamed: bool) -> torch.Tensor:
+    """Add the pairs of spans that the taggers have just found wrongly, so that the head learns not to link such."""
+    clauses, pairs = defaultdict(set), []
+    for pair in map(PairColumns._make, links[:, :PAIR_WIDTH].tolist()):
+        if pair.kind in (IMPLIED, UNNAMED_IMPLIED):
+            clauses[pair.row].add((pair.opinion_first, pair.opinion_stop))
+    for row, ((true_targets, wrong_targets), (true_words, wrong_words)) in enumerate(zip(targets, words, strict=True)):
+        for target, opinion in [*product(wrong_targets, true_words + wrong_words), *product(true_targets, wrong_words)]:
+            if abs(target[0] - opinion[0]) <= REACH:
+                pairs.append(PairColumns(row, *target, *opinion, kind_of(target, opinion)))
+        for target, clause in product(wrong_targets, sorted(clauses[row])):
+            if clause[0] <= target[0] < clause[1]:
+                pairs.append(PairColumns(row, *target, *clause, IMPLIED))
+        if has_unnamed:
+            pairs += [PairColumns(row, 0, 0, *opinion, UNNAMED) for opinion in wrong_words]
+    return torch.cat([links, links.new_tensor([(*pair, *UNLINKED) for pair in pairs]).view(-1, LINK_WIDTH)])
 
 
 def kind_of(target: Tokens, words: Tokens) -> int:
     """Give the kind of a pair of a named target and opinion words."""
-    if (gap := _gap(target, words)) < 0:
-        return IMPLIED + 1
-    return IMPLIED + 1 + bisect_right(_GAPS, gap) + len(_GAPS) * (words[0] < target[0])
+    gap = _gap(target, words)
+    kind = IMPLIED + 1 + bisect_right(_GAPS, gap)
+    return kind + len(_GAPS) if gap >= 0 and words[0] < target[0] else kind
 
 
 def _gap(one: Tokens, other: Tokens) -> int:

@@ -1,65 +1,76 @@
-"""Reading a long text as passages that do not overlap, so that each word is encoded once."""
+"""From an input to the passages that the model reads, and from their predictions back to the stored text."""
 
-import math
-import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import pairwise
 
-from .pipeline_inputs import Block
-from .schema import Prediction, Span, move_spans
-
-# Where to cut, the best first: after a sentence, after a comma, between words.
-_CUTS = tuple(map(re.compile, (r"[.!?؟]+[\"'”’)]*\s+|[\n。！？]\s*", r"[,;，；、]\s*", r"\s+")))
-
-
-def passage_starts(text: str, length: int) -> list[int]:
-    """Cut a text into passages of like size, with at most `length` characters each."""
-    starts = [0]
-    while (left := len(text) - (start := starts[-1])) > length:
-        even = start + left // math.ceil(left / length)
-        ends = ([match.end() for match in cut.finditer(text, start + length // 4, start + length)] for cut in _CUTS)
-        starts.append(min(next(filter(None, ends), [start + length]), key=lambda end: abs(end - even)))
-    return starts
+from .clauses import passage_starts
+from .decoding_opinions import Link
+from .markup import SeenText
+from .pairs import Candidates
+from .predictions import Prediction, Span
+from .rewriting import respan
 
 
-class Passages(list[tuple[str, list[Prediction] | None]]):
-    """A block with its long texts cut up. Where a text is cut does not depend on the targets that are given."""
+@dataclass(slots=True)
+class Passage:
+    """A text that is read alone, and what is known of it so far. Offsets count from its own start."""
 
-    def __init__(self, block: Block, length: int) -> None:
-        super().__init__()
-        self.source = block
-        # For each text that is cut, its passages and the places among its targets of those in each.
-        self._parts: list[dict[Span, list[int]] | None] = []
-        for text, given in block:
-            parts = _parts_of(text, given, length) if len(text) > length and given != [] else None
-            self._parts.append(parts)
-            if parts is None:
-                self.append((text, given))
-            for (start, end), places in (parts or {}).items():
-                self.append((text[start:end], given and move_spans([given[at] for at in places], (-start).__add__)))
+    text: str
+    given: list[Prediction] | None  # `None` if the model is to find the targets.
+    targets: list[Prediction] = field(default_factory=list)  # Those that have a span to score, given or found.
+    offsets: list[Span] = field(default_factory=list)
+    is_long: bool = False  # Whether it takes several windows to tag.
+    target_tags: list[int] = field(default_factory=list)
+    opinion_tags: list[int] = field(default_factory=list)
+    candidates: Candidates | None = None
+    links: list[Link] = field(default_factory=list)
+    predictions: list[Prediction] = field(default_factory=list)
 
-    def join(self, results: list[list[Prediction]]) -> Iterator[list[Prediction]]:
-        """From the passages' predictions, give those of each text."""
-        passages = iter(results)
-        for (_, given), parts in zip(self.source, self._parts, strict=True):
-            if parts is None:
-                yield next(passages)
-                continue
-            joined: dict[int, Any] = {}
-            for (start, end), places in parts.items():
-                for number, item in enumerate(move_spans(next(passages), start.__add__)):
-                    if item["label"] is not None and item["start"] is not None:
-                        item.setdefault("window", {"start": start, "end": end})
-                    joined[places[number] if given else len(joined)] = item
-            yield [joined[place] for place in range(len(joined))]
+
+class Document:
+    """An input without its markup, cut into passages if it has more than `length` characters."""
+
+    def __init__(self, stored: str, given: list[Prediction] | None, length: int | None) -> None:
+        self._seen, self._given = SeenText(stored), given
+        text = self._seen.text
+        if self._seen.is_changed:
+            given = self._seen.reveal(given)
+        self._parts = _parts_of(text, given, length) if length and len(text) > length else {}
+        self.passages = [] if self._parts else [Passage(text, given)]
+        for (start, end), places in self._parts.items():
+            inside = None if given is None else _shifted([given[place] for place in places], -start, text[start:end])
+            self.passages.append(Passage(text[start:end], inside))
+
+    def predictions(self) -> list[Prediction]:
+        """Give the passages' predictions for the stored text. A given target keeps the very offsets that it had."""
+        predictions = self._joined() if self._parts else self.passages[0].predictions
+        if self._seen.is_changed:
+            predictions = respan(predictions, self._seen.to_stored, self._seen.stored)
+            for prediction, given in zip(predictions, self._given or (), strict=False):
+                prediction.update({"target": given["target"], "start": given["start"], "end": given["end"]})
+        return predictions
+
+    def _joined(self) -> list[Prediction]:
+        joined: dict[int, Prediction] = {}
+        for passage, ((start, end), places) in zip(self.passages, self._parts.items(), strict=True):
+            for number, prediction in enumerate(_shifted(passage.predictions, start, self._seen.text)):
+                if prediction["label"] is not None and prediction["start"] is not None:
+                    prediction.setdefault("window", {"start": start, "end": end})
+                joined[places[number] if places else len(joined)] = prediction
+        return [joined[place] for place in range(len(joined))]
+
+
+def _shifted(predictions: list[Prediction], shift: int, text: str) -> list[Prediction]:
+    return respan(predictions, lambda start, end: (start + shift, end + shift), text)
 
 
 def _parts_of(text: str, given: list[Prediction] | None, length: int) -> dict[Span, list[int]]:
+    """Give each passage that is needed, with the places of its targets among those given. They do not move the cuts."""
     edges = [*passage_starts(text, length), len(text)]
     if given is None:
-        return {(edges[at], edges[at + 1]): [] for at in range(len(edges) - 1)}
+        return {span: [] for span in pairwise(edges)}
     parts = defaultdict(list)
     for place, item in enumerate(given):
         if item["start"] is None or item["end"] is None:

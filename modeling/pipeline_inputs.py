@@ -1,12 +1,10 @@
 """What a caller gives the pipeline: options, and inputs that become a text and an unscored prediction per mention."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeGuard, cast
 
-from torch.utils.data import Dataset, IterableDataset
-
-from .schema import Prediction, Span, is_unnamed
+from .predictions import Prediction, Span, is_unnamed
 from .spans import check_span, check_target_count, check_text, find_mentions
 
 # How far to read ahead, to find rows of like length.
@@ -23,47 +21,29 @@ Block = list[tuple[str, list[Prediction] | None]]
 class Options:
     """What a call asks for. `TargetSentimentPipeline.__call__` describes each."""
 
-    targets: Any = None
+    targets: object = None
     top_k: int | None = 1
     min_score: float | None = None
     explain: bool = False
+    batch_size: int | None = None
 
     def __post_init__(self) -> None:
         if self.top_k is not None and self.top_k < 1:
             raise ValueError(f"`top_k` is {self.top_k}. Make it 1 or more, or None for every label.")
         if not 0 <= (self.min_score or 0) <= 1:
             raise ValueError(f"`min_score` is {self.min_score}. Give a probability from 0 to 1, such as 0.8.")
+        if self.batch_size is not None and self.batch_size < 1:
+            raise ValueError(f"`batch_size` is {self.batch_size}. Make it 1 or more.")
         if is_batch(self.targets):
             self.targets = list(self.targets)  # Every input reads it, so an iterator would run dry.
 
-    def chosen(self) -> set[str]:
-        """Name the options that are not at their defaults."""
-        return {name for name, value in vars(self).items() if value != getattr(Options, name)}
 
-
-def is_batch(value: Any) -> bool:
+def is_batch(value: object) -> TypeGuard[Iterable[object]]:
     """Whether this is a collection of things rather than one."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
-@dataclass
-class DatasetResults:
-    """The predictions for each item of a torch dataset, made as they are read. Its length serves a progress bar."""
-
-    dataset: Dataset[Any]
-    run: Callable[[list[Iterable[Any]]], Iterator[list[Prediction]]]
-
-    def __iter__(self) -> Iterator[list[Prediction]]:
-        dataset = self.dataset
-        # A map-style dataset need not raise IndexError at its end, so it is read by its length.
-        items = dataset if isinstance(dataset, IterableDataset) else map(dataset.__getitem__, range(len(self)))
-        return self.run([items])
-
-    def __len__(self) -> int:
-        return len(self.dataset)  # type: ignore[arg-type]
-
-
-def blocks_of(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Block]:
+def blocks_of(inputs: Iterable[object], targets: object, extract: bool) -> Iterator[Block]:
     """Read the inputs, a bounded number at a time."""
     block: Block = []
     characters = mentions = 0
@@ -82,7 +62,9 @@ def blocks_of(inputs: Iterable[Any], targets: Any, extract: bool) -> Iterator[Bl
         yield block
 
 
-def read_input(item: Any, default_targets: Any = None, extract: bool = False) -> tuple[str, list[Prediction] | None]:
+def read_input(
+    item: object, default_targets: object = None, extract: bool = False
+) -> tuple[str, list[Prediction] | None]:
     """Give an input's text and its predictions, in the order of its targets, with no label yet.
 
     A prediction that has a `reason` is finished; each of the others has a span to score. With `extract`, a text that
@@ -94,11 +76,11 @@ def read_input(item: Any, default_targets: Any = None, extract: bool = False) ->
             raise ValueError(f"it has no `text`, only the keys {list(item)}. Pass, for example, {_EXAMPLE}.")
         text = item["text"]
         # A row of a table may hold one target itself, with or without its offsets.
-        own = {key: item[key] for key in ("target", "start", "end") if not _is_missing(item.get(key))}
+        target = {key: item[key] for key in ("target", "start", "end") if not _is_missing(item.get(key))}
         if not _is_missing(item.get("targets")):
             targets = item["targets"]
-        elif "target" in own:
-            targets = own if len(own) > 1 else own["target"]
+        elif "target" in target:
+            targets = target if len(target) > 1 else target["target"]
         elif not _is_missing(item.get("text_pair")):  # As `KeyPairDataset` names its second column.
             targets = item["text_pair"]
     if _is_missing(text):
@@ -114,12 +96,13 @@ def read_input(item: Any, default_targets: Any = None, extract: bool = False) ->
             return text, None
         raise ValueError(
             f"it has no targets, and this model cannot find them itself. Name them, as in {_EXAMPLE}, or train a "
-            "model with --extract."
+            "model with `extract=True`."
         )
     predictions: list[Prediction] = []
-    for target in [] if targets is None else targets if is_batch(targets) else [targets]:
-        predictions += _mentions(text, target)
-        check_target_count(len(predictions))
+    if targets is not None:
+        for wanted in targets if is_batch(targets) else [targets]:
+            predictions += _mentions(text, wanted)
+            check_target_count(len(predictions))
     return text, predictions
 
 
@@ -128,7 +111,7 @@ def unscored(text: str, spans: Iterable[Span]) -> list[Prediction]:
     return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
 
 
-def _mentions(text: str, target: Any) -> list[Prediction]:
+def _mentions(text: str, target: object) -> list[Prediction]:
     typed, start, end = target, None, None
     if isinstance(target, Mapping):
         if _is_missing(target.get("target")) and is_unnamed(target):  # A record's: there is nothing to score.
@@ -140,13 +123,10 @@ def _mentions(text: str, target: Any) -> list[Prediction]:
         spans = find_mentions(text, typed)
     else:
         raise ValueError(f'{target!r} is not a target. Pass its words, or a span such as {{"start": 6, "end": 10}}.')
-    if not spans:
-        return [
-            {"target": typed, "start": None, "end": None, "label": None, "score": None, "reason": "not in the text"}
-        ]
-    return unscored(text, spans)
+    absent = {"target": typed, "start": None, "end": None, "label": None, "score": None, "reason": "not in the text"}
+    return unscored(text, spans) or [cast(Prediction, absent)]
 
 
-def _is_missing(value: Any) -> bool:
+def _is_missing(value: object) -> bool:
     """None, NaN or pandas' NA, which is known by name because checkpoints run without pandas."""
     return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"

@@ -1,19 +1,20 @@
 """The `target-sentiment` pipeline."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
 from types import GeneratorType
 from typing import Any
 
 import torch
+from torch.utils.data import Dataset, IterableDataset
 from transformers import Pipeline
 
-from .head_labels import best_labels
 from .inference import Inference
-from .inference_opinions import OpinionInference
-from .kernels import fast_linear_layers
-from .pipeline_inputs import DatasetResults, Options, is_batch
-from .schema import MODEL_OPTIONS, feature_of, prediction_fields
-from .windows import Window, WindowEncoder
+from .pipeline_inputs import Block, Options, blocks_of, is_batch
+from .predictions import Prediction
+from .windows import WindowEncoder
 
 TASK = "target-sentiment"
 
@@ -28,43 +29,31 @@ class TargetSentimentPipeline(Pipeline):
         [{"target": "food", "start": 6, "end": 10, "label": "positive", "score": 0.99}, {"target": "service", ...}]
     """
 
-    # Is shown the texts of each block that is read.
-    watch: Callable[[list[str]], None] | None = None
-
-    _load_tokenizer: Any = True
-    _load_processor: Any = False
-    _load_image_processor: Any = False
-    _load_video_processor: Any = False
-    _load_feature_extractor: Any = False
+    model: Any  # A `TargetDependentModel` or, in tdbert, an ONNX export.
+    tokenizer: Any
+    _load_tokenizer = True
+    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Under a launcher, `Pipeline` ignores `device` and stays where the model was loaded.
         if isinstance(device := kwargs.get("device"), str | torch.device) and torch.device(device) != self.device:
             self.model.to(device)
-        if getattr(self.model, "hf_device_map", None) is None:
-            self.device = self.model.device
+        self.device = self.model.device
         self.model.eval()
-        config: Any = self.model.config
-        self.encoder = WindowEncoder(self.tokenizer, config)
-        self.labels: list[str] = config.label_names
-        self.extracts: bool = config.extract
-        self._model_options = {name for name in MODEL_OPTIONS if getattr(config, name, None)}
-        self.finds_opinions = "opinions" in self._model_options
+        self.encoder = WindowEncoder(self.tokenizer, self.model.config)
 
-    def __call__(  # type: ignore[override]
-        self, inputs: Any, *, batch_size: int | None = None, num_workers: int | None = None, **options: Any
-    ) -> Any:
+    def __call__(self, inputs: Any, *, num_workers: int | None = None, **options: object) -> Any:  # type: ignore[override]
         """Score one input or a batch of them.
 
         Args:
             inputs: `{"text": ..., "targets": [...]}`, each target typed or a `{"start": ..., "end": ...}` span; a
                 text alone, for a model that extracts; or any iterable or torch dataset of those.
-            batch_size: The most rows that go through the encoder at once. By default, as many as suit the device.
             num_workers: Accepted as in other pipelines, and unused: the tokenizer has its own threads.
             **options: `targets`, for inputs that have none of their own; `top_k=None` to add `scores` for every
                 label, or a number for that many of the best; `min_score` to mark predictions below it as `doubtful`;
-                `explain=True` to add the words that drove each label, at the cost of a pass for each word.
+                `batch_size`, the most rows that go through the encoder at once, by default as suits the device; and,
+                with `tdbert.pipeline`, `explain=True` to add the words that drove each label.
 
         Returns:
             A list of predictions for one input. For a batch, one such list per input, in order; a generator gives
@@ -72,88 +61,70 @@ class TargetSentimentPipeline(Pipeline):
         """
         if hasattr(inputs, "iterrows"):  # Iterating over a DataFrame would give its column names.
             inputs = inputs.to_dict("records")
-        inference = inference_for(self, self._options(options), self._batch_size if batch_size is None else batch_size)
-        if isinstance(inputs, torch.utils.data.Dataset):
-            return DatasetResults(inputs, inference.run)
-        results = inference.run([inputs if is_batch(inputs) else [inputs]])
+        run = partial(self.run, options=self._options(options))
+        if isinstance(inputs, Dataset):
+            return DatasetResults(inputs, run)
+        results = run([inputs if is_batch(inputs) else [inputs]])
         if isinstance(inputs, GeneratorType):
             return results
         return list(results) if is_batch(inputs) else next(results)
 
-    def feature(self, **options: Any) -> Any:
-        """Give the `datasets` feature of one text's predictions, in a call with these options.
+    def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
+        """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
+        if options.explain:
+            raise ValueError(
+                "`explain` needs the tdbert package. Install it, and load the model with `tdbert.pipeline`."
+            )
+        for inputs in groups:
+            for block in blocks_of(inputs, options.targets, self.model.config.extract):
+                yield from self.postprocess(self._forward(self.preprocess(block, options)))
 
-        `Dataset.map` needs it: by itself it takes a column's type from the first 1,000 rows, and fails on a later one
-        that has the first prediction, `reason` or `window`.
-        """
-        return feature_of([fields_for(self, self._options(options))])
+    def preprocess(self, block: Block, options: Options) -> Inference:  # type: ignore[override]
+        return Inference(self.model, self.encoder, block, options)
 
-    def save_pretrained(self, save_directory: Any, push_to_hub: bool = False, **options: Any) -> None:
-        """Save the model and the tokenizer as a checkpoint, and upload it if asked to."""
-        model, tokenizer = self._checkpoint()
-        # The inherited method would push the two one after the other, the model first and without its tokenizer.
-        tokenizer.save_pretrained(save_directory)
-        pushing = {"push_to_hub": True, "tokenizer": tokenizer} if push_to_hub else {}
-        model.save_pretrained(save_directory, **pushing, **options)
+    def _forward(self, inference: Inference) -> Inference:  # type: ignore[override]
+        inference.first_pass()
+        inference.second_pass()
+        return inference
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+    def postprocess(self, inference: Inference) -> list[list[Prediction]]:  # type: ignore[override]
+        return [document.predictions() for document in inference.documents]
+
+    def save_pretrained(
+        self, save_directory: str | PathLike[str], push_to_hub: bool = False, **options: object
+    ) -> None:
+        """Save the model and the tokenizer as a checkpoint, and upload it in one commit if asked to."""
+        self.tokenizer.save_pretrained(save_directory)
+        pushing = {"push_to_hub": True, "tokenizer": self.tokenizer} if push_to_hub else {}
+        self.model.save_pretrained(save_directory, **pushing, **options)
+
+    def push_to_hub(self, repo_id: str, **options: object) -> str:
         """Upload the model with this pipeline's tokenizer. The options are those of `model.push_to_hub`."""
-        model, tokenizer = self._checkpoint()
-        return model.push_to_hub(repo_id, **{"tokenizer": tokenizer, **options})
+        return self.model.push_to_hub(repo_id, **{"tokenizer": self.tokenizer, **options})
 
-    def _checkpoint(self) -> tuple[Any, Any]:
-        if not hasattr(self.model, "save_pretrained"):
-            raise ValueError("This pipeline runs an ONNX export. To save or push a model, load its checkpoint in fp32.")
-        return self.model, self.tokenizer
-
-    def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    def _sanitize_parameters(self, **options: Any) -> tuple[dict, dict, dict]:
         options.pop("local_files_only", None)  # `transformers.pipeline` passes it on.
-        if unknown := options.keys() - (known := vars(Options()).keys()):
-            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. There are batch_size, {', '.join(known)}.")
+        if unknown := options.keys() - vars(Options()).keys():
+            raise TypeError(f"Unknown option {', '.join(sorted(unknown))}. There are {', '.join(vars(Options()))}.")
         return {}, {}, {name: value for name, value in vars(Options(**options)).items() if name in options}
 
-    def _options(self, given: dict[str, Any]) -> Options:
-        return Options(**self._postprocess_params | self._sanitize_parameters(**given)[2])
-
-    def preprocess(self, input_: list[Window], **_: Any) -> dict[str, Any]:
-        return self.encoder.pad(input_)
-
-    def _forward(  # type: ignore[override]
-        self, input_tensors: dict[str, Any], locate: Callable[[Any], Any] | None = None, **_: Any
-    ) -> Any:
-        model: Any = self.model
-        with fast_linear_layers(model):
-            if locate is None:
-                return {"logits": model(**input_tensors).logits}
-            tagged = model(**{**input_tensors, "target_mask": None})
-        _check_finite(tagged.tag_logits)  # Or it would pass for a text without targets.
-        mask, pairs = locate(tagged)
-        outputs = {"logits": model.classify(tagged.last_hidden_state, mask.to(self.device))}
-        if pairs is not None:
-            outputs["link_logits"] = model.link(tagged.last_hidden_state, pairs.to(self.device))
-        return outputs
-
-    def postprocess(  # type: ignore[override]
-        self, model_outputs: Any, top_k: Any = 1, min_score: float | None = None, **_: Any
-    ) -> list[list[dict[str, Any]]]:
-        """Turn logits of shape `[rows, targets, classes]` into a label and score for each."""
-        _check_finite(model_outputs["logits"])
-        return best_labels(model_outputs["logits"], self.labels, top_k, min_score)
+    def _options(self, options: dict[str, object]) -> Options:
+        """Put a call's options over those that the pipeline was made with."""
+        chosen = self._postprocess_params | self._sanitize_parameters(**options)[2]
+        return Options(**chosen | {"batch_size": chosen.get("batch_size") or self._batch_size})
 
 
-def inference_for(pipeline: Any, options: Options, batch_size: int | None) -> Inference:
-    """Start a call of a pipeline."""
-    return (OpinionInference if pipeline.finds_opinions else Inference)(pipeline, options, batch_size)
+@dataclass
+class DatasetResults:
+    """The predictions for each item of a torch dataset, made as they are read. Its length serves a progress bar."""
 
+    dataset: Dataset
+    run: Callable[[list[Iterable[object]]], Iterator[list[Prediction]]]
 
-def fields_for(pipeline: Any, options: Options, *others: str) -> dict[str, Any]:
-    """Give the type of each field that a pipeline's predictions can have with these options."""
-    return prediction_fields(options.chosen() | pipeline._model_options | set(others), pipeline.labels)
+    def __iter__(self) -> Iterator[list[Prediction]]:
+        dataset = self.dataset
+        # A map-style dataset need not raise IndexError at its end, so it is read by its length.
+        return self.run([dataset if isinstance(dataset, IterableDataset) else (dataset[n] for n in range(len(self)))])
 
-
-def _check_finite(logits: torch.Tensor) -> None:
-    if not logits.isfinite().all():
-        raise ValueError(
-            "The model's output is not a number. If it runs in float16, use float32. "
-            "Otherwise its training diverged: train it again with a lower learning rate."
-        )
+    def __len__(self) -> int:
+        return len(self.dataset)  # type: ignore[arg-type]

@@ -1,19 +1,17 @@
-"""What a span, a target, a record and a prediction are. Every output format takes its fields from here."""
+"""What a training record is, and the types of predictions' fields. The package imports all of these types from here."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from importlib import import_module
-from typing import Annotated, Any, NotRequired, TypedDict, TypeVar, get_args, get_origin, is_typeddict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin, is_typeddict
 
-# The first character, and one past the last.
-Span = tuple[int, int]
-Item = TypeVar("Item")
+import datasets
 
-LABELS = ("negative", "neutral", "positive", "conflict")
+from .configuration_tdbert import LABELS, NO_LABEL, OPINION_LAYERS  # noqa: F401
+from .predictions import Extent, FoundOpinion, Prediction, Span, WordEffect, is_unnamed, place_of, span_of  # noqa: F401
+
+Item = TypeVar("Item", bound=Mapping[str, object])
+
 CONFLICT = LABELS[3]
-NO_LABEL = -100
-# What a corpus may mark of opinions: their words, those that name no target, and those that no words carry.
-OPINION_LAYERS = ("words", "unnamed", "implied")
-# Beside those, a record may say that the spans of its implied opinions are marked, where most corpora leave a guess.
+# Beside `OPINION_LAYERS`, a record may say that its implied opinions' spans are marked. Most corpora leave a guess.
 EXACT_CLAUSES = "clauses"
 # The options that a model is trained with, rather than called with.
 MODEL_OPTIONS = ("opinions", "categories")
@@ -23,13 +21,6 @@ class Fields(dict[str, Any]):
     """The type of each key of a dictionary. Those that are not `required` are left out where they do not apply."""
 
     required: Collection[str] = ()
-
-
-class Extent(TypedDict):
-    """A span, as records and predictions hold it."""
-
-    start: int
-    end: int
 
 
 class Opinion(Extent):
@@ -74,49 +65,6 @@ class Record(TypedDict):
     unknown: NotRequired[list[Unknown]]
 
 
-class WordEffect(TypedDict):
-    """A word, and how far a label's score falls without it."""
-
-    word: str
-    start: int
-    end: int
-    effect: float
-
-
-class FoundOpinion(TypedDict):
-    """An opinion, as a prediction holds it."""
-
-    text: str
-    start: int
-    end: int
-    label: str
-    score: float
-    scores: NotRequired[Annotated[dict[str, float], "top_k"]]
-    doubtful: NotRequired[Annotated[bool, "min_score"]]
-    category: NotRequired[Annotated[str, "categories"]]
-    implied: NotRequired[bool]
-
-
-class Prediction(TypedDict):
-    """One mention of a target, or an opinion that names none. An annotation names the option that adds the field.
-
-    A new field goes last, because a stored CSV tells such fields from the user's own columns by their place.
-    """
-
-    target: str | None
-    start: int | None
-    end: int | None
-    label: str | None
-    score: float | None
-    scores: NotRequired[Annotated[dict[str, float], "top_k"]]
-    doubtful: NotRequired[Annotated[bool, "min_score"]]
-    reason: NotRequired[str]
-    window: NotRequired[Extent]
-    explanation: NotRequired[Annotated[list[WordEffect], "explain"]]
-    opinions: NotRequired[Annotated[list[FoundOpinion], "opinions"]]
-    column: NotRequired[Annotated[str, "columns"]]
-
-
 def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> Fields:
     """Give the type of each field that predictions can have with these options.
 
@@ -125,7 +73,7 @@ def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> F
 
     def type_of(hint: Any) -> Any:
         if is_typeddict(hint):
-            fields = Fields({name: type_of(own) for name, own in hint.__annotations__.items() if is_present(own)})
+            fields = Fields({name: type_of(field) for name, field in hint.__annotations__.items() if is_present(field)})
             fields.required = hint.__required_keys__
             return fields
         if not (parts := get_args(hint)):
@@ -134,7 +82,7 @@ def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> F
             return dict.fromkeys(labels, parts[1])
         return [type_of(parts[0])] if get_origin(hint) is list else type_of(parts[0])
 
-    def is_present(hint: Any) -> bool:
+    def is_present(hint: object) -> bool:
         return all(set(getattr(part, "__metadata__", ())) <= set(options) for part in get_args(hint))
 
     return type_of(Prediction)
@@ -142,20 +90,14 @@ def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> F
 
 def feature_of(kind: Any) -> Any:
     """Give a type from `prediction_fields` as a `datasets` feature."""
-    datasets = import_module("datasets")  # Whoever asks has it, and a checkpoint runs without it.
     if isinstance(kind, dict):
-        return {name: feature_of(own) for name, own in kind.items()}
+        return {name: feature_of(field) for name, field in kind.items()}
     if isinstance(kind, list):
         return datasets.List(feature_of(kind[0]))
     return datasets.Value({str: "string", int: "int64", float: "float64", bool: "bool"}[kind])
 
 
-def span_of(item: Any) -> Span:
-    """Give the offsets of a target, an opinion or a prediction."""
-    return item["start"], item["end"]
-
-
-def all_targets(record: Any) -> list[Any]:
+def all_targets(record: Mapping[str, Any]) -> list[Any]:
     """Give a record's targets, and then its ignored ones."""
     return [*record["targets"], *(record.get("ignored") or ())]
 
@@ -165,30 +107,15 @@ def named(targets: Iterable[Item]) -> list[Item]:
     return [target for target in targets if not is_unnamed(target)]
 
 
-def is_unnamed(item: Any) -> bool:
-    """Whether a target or a prediction only holds opinions that name no target."""
-    return (
-        item.get("start") is None
-        and item.get("end") is None
-        and item.get("opinions") is not None
-        and len(item["opinions"]) > 0
-    )
-
-
-def place_of(item: Any) -> Span:
-    """Give the span that a target or a prediction is ordered by: its own or, if it is unnamed, its opinion's."""
-    return span_of(item["opinions"][0] if is_unnamed(item) else item)
-
-
-def layers_of(record: Any) -> Collection[str]:
+def layers_of(record: Mapping[str, Any]) -> Collection[str]:
     """Give the layers that a record marks. One that does not say marks all if a target has `opinions`, or else none."""
     if record.get("annotated") is not None:
         return record["annotated"]
-    is_marked = any(t.get("opinions") is not None for t in all_targets(record))
+    is_marked = any(target.get("opinions") is not None for target in all_targets(record))
     return OPINION_LAYERS if is_marked else ()
 
 
-def unknown_spans(record: Any, of: str) -> list[Span]:
+def unknown_spans(record: Mapping[str, Any], of: str) -> list[Span]:
     """Give the spans in which a record does not know where the "targets", or the opinion "words", are."""
     return [span_of(item) for item in record.get("unknown") or () if item["of"] == of]
 

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from numbers import Real
-from typing import Any
+from typing import TypeGuard
 
-from .markup import SeenText, see
-from .schema import Span
+from .markup import SeenText
+from .predictions import Span
 
 MAX_TEXT_LENGTH = 1_000_000
 MAX_TARGETS = 10_000
@@ -47,7 +47,7 @@ def check_target_count(count: int) -> None:
         raise ValueError(f"the text has more than {MAX_TARGETS:,} targets, which is the limit. Split it into parts.")
 
 
-def check_span(text: str, start: Any, end: Any, target: str | None = None) -> Span:
+def check_span(text: str, start: object, end: object, target: object = None) -> Span:
     """Return the offsets as integers, once they are known to mark a part of `text` (and `target`, if given)."""
     cure = "Set `start` to the target's first character (counting from 0) and `end` to one past its last."
     if not (_is_whole(start) and _is_whole(end)):
@@ -67,10 +67,9 @@ def find_mentions(text: str, target: str) -> list[Span]:
     with its letter or after it. In scripts written without spaces, a target matches anywhere. HTML is read as
     a browser shows it.
     """
-    seen = see(text)
     if not (wanted := " ".join(_fold(SeenText(target).text).split())):
         return []
-    folded, origin = _fold_with_origin(seen.text)
+    seen, folded, origin = _searchable(text)
     mentions = []
     position = work = 0
     while (first := folded.find(wanted, position)) >= 0:
@@ -98,12 +97,17 @@ def is_word_edge(text: str, offset: int) -> bool:
     before, after = text[offset - 1], text[offset]
     if before.isascii() and after.isascii():  # For speed alone.
         return not (before + after).isalnum()
-    if not (_is_in_word(before) and _is_in_word(after)):
+    if not all(character.isalnum() or _is_mark(character) for character in (before, after)):
         return True
     return not _is_mark(after) and bool(_UNSPACED.match(before) or _UNSPACED.match(after))
 
 
-def _is_whole(value: Any) -> bool:
+def is_symbol(character: str) -> bool:
+    """Whether this is an emoji or the like."""
+    return unicodedata.category(character) == "So"
+
+
+def _is_whole(value: object) -> TypeGuard[float]:
     # pandas turns a column of integers into floats as soon as one value is missing.
     return isinstance(value, Real) and not isinstance(value, bool) and float(value).is_integer()
 
@@ -116,20 +120,17 @@ def _fold(text: str) -> str:
 
 
 @lru_cache(maxsize=1)  # A text's targets are looked up one after another.
-def _fold_with_origin(text: str) -> tuple[str, Sequence[int]]:
-    """Fold a text, with single spaces, and give the offset that each character came from, plus one for the end."""
-    folded = _fold(text)
+def _searchable(stored: str) -> tuple[SeenText, str, Sequence[int]]:
+    """Give a text as it is seen, then folded with single spaces, then each folded character's offset and the end's."""
+    seen = SeenText(stored)
+    text, folded = seen.text, _fold(seen.text)
     origin: Sequence[int] = range(len(text) + 1)
     if len(folded) != len(text):
         origin = [offset for offset, character in enumerate(text) for _ in _fold(character)] + [len(text)]
     if _ODD_SPACE.search(folded):
-        dropped = {at for run in _SPACES.finditer(folded) for at in range(run.start() + 1, run.end())}
-        folded, origin = _SPACES.sub(" ", folded), [offset for at, offset in enumerate(origin) if at not in dropped]
-    return folded, origin
-
-
-def _is_in_word(character: str) -> bool:
-    return character.isalnum() or _is_mark(character)
+        dropped = {index for run in _SPACES.finditer(folded) for index in range(run.start() + 1, run.end())}
+        origin = [offset for index, offset in enumerate(origin) if index not in dropped]
+    return seen, _SPACES.sub(" ", folded), origin
 
 
 def _is_mark(character: str) -> bool:

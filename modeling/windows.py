@@ -1,19 +1,21 @@
 """From texts and character spans to the encoder's rows: windows of tokens, and each target's place in them."""
 
+import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, groupby
+from itertools import groupby
 from operator import itemgetter
-from typing import Any
+from typing import TypeVar
 
 import torch
+from transformers import BatchEncoding, PreTrainedTokenizerBase
 
 from .configuration_tdbert import TargetDependentConfig
-from .schema import NO_LABEL, Span
-from .symbols import SymbolNames
+from .predictions import Span
+from .spans import is_symbol
 
-_LINK_COLUMNS = 9
+Value = TypeVar("Value")
 
 
 @dataclass(slots=True)
@@ -26,10 +28,6 @@ class Window:
         extent: The characters that the row covers, or `None` if it holds the whole text.
         shift: What to add to a token's number in the text, to get its position in the row.
         tagged: In extraction, the numbers of the tokens whose tags come from this row.
-        labels: In training, the label id of each of `targets`.
-        tags: In training for extraction, the true tags of those tokens.
-        opinion_tags: In training for opinions, those tokens' true tags as opinion words.
-        links: With those, the row's pairs and what is true of them, as the model's `links` without the row.
     """
 
     inputs: dict[str, list[int]]
@@ -37,10 +35,6 @@ class Window:
     extent: Span | None = None
     shift: int = 0
     tagged: range = range(0)
-    labels: list[int] | None = None
-    tags: list[int] | None = None
-    opinion_tags: list[int] | None = None
-    links: list[tuple[int, ...]] | None = None
 
     def __len__(self) -> int:
         return len(self.inputs["input_ids"])
@@ -56,7 +50,7 @@ class EncodedText:
 
 
 @dataclass(slots=True)
-class _Frame:
+class Frame:
     """What goes around a text's tokens: the special tokens and, for the QA variants, the question."""
 
     before: dict[str, list[int]]
@@ -74,74 +68,46 @@ class _Frame:
 class WindowEncoder:
     """Tokenises each text once, and cuts out the windows that its targets need."""
 
-    def __init__(self, tokenizer: Any, config: TargetDependentConfig) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, config: TargetDependentConfig) -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise ValueError("Targets are placed by character offsets, which only a fast tokenizer gives. Load one.")
-        self.tokenizer = tokenizer
+        self.tokenizer, self.step = tokenizer, config.window_step
         self.question = config.question if config.asks_question else None
         self.limit = int(min(config.max_seq_length or tokenizer.model_max_length, tokenizer.model_max_length))
-        self.step: float = getattr(config, "window_step", 0.5)
-        self._plain_frame = self._frames(None)[0]
-        names_symbols = getattr(config, "names_symbols", False)
-        self._name_symbols = SymbolNames(self._tokenize, tokenizer.unk_token_id if names_symbols else None)
-        self._spellings = {
-            tokenizer.convert_tokens_to_ids(token): tokenizer.convert_tokens_to_ids(list(token))
-            for token in tokenizer.all_special_tokens
-            if token != tokenizer.unk_token
-        }
+        self.plain_frame = self._frames(None)[0]
+        self._unknown = tokenizer.unk_token_id if config.names_symbols else None
+        self._symbol_ids: dict[str, list[int]] = {}
+        special = set(tokenizer.all_special_tokens) - {tokenizer.unk_token}
+        id_of = tokenizer.convert_tokens_to_ids
+        self._spellings = {id_of(token): id_of(list(token)) for token in special}
 
     def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]], cover: bool = False) -> list[EncodedText]:
         """Give each text's windows: those that its targets need and, with `cover`, one that tags each token."""
         encoded = [EncodedText() for _ in texts]
-        wanted = [number for number, own in enumerate(spans) if own or cover]
-        if not wanted:
-            return encoded
-        tokens = self._tokenize([texts[n] for n in wanted], add_special_tokens=False, return_offsets_mapping=True)
-        for number, ids, offsets in zip(wanted, tokens["input_ids"], tokens["offset_mapping"], strict=True):
-            own = self._name_symbols(texts[number], *self._spell_out(ids, offsets))
-            encoded[number] = self._cut(texts[number], spans[number], *own, cover)
+        wanted = [number for number, targets in enumerate(spans) if targets or cover]
+        for number, (ids, offsets) in zip(wanted, self._tokens([texts[number] for number in wanted]), strict=True):
+            ids, offsets = self._name_symbols(texts[number], *self._spell_out(ids, offsets))
+            encoded[number] = self._cut(texts[number], spans[number], ids, offsets, cover)
         return encoded
 
     def pad(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
-        """Stack windows into the model's inputs, `[rows, tokens]`, with `target_mask`, `[rows, targets, tokens]`.
-
-        With no windows there is one row without targets, so that the loss still has a gradient.
-        """
-        windows = windows or [Window(self._plain_frame.around([]))]
-        lengths = [len(window) for window in windows]
-        width = max(lengths)
+        """Stack windows into the model's inputs, `[rows, tokens]`, with `target_mask`, `[rows, targets, tokens]`."""
         padding = {"input_ids": self.tokenizer.pad_token_id or 0, "token_type_ids": 0}
-        batch = {
-            name: torch.tensor([window.inputs[name] + [padding[name]] * (width - len(window)) for window in windows])
-            for name in windows[0].inputs
-        }
-        batch["attention_mask"] = (torch.arange(width) < torch.tensor(lengths)[:, None]).long()
-        batch["target_mask"] = target_mask(windows)
-        if windows[0].labels is not None:
-            batch["labels"] = pad_rows([window.labels or [] for window in windows], NO_LABEL)
-        for name in ("tags", "opinion_tags"):
-            if getattr(windows[0], name) is not None:
-                batch[name] = torch.full((len(windows), width), NO_LABEL)
-                for row, window in zip(batch[name], windows, strict=True):
-                    first = window.tagged.start + window.shift if window.tagged else 0
-                    row[first : first + len(window.tagged)] = torch.tensor(getattr(window, name))
-        if windows[0].links is not None:
-            links = [(row, *link) for row, window in enumerate(windows) for link in window.links or ()]
-            batch["links"] = torch.tensor(links, dtype=torch.long).view(-1, _LINK_COLUMNS)
-        return batch
+        batch = {name: pad_rows([row.inputs[name] for row in windows], padding[name]) for name in windows[0].inputs}
+        lengths = torch.tensor([len(window) for window in windows])
+        batch["attention_mask"] = (torch.arange(batch["input_ids"].shape[1]) < lengths[:, None]).long()
+        return batch | {"target_mask": target_mask(windows)}
 
-    def is_text(self, window: Window) -> torch.Tensor:
-        """Mark the text's own tokens among the special ones, in a row that has no question."""
-        frame, positions = self._plain_frame, torch.arange(len(window))
-        return (positions >= len(frame.before["input_ids"])) & (positions < len(window) - len(frame.after["input_ids"]))
-
-    def _tokenize(self, *segments: list[str], **options: Any) -> Any:
+    def _tokenize(self, texts: list[str], questions: list[str] | None = None, **options: bool) -> BatchEncoding:
         # A "[SEP]" that somebody typed is text, not the separator.
-        return self.tokenizer(
-            *segments, split_special_tokens=True, truncation=False, padding=False, verbose=False, **options
-        )
+        return self.tokenizer(texts, questions, split_special_tokens=True, verbose=False, **options)
 
-    def _spell_out(self, ids: list[int], beside: list[Any]) -> tuple[list[int], list[Any]]:
+    def _tokens(self, texts: list[str]) -> Iterator[tuple[list[int], list[Span]]]:
+        if texts:
+            tokens = self._tokenize(texts, add_special_tokens=False, return_offsets_mapping=True)
+            yield from zip(tokens["input_ids"], tokens["offset_mapping"], strict=True)
+
+    def _spell_out(self, ids: list[int], beside: list[Value]) -> tuple[list[int], list[Value]]:
         """Replace control tokens in a text by their letters, repeating the value that stands `beside` each.
 
         XLM-R's vocabulary matches a typed "</s>" even when the tokenizer is told to treat it as text.
@@ -149,9 +115,35 @@ class WindowEncoder:
         if self._spellings.keys().isdisjoint(ids):
             return ids, beside
         spelt = [self._spellings.get(token, [token]) for token in ids]
-        return list(chain(*spelt)), [value for value, letters in zip(beside, spelt, strict=True) for _ in letters]
+        repeated = [value for value, letters in zip(beside, spelt, strict=True) for _ in letters]
+        return [letter for letters in spelt for letter in letters], repeated
 
-    def _frames(self, questions: list[str] | None) -> list[_Frame]:
+    def _name_symbols(self, text: str, ids: list[int], offsets: list[Span]) -> tuple[list[int], list[Span]]:
+        """Read emoji that the vocabulary lacks by their Unicode names. As `[UNK]`, happy and angry are the same."""
+        if self._unknown is None or self._unknown not in ids:
+            return ids, offsets
+        tokens: list[tuple[int, Span]] = []
+        for token, (start, end) in zip(ids, offsets, strict=True):
+            has_symbol = token == self._unknown and any(map(is_symbol, text[start:end]))
+            tokens += self._read_symbols(text, start, end) if has_symbol else [(token, (start, end))]
+        return [token for token, _ in tokens], [span for _, span in tokens]
+
+    def _read_symbols(self, text: str, start: int, end: int) -> Iterator[tuple[int, Span]]:
+        """Give the tokens of each symbol's name, and of the word that the symbol touches and made unknown too."""
+        for are_symbols, characters in groupby(text[start:end], key=is_symbol):
+            # A skin tone is not a symbol, and says nothing.
+            run = "".join(" " if unicodedata.category(character) == "Sk" else character for character in characters)
+            if are_symbols:
+                for offset, symbol in enumerate(run, start):
+                    if symbol not in self._symbol_ids:
+                        self._symbol_ids[symbol], _ = next(self._tokens([unicodedata.name(symbol, "").lower()]))
+                    yield from ((token, (offset, offset + 1)) for token in self._symbol_ids[symbol])
+            else:
+                ids, offsets = next(self._tokens([run]))
+                yield from zip(ids, [(start + first, start + last) for first, last in offsets], strict=True)
+            start += len(run)
+
+    def _frames(self, questions: list[str] | None) -> list[Frame]:
         """Let the tokenizer lay out a one-letter text, alone or with each question, and keep what surrounds it."""
         tokens = self._tokenize(["a"] * len(questions), questions) if questions else self._tokenize(["a"])
         names = [name for name in ("input_ids", "token_type_ids") if name in tokens]
@@ -165,24 +157,23 @@ class WindowEncoder:
             first, stop = segments.index(0), segments.index(0) + segments.count(0)
             values = {"input_ids": ids, "token_type_ids": types}
             before, after = ({name: values[name][part] for name in names} for part in (slice(first), slice(stop, None)))
-            frames.append(_Frame(before, after, types[first]))
+            frames.append(Frame(before, after, types[first]))
         return frames
 
     def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span], cover: bool) -> EncodedText:
-        tokens = [tokens_of(span, text, offsets) for span in spans]
+        target_tokens = [tokens_of(span, text, offsets) for span in spans]
+        frames = [self.plain_frame] * len(spans)
         if self.question:
             # A target's copy in the question is cut to a quarter of the window, to leave room for the target itself.
             most = self.limit // 4
             copies = [
-                text[start : offsets[own[most - 1]][1] if len(own) > most else end]
-                for (start, end), own in zip(spans, tokens, strict=True)
+                text[start : offsets[tokens[most - 1]][1] if len(tokens) > most else end]
+                for (start, end), tokens in zip(spans, target_tokens, strict=True)
             ]
             frames = self._frames([self.question.replace("{target}", copy) for copy in copies])
-        else:
-            frames = [self._plain_frame] * len(spans)
         windows: dict[int, Window] = {}
 
-        def window(key: int, first: int, frame: _Frame) -> Window:
+        def window(key: int, first: int, frame: Frame) -> Window:
             if key not in windows:
                 room = self.limit - len(frame)
                 extent = (offsets[first][0], offsets[first + room - 1][1]) if len(ids) > room else None
@@ -191,19 +182,19 @@ class WindowEncoder:
             return windows[key]
 
         if cover:
-            for first, tagged in _cover(len(ids), self.limit - len(self._plain_frame), self.step):
-                window(first, first, self._plain_frame).tagged = tagged
+            for first, tagged in _cover(len(ids), self.limit - len(self.plain_frame), self.step):
+                window(first, first, self.plain_frame).tagged = tagged
         refused = {}
-        for target, (own, frame) in enumerate(zip(tokens, frames, strict=True)):
+        for target, (tokens, frame) in enumerate(zip(target_tokens, frames, strict=True)):
             room = self.limit - len(frame)
-            if not own:
+            if not tokens:
                 refused[target] = "the tokenizer gives the target no tokens: it is blank or invisible"
-            elif own[-1] - own[0] >= room:
+            elif tokens[-1] - tokens[0] >= room:
                 refused[target] = f"the target does not fit in one window of {self.limit} tokens"
             else:
-                first = _window_start(own[0], own[-1] + 1, len(ids), room, self.step)
+                first = _window_start(tokens[0], tokens[-1] + 1, len(ids), room, self.step)
                 row = window(target if self.question else first, first, frame)
-                row.targets[target] = [token + row.shift for token in own]
+                row.targets[target] = [token + row.shift for token in tokens]
         return EncodedText(offsets, list(windows.values()), refused)
 
 
@@ -249,7 +240,8 @@ def _cover(length: int, room: int, share: float) -> list[tuple[int, range]]:
     if length <= room:
         return [(0, range(length))] if length else []
     groups = groupby(range(length), key=lambda token: _window_start(token, token + 1, length, room, share))
-    return [(first, range(own[0], own[-1] + 1)) for first, tokens in groups if (own := list(tokens))]
+    shares = [(first, list(tokens)) for first, tokens in groups]
+    return [(first, range(tokens[0], tokens[-1] + 1)) for first, tokens in shares]
 
 
 def _window_start(first: int, stop: int, length: int, room: int, share: float) -> int:
@@ -258,8 +250,6 @@ def _window_start(first: int, stop: int, length: int, room: int, share: float) -
     Windows lie on a grid, this `share` of one apart, so that neighbouring targets share a pass while no target's window
     depends on which others were asked for. A target too long for the grid gets a window centred on itself.
     """
-    if length <= room:
-        return 0
     centred = (first + stop - room) // 2
     step = max(1, int(room * share))
     start = max(0, min(round(centred / step) * step, length - room))

@@ -19,13 +19,13 @@ from tdbert.data import loading as _data
 from tdbert.dataset_scripts import load_corpus
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import (
+from tdbert.runtime import loading as _models
+from tdbert.runtime.models import (
     BertForTargetDependentClassification,
     BertForTargetDependentQAConcat,
     BertForTargetDependentQAMul,
 )
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
-from tdbert.runtime import loading as _models
+from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 from tdbert.scoring import load_metric
 
 __version__ = version("tdbert")

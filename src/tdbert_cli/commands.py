@@ -10,8 +10,8 @@ from safetensors import SafetensorError
 import tdbert
 from tdbert.commands.flags import check_flags
 from tdbert.commands.reproduce import FailedRunsError
+from tdbert.files.quoting import printable
 from tdbert.files.terminal import console
-from tdbert.modeling.cards import printable
 from tdbert.options import as_flag, spelling_options
 from tdbert.runtime.devices import keep_freed_memory
 

@@ -13,7 +13,7 @@ from reading import refusal, words, write_jsonl
 import tdbert
 from tdbert.data.correction_workbook import write_workbook
 from tdbert.data.picking import Picked, pick_texts
-from tdbert.modeling.head_tags import OUTSIDE
+from tdbert.modeling.heads import OUTSIDE
 from tdbert.modeling.schema import named
 from tdbert.scoring.comparison import compare_predictions
 from tdbert.scoring.evaluation import RecordPredictions

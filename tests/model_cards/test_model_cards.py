@@ -13,7 +13,8 @@ from transformers import AutoModel
 import tdbert
 from tdbert.dataset_scripts import CORPORA
 from tdbert.model_cards import model_card
-from tdbert.modeling.cards import fingerprint, plain_card
+from tdbert.model_cards.card_files import fingerprint
+from tdbert.model_cards.plain_card import plain_card
 from tdbert.runtime.ready import CARDS, MODELS
 
 pytest_plugins = ["hub_fixtures"]
@@ -31,7 +32,7 @@ def folder(checkpoint, tmp_path):
 
 
 @pytest.fixture(scope="module")
-def own_run(encoder_dir, tmp_path_factory):
+def users_run(encoder_dir, tmp_path_factory):
     """A run on the user's file, with awkward labels, that keeps a mid-training checkpoint."""
     home = tmp_path_factory.mktemp("secret-project")
     with open(home / "customers.csv", "w", newline="") as file:
@@ -61,25 +62,25 @@ def test_the_sample_is_never_presented_as_a_benchmark(checkpoint):
     assert "agreement with a language model's labels" in read(checkpoint)
 
 
-def test_the_usage_example_runs_without_tdbert(bare, checkpoint, own_run):
-    for bare.folder in (checkpoint, own_run, own_run / "checkpoint-1"):
+def test_the_usage_example_runs_without_tdbert(bare, checkpoint, users_run):
+    for bare.folder in (checkpoint, users_run, users_run / "checkpoint-1"):
         [usage] = code_blocks(read(bare.folder), "python")
         text = "The soup was cold but the staff were lovely."
         [expected] = tdbert.pipeline(bare.folder)({"text": text, "targets": ["staff"]})
         assert f"staff {expected['label']} {round(expected['score'], 2)}\n" in bare.run(usage).output
 
 
-def test_the_card_names_no_path_and_quotes_no_text(own_run, encoder_dir):
-    for text in (read(own_run), read(own_run / "checkpoint-1"), (own_run / "run.json").read_text()):
+def test_the_card_names_no_path_and_quotes_no_text(users_run, encoder_dir):
+    for text in (read(users_run), read(users_run / "checkpoint-1"), (users_run / "run.json").read_text()):
         for private in ("zeppelin", "customers", "secret-project", "hidden-name", str(encoder_dir.parent)):
             assert private not in text
-    assert {(each.dataset_name, each.dataset_split) for each in ModelCard(read(own_run)).data.eval_results} == {
+    assert {(result.dataset_name, result.dataset_split) for result in ModelCard(read(users_run)).data.eval_results} == {
         ("Own data", "validation")
     }
 
 
-def test_labels_and_the_question_stay_text(own_run):
-    page = MarkdownIt("commonmark").enable("table").render(ModelCard(read(own_run)).text)
+def test_labels_and_the_question_stay_text(users_run):
+    page = MarkdownIt("commonmark").enable("table").render(ModelCard(read(users_run)).text)
     assert "<td>&lt;b&gt;bad&lt;/b&gt; | *very*</td>" in page
     assert "<td>[good](//x) &amp; `fine`</td>" in page
     assert "<td>Is &lt;i&gt;{target}&lt;/i&gt; | OK? # Why</td>" in page
@@ -89,7 +90,7 @@ def test_labels_and_the_question_stay_text(own_run):
 def test_each_split_is_credited_to_its_own_source(checkpoint):
     run = json.loads((checkpoint / "run.json").read_text()) | {"dataset": "restaurant", "continued": True}
     config = tdbert.TargetDependentConfig(encoder_name="google-bert/bert-base-uncased", max_seq_length=128)
-    card = ModelCard(model_card(run, config, own_splits=["test"]).text)
+    card = ModelCard(model_card(run, config, "TD-BERT", own_splits=["test"]).text)
     assert card.data.base_model == "google-bert/bert-base-uncased"
     assert {result.dataset_name for result in card.data.eval_results} == {"Own data"}
     for part in (
@@ -107,8 +108,8 @@ def test_each_split_is_credited_to_its_own_source(checkpoint):
 )
 def test_a_datasets_type_is_one_that_the_hub_takes(checkpoint, dataset, expected):
     run = json.loads((checkpoint / "run.json").read_text()) | {"dataset": dataset}
-    text = model_card(run, tdbert.TargetDependentConfig()).text
-    assert {(each.dataset_type, each.dataset_name) for each in ModelCard(text).data.eval_results} == {
+    text = model_card(run, tdbert.TargetDependentConfig(), "TD-BERT").text
+    assert {(result.dataset_type, result.dataset_name) for result in ModelCard(text).data.eval_results} == {
         (expected, dataset)
     }
     assert card_errors(text) == []
@@ -119,7 +120,7 @@ def test_the_hub_takes_the_cards_of_every_corpus_and_ready_model(checkpoint):
     run = json.loads((checkpoint / "run.json").read_text())
     runs = [run | {"dataset": name} for name in CORPORA]
     runs += [json.loads(file.read_bytes()) for file in MODELS.glob("*/run.json")]
-    cards = [plain_card(config).text, *(model_card(each, config).text for each in runs)]
+    cards = [plain_card(config, "TD-BERT").text, *(model_card(record, config, "TD-BERT").text for record in runs)]
     cards += [file.read_text(encoding="utf-8") for file in CARDS.glob("*.md")]
     assert len(cards) == 1 + len(CORPORA) + 3 + 3
     assert [error for text in cards for error in card_errors(text)] == []
@@ -127,14 +128,14 @@ def test_the_hub_takes_the_cards_of_every_corpus_and_ready_model(checkpoint):
 
 def test_a_run_that_scored_nothing_says_so(checkpoint):
     run = json.loads((checkpoint / "run.json").read_text()) | {"metrics": {}, "dataset": "owner/reviews"}
-    card = ModelCard(model_card(run, tdbert.TargetDependentConfig()).text)
+    card = ModelCard(model_card(run, tdbert.TargetDependentConfig(), "TD-BERT").text)
     assert (card.data.eval_results, card.data.datasets) == (None, ["owner/reviews"])
     assert "Not measured" in card.text
 
 
-def test_plain_saves_and_mid_training_checkpoints_get_a_card_without_results(own_run, tmp_path):
-    AutoModel.from_pretrained(own_run).save_pretrained(tmp_path)
-    for saved in (tmp_path, own_run / "checkpoint-1"):
+def test_plain_saves_and_mid_training_checkpoints_get_a_card_without_results(users_run, tmp_path):
+    AutoModel.from_pretrained(users_run).save_pretrained(tmp_path)
+    for saved in (tmp_path, users_run / "checkpoint-1"):
         card = ModelCard(read(saved))
         assert (card.data.library_name, card.data.eval_results) == ("transformers", None)
         assert "None are recorded" in card.text

@@ -11,10 +11,11 @@ import torch
 from tiny_models import FAMILIES, make_pipeline
 
 import tdbert
-from tdbert.modeling import kernels, pipeline_inputs, threads
-from tdbert.modeling.batches import Budget, batches_of, budget_for
+from tdbert.modeling import pipeline_inputs
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.windows import Window
+from tdbert.runtime import kernels, threads
+from tdbert.runtime.batches import Budget, batches_of, budget_for
 
 
 def lengths_of(lengths, budget):
@@ -50,12 +51,12 @@ def test_later_blocks_are_tokenised_in_another_thread_but_read_in_the_callers(ex
     texts[7] = " ".join(texts)  # It needs a second pass.
     expected = [classify(text) for text in texts]
     monkeypatch.setattr(pipeline_inputs, "_BLOCK_TEXTS", 3)
-    seen, tokenise = [], Inference._tokenise
-    monkeypatch.setattr(Inference, "_tokenise", lambda *given: seen.append(threading.get_ident()) or tokenise(*given))
+    seen, tokenise = [], Inference.__init__
+    monkeypatch.setattr(Inference, "__init__", lambda *given: seen.append(threading.get_ident()) or tokenise(*given))
 
     database = sqlite3.connect(":memory:")  # It refuses any other thread.
     found = list(classify(database.execute("select ?", [text]).fetchone()[0] for text in texts))
-    assert found == [[item | {"score": pytest.approx(item["score"], abs=1e-4)} for item in own] for own in expected]
+    assert found == [[item | {"score": pytest.approx(item["score"], abs=1e-4)} for item in text] for text in expected]
     assert [thread == threading.get_ident() for thread in seen] == [True, *[False] * 6]
 
 

@@ -4,7 +4,6 @@ import ast
 import json
 import shutil
 import sys
-from importlib.resources import files
 
 import pytest
 import torch
@@ -141,9 +140,9 @@ def test_a_checkpoint_without_its_tokenizer_is_refused(encoder_dir, tmp_path):
         tdbert.pipeline(tmp_path)
 
 
-def test_shipped_code_imports_only_what_a_checkpoint_can_count_on():
-    allowed = {*sys.stdlib_module_names, "torch", "transformers", "ftfy"}  # The last is optional there.
-    sources = [path for path in files("tdbert.modeling").iterdir() if path.name.endswith(".py")]
+def test_shipped_code_imports_only_what_a_checkpoint_can_count_on(checkpoint):
+    allowed = {*sys.stdlib_module_names, "torch", "transformers", "huggingface_hub", "ftfy"}  # The last is optional.
+    sources = list(checkpoint.glob("*.py"))
     assert sources
     for path in sources:
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):

@@ -1,4 +1,3 @@
-import json
 import random
 import re
 
@@ -10,7 +9,7 @@ from venvs import run
 
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
-from tdbert.modeling import explanations
+from tdbert.runtime import explanations
 
 TEXT = "the food was great but the service was slow"
 INPUT = {"text": TEXT, "targets": ["food", "service"]}
@@ -80,15 +79,14 @@ def test_explaining_changes_no_prediction_and_skips_what_was_not_scored(extracto
     assert explained == classify(inputs)
 
 
-def test_a_checkpoint_explains_without_the_package(checkpoint, bare_python):
+def test_a_checkpoints_own_pipeline_says_that_explaining_needs_the_package(checkpoint, bare_python):
     script = (
-        "import json, sys, transformers\n"
+        "import sys, transformers\n"
         "classify = transformers.pipeline('target-sentiment', model=sys.argv[1], trust_remote_code=True)\n"
-        f"print(json.dumps(classify({INPUT}, explain=True)[1]['explanation']))"
+        f"try: classify({INPUT}, explain=True)\n"
+        "except ValueError as error: print(error)"
     )
-    ours = tdbert.pipeline(checkpoint)(INPUT, explain=True)[1]["explanation"]
-    assert ours
-    assert json.loads(run(bare_python, "-c", script, checkpoint).splitlines()[-1]) == list(map(pytest.approx, ours))
+    assert "needs the tdbert package" in run(bare_python, "-c", script, checkpoint)
 
 
 @pytest.mark.parametrize("ending", ["jsonl", "parquet", "csv"])

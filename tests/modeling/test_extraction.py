@@ -8,7 +8,9 @@ from tiny_models import FAMILIES, LIMIT, make_model, make_pipeline
 from venvs import run
 
 import tdbert
-from tdbert.modeling.head_tags import BEGIN, INSIDE, OUTSIDE, best_tags, spans_of, tags_of
+from tdbert.modeling.collator_labels import tags_of
+from tdbert.modeling.decoding import best_tags, spans_of
+from tdbert.modeling.heads import BEGIN, INSIDE, OUTSIDE
 from tdbert.scoring.metrics import extraction_metrics
 
 LABELS = ["negative", "neutral", "positive"]

@@ -8,7 +8,7 @@ from transformers import AutoModel
 
 import tdbert
 from tdbert import DataCollatorForTargetClassification, TargetDependentConfig
-from tdbert.modeling.head_labels import pool_targets
+from tdbert.modeling.heads import pool_targets
 
 RECORDS = [
     {
@@ -139,7 +139,7 @@ def test_attention_maps_come_with_eager_attention(encoder_dir):
 def test_a_checkpoint_from_a_later_format_asks_for_an_upgrade(encoder_dir, tmp_path):
     make_model(encoder_dir)[0].save_pretrained(tmp_path)
     config = json.loads((tmp_path / "config.json").read_text())
-    assert config["format_version"] == 1
+    assert config["format_version"] == 2
     (tmp_path / "config.json").write_text(json.dumps({**config, "format_version": 99}))
     with pytest.raises(ValueError, match="Upgrade tdbert"):
         tdbert.pipeline(tmp_path)

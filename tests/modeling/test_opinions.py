@@ -9,9 +9,9 @@ from tiny_models import FAMILIES, make_model
 
 import tdbert
 from tdbert.modeling.clauses import MAX_CLAUSE_LENGTH, clauses_of
-from tdbert.modeling.head_opinions import Link, links_of, opinions_of
-from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
-from tdbert.modeling.pairs import IMPLIED, NEAREST, UNNAMED, UNNAMED_IMPLIED, Pair
+from tdbert.modeling.decoding_opinions import Link, links_of, opinions_of
+from tdbert.modeling.network import TargetClassifierOutput
+from tdbert.modeling.pairs import IMPLIED, NEAREST, UNNAMED, UNNAMED_IMPLIED, Pair, PairColumns
 from tdbert.training.calibration import calibrate_opinions
 from tdbert.training.correcting import kept_settings
 
@@ -257,8 +257,11 @@ def test_only_a_negative_clause_has_the_lower_threshold_of_complaints(threshold,
     config = tdbert.TargetDependentConfig(opinions=True, complaint_threshold=threshold)
     # Each link is as likely as not, and its label has 0.8.
     negative, positive = [1, 8, 1, 1], [1, 1, 1, 8]
-    pairs = [Pair(None, (0, 1), (0, 0, 1, 2, kind)) for kind in (UNNAMED_IMPLIED, UNNAMED_IMPLIED, UNNAMED)]
-    assert list(links_of(torch.tensor([negative, positive, negative]).log(), pairs, config, 1, None)) == kept
+    pairs = [
+        Pair(None, (0, 1), PairColumns(0, 0, 0, 1, 2, kind)) for kind in (UNNAMED_IMPLIED, UNNAMED_IMPLIED, UNNAMED)
+    ]
+    links = links_of(torch.tensor([negative, positive, negative]).log(), pairs, config, 1, None)
+    assert [(link.pair, link.fields["label"]) for link in links] == [(pairs[number], "negative") for number in kept]
 
 
 @pytest.mark.parametrize("target, words, clause", [(None, UNNAMED, UNNAMED_IMPLIED), (0, IMPLIED + 1, IMPLIED)])
@@ -272,15 +275,18 @@ def test_only_a_negative_clause_has_the_lower_threshold_of_complaints(threshold,
 )
 def test_an_emoji_gives_way_to_a_clause_that_says_why(text, opinions, target, words, clause):
     whole, last = (0, len(text)), (text.rindex(" ") + 1, len(text))
-    pairs = Pair(target, last, (0, 0, 0, 0, words)), Pair(target, whole, (0, 0, 0, 0, clause))
+    pairs = (
+        Pair(target, last, PairColumns(0, 0, 0, 0, 0, words)),
+        Pair(target, whole, PairColumns(0, 0, 0, 0, 0, clause)),
+    )
     found = opinions_of(text, [Link(pair, 1.0, {"label": "negative"}) for pair in pairs], [whole])
-    assert [own["text"] for own in found[target]] == opinions
+    assert [opinion["text"] for opinion in found[target]] == opinions
 
 
 def test_a_model_that_needs_an_opinion_finds_no_target_without_one_and_keeps_those_given(encoder_dir):
     text = "great food. tiny service"
     plain, strict = (
-        Rigged(encoder_dir, opinion_layers=["words", "unnamed"], needs_opinion=own) for own in (False, True)
+        Rigged(encoder_dir, opinion_layers=["words", "unnamed"], needs_opinion=needs) for needs in (False, True)
     )
     assert plain(text) == [("food", ["great"]), (None, ["tiny"]), ("service", [])]
     assert strict(text) == [("food", ["great"]), (None, ["tiny"])]

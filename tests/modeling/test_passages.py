@@ -8,8 +8,9 @@ from opinion_texts import make_records
 from tiny_models import make_model, make_pipeline
 
 import tdbert
-from tdbert.modeling.head_tags import BEGIN, INSIDE, OUTSIDE, spans_of
-from tdbert.modeling.passages import passage_starts
+from tdbert.modeling.clauses import passage_starts
+from tdbert.modeling.decoding import spans_of
+from tdbert.modeling.heads import BEGIN, INSIDE, OUTSIDE
 from tdbert.modeling.schema import move_spans
 from tdbert.modeling.windows import WindowEncoder
 

@@ -6,7 +6,7 @@ from fake_hub import OTHER_TOKEN, READ_TOKEN, TOKEN, code_blocks
 from huggingface_hub import ModelCard
 
 import tdbert
-from tdbert.modeling.cards import Card
+from tdbert.model_cards.card_files import Card
 
 pytest_plugins = ["hub_fixtures"]
 

@@ -213,7 +213,7 @@ def test_an_export_has_the_files_and_tensors_of_format_1_and_no_local_path(extra
     inputs = {"input_ids", "attention_mask", "token_type_ids", "target_mask"}
     assert names("model.onnx") == names("model_int8.onnx") == (inputs, ["logits", "tag_logits", "last_hidden_state"])
     assert names("head.onnx") == ({"last_hidden_state", "target_mask"}, ["logits"])
-    assert json.loads((exported / "config.json").read_bytes())["onnx_format_version"] == 1
+    assert json.loads((exported / "config.json").read_bytes())["onnx_format_version"] == 2
     for file in exported.iterdir():
         for path in (sys.prefix, extractor.parent, Path(tdbert.__file__).parent):
             assert str(path).encode() not in file.read_bytes(), file.name

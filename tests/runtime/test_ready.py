@@ -312,7 +312,10 @@ def test_a_shipped_adapter_is_small_and_fits_its_config(name):
     assert (folder / "lora.safetensors").stat().st_size <= 10_000_000
     config, adapter = tdbert.TargetDependentConfig.from_pretrained(folder), load_file(folder / "lora.safetensors")
     with torch.device("meta"):
-        shapes = {key: weight.shape for key, weight in config.model_class(config).state_dict().items()}
+        shapes = {
+            key: weight.shape
+            for key, weight in tdbert.BertForTargetDependentClassification(config).state_dict().items()
+        }
     merged = merge_adapter({key: torch.zeros(shape) for key, shape in shapes.items() if ".layer." in key}, adapter)
     assert {key: own.shape for key, own in merged.items()} == {
         k: own for k, own in shapes.items() if "embeddings" not in k

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 from tdbert.files.outputs import claim_folder
+from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
-from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE
-from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.model_cards.card_files import CARD_FILE, METRICS_FILE, RUN_FILE
 from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import ModelSource, find_model

@@ -8,9 +8,8 @@ from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from tdbert.dataset_scripts import CORPORA
-from tdbert.files.quoting import did_you_mean
+from tdbert.files.quoting import did_you_mean, printable
 from tdbert.files.terminal import console, spelling
-from tdbert.modeling.cards import printable
 from tdbert.options import OptionError, option
 from tdbert.runtime.devices import PRECISIONS
 

@@ -10,10 +10,10 @@ from tdbert.data.read_options import ReadOptions
 from tdbert.data.splits import load_mixed_splits, load_splits
 from tdbert.files.tables import Files, PathLike
 from tdbert.files.terminal import logger
-from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import find_model
+from tdbert.runtime.models import VARIANTS
 from tdbert.training.correcting import kept_labels
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.neighbours import needs_neighbours

@@ -8,7 +8,7 @@ from pathlib import Path
 from tdbert.dataset_scripts.records import text_key
 from tdbert.files.outputs import write_json
 from tdbert.files.tables import PathLike
-from tdbert.modeling.cards import RUN_FILE
+from tdbert.model_cards.card_files import RUN_FILE
 from tdbert.modeling.schema import Record, named
 from tdbert.options import OptionError, option
 

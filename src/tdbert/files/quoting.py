@@ -1,7 +1,11 @@
 """Showing a user's values in a message."""
 
 import difflib
+import re
 from collections.abc import Iterable
+
+# Control characters but the line feed, marks that reorder or break a line, and halves of surrogate pairs.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def quote(value: object) -> str:
@@ -23,3 +27,8 @@ def quote_all(values: Iterable[object], limit: int = 20) -> str:
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """Suggest the nearest name, as a sentence to append to a message, or give ""."""
     return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(typed, list(known), n=1))
+
+
+def printable(text: str) -> str:
+    """Spell out what could move a terminal's cursor or reorder a line, as Python writes it in a string."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

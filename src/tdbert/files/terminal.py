@@ -13,7 +13,7 @@ from unicodedata import combining, east_asian_width
 import transformers
 from tqdm.auto import tqdm
 
-from tdbert.modeling.cards import printable
+from tdbert.files.quoting import printable
 
 # Progress and warnings, which a terminal gets on standard error.
 logger = logging.getLogger("tdbert")

@@ -9,8 +9,8 @@ import torch
 
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import progress
-from tdbert.modeling.encoders import load_encoder
-from tdbert.modeling.kernels import fast_linear_layers
+from tdbert.runtime.encoders import load_encoder
+from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.languages import language_of
 from tdbert.runtime.loading import find_model
 from tdbert.runtime.pinned import pinned_encoders

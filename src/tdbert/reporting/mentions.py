@@ -13,7 +13,7 @@ import pandas as pd
 from tdbert.data.placeholders import is_missing
 from tdbert.files.columns import is_blank
 from tdbert.modeling.clauses import clause_at, clauses_of
-from tdbert.modeling.head_tags import whole_contractions
+from tdbert.modeling.decoding import whole_contractions
 from tdbert.modeling.schema import Prediction, Span, is_unnamed, span_of
 from tdbert.runtime.languages import language_of
 

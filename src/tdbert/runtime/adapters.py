@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -27,7 +26,7 @@ def merge_adapter(weights: Mapping[str, torch.Tensor], adapter: Mapping[str, tor
     return merged
 
 
-def describe_encoder(file: str | Path) -> dict[str, Any]:
+def describe_encoder(file: str | Path) -> dict[str, str]:
     """Give the hash and the size of an encoder's weights, which an adapter stores."""
     with Path(file).open("rb") as stream:
         return {"sha256": hashlib.file_digest(stream, "sha256").hexdigest(), "bytes": str(stream.tell())}

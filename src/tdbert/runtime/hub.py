@@ -11,9 +11,10 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineMod
 from huggingface_hub.utils import httpx, validate_repo_id
 
 from tdbert.files.terminal import summary
-from tdbert.modeling.publishing import open_repository
+from tdbert.options import OptionError, option
 
 from .loading import find_model
+from .publishing import open_repository
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,13 @@ class Destination:
         try:
             validate_repo_id(name)
         except HFValidationError:
-            raise ValueError(
-                f"{name!r} cannot name a Hub repository. Give --hub_{kind}_id a name or owner/name, made of letters, "
-                "digits, '-', '_' and '.'."
-            ) from None
+            keyword = f"hub_{kind}_id"
+            cure = f"Give {option(keyword)} a name or owner/name, made of letters, digits, '-', '_' and '.'."
+            raise OptionError(keyword, f"{name!r} cannot name a Hub repository. {cure}") from None
         token = token or get_token()
         if not token:
-            raise ValueError("--push_to_hub needs a login. Run `hf auth login`, or set HF_TOKEN to a write token.")
+            cure = "Run `hf auth login`, or set HF_TOKEN to a write token."
+            raise OptionError("push_to_hub", f"{option('push_to_hub')} needs a login. {cure}")
         with plain_errors("The login could not be checked"):
             user = HfApi(token=token).whoami()
         if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
@@ -53,8 +54,9 @@ class Destination:
     def open(self) -> set[str]:
         """Make the repository if need be, check that it can take the upload, and give the files that it holds."""
         with plain_errors(f"Cannot write to {self.repo_id}"):
+            cure = option("hub_private_repo", False)
             _, files = open_repository(
-                self.api, self.repo_id, private=self.private, revision=self.revision, kind=self.kind
+                self.api, self.repo_id, private=self.private, revision=self.revision, kind=self.kind, to_publish=cure
             )
             try:  # Making a repository that exists succeeds for anyone who can read it.
                 self.api.auth_check(self.repo_id, repo_type=self.kind, write=True)
@@ -66,8 +68,9 @@ class Destination:
     def describe(self) -> str:
         """Give the address, and say who can see it."""
         branch = f"/tree/{self.revision}" if self.revision else ""
-        address = f"{constants.ENDPOINT}/{'datasets/' * (self.kind == 'dataset')}{self.repo_id}{branch}"
-        return f"{address} ({'private' if self.private else 'public, unless it already was private'})"
+        path = f"datasets/{self.repo_id}" if self.kind == "dataset" else self.repo_id
+        audience = "private" if self.private else "public, unless it already was private"
+        return f"{constants.ENDPOINT}/{path}{branch} ({audience})"
 
 
 @contextmanager

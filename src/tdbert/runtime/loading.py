@@ -4,22 +4,23 @@ import os
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+import torch
+from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from tdbert.files.tables import PathLike
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.downloads import cached_if_unreachable, download_errors, download_failure, is_on_hub
-from tdbert.modeling.encoders import HUB_OPTIONS
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
-from tdbert.modeling.pipeline_tdbert import TASK, TargetSentimentPipeline
-from tdbert.runtime.onnx.model import OnnxModel, is_export
-from tdbert.runtime.onnx.writing import cached_int8
+from tdbert.modeling.pipeline_tdbert import TASK
 
 from .devices import DTYPES, choose_device, choose_precision
+from .downloads import HUB_OPTIONS, cached_if_unreachable, download_errors, download_failure, is_on_hub
 from .identity import name_model
 from .languages import LanguageWatch, knows_only_english
+from .models import TargetDependentModel
+from .onnx.model import OnnxModel, is_export
+from .onnx.writing import cached_int8
 from .ready import DEFAULT_MODEL, is_ready_name, ready_checkpoint
+from .tuned_pipeline import TargetSentimentPipeline
 
 Kind = Literal["encoder", "checkpoint", "export"]
 
@@ -39,7 +40,7 @@ class ModelSource:
         """A name that holds no path."""
         return self.ready_name or name_model(self.location)
 
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> PreTrainedTokenizerBase:
         """Load the tokenizer. Without its files, transformers may make one that reads every word as unknown."""
         cure = "Save the encoder's tokenizer beside the weights, with `tokenizer.save_pretrained`."
         try:
@@ -51,13 +52,13 @@ class ModelSource:
             raise ValueError(f"{self.location} has no tokenizer files. {cure}")
         return tokenizer
 
-    def model(self, dtype: Any = None) -> Any:
+    def model(self, dtype: torch.dtype | str | None = None) -> TargetDependentModel:
         """Load a checkpoint's model."""
         with download_errors(self.location):
             return AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False, **self.hub)
 
 
-def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
+def find_model(name: PathLike, *kinds: Kind, **hub: object) -> ModelSource:
     """Find a model by its folder, Hub id or ready name, and refuse one that is not of these kinds."""
     location = os.path.expanduser(name)
     if is_ready_name(location) and not os.path.exists(location):
@@ -87,7 +88,7 @@ def find_model(name: PathLike, *kinds: Kind, **hub: Any) -> ModelSource:
 
 
 def pipeline(
-    model: PathLike = DEFAULT_MODEL, *, precision: str = "fp32", dtype: Any = None, **options: Any
+    model: PathLike = DEFAULT_MODEL, *, precision: str = "fp32", dtype: torch.dtype | str | None = None, **options: Any
 ) -> TargetSentimentPipeline:
     """Load the `target-sentiment` pipeline for a checkpoint or an ONNX export. No code in a checkpoint is run.
 
@@ -107,13 +108,13 @@ def pipeline(
         raise ValueError("`dtype` is for a checkpoint, and in place of `precision`. Pass `precision` alone.")
     device = choose_device(options.pop("device", None), precision, exported)
     precision = choose_precision(precision, device, exported)
-    loaded: Any
+    loaded: OnnxModel | TargetDependentModel
     if exported:
         loaded = OnnxModel.load(source.location, source.config, precision, **source.hub)
     else:
         loaded = source.model(dtype or DTYPES.get(precision))
     tokenizer = source.tokenizer()
-    if precision == "int8" and not exported:
+    if precision == "int8" and isinstance(loaded, TargetDependentModel):
         loaded = cached_int8(loaded, tokenizer, hub.get("cache_dir"))
     classify = TargetSentimentPipeline(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
     classify.watch = LanguageWatch() if knows_only_english(source.config) else None
@@ -124,7 +125,7 @@ class _AnyModel(TargetDependentModel):
     """What `AutoModel` is given. It opens a checkpoint as its variant's class, and an export in ONNX Runtime."""
 
     @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+    def from_pretrained(cls, pretrained_model_name_or_path: PathLike | None, *args: object, **kwargs: Any) -> Any:
         if is_export(kwargs["config"]):
             hub = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
             return OnnxModel.load(str(pretrained_model_name_or_path), kwargs["config"], "fp32", **hub)
@@ -138,7 +139,7 @@ def register() -> None:
     PIPELINE_REGISTRY.register_pipeline(TASK, TargetSentimentPipeline, pt_model=AutoModel, type="text")
 
 
-def _read_config(name: str, hub: dict[str, Any]) -> Any:
+def _read_config(name: str, hub: dict[str, Any]) -> PreTrainedConfig:
     if os.path.exists(name):
         if not os.path.isfile(os.path.join(name, hub.get("subfolder", ""), "config.json")):
             raise ValueError(f"{name} is not a model folder: it has no config.json. Give the folder that holds one.")

@@ -17,11 +17,11 @@ from safetensors.torch import load_file
 from transformers import MODEL_MAPPING, AutoConfig, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from tdbert.files.terminal import logger
-from tdbert.modeling.downloads import download_failure
-from tdbert.modeling.encoders import quietly
 
 from .adapters import ENCODER_FILE
 from .caches import checksum
+from .downloads import download_failure
+from .encoders import quietly
 
 PINS_FILE = Path(__file__).with_name("ready_models") / "encoders" / "pins.json"
 

@@ -1,8 +1,10 @@
 """Labelling every text of a table, in a run that streams, resumes and splits over processes."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,9 +17,7 @@ from tdbert.files.outputs import claim_files, work_folder, write_json
 from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike, Table
 from tdbert.files.terminal import logger, progress
-from tdbert.modeling.inference import Inference
 from tdbert.modeling.pipeline_inputs import Options
-from tdbert.modeling.pipeline_tdbert import fields_for, inference_for
 from tdbert.modeling.schema import Prediction
 from tdbert.options import OptionError, option
 
@@ -58,7 +58,7 @@ def predict_table(
             cure = f"Name them, {naming}, or use a model that was trained with {option('extract', True)}."
             raise OptionError("targets", f"{model} cannot find targets itself. {cure}")
         extra_fields = ["columns"] if len(texts.text_names) > 1 else []
-        layout = plan_layout(profile, table, path, fields_for(classify, options, *extra_fields))
+        layout = plan_layout(profile, table, path, classify.fields(options, *extra_fields))
         text_columns = [layout.names[name] for name in profile.text_columns]
         settings = {
             "format_version": FORMAT_VERSION,
@@ -112,12 +112,18 @@ def predict_table(
             logger.info(_describe_result(facts, path))
             return facts
 
-        _predict(inference_for(classify, options, batch_size), texts, facts, processes.decide(start), saved, processes)
+        run = partial(classify.run, options=replace(options, batch_size=batch_size))
+        _predict(run, texts, facts, processes.decide(start), saved, processes)
         return processes.decide(finish)
 
 
 def _predict(
-    inference: Inference, texts: Texts, facts: dict[str, Any], done: set[int], saved: SavedBlocks, processes: Processes
+    run: Callable[..., Iterator[list[Prediction]]],
+    texts: Texts,
+    facts: dict[str, Any],
+    done: set[int],
+    saved: SavedBlocks,
+    processes: Processes,
 ) -> None:
     """Predict this process's share of the blocks that are left. The processes take them in turn."""
     done_rows = sum(len(saved.load_block(number)) for number in done)
@@ -137,7 +143,7 @@ def _predict(
 
     with progress("Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=processes.index) as bar:
         # Block by block, so that a row has the same neighbours however the run is resumed or split.
-        results = inference.run(inputs_by_block())
+        results = run(inputs_by_block())
         for first in results:
             number, block = started.popleft()
             of_block = chain([first], results)

@@ -5,18 +5,18 @@ import shutil
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from safetensors.torch import load_file
 
 from tdbert import model_cards, modeling
 from tdbert.files.quoting import did_you_mean
 from tdbert.files.terminal import logger
-from tdbert.modeling.cards import RUN_FILE, Card, fingerprint
+from tdbert.model_cards.card_files import RUN_FILE, Card, fingerprint
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 
 from .adapters import ADAPTER_FILE, merge_adapter
 from .caches import assets_folder, make_once
+from .models import variant_class
 from .pinned import PINS_FILE, pinned_encoders
 
 PREFIX = "tdbert:"
@@ -36,7 +36,7 @@ def ready_names() -> list[str]:
     return [f"{PREFIX}{file.parent.name}" for file in sorted(MODELS.glob(f"*/{ADAPTER_FILE}"))]
 
 
-def ready_checkpoint(name: str, **hub: Any) -> Path:
+def ready_checkpoint(name: str, **hub: object) -> Path:
     """Give the folder of a ready model's checkpoint, making it if it is missing or damaged."""
     if (name := name.lower()) not in (names := ready_names()):
         raise ValueError(f"There is no ready model {name}.{did_you_mean(name, names)} There are: {', '.join(names)}.")
@@ -62,7 +62,7 @@ def _digest(short_name: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _merge(short_name: str, hub: dict[str, Any], folder: Path) -> None:
+def _merge(short_name: str, hub: dict[str, object], folder: Path) -> None:
     name, shipped = PREFIX + short_name, MODELS / short_name
     config = TargetDependentConfig.from_pretrained(shipped)
     try:
@@ -72,7 +72,7 @@ def _merge(short_name: str, hub: dict[str, Any], folder: Path) -> None:
             f"{name} needs its encoder. {error} Connect to the Hub once or, on a machine that is connected, run "
             f"`tdbert export {name} --format checkpoint --output_dir {short_name}` and give that folder as the model."
         ) from error
-    model = config.model_class(config)
+    model = variant_class(config.variant)(config)
     weights = {f"encoder.{key}": weight for key, weight in encoder.state_dict().items()}
     model.load_state_dict(merge_adapter(weights, load_file(shipped / ADAPTER_FILE)))
     model.writes_gitignore = False

@@ -5,8 +5,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from tdbert.files.terminal import format_table, progress
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Prediction, Record, Span, all_targets, named, span_of, unknown_spans
+from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
 from .metrics import compute_metrics, extraction_metrics, scored_targets
 from .opinion_metrics import opinion_metrics

@@ -7,9 +7,9 @@ from threading import Lock
 from typing import Any
 
 from tdbert.files.terminal import logger
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Prediction
 from tdbert.runtime.languages import MULTILINGUAL_MODEL, knows_only_english, language_of, needs_multilingual
+from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
 from .controls import ASK_THE_OWNER
 

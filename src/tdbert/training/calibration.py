@@ -11,10 +11,10 @@ from torch.nn.functional import cross_entropy
 
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
-from tdbert.modeling.inference_opinions import with_opinions
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.modeling.decoding_opinions import with_opinions
 from tdbert.modeling.schema import Prediction, Record, all_targets, named
 from tdbert.options import option
+from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 from tdbert.scoring.evaluation import classify_targets, scorable
 from tdbert.scoring.metrics import extraction_metrics, scored_targets
 from tdbert.scoring.opinion_metrics import links_of, opinion_metrics

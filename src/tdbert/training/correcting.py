@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
 from tdbert.modeling.schema import Record, named
 from tdbert.options import option
 from tdbert.runtime.loading import find_model
+from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 from tdbert.scoring.comparison import compare_predictions
 from tdbert.scoring.evaluation import predict_records
 

@@ -6,9 +6,9 @@ from itertools import cycle, islice
 
 from tdbert.dataset_scripts.records import join_records
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
+from tdbert.modeling.collator_labels import LabelledWindow
 from tdbert.modeling.schema import Record, layers_of
 from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
-from tdbert.modeling.windows import Window
 
 from .negation import negated_copies
 from .neighbours import add_neighbours
@@ -19,20 +19,20 @@ _RECORDS_PER_BLOCK = 1000
 _DRAWS = 5
 
 
-def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset) -> list[Window]:
+def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset) -> list[LabelledWindow]:
     """Tokenise the records. Every target lands in exactly one window. Only extraction uses texts with none."""
     blocks = (records[first : first + _RECORDS_PER_BLOCK] for first in range(0, len(records), _RECORDS_PER_BLOCK))
     windows = [window for block in blocks for windows in collator.windows_of(block) for window in windows]
     if not recipe.row_per_target or collator.config.extract:
         return windows
     return [
-        Window(window.inputs, {target: positions}, labels=[label])
+        LabelledWindow(window.inputs, {target: positions}, labels=[label])
         for window in windows
         for (target, positions), label in zip(window.targets.items(), window.labels or (), strict=True)
     ]
 
 
-def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[Window]]:
+def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[LabelledWindow]]:
     """Give the examples of every epoch or, if the recipe augments texts, several differently augmented sets."""
     if not (recipe.join_fraction or recipe.neighbour_fraction or recipe.negated_copies):
         return [make_examples(records, collator, recipe)]

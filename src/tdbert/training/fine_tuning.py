@@ -14,13 +14,14 @@ from tdbert.data.splits import hold_out_validation
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
 from tdbert.model_cards import model_card
-from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, refresh_card
+from tdbert.model_cards.card_files import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint
+from tdbert.model_cards.plain_card import refresh_card
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.modeling.schema import NO_LABEL, named
 from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
+from tdbert.runtime.models import TargetDependentModel
 from tdbert.scoring.comparison import format_comparison
 from tdbert.scoring.evaluation import format_metrics, score_records
 from tdbert.scoring.metrics import compute_metrics
@@ -135,11 +136,12 @@ def fine_tune(
     }
     if "test" in metrics:
         write_json(output.draft / METRICS_FILE, metrics["test"])
-    card = model_card(record, classify.model.config, own_splits=data.own_splits)
+    card = model_card(record, classify.model.config, classify.model.title, own_splits=data.own_splits)
     card.write(output.draft)
     run.finish(output, RUN_FILE, record)
     if Card.read(run.folder / CARD_FILE) != card:
-        refresh_card(run.folder, config)  # The user's card is moved aside if it shows the earlier model's results.
+        # The user's card is moved aside if it shows the earlier model's results.
+        refresh_card(run.folder, config, classify.model.title)
         if (kept := Card.read(run.folder / CARD_FILE)) and kept.is_users:
             summary.info(f"Keeping your own {CARD_FILE}, in place of a model card")
         else:

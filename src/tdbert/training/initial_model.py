@@ -7,10 +7,10 @@ import torch
 from tdbert.data.loading import Data
 from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import VARIANTS, TargetDependentModel
 from tdbert.modeling.schema import OPINION_LAYERS, Record, all_targets, layers_of
 from tdbert.options import OptionError, option
 from tdbert.runtime.loading import ModelSource
+from tdbert.runtime.models import VARIANTS, TargetDependentModel, variant_class
 
 from .recipes import Preset
 
@@ -31,7 +31,7 @@ def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepe
         settings = {name: getattr(earlier, name) for name in _INHERITED} | settings
     if recipe.opinions:
         settings |= _opinion_settings(recipe, data.splits["train"], earlier)
-    model_class = TargetDependentConfig(**settings).model_class
+    model_class = variant_class(TargetDependentConfig(**settings).variant)
     if recipe.question is not None and not model_class.asks_question:
         cure = f"Add {option('variant', 'qa-mul')}, or leave out {option('question')}."
         raise OptionError("question", f"{model_class.title} asks no question. {cure}")

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
-from tdbert.modeling.encoders import load_quietly
 from tdbert.modeling.schema import NO_LABEL
+from tdbert.runtime.encoders import load_quietly
 
 
 def load_language_model(name: str, config: PreTrainedConfig) -> tuple[PreTrainedModel, bool]:

@@ -3,8 +3,8 @@
 from torch import nn
 from torch.optim import Optimizer
 
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
 from tdbert.options import OptionError, option
+from tdbert.runtime.models import TargetDependentModel
 
 
 class RateScaler:

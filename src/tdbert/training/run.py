@@ -11,10 +11,10 @@ import torch
 from transformers import TrainingArguments, set_seed
 
 from tdbert.files.outputs import Output, any_files, claim_folder, write_json
+from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
-from tdbert.modeling.cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card
-from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.model_cards.card_files import CARD_FILE, METRICS_FILE, RUN_FILE, Card
 from tdbert.options import option
 from tdbert.runtime.adapters import ADAPTER_FILE
 from tdbert.runtime.devices import describe_hardware, describe_versions

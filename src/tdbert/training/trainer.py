@@ -12,10 +12,10 @@ from torch.optim import Optimizer, lr_scheduler
 from transformers import EvalPrediction, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.trainer_callback import TrainerControl, TrainerState
 
+from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.terminal import logger, progress
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
-from tdbert.modeling.permissions import ordinary_permissions
 from tdbert.options import OptionError, option
+from tdbert.runtime.models import TargetDependentModel
 
 from .activation_checkpointing import checkpointing_if_large
 from .epochs import EpochDataset

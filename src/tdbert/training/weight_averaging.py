@@ -6,7 +6,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import TrainerCallback, TrainerState, TrainingArguments
 
-from tdbert.modeling.permissions import ordinary_permissions
+from tdbert.files.permissions import ordinary_permissions
 
 _SUMS_FILE = "weight_sums.safetensors"
 

@@ -12,13 +12,14 @@ import pandas as pd
 import torch
 
 from tdbert.files.terminal import progress
-from tdbert.modeling.batches import batches_of, budget_for
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.encoders import load_encoder, position_limit
-from tdbert.modeling.explanations import Word, words_of
-from tdbert.modeling.kernels import fast_linear_layers
+from tdbert.modeling.network import position_limit
 from tdbert.modeling.schema import Record, Target, span_of
 from tdbert.modeling.windows import EncodedText, Window, WindowEncoder, tokens_of
+from tdbert.runtime.batches import batches_of, budget_for
+from tdbert.runtime.encoders import load_encoder
+from tdbert.runtime.explanations import Word, words_of
+from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.loading import ModelSource
 
 from .heads import Link, measure_kinds
@@ -101,12 +102,17 @@ class Observer:
                 vectors = np.empty((len(states), len(items), states.shape[-1]), np.float32)
             for slot, positions in wanted[id(window)]:
                 vectors[:, slot] = states[:, positions].mean(1).numpy()
-            kinds = kinds + measure_kinds(attention, self.encoder.is_text(window)) / len(rows)
+            kinds = kinds + measure_kinds(attention, self._is_text(window)) / len(rows)
             _add_links(links, attention, window, number, records[number], encoded[number], words[number])
         if not kinds.isfinite().all():
             raise ValueError("The encoder's output is not a number. Its training diverged: use a lower learning rate.")
         table = pd.DataFrame(items).drop(columns=["window", "positions"])
         return Observations(table, vectors, kinds, links, sum(len(own.refused) for own in encoded))
+
+    def _is_text(self, window: Window) -> torch.Tensor:
+        """Mark the text's own tokens among the special ones."""
+        frame, positions = self.encoder.plain_frame, torch.arange(len(window))
+        return (positions >= len(frame.before["input_ids"])) & (positions < len(window) - len(frame.after["input_ids"]))
 
     def _run(self, rows: list[tuple[Window, int]]) -> Iterator[tuple[Window, int, torch.Tensor, torch.Tensor]]:
         """Give each row with its `[layers + 1, tokens, hidden]` and `[layers, heads, tokens, tokens]`, unpadded."""

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from tdbert.files.terminal import summary
-from tdbert.modeling.cards import RUN_FILE
+from tdbert.model_cards.card_files import RUN_FILE
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.modeling_tdbert import VARIANTS
 from tdbert.runtime.loading import find_model, pipeline
+from tdbert.runtime.models import VARIANTS
 from tdbert.scoring.evaluation import classify_targets
 from tdbert.training.arguments import describe_arguments
 from tdbert.training.fine_tuning import fine_tune

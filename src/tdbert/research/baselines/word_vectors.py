@@ -12,9 +12,9 @@ from transformers import PreTrainedTokenizerFast
 from tdbert.files.terminal import summary
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.encoders import load_encoder
 from tdbert.modeling.schema import Record
 from tdbert.options import OptionError, option
+from tdbert.runtime.encoders import load_encoder
 from tdbert.runtime.loading import find_model
 
 from .method import Setup

@@ -8,7 +8,7 @@ from pathlib import Path
 from tdbert.files.outputs import check_folder, locked, replacing
 from tdbert.files.terminal import logger
 from tdbert.files.writing_csv import write_csv
-from tdbert.modeling.cards import RUN_FILE
+from tdbert.model_cards.card_files import RUN_FILE
 from tdbert.options import option
 from tdbert.research.baselines.method import Task
 from tdbert.training.resuming import list_checkpoints

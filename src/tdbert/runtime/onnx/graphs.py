@@ -11,9 +11,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from tdbert.modeling.head_labels import LabelHead
-from tdbert.modeling.head_opinions import PAIR_COLUMNS, OpinionHead
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
+from tdbert.modeling.network import TargetDependentNetwork
+from tdbert.modeling.pairs import PAIR_WIDTH
 
 from .model import tag_outputs
 
@@ -23,7 +22,7 @@ _AXES = {"target_mask": ["rows", "targets", "tokens"], "pairs": ["pairs"]}
 
 
 class _Whole(nn.Module):
-    def __init__(self, model: TargetDependentModel) -> None:
+    def __init__(self, model: TargetDependentNetwork) -> None:
         super().__init__()
         self.model = model
 
@@ -44,31 +43,31 @@ class _Whole(nn.Module):
 
 
 class _Head(_Whole):
-    def forward(self, last_hidden_state: torch.Tensor, target_mask: torch.Tensor) -> Any:  # type: ignore[override]
+    def forward(self, last_hidden_state: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
         return self.model.classify(last_hidden_state, target_mask)
 
 
 class _Links(_Whole):
-    def forward(self, last_hidden_state: torch.Tensor, pairs: torch.Tensor) -> Any:  # type: ignore[override]
+    def forward(self, last_hidden_state: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
         return self.model.link(last_hidden_state, pairs)
 
 
-def write_model(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
+def write_model(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], path: Path) -> None:
     """Write the graph from tokens to logits. `batch` is an example, with no axis of length one."""
-    _write(_Whole(model), batch, [*LabelHead.outputs, *tag_outputs(model.config)], path)
+    _write(_Whole(model), batch, ["logits", *tag_outputs(model.config)], path)
 
 
-def write_head(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
+def write_head(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], path: Path) -> None:
     """Write the graph that labels the targets which the first graph's tags show, without another encoder pass."""
     states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
-    _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, [*LabelHead.outputs], path)
+    _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, ["logits"], path)
 
 
-def write_links(model: TargetDependentModel, batch: dict[str, torch.Tensor], path: Path) -> None:
+def write_links(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], path: Path) -> None:
     """Write the graph that scores pairs of a target and an opinion, from the first graph's vectors."""
     states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
-    pairs = torch.zeros(5, PAIR_COLUMNS, dtype=torch.long)
-    _write(_Links(model), {"last_hidden_state": states, "pairs": pairs}, [*OpinionHead.outputs], path)
+    pairs = torch.zeros(5, PAIR_WIDTH, dtype=torch.long)
+    _write(_Links(model), {"last_hidden_state": states, "pairs": pairs}, ["link_logits"], path)
 
 
 def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:

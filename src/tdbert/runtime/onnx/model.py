@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import torch
 from torch import nn
@@ -12,11 +12,12 @@ from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.downloads import download_errors
-from tdbert.modeling.head_labels import LabelHead
-from tdbert.modeling.head_opinions import OpinionHead
-from tdbert.modeling.head_tags import TagHead
-from tdbert.modeling.modeling_tdbert import TargetClassifierOutput
+from tdbert.modeling.network import TargetClassifierOutput
+from tdbert.options import option
+from tdbert.runtime.downloads import download_errors
+
+if TYPE_CHECKING:
+    from onnxruntime import InferenceSession
 
 FORMAT_VERSION = 2
 # In an export's config.json, which it tells from a checkpoint's.
@@ -27,7 +28,7 @@ HEAD_FILE, LINKS_FILE = "head.onnx", "links.onnx"
 _INT8_TOKENS = 192
 
 
-def is_export(config: Any) -> bool:
+def is_export(config: object) -> bool:
     """Whether this is the config of an export that can be read."""
     version = getattr(config, VERSION_KEY, None)
     if version is not None and version > FORMAT_VERSION:
@@ -38,9 +39,10 @@ def is_export(config: Any) -> bool:
     return version is not None
 
 
-def tag_outputs(config: Any) -> tuple[str, ...]:
-    """Name what a model's graph gives besides its logits."""
-    return TagHead.outputs * config.extract + OpinionHead.tag_outputs * config.opinions
+def tag_outputs(config: TargetDependentConfig) -> list[str]:
+    """Name what a model's graph gives besides its logits. With the last layer, the other graphs need no encoder."""
+    names = ["tag_logits", "last_hidden_state"] if config.extract else []
+    return [*names, "opinion_tag_logits"] if config.opinions else names
 
 
 class OnnxModel(nn.Module):
@@ -65,24 +67,30 @@ class OnnxModel(nn.Module):
     @classmethod
     def load(cls, name: str, config: TargetDependentConfig, precision: str, **hub: Any) -> Self:
         """Open the export in a folder or on the Hub."""
-        wanted = [MODEL_FILES[precision], *[HEAD_FILE] * config.extract, *[LINKS_FILE] * config.opinions]
+        wanted = [MODEL_FILES[precision]]
+        if config.extract:
+            wanted.append(HEAD_FILE)
+        if config.opinions:
+            wanted.append(LINKS_FILE)
         if Path(name).is_dir():
             for file in wanted:
                 if not Path(name, hub.get("subfolder", ""), file).is_file():
-                    raise OSError(f"{name} has no {file}. Export the model again, or choose another --precision.")
+                    raise OSError(
+                        f"{name} has no {file}. Export the model again, or choose another {option('precision')}."
+                    )
         with download_errors(name):
             files = [Path(str(cached_file(name, file, **hub))) for file in wanted]
         return cls(config, files)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""
         return type(self), (self.config, self.files)
 
     @property
-    def _sessions(self) -> list[Any]:
+    def _sessions(self) -> list["InferenceSession"]:
         return getattr(self._this_thread, "sessions", self._on_all_cores)
 
-    def run_batches(self, work: Callable[[Any], None], batches: list[Any]) -> None:
+    def run_batches(self, work: Callable[[list], None], batches: list[list]) -> None:
         """Do work that calls this model on each batch, several at once where that is faster."""
         if self._on_one_core is None or len(batches) < 2:
             for batch in batches:
@@ -94,7 +102,7 @@ class OnnxModel(nn.Module):
 
     def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
         """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
-        names: Sequence[str] = LabelHead.outputs
+        names = ["logits"]
         if target_mask is None:
             names = tag_outputs(self.config)
             target_mask = torch.zeros_like(inputs["input_ids"], dtype=torch.bool)[:, None]
@@ -104,14 +112,14 @@ class OnnxModel(nn.Module):
     def classify(self, hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
         """From the encoder's last layer, give each target's logits."""
         inputs = {"last_hidden_state": hidden_states, "target_mask": target_mask}
-        return _run(self._sessions[1], LabelHead.outputs, **inputs)["logits"]
+        return _run(self._sessions[1], ["logits"], **inputs)["logits"]
 
     def link(self, hidden_states: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
         """From the encoder's last layer, give each pair's logits."""
-        return _run(self._sessions[2], OpinionHead.outputs, last_hidden_state=hidden_states, pairs=pairs)["link_logits"]
+        return _run(self._sessions[2], ["link_logits"], last_hidden_state=hidden_states, pairs=pairs)["link_logits"]
 
 
-def _open(file: Path, threads: int) -> Any:
+def _open(file: Path, threads: int) -> "InferenceSession":
     require_extra("onnx", "onnxruntime")
     import onnxruntime
     from onnxruntime.capi import onnxruntime_pybind11_state as errors
@@ -127,6 +135,6 @@ def _open(file: Path, threads: int) -> Any:
         raise OSError(f"{file} cannot be read ({error}). Export the model again.") from None
 
 
-def _run(session: Any, names: Sequence[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
+def _run(session: "InferenceSession", names: Sequence[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
     feed = {wanted.name: inputs[wanted.name].numpy() for wanted in session.get_inputs()}
     return dict(zip(names, map(torch.from_numpy, session.run(names, feed)), strict=True))

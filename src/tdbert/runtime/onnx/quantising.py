@@ -6,12 +6,11 @@ does the same, but changed 8% of a fine-tuned BERT-base's labels: see `Int8Linea
 
 import copy
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import nn
 
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
+from tdbert.modeling.network import TargetDependentNetwork
 
 # A layer's ordinary range is the peak of its input channel of this rank.
 _ORDINARY_RANK = 16
@@ -80,13 +79,13 @@ def quantise(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 @torch.no_grad()
-def to_int8(model: TargetDependentModel, batches: Iterable[dict[str, torch.Tensor]]) -> TargetDependentModel:
+def to_int8(model: TargetDependentNetwork, batches: Iterable[dict[str, torch.Tensor]]) -> TargetDependentNetwork:
     """Copy the model, finding the outlying channels on these batches. The embeddings and heads stay in float32."""
     model = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})  # The weights are shared.
     layers = {name: layer for name, layer in model.encoder.named_modules() if type(layer) is nn.Linear}
     peaks = {layer: torch.zeros(layer.in_features) for layer in layers.values()}
 
-    def observe(layer: Any, inputs: tuple[torch.Tensor, ...]) -> None:
+    def observe(layer: nn.Linear, inputs: tuple[torch.Tensor, ...]) -> None:
         peaks[layer] = torch.maximum(peaks[layer], inputs[0].abs().flatten(0, -2).amax(0))
 
     for layer in peaks:

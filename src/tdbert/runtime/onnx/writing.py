@@ -4,22 +4,23 @@ import json
 import operator
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import torch
+from transformers import PreTrainedTokenizerBase
 
 from tdbert.dataset_scripts import load_corpus
 from tdbert.extras import require_extra
 from tdbert.files.outputs import write_json
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger
-from tdbert.modeling.modeling_tdbert import TargetDependentModel
-from tdbert.modeling.pairs import IMPLIED, UNNAMED
-from tdbert.modeling.pipeline_tdbert import TargetSentimentPipeline
+from tdbert.modeling.network import TargetDependentNetwork
+from tdbert.modeling.pairs import IMPLIED, UNNAMED, PairColumns
 from tdbert.modeling.windows import WindowEncoder
 from tdbert.runtime.caches import assets_folder, make_once
 from tdbert.runtime.identity import digest_model
+from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
 from .graphs import write_head, write_links, write_model
 from .model import FORMAT_VERSION, HEAD_FILE, LINKS_FILE, MODEL_FILES, VERSION_KEY, OnnxModel
@@ -42,7 +43,7 @@ except ImportError as error:
 '''
 
 
-def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> None:
+def write_export(model: TargetDependentNetwork, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
     """Write the graphs, config and tokenizer of a float32 model that is on the CPU."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
     if (size := model.num_parameters()) > MAX_PARAMETERS:
@@ -50,7 +51,7 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
             f"The model has {size:,} parameters, and the limit for ONNX and int8 is {MAX_PARAMETERS:,}. "
             "Predict with the checkpoint, in fp32 or bf16."
         )
-    config: Any = model.config
+    config = model.config
     encoder = WindowEncoder(tokenizer, config)
     example = _example(encoder, [2, 3, 7], 2)
     try:
@@ -76,14 +77,13 @@ def write_export(model: TargetDependentModel, tokenizer: Any, folder: Path) -> N
     settings.pop("custom_pipelines", None)  # It names code that only a checkpoint has.
     settings |= {"auto_map": {"AutoConfig": f"{_LOADER_NAME}.TargetDependentConfig"}}
     (folder / f"{_LOADER_NAME}.py").write_text(_LOADER, encoding="utf-8")
-    # Without opinions, the files are those of format 1, which earlier releases open too.
-    write_json(folder / "config.json", settings | {VERSION_KEY: config.format_version, "max_seq_length": encoder.limit})
+    write_json(folder / "config.json", settings | {VERSION_KEY: FORMAT_VERSION, "max_seq_length": encoder.limit})
 
 
 def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str, torch.Tensor]:
     """A batch of texts with these numbers of words, and `slots` targets each."""
     encoded = encoder.encode(["a " * length for length in lengths], [[(0, 1)]] * len(lengths))
-    batch = encoder.pad([window for own in encoded for window in own.windows])
+    batch = encoder.pad([window for text in encoded for window in text.windows])
     return batch | {"target_mask": torch.cat([batch["target_mask"].roll(slot, -1) for slot in range(slots)], dim=1)}
 
 
@@ -92,29 +92,29 @@ def _sample_batches(encoder: WindowEncoder) -> Iterator[dict[str, torch.Tensor]]
     sentences = list(load_corpus("sample")["train"]["text"])[::8]
     for texts in (sentences, [" ".join(sentences[first::4]) for first in range(4)]):
         encoded = encoder.encode(texts, [[(0, 1)]] * len(texts))
-        yield encoder.pad([window for own in encoded for window in own.windows])
+        yield encoder.pad([window for text in encoded for window in text.windows])
 
 
 @torch.no_grad()
-def _compare(model: TargetDependentModel, exported: OnnxModel, batches: list[dict[str, torch.Tensor]]) -> None:
+def _compare(model: TargetDependentNetwork, exported: OnnxModel, batches: list[dict[str, torch.Tensor]]) -> None:
     for batch in batches:
-        expected, found = (each(**batch).logits.softmax(-1) for each in (model, exported))
-        torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
+        expected, actual = (network(**batch).logits.softmax(-1) for network in (model, exported))
+        torch.testing.assert_close(actual, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
         if model.linker is not None:
             whole = {name: value for name, value in batch.items() if name != "target_mask"}
-            pairs = torch.tensor([[0, 1, 2, 1, 3, IMPLIED], [len(batch["input_ids"]) - 1, 0, 0, 1, 2, UNNAMED]])
-            expected, found = (
-                each.link(each(**whole).last_hidden_state, pairs).sigmoid() for each in (model, exported)
+            last_row = len(batch["input_ids"]) - 1
+            pairs = torch.tensor([PairColumns(0, 1, 2, 1, 3, IMPLIED), PairColumns(last_row, 0, 0, 1, 2, UNNAMED)])
+            expected, actual = (
+                network.link(network(**whole).last_hidden_state, pairs).sigmoid() for network in (model, exported)
             )
-            torch.testing.assert_close(found, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other links")
+            torch.testing.assert_close(actual, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other links")
 
 
-def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: Any) -> None:
+def _report_agreement(model: TargetDependentNetwork, int8: OnnxModel, tokenizer: PreTrainedTokenizerBase) -> None:
     """Say how well int8 suits this model, on other sentences than those that it was fitted to."""
     records = load_corpus("sample")["test"]
-    models: list[Any] = [model, int8]
-    pipelines = [TargetSentimentPipeline(model=each, tokenizer=tokenizer, device="cpu") for each in models]
-    exact, rounded = ([item["label"] for own in classify(records) for item in own] for classify in pipelines)
+    pipelines = [TargetSentimentPipeline(model=network, tokenizer=tokenizer, device="cpu") for network in (model, int8)]
+    exact, rounded = ([item["label"] for item in chain(*classify(records))] for classify in pipelines)
     same = sum(map(operator.eq, exact, rounded))
     message = f"int8 keeps {same} of fp32's {len(exact)} labels on the built-in sample."
     if same < _LOW_AGREEMENT * len(exact):
@@ -123,9 +123,11 @@ def _report_agreement(model: TargetDependentModel, int8: OnnxModel, tokenizer: A
         logger.info(message)
 
 
-def cached_int8(model: TargetDependentModel, tokenizer: Any, cache_dir: PathLike | None = None) -> OnnxModel:
+def cached_int8(
+    model: TargetDependentNetwork, tokenizer: PreTrainedTokenizerBase, cache_dir: PathLike | None = None
+) -> OnnxModel:
     """Open this model's export. It goes by content, so a retrained model never gets an older one's."""
-    config: Any = model.config
+    config = model.config
     parent = assets_folder(cache_dir) / "int8" / f"{version('tdbert')}-{FORMAT_VERSION}"
 
     def export(folder: Path) -> None:

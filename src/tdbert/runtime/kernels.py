@@ -3,23 +3,13 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from transformers import PreTrainedModel
 
 
-def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
-    """Softmax over the last axis, in float32.
-
-    torch's own wakes its threads however small the tensor, and they then spin on the cores that ONNX Runtime needs.
-    """
-    logits = logits.float()
-    weights = (logits - logits.amax(-1, keepdim=True)).exp()
-    return weights / weights.sum(-1, keepdim=True)
-
-
-def fast_linear_layers(model: Any) -> AbstractContextManager[Any]:
+def fast_linear_layers(model: PreTrainedModel) -> AbstractContextManager[object]:
     """While this is entered, the model's linear layers run in oneDNN if that is faster. It gives no gradients.
 
     PyTorch sends float32 products to Intel's MKL, which does not use an AMD processor's AVX-512 as oneDNN does.
@@ -35,7 +25,7 @@ def _is_faster() -> bool:
         _linear(torch.ones(1, 1), torch.ones(1, 1))
         processor = torch.cpu.get_capabilities()
         return "AMD" in processor["cpu_name"] and processor["avx512_f"]
-    except (AttributeError, KeyError, RuntimeError):  # Checkpoints carry this code to any build and release of torch.
+    except (AttributeError, KeyError, RuntimeError):  # Not every build and release of torch has these.
         return False
 
 
@@ -44,7 +34,7 @@ def _linear(input: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor | None
 
 
 class _OneDnnLinear(TorchFunctionMode):
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __torch_function__(self, func: Callable, types: tuple, args: tuple = (), kwargs: dict | None = None) -> object:
         if func is torch.nn.functional.linear and not types and not torch.is_autocast_enabled("cpu"):
             func = _linear
         return func(*args, **(kwargs or {}))

@@ -6,26 +6,25 @@ import re
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from transformers import AutoTokenizer
+from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelete, HfApi, ModelCard
+from transformers import AutoTokenizer, PreTrainedTokenizerBase
 from transformers.utils import hub, logging
 
-from .cards import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, hub_client, run_fingerprint
+from tdbert.model_cards.card_files import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint, run_fingerprint
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.modeling_tdbert import WEIGHT_FILES, TargetDependentModel
 
 logger = logging.get_logger("transformers")
 
-# An earlier push's weights would be loaded in place of new ones that are sharded differently.
-_WEIGHT_FILES = ["model.safetensors", "model.safetensors.index.json", "model-*-of-*.safetensors"]
 _DESCRIPTIONS = (CARD_FILE, RUN_FILE, METRICS_FILE)
 _IGNORE_FILE, _PICKLE = ".gitignore", b"training_args.bin"
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """The folder or Hub commit that a model was loaded from. It holds no token, because models get copied.
 
     Once the model's `vocab_size` is another, that checkpoint's tokenizer no longer fits.
@@ -36,31 +35,30 @@ class Origin:
     vocab_size: int | None
 
     @classmethod
-    def of(cls, model: Any, name: Any, loading: dict[str, Any]) -> "Origin | None":
+    def of(
+        cls, name: str | os.PathLike[str], options: dict[str, Any], config: TargetDependentConfig
+    ) -> "Origin | None":
         """Note where a model has just been loaded from, without a request."""
-        if name is None:
-            return None
-        options = {key: loading[key] for key in ("subfolder", "cache_dir", "revision") if loading.get(key)}
         if os.path.isdir(name):
-            return cls(os.path.abspath(name), options, _vocab_size(model))
+            return cls(os.path.abspath(name), options, _vocab_size(config))
         try:
             # The branch may move on to other weights and another tokenizer before the push.
-            config = hub.cached_file(name, "config.json", local_files_only=True, **options)
+            cached = hub.cached_file(name, "config.json", local_files_only=True, **options)
         except OSError:
             return None
-        return cls(str(name), {**options, "revision": hub.extract_commit_hash(config, None)}, _vocab_size(model))
+        return cls(str(name), {**options, "revision": hub.extract_commit_hash(cached, None)}, _vocab_size(config))
 
-    def fetch(self, token: Any) -> Path | None:
+    def fetch(self, token: bool | str | None) -> Path | None:
         """Give the checkpoint's folder, with its card and results, if it is still there."""
         if os.path.isabs(self.name):
             return Path(self.name, self.options.get("subfolder", ""))
         options = {**self.options, "token": token, "_raise_exceptions_for_missing_entries": False}
         try:
-            found = [hub.cached_file(self.name, file, **options) for file in ("config.json", *_DESCRIPTIONS)]
+            paths = [hub.cached_file(self.name, file, **options) for file in ("config.json", *_DESCRIPTIONS)]
         except OSError:
             logger.warning("The card of %s could not be read, so its results are not uploaded.", self.name)
             return None
-        return Path(found[0]).parent if found[0] else None
+        return Path(paths[0]).parent if paths[0] else None
 
 
 def is_first_process() -> bool:
@@ -71,11 +69,11 @@ def is_first_process() -> bool:
 
 
 def push_model(
-    model: Any,
+    model: TargetDependentModel,
     repo_id: str,
+    origins: list[Origin],
     *,
-    saved_in: Path | None = None,
-    tokenizer: Any = None,
+    tokenizer: PreTrainedTokenizerBase | None = None,
     private: bool | None = None,
     token: bool | str | None = None,
     revision: str | None = None,
@@ -84,12 +82,10 @@ def push_model(
     commit_description: str | None = None,
     tags: Sequence[str] | str | None = None,
     max_shard_size: int | str | None = None,
-    state_dict: dict[str, Any] | None = None,
-) -> Any:
-    """Upload a model. `saved_in` is a folder that it has just been saved to; the rest is as in `push_to_hub`."""
-    places = [model._origin] if model._origin else []
-    places += [Origin(os.path.abspath(saved_in), {}, _vocab_size(model))] if saved_in else []
-    tokenizer = _choose_tokenizer(model, tokenizer, places, token)
+    state_dict: dict[str, torch.Tensor] | None = None,
+) -> CommitInfo | None:
+    """Upload a model. `origins` may hold its tokenizer and its results; the rest is as in `push_to_hub`."""
+    tokenizer = _choose_tokenizer(model.config, tokenizer, origins, token)
     # A new folder is the allow-list: nothing is uploaded but what is put there below.
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -98,11 +94,10 @@ def push_model(
             return None
         tokenizer.save_pretrained(folder)
         weights = fingerprint(folder)
-        for place in places:
-            _carry_results(place.fetch(token), folder, weights)
+        for origin in origins:
+            _carry_results(origin.fetch(token), folder, weights)
 
-        client = hub_client()
-        api = client.HfApi(token=token)
+        api = HfApi(token=token)
         repo_id, files = open_repository(api, repo_id, private=private, revision=revision)
         card = Card((folder / CARD_FILE).read_text(encoding="utf-8"))
         earlier = None
@@ -115,13 +110,13 @@ def push_model(
         # In a repository that never held a tdbert model, files with these names are someone else's.
         has_stale_results = "modeling_tdbert.py" in files and not (earlier and earlier.weights == weights)
         names = {file.name for file in folder.iterdir()} - {_IGNORE_FILE}
-        stale = _WEIGHT_FILES + [RUN_FILE, METRICS_FILE] * has_stale_results
-        operations = [client.CommitOperationAdd(name, folder / name) for name in sorted(names)]
-        operations += [client.CommitOperationDelete(n) for own in stale for n in fnmatch.filter(files - names, own)]
+        patterns = [*WEIGHT_FILES, RUN_FILE, METRICS_FILE] if has_stale_results else WEIGHT_FILES
+        stale = [name for pattern in patterns for name in fnmatch.filter(files - names, pattern)]
+        additions = [CommitOperationAdd(name, folder / name) for name in sorted(names)]
         # Not `upload_folder`, whose pull requests can only be for the main branch.
         return api.create_commit(
             repo_id,
-            operations,
+            [*additions, *map(CommitOperationDelete, stale)],
             revision=revision,
             create_pr=create_pr and not _is_pull_request(revision),
             commit_message=commit_message or "Upload model",
@@ -136,11 +131,17 @@ def ignore_pickles(folder: Path) -> None:
         with (place / _IGNORE_FILE).open("a+b") as stream:
             stream.seek(0)
             if _PICKLE not in (earlier := stream.read()).split():
-                stream.write(b"\n" * bool(earlier) + _PICKLE + b"\n")
+                stream.write((b"\n" if earlier else b"") + _PICKLE + b"\n")
 
 
 def open_repository(
-    api: Any, repo_id: str, *, private: bool | None, revision: str | None, kind: str = "model"
+    api: HfApi,
+    repo_id: str,
+    *,
+    private: bool | None,
+    revision: str | None,
+    kind: str = "model",
+    to_publish: str = "`private=False`",
 ) -> tuple[str, set[str]]:
     """Make a repository and its branch if need be, and give its full id and the files on that branch."""
     repo_id = api.create_repo(repo_id, repo_type=kind, private=private, exist_ok=True).repo_id
@@ -148,9 +149,9 @@ def open_repository(
     if private and not info.private:  # The Hub ignores `private` for a repository that exists.
         raise ValueError(
             f"{repo_id} exists and is public, so nothing was uploaded. Make it private in its settings, choose "
-            "another name, or publish with `private=False` (on the command line, `--hub_private_repo false`)."
+            f"another name, or publish with {to_publish}."
         )
-    if revision not in (None, "main"):
+    if revision and revision != "main":
         if not _is_pull_request(revision):  # With `exist_ok`, anyone may ask for a branch that is there.
             api.create_branch(repo_id, repo_type=kind, branch=revision, exist_ok=True)
         info = api.repo_info(repo_id, repo_type=kind, revision=revision)
@@ -161,34 +162,41 @@ def _is_pull_request(revision: str | None) -> bool:
     return str(revision).startswith("refs/pr/")
 
 
-def _vocab_size(model: Any) -> int | None:
-    return getattr(model.encoder.config, "vocab_size", None)
+def _vocab_size(config: TargetDependentConfig) -> int | None:
+    return getattr(config.encoder_config, "vocab_size", None)
 
 
-def _choose_tokenizer(model: Any, given: Any, places: Sequence[Origin], token: Any) -> Any:
-    size = _vocab_size(model)
-    if given is not None:
-        if not hasattr(given, "save_pretrained"):
+def _choose_tokenizer(
+    config: TargetDependentConfig,
+    tokenizer: PreTrainedTokenizerBase | None,
+    origins: list[Origin],
+    token: bool | str | None,
+) -> PreTrainedTokenizerBase:
+    size = _vocab_size(config)
+    if tokenizer is not None:
+        if not hasattr(tokenizer, "save_pretrained"):
             raise ValueError(
-                f"`tokenizer` is {given!r}. Pass the tokenizer itself, from AutoTokenizer.from_pretrained."
+                f"`tokenizer` is {tokenizer!r}. Pass the tokenizer itself, from AutoTokenizer.from_pretrained."
             )
-        if size and len(given) > size:
-            raise ValueError(f"The tokenizer has {len(given):,} tokens and the model {size:,}. Pass the model's own.")
-        return given
+        if size and len(tokenizer) > size:
+            raise ValueError(
+                f"The tokenizer has {len(tokenizer):,} tokens and the model {size:,}. Pass the model's own."
+            )
+        return tokenizer
     cause, failure = "this one did not come from a checkpoint that has one", None
-    if any(place.vocab_size != size for place in places):
-        cause, places = "its vocabulary has been resized, so its checkpoint's tokenizer no longer fits", []
-    for place in places:
+    if any(origin.vocab_size != size for origin in origins):
+        cause, origins = "its vocabulary has been resized, so its checkpoint's tokenizer no longer fits", []
+    for origin in origins:
         try:
-            found = AutoTokenizer.from_pretrained(
-                place.name, config=model.config, trust_remote_code=False, token=token, **place.options
+            stored = AutoTokenizer.from_pretrained(
+                origin.name, config=config, trust_remote_code=False, token=token, **origin.options
             )
         except (OSError, ValueError, KeyError, TypeError) as error:
             failure = error
             continue
         # Without its files, transformers may make a tokenizer that reads every word as unknown.
-        if len(found.all_special_ids) < len(found) <= (size or len(found)):
-            return found
+        if len(stored.all_special_ids) < len(stored) <= (size or len(stored)):
+            return stored
     raise ValueError(
         f"Nothing was uploaded: a model holds no tokenizer, and {cause}. "
         'Pass it, as in model.push_to_hub("name", tokenizer=tokenizer).'
@@ -222,7 +230,7 @@ def _choose_card(card: Card, earlier: Card | None, weights: str, repo_id: str) -
         return card
     # A repository made on the website starts with a README that holds only metadata, such as its licence.
     if re.fullmatch(r"---\n(.(?!\n---))*.\n---\s*", earlier.text, re.DOTALL) and not earlier.may_mislead(weights):
-        return _with_metadata(card, hub_client().ModelCard(earlier.text).data.to_dict())
+        return _with_metadata(card, ModelCard(earlier.text).data.to_dict())
     if earlier.may_mislead(weights):
         if earlier.is_users:
             logger.warning(
@@ -235,7 +243,7 @@ def _choose_card(card: Card, earlier: Card | None, weights: str, repo_id: str) -
 
 
 def _with_metadata(card: Card, metadata: dict[str, Any]) -> Card:
-    parsed: Any = hub_client().ModelCard(card.text)
+    parsed = ModelCard(card.text)
     tags = list(dict.fromkeys([*(parsed.data.tags or ()), *metadata.get("tags", ())]))
     for name, value in {**metadata, "tags": tags}.items():
         parsed.data[name] = value

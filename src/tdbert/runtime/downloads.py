@@ -5,20 +5,22 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, is_offline_mode, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from huggingface_hub.utils import httpx, validate_repo_id
 from transformers.utils import logging
-
-from .cards import hub_client
 
 logger = logging.get_logger("transformers")
 
+HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
 _SECONDS_TO_ANSWER = 3
 
 
 def is_on_hub(name: str | os.PathLike[str]) -> bool:
     """Whether transformers would look for this name on the Hub."""
     try:
-        hub_client().utils.validate_repo_id(name)
-    except hub_client().errors.HFValidationError:
+        validate_repo_id(name)  # type: ignore[arg-type]
+    except HFValidationError:
         return False
     return not os.path.exists(name)
 
@@ -28,27 +30,25 @@ def cached_if_unreachable(name: str | os.PathLike[str], options: Mapping[str, An
 
     By itself, transformers would wait and retry at each file before it turned to the cache.
     """
-    client = hub_client()
-    if not is_on_hub(name) or options.get("local_files_only") or client.is_offline_mode():
+    if not is_on_hub(name) or options.get("local_files_only") or is_offline_mode():
         return dict(options)
     config = "/".join(filter(None, [options.get("subfolder"), "config.json"]))
     revision = options.get("revision")
-    if not isinstance(client.try_to_load_from_cache(str(name), config, options.get("cache_dir"), revision), str):
+    if not isinstance(try_to_load_from_cache(str(name), config, options.get("cache_dir"), revision), str):
         return dict(options)
-    if _hub_answers(client.hf_hub_url(str(name), config, revision=revision), options.get("token")):
+    if _hub_answers(hf_hub_url(str(name), config, revision=revision), options.get("token")):
         return dict(options)
     logger.warning(f"The Hub cannot be reached, so the cached copy of {name} is used.")
     return {**options, "local_files_only": True}
 
 
 def _hub_answers(url: str, token: str | bool | None) -> bool:
-    client = hub_client()
     try:
         # A hotel's login page answers too, but names no commit.
-        return client.get_hf_file_metadata(url, token=token, timeout=_SECONDS_TO_ANSWER).commit_hash is not None
-    except client.errors.HfHubHTTPError as error:
+        return get_hf_file_metadata(url, token=token, timeout=_SECONDS_TO_ANSWER).commit_hash is not None
+    except HfHubHTTPError as error:
         return error.response.status_code < 500 and error.response.status_code != 429
-    except client.utils.httpx.HTTPError:
+    except httpx.HTTPError:
         return False
 
 
@@ -57,7 +57,7 @@ def download_errors(name: str | os.PathLike[str]) -> Iterator[None]:
     """Turn a failure to load from the Hub into an `OSError` with its cause. Xet's are `RuntimeError`s."""
     try:
         yield
-    except (OSError, RuntimeError, hub_client().utils.httpx.HTTPError) as error:
+    except (OSError, RuntimeError, httpx.HTTPError) as error:
         if not is_on_hub(name):
             raise
         raise OSError(
@@ -67,14 +67,13 @@ def download_errors(name: str | os.PathLike[str]) -> Iterator[None]:
 
 def download_failure(error: BaseException) -> str:
     """Say in a few words why a download failed. transformers hides that behind errors of its own."""
-    client = hub_client()
     chain = [error]
     while earlier := chain[-1].__cause__ or chain[-1].__context__:
         chain.append(earlier)
     for link in chain:
-        if isinstance(link, client.utils.httpx.TransportError):
-            return f"the connection to {client.constants.ENDPOINT} failed"
-        if isinstance(link, client.errors.HfHubHTTPError):
+        if isinstance(link, httpx.TransportError):
+            return f"the connection to {constants.ENDPOINT} failed"
+        if isinstance(link, HfHubHTTPError):
             return f"the Hub answered {link.response.status_code}"
     cause = next((link for link in chain if isinstance(link, RuntimeError)), error)
     return str(cause).strip().partition("\n")[0].removesuffix(".")

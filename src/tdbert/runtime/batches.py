@@ -1,17 +1,17 @@
 """Grouping windows into batches of like length, which suit the device."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 
-from .windows import Window
+from tdbert.modeling.windows import Window
 
 # With a `batch_size`, this caps a batch of long rows, so that memory does not grow with the length of the texts.
 _TOKENS_PER_ROW = 128
 
-# A window, and the number of its text among those that are batched together.
-NumberedWindow = tuple[Window, int]
+# Whatever the caller keeps beside each window.
+Owner = TypeVar("Owner")
 
 
 class Budget(NamedTuple):
@@ -27,14 +27,12 @@ def budget_for(device: torch.device, batch_size: int | None, cpu_tokens: int | N
     tokens, padding = (cpu_tokens or 512, 16) if device.type == "cpu" else (16_384, 4096)
     if batch_size is None:
         return Budget(tokens, tokens, padding)
-    if batch_size < 1:
-        raise ValueError(f"`batch_size` is {batch_size}. Make it 1 or more.")
     return Budget(batch_size, batch_size * _TOKENS_PER_ROW, padding)
 
 
-def batches_of(rows: Iterable[NumberedWindow], budget: Budget) -> Iterator[list[NumberedWindow]]:
+def batches_of(rows: Iterable[tuple[Window, Owner]], budget: Budget) -> Iterator[list[tuple[Window, Owner]]]:
     """Group rows of like length, the longest first."""
-    batch: list[NumberedWindow] = []
+    batch: list[tuple[Window, Owner]] = []
     width = padding = 0
     for row in sorted(rows, key=lambda row: -len(row[0])):
         padding += width - len(row[0])

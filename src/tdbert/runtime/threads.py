@@ -3,16 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Semaphore
-from typing import Any
+from typing import TypeVar
 
 import torch
+from transformers import PreTrainedModel
+
+Item = TypeVar("Item")
+Prepared = TypeVar("Prepared")
 
 # With fewer, cores would stand idle for too much of the time, waiting for the last batch.
 _BATCHES_PER_CORE = 3
 
 
-def one_ahead(items: Iterator[Any], prepare: Callable[[Any], Any], work: Callable[[Any], Any]) -> Iterator[Any]:
-    """Give `work(prepare(item))` for each item. During the work on one, another thread prepares the next."""
+def one_ahead(
+    items: Iterator[Item], prepare: Callable[[Item], Prepared], work: Callable[[Prepared], None]
+) -> Iterator[Prepared]:
+    """Prepare each item, work on it and give it. During the work on one, another thread prepares the next."""
     current = prepare(first) if (first := next(items, None)) else None
     while current:
         try:
@@ -23,17 +29,15 @@ def one_ahead(items: Iterator[Any], prepare: Callable[[Any], Any], work: Callabl
         # The thread ends within the `with`, because a tokenizer that is in use cannot have its settings changed.
         with ThreadPoolExecutor(1) as pool:
             upcoming = pool.submit(prepare, following) if following else None
-            result = work(current)
-        yield result
+            work(current)
+        yield current
         if failure is not None:
             raise failure
-        current = upcoming and upcoming.result()
+        current = upcoming.result() if upcoming else None
 
 
-def run_batches(model: Any, work: Callable[[Any], None], batches: Sequence[Any]) -> None:
+def run_batches(model: PreTrainedModel, work: Callable[[Item], None], batches: Sequence[Item]) -> None:
     """Do the work on each batch. In bf16 on a CPU, a batch for each core is faster than all cores on one."""
-    if hasattr(model, "run_batches"):  # An ONNX export has threads of its own.
-        return model.run_batches(work, batches)
     threads = torch.get_num_threads()
     suits = model.device.type == "cpu" and model.dtype == torch.bfloat16
     if not suits or threads == 1 or len(batches) < _BATCHES_PER_CORE * threads:

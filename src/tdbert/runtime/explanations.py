@@ -1,16 +1,14 @@
 """The words that drove a label, found by occlusion: each is taken out in turn, and the text is scored again."""
 
 import heapq
-import unicodedata
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import NamedTuple
 
-from .batches import NumberedWindow
-from .schema import Prediction, Span
-from .spans import is_word_edge
-from .windows import EncodedText, Window
+from tdbert.modeling.schema import Prediction, Span, WordEffect
+from tdbert.modeling.spans import is_symbol, is_word_edge
+from tdbert.modeling.windows import EncodedText, Window
 
 MAX_WORDS = 5
 # Words tried on each side of a target. Without a limit, the work would grow with the square of a window's length.
@@ -19,7 +17,7 @@ _ROWS_AT_ONCE = 1024
 _APOSTROPHES = ("'", "’")
 
 # For each row, by its number: the probability of every label, for each of its targets.
-Scorer = Callable[[list[NumberedWindow]], dict[int, list[list[float]]]]
+Scorer = Callable[[list[Window]], dict[int, list[list[float]]]]
 
 
 class Word(NamedTuple):
@@ -32,8 +30,8 @@ class Word(NamedTuple):
 
 class _Trial(NamedTuple):
     window: Window
-    word: dict[str, Any]
-    predictions: list[Any]
+    word: WordEffect
+    predictions: list[Prediction]
 
 
 def words_of(text: str, offsets: Sequence[Span]) -> list[Word]:
@@ -61,17 +59,17 @@ def explain(
     score: Scorer,
 ) -> None:
     """Give each scored prediction an `explanation`: the words without which its score falls most, strongest first."""
-    for own in predictions:
-        for prediction in own:
-            prediction["explanation"] = []
-    trials = (trial for each in zip(texts, encoded, predictions, strict=True) for trial in _trials(*each))
-    while some := list(islice(trials, _ROWS_AT_ONCE)):
-        results = score([(trial.window, number) for number, trial in enumerate(some)])
-        for number, trial in enumerate(some):
+    for prediction in chain(*predictions):
+        prediction["explanation"] = []
+    trials = chain.from_iterable(map(_trials, texts, encoded, predictions))
+    while chunk := list(islice(trials, _ROWS_AT_ONCE)):
+        results = score([trial.window for trial in chunk])
+        for number, trial in enumerate(chunk):
             for prediction, probabilities in zip(trial.predictions, results[number], strict=False):  # Then padding.
-                if (effect := prediction["score"] - probabilities[labels.index(prediction["label"])]) > 0:
-                    found = [*prediction["explanation"], {**trial.word, "effect": effect}]
-                    prediction["explanation"] = heapq.nlargest(MAX_WORDS, found, key=lambda word: word["effect"])
+                effect = (prediction["score"] or 0) - probabilities[labels.index(str(prediction["label"]))]
+                if effect > 0:
+                    words = [*prediction["explanation"], trial.word | {"effect": effect}]
+                    prediction["explanation"] = heapq.nlargest(MAX_WORDS, words, key=lambda word: word["effect"])
 
 
 def _trials(text: str, encoded: EncodedText, predictions: list[Prediction]) -> Iterator[_Trial]:
@@ -90,7 +88,7 @@ def _trials(text: str, encoded: EncodedText, predictions: list[Prediction]) -> I
         for number, targets in sorted(near.items()):
             start, end, tokens = words[number]
             without = _without(window, tokens.start + window.shift, tokens.stop + window.shift, targets)
-            word = {"word": text[start:end], "start": start, "end": end}
+            word = WordEffect(word=text[start:end], start=start, end=end, effect=0)
             yield _Trial(without, word, [predictions[target] for target in targets])
 
 
@@ -98,17 +96,17 @@ def _without(window: Window, first: int, stop: int, targets: list[int]) -> Windo
     """Delete some tokens. A mask token in their place works less well: the encoder guesses the word back."""
     return Window(
         {name: values[:first] + values[stop:] for name, values in window.inputs.items()},
-        {target: [at if at < first else at - (stop - first) for at in window.targets[target]] for target in targets},
+        {target: [n if n < first else n - (stop - first) for n in window.targets[target]] for target in targets},
     )
 
 
 def _is_contraction(text: str, offset: int) -> bool:
     """Whether this offset is just before or after an apostrophe that stands between two letters."""
     return any(
-        at > 0 and text[at] in _APOSTROPHES and text[at - 1].isalpha() and text[at + 1 : at + 2].isalpha()
-        for at in (offset - 1, offset)
+        mark > 0 and text[mark] in _APOSTROPHES and text[mark - 1].isalpha() and text[mark + 1 : mark + 2].isalpha()
+        for mark in (offset - 1, offset)
     )
 
 
 def _has_meaning(character: str) -> bool:
-    return character.isalnum() or unicodedata.category(character) == "So"
+    return character.isalnum() or is_symbol(character)

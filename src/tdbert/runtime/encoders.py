@@ -1,4 +1,4 @@
-"""Loading a pretrained encoder, and reading its limits."""
+"""Loading a pretrained encoder."""
 
 import os
 from collections.abc import Iterator
@@ -7,13 +7,12 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModel
+from transformers import AutoModel, PreTrainedModel
 from transformers.utils import logging
 
-from .configuration_tdbert import TargetDependentConfig
-from .downloads import cached_if_unreachable, download_errors
+from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 
-HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
+from .downloads import cached_if_unreachable, download_errors
 
 
 @contextmanager
@@ -27,7 +26,7 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
-def load_quietly(auto: Any, name: str | os.PathLike[str], **options: Any) -> tuple[Any, list[str]]:
+def load_quietly(auto: Any, name: str | os.PathLike[str], **options: object) -> tuple[Any, list[str]]:
     """Give a model in float32, and the weights that its files lack."""
     options = cached_if_unreachable(name, options)
     with quietly(), download_errors(name):
@@ -37,7 +36,9 @@ def load_quietly(auto: Any, name: str | os.PathLike[str], **options: Any) -> tup
     return model, sorted(info["missing_keys"])
 
 
-def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.Linear | None, str | None]:
+def load_encoder(
+    name: str | os.PathLike[str], **options: object
+) -> tuple[PreTrainedModel, nn.Linear | None, str | None]:
     """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
     encoder, missing = load_quietly(AutoModel, name, **options)
     if encoder.config.model_type == TargetDependentConfig.model_type:
@@ -53,12 +54,3 @@ def load_encoder(name: str | os.PathLike[str], **options: Any) -> tuple[Any, nn.
     dense = getattr(pooler, "dense", pooler)
     trained = isinstance(dense, nn.Linear) and not missing
     return encoder, dense if trained else None, None if os.path.exists(name) else str(name)
-
-
-def position_limit(encoder: Any) -> int | None:
-    """The most tokens that the encoder has positions for."""
-    limit = getattr(encoder.config, "max_position_embeddings", None)
-    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    # RoBERTa and its kin number positions from just after the padding id: 514 positions hold 512 tokens.
-    return limit if limit is None or padding is None else limit - padding - 1

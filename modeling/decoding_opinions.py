@@ -1,0 +1,106 @@
+"""From the logits of pairs to links, and from a text's links to the opinions of each target."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
+
+import torch
+
+from .clauses import clause_at
+from .configuration_tdbert import TargetDependentConfig
+from .decoding import LabelFields, best_labels
+from .heads import split_link_logits
+from .pairs import Pair
+from .predictions import FoundOpinion, Prediction, Span, span_of
+
+# With no more, a clause only names what its emoji is about.
+_FEW_LETTERS = 15
+
+
+class Link(NamedTuple):
+    """A pair that is linked, the logit of that, and its label and category."""
+
+    pair: Pair
+    logit: float
+    fields: LabelFields
+
+
+def links_of(
+    logits: torch.Tensor, pairs: list[Pair], config: TargetDependentConfig, top_k: int | None, min_score: float | None
+) -> list[Link]:
+    """Give the pairs that are likely enough to be linked with their best label."""
+    lowest = min(config.link_threshold, config.complaint_threshold or 1)
+    linked, labels, categories = split_link_logits(logits / config.opinion_temperature, len(config.label_names))
+    link_logits = linked.tolist()
+    likely = [number for number, logit in enumerate(link_logits) if logit > math.log(lowest / (1 - lowest))]
+    (best,) = best_labels(labels[likely][None], config.label_names, top_k, min_score)
+    links = []
+    for number, fields in zip(likely, best, strict=True):
+        is_complaint = pairs[number].is_implied and fields["label"] == "negative"
+        if fields["score"] / (1 + math.exp(-link_logits[number])) > (lowest if is_complaint else config.link_threshold):
+            if config.categories:
+                fields["category"] = config.categories[int(categories[number].argmax())]
+            links.append(Link(pairs[number], link_logits[number], fields))
+    return links
+
+
+def opinions_of(text: str, links: list[Link], clauses: list[Span]) -> dict[int | None, list[FoundOpinion]]:
+    """Settle a text's links into the opinions of each target, and of none, in the order of the text.
+
+    Words go to named targets or to none, whichever is likelier. A clause counts only if it praises or complains, and
+    says what no words that were found say. An emoji does not say why, so it gives way to a clause that may.
+    """
+    links = sorted(links, key=lambda link: link.pair.target is None)
+    words = [link for link in links if not link.pair.is_implied]
+    unnamed_logits = {link.pair.span: link.logit for link in words if link.pair.target is None}
+    opinions: dict[int | None, list[FoundOpinion]] = defaultdict(list)
+    emoji: dict[tuple[int | None, Span | None, str], list[FoundOpinion]] = defaultdict(
+        list
+    )  # By target, clause, label.
+    taken: set[Span] = set()
+    # The labels and categories in each clause. A named target is held only to what does not depend on the others.
+    said_of_named: dict[Span, set[tuple[str, str | None]]] = defaultdict(set)
+    said_of_none: dict[Span, set[tuple[str, str | None]]] = defaultdict(set)
+    for (target, span, _), logit, fields in words:
+        clause = clauses[clause_at(clauses, span[0])] if clauses else None
+        may_give_way = clause is not None and _letters(text, span) == 0 and _letters(text, clause) > _FEW_LETTERS
+        is_likeliest = span not in taken if target is None else logit > unnamed_logits.get(span, -math.inf)
+        if is_likeliest:
+            taken.add(span)
+            kept = emoji[target, clause, fields["label"]] if may_give_way else opinions[target]
+            kept.append(_opinion(text, span, fields))
+        if clause and not may_give_way:
+            said = said_of_none if target is None else said_of_named
+            said[clause].add((fields["label"], fields.get("category")))
+    for (target, clause, _), _, fields in (link for link in links if link.pair.is_implied):
+        meaning = fields["label"], fields.get("category")
+        if target is None:
+            repeats = meaning in said_of_named[clause] or bool(said_of_none[clause])
+        else:
+            repeats = target in opinions or meaning in said_of_none[clause]
+        if not repeats and fields["label"] != "neutral":
+            opinions[target].append(_opinion(text, clause, fields) | {"implied": True})
+            said_of_named[clause].add(meaning)
+            emoji[target, clause, fields["label"]] = emoji[None, clause, fields["label"]] = []
+    for (target, _, _), left in emoji.items():
+        opinions[target] += left
+    return {target: sorted(stated, key=span_of) for target, stated in opinions.items()}
+
+
+def as_prediction(opinion: FoundOpinion) -> Prediction:
+    """Give the prediction that holds an opinion which names no target."""
+    label = {name: value for name, value in opinion.items() if name in ("label", "score", "scores", "doubtful")}
+    return {"target": None, "start": None, "end": None, **label, "opinions": [opinion]}  # type: ignore[typeddict-item]
+
+
+def with_opinions(predictions: list[Prediction]) -> list[Prediction]:
+    """Leave out what was found to be praised or blamed with no opinion to show for it. Most of that is no target."""
+    return [item for item in predictions if item["opinions"] or item["label"] in (None, "neutral")]
+
+
+def _letters(text: str, span: Span) -> int:
+    return sum(map(str.isalnum, text[span[0] : span[1]]))
+
+
+def _opinion(text: str, span: Span, fields: LabelFields) -> FoundOpinion:
+    return {"text": text[span[0] : span[1]], "start": span[0], "end": span[1], **fields}

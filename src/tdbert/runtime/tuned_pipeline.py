@@ -1,0 +1,124 @@
+"""The pipeline of the installed package: a checkpoint's own, with tuned batches, threads and kernels, and `explain`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import datasets
+import torch
+
+from tdbert.modeling import pipeline_tdbert
+from tdbert.modeling.decoding import probabilities_of
+from tdbert.modeling.inference import Inference
+from tdbert.modeling.network import TargetClassifierOutput
+from tdbert.modeling.pipeline_inputs import Block, Options, blocks_of
+from tdbert.modeling.schema import (
+    MODEL_OPTIONS,
+    Fields,
+    Prediction,
+    feature_of,
+    is_unnamed,
+    named,
+    prediction_fields,
+    span_of,
+)
+from tdbert.modeling.windows import Window
+
+from .batches import batches_of, budget_for
+from .explanations import explain
+from .kernels import fast_linear_layers
+from .onnx.model import OnnxModel
+from .threads import one_ahead, run_batches
+
+
+class TunedInference(Inference):
+    """Gives the same answers sooner."""
+
+    def for_each_batch(self, rows: list[tuple[Window, Any]], work: Callable[[list], None]) -> None:
+        model = self.model
+        if isinstance(model, OnnxModel):
+            budget = budget_for(model.device, self.options.batch_size, model.batch_tokens)
+            model.run_batches(work, list(batches_of(rows, budget)))
+        else:
+            run_batches(model, work, list(batches_of(rows, budget_for(model.device, self.options.batch_size))))
+
+    def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
+        with fast_linear_layers(self.model):
+            return super().run_model(inputs)
+
+    def explain(self) -> None:
+        """Add the words that drove each label."""
+        for prediction in filter(is_unnamed, chain(*(passage.predictions for passage in self.passages))):
+            prediction["explanation"] = []  # Its opinion's own words are the explanation.
+        texts = [passage.text for passage in self.passages]
+        scored = [[item for item in named(p.predictions) if item["label"] is not None] for p in self.passages]
+        encoded = self.encoder.encode(texts, [list(map(span_of, predictions)) for predictions in scored])
+        explain(texts, encoded, scored, self.config.label_names, self._probabilities)
+
+    def _probabilities(self, windows: list[Window]) -> dict[int, list[list[float]]]:
+        scores: dict[int, list[list[float]]] = {}
+
+        @torch.no_grad()
+        def work(batch: list) -> None:
+            logits = self.run_model(self.encoder.pad([window for window, _ in batch]))["logits"]
+            probabilities = probabilities_of(logits.cpu()).tolist()
+            scores.update(zip((number for _, number in batch), probabilities, strict=True))
+
+        self.for_each_batch([(window, number) for number, window in enumerate(windows)], work)
+        return scores
+
+
+class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
+    """Labels each target of a text and, if the model extracts, finds the targets. `__call__` has the options."""
+
+    # Is shown the texts of each block that is read.
+    watch: Callable[[list[str]], None] | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.labels: list[str] = self.model.config.label_names
+        self.extracts: bool = self.model.config.extract
+        self.finds_opinions: bool = self.model.config.opinions
+
+    def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
+        blocks = (block for inputs in groups for block in blocks_of(inputs, options.targets, self.extracts))
+        for inference in one_ahead(blocks, partial(self.preprocess, options=options), TunedInference.first_pass):
+            # What follows tokenises too, so it waits until the other thread is done.
+            inference.second_pass()
+            if self.watch:
+                self.watch([passage.text for passage in inference.passages])
+            if options.explain:
+                inference.explain()
+            yield from self.postprocess(inference)
+
+    def preprocess(self, block: Block, options: Options) -> TunedInference:  # type: ignore[override]
+        return TunedInference(self.model, self.encoder, block, options)
+
+    def fields(self, options: Options, *others: str) -> Fields:
+        """Give the type of each field that predictions can have with these options, and with any `others` by name."""
+        chosen = {name for name, value in vars(options).items() if value != getattr(Options, name)}
+        trained = {name for name in MODEL_OPTIONS if getattr(self.model.config, name)}
+        return prediction_fields({*chosen, *trained, *others}, self.labels)
+
+    def feature(self, **options: object) -> datasets.List:
+        """Give the `datasets` feature of one text's predictions, in a call with these options.
+
+        `Dataset.map` needs it: by itself it takes a column's type from the first 1,000 rows, and fails on a later one
+        that has the first prediction, `reason` or `window`.
+        """
+        return feature_of([self.fields(self._options(options))])
+
+    def save_pretrained(self, *args: Any, **options: Any) -> None:
+        """Save the model and the tokenizer as a checkpoint, and upload it with `push_to_hub=True`."""
+        self._refuse_an_export()
+        super().save_pretrained(*args, **options)
+
+    def push_to_hub(self, repo_id: str, **options: object) -> str:
+        """Upload the model with this pipeline's tokenizer. The options are those of `model.push_to_hub`."""
+        self._refuse_an_export()
+        return super().push_to_hub(repo_id, **options)
+
+    def _refuse_an_export(self) -> None:
+        if isinstance(self.model, OnnxModel):
+            raise ValueError("This pipeline runs an ONNX export. To save or push a model, load its checkpoint in fp32.")
