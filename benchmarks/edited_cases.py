@@ -58,13 +58,13 @@ def make_cases(records: list[Record]) -> Iterator[Case]:
             case = Case("plain", text, target["start"], target["end"], target["label"])
             yield case
             for other in record["targets"]:
-                is_own = other is target
+                is_same = other is target
                 if not (found := predicate(text, other)) or (found[0] < case.end and case.start < found[2]):
                     continue
-                if is_own or (target.get("opinions") and other["opinions"][0] not in target["opinions"]):
-                    whose, word = "own" if is_own else "neighbour", shuffler.choice(words[OPPOSITE[other["label"]]])
-                    yield case.edited(f"{whose}_negated", found[0], found[0], "not ", is_own)
-                    yield case.edited(f"{whose}_swapped", found[1], found[2], word, is_own)
+                if is_same or (target.get("opinions") and other["opinions"][0] not in target["opinions"]):
+                    whose, word = "own" if is_same else "neighbour", shuffler.choice(words[OPPOSITE[other["label"]]])
+                    yield case.edited(f"{whose}_negated", found[0], found[0], "not ", is_same)
+                    yield case.edited(f"{whose}_swapped", found[1], found[2], word, is_same)
             name = text[case.start : case.end].lower()
             label = OPPOSITE.get(case.label) or shuffler.choice(list(OPPOSITE))
             if unlike := [clause for clause in clauses[label] if name not in clause.lower()]:

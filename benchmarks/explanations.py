@@ -4,23 +4,32 @@ import argparse
 import json
 import random
 import re
+from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
-from typing import Any
+from typing import NamedTuple
 
 import tdbert
 from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
+from tdbert.modeling.schema import Extent, Prediction, Record, Target
 from tdbert.runtime.devices import describe_hardware, describe_versions
 from tdbert.runtime.identity import name_model
 
 DELETED = (1, 3)
 
 
-def overlaps(first: Any, second: Any) -> bool:
-    return first["start"] < second["end"] and second["start"] < first["end"]
+class Case(NamedTuple):
+    text: str
+    target: Target
+    prediction: Prediction
+    words: list[Extent]
 
 
-def other_words(text: str, target: Any) -> list[dict[str, int]]:
+def is_opinion(word: Extent, target: Target) -> bool:
+    return any(word["start"] < span["end"] and span["start"] < word["end"] for span in target["opinions"])
+
+
+def other_words(text: str, target: Target) -> list[Extent]:
     """The words outside the target, nearest first. Of two that are as near, the one before it comes first."""
     words = [{"start": match.start(), "end": match.end()} for match in re.finditer(r"\w+(?:['’]\w+)*", text)]
     before = [word for word in words if word["end"] <= target["start"]][::-1]
@@ -28,7 +37,7 @@ def other_words(text: str, target: Any) -> list[dict[str, int]]:
     return [word for _, word in sorted([*enumerate(before), *enumerate(after)], key=lambda pair: pair[0])]
 
 
-def without(text: str, target: Any, words: list[Any]) -> dict[str, Any]:
+def without(text: str, target: Target, words: list[Extent]) -> dict[str, object]:
     """The pipeline's input, with these words deleted from the text itself."""
     shift = sum(word["end"] - word["start"] for word in words if word["end"] <= target["start"])
     for word in sorted(words, key=lambda word: -word["start"]):
@@ -36,47 +45,41 @@ def without(text: str, target: Any, words: list[Any]) -> dict[str, Any]:
     return {"text": text, "targets": [{"start": target["start"] - shift, "end": target["end"] - shift}]}
 
 
-def measure(classify: Any, records: list[Any], seed: int) -> dict[str, Any]:
-    polar = ("positive", "negative")
-    inputs = [
-        {"text": record["text"], "targets": targets}
-        for record in records
-        if (targets := [target for target in record["targets"] if "opinions" in target and target["label"] in polar])
-    ]
+def measure(classify: tdbert.TargetSentimentPipeline, records: list[Record], seed: int) -> dict[str, object]:
+    inputs = []
+    for record in records:
+        polar = [target for target in record["targets"] if target["label"] in ("positive", "negative")]
+        if targets := [target for target in polar if "opinions" in target]:
+            inputs.append({"text": record["text"], "targets": targets})
     cases = [
-        (item["text"], target, prediction, other_words(item["text"], target))
+        Case(item["text"], target, prediction, other_words(item["text"], target))
         for item, predictions in zip(inputs, classify(inputs, explain=True), strict=True)
         for target, prediction in zip(item["targets"], predictions, strict=True)
     ]
 
-    def hits(choose: Any) -> float:
+    def hits(choose: Callable[[Case], list[Extent]]) -> float:
         """The mean share of the chosen words that are opinion words of the target. Choosing none is a miss."""
-        return mean(
-            mean(
-                [any(overlaps(word, span) for span in target["opinions"]) for word in choose(prediction, words)] or [0]
-            )
-            for _, target, prediction, words in cases
-        )
+        return mean(mean([is_opinion(word, case.target) for word in choose(case)] or [0]) for case in cases)
 
-    def fall(choose: Any) -> float:
-        cut = [without(text, target, choose(prediction, words)) for text, target, prediction, words in cases]
+    def fall(choose: Callable[[Case], list[Extent]]) -> float:
+        answers = classify([without(case.text, case.target, choose(case)) for case in cases], top_k=None)
         return mean(
-            prediction["score"] - after["scores"][prediction["label"]]
-            for (_, _, prediction, _), (after,) in zip(cases, classify(cut, top_k=None), strict=True)
+            case.prediction["score"] - after["scores"][case.prediction["label"]]
+            for case, (after,) in zip(cases, answers, strict=True)
         )
 
     shuffler = random.Random(seed)
     return {
         "targets": len(cases),
         "is_opinion_word": {
-            "top_word": hits(lambda prediction, _: prediction["explanation"][:1]),
-            "nearest_word": hits(lambda _, words: words[:1]),
-            "random_word": hits(lambda _, words: words),
+            "top_word": hits(lambda case: case.prediction["explanation"][:1]),
+            "nearest_word": hits(lambda case: case.words[:1]),
+            "random_word": hits(lambda case: case.words),
         },
         "fall_in_score": {
             f"deleting_{count}": {
-                "top": fall(lambda prediction, _, n=count: prediction["explanation"][:n]),
-                "random": fall(lambda _, words, n=count: shuffler.sample(words, min(n, len(words)))),
+                "top": fall(lambda case, n=count: case.prediction["explanation"][:n]),
+                "random": fall(lambda case, n=count: shuffler.sample(case.words, min(n, len(case.words)))),
             }
             for count in DELETED
         },

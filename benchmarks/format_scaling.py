@@ -23,7 +23,7 @@ WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
     "parquet": lambda table, path: table.to_parquet(path),
     "xlsx": lambda table, path: table.to_excel(path, index=False),
     "txt": lambda table, path: path.write_text("\n".join(table.text)),
-    "folder": lambda table, path: [path.mkdir(), *(table[at::10].to_csv(path / f"{at}.csv") for at in range(10))],
+    "folder": lambda table, path: [path.mkdir(), *(table[n::10].to_csv(path / f"{n}.csv") for n in range(10))],
     "pipe": lambda table, path: table.to_csv(path, index=False),
 }
 

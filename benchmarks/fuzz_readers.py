@@ -66,19 +66,8 @@ SEEDS = [
     ("txt", "Seats (how they feel): legroom, recline\nwaiter, staff -> service\n"),
     ("txt", "Reviewed on March 3, 2024\n13/02/2024 10:00\nJan-24\n202403\nQ1 2024\n4.0 out of 5 stars\n★★★★☆\n4/5\n"),
 ]
-PIECES = [
-    *"\"',;\t|\n\r[]{}:<>&#-. \\\0\ufeff",
-    "null",
-    "true",
-    "-1",
-    "1e999",
-    "9" * 30,
-    "NaN",
-    "[]",
-    "{}",
-    '""',
-    "\\ud83d",
-]
+PIECES = list("\"',;\t|\n\r[]{}:<>&#-. \\\0\ufeff")
+PIECES += ["null", "true", "-1", "1e999", "9" * 30, "NaN", "[]", "{}", '""', "\\ud83d"]
 PIECES += ["text", "label", "[" * 2000, "a" * 5000, "&#x110000;", "<a ", "²", "İ"]
 
 
@@ -96,8 +85,8 @@ def damage_value(value: object, shuffler: random.Random) -> object:
     if shuffler.random() < 0.06:
         return shuffler.choice([None, True, -1, 2.5, 10**30, "", "x", [], [1], [[]], {}, {"start": 1}, [{"a": None}]])
     if isinstance(value, dict):
-        return {key: damage_value(own, shuffler) for key, own in value.items() if shuffler.random() > 0.03}
-    return [damage_value(own, shuffler) for own in value] if isinstance(value, list) else value
+        return {key: damage_value(item, shuffler) for key, item in value.items() if shuffler.random() > 0.03}
+    return [damage_value(item, shuffler) for item in value] if isinstance(value, list) else value
 
 
 def workbook() -> dict[str, bytes]:
@@ -120,13 +109,12 @@ def write_case(folder: Path, parts: dict[str, bytes], shuffler: random.Random) -
     content = damage(seed.encode(), shuffler)
     if ending.startswith("json") and shuffler.random() < 0.6:
         documents = seed.splitlines() if ending == "jsonl" else [seed]
-        content = "\n".join(json.dumps(damage_value(json.loads(own), shuffler)) for own in documents).encode()
+        content = "\n".join(json.dumps(damage_value(json.loads(text), shuffler)) for text in documents).encode()
     if shuffler.random() < 0.03:
-        ending, content = (
-            f"{ending}.gz",
-            shuffler.choice([bytes, lambda own: damage(own, shuffler)])(gzip.compress(content)),
-        )
-    (path := folder / f"case.{ending}").write_bytes(content)
+        ending, content = f"{ending}.gz", gzip.compress(content)
+        content = damage(content, shuffler) if shuffler.random() < 0.5 else content
+    path = folder / f"case.{ending}"
+    path.write_bytes(content)
     return path
 
 
@@ -135,9 +123,10 @@ def read_lines(path: Path) -> None:
         seen = SeenText(line)
         assert all(SeenText(line[a:b]).text.casefold() == "fish" for a, b in find_mentions(line, "fish")), line
         assert seen.to_seen(*seen.to_stored(0, len(seen.text))) == (0, len(seen.text)) or not seen.text, line
-        for read in (lambda own: read_dates(own, "a", None), lambda own: read_ratings(own, "a")):
-            with suppress(ValueError):
-                read({line: 1})
+        with suppress(ValueError):
+            read_dates({line: 1}, "a", None)
+        with suppress(ValueError):
+            read_ratings({line: 1}, "a")
 
 
 READERS: list[Callable[[Path], object]] = [
@@ -176,8 +165,9 @@ def main() -> None:
                 except (ValueError, OSError):
                     outcomes["refused"] += 1
                 except Exception as error:
-                    frames = [own for own in traceback.extract_tb(error.__traceback__) if "site-packages" not in own[0]]
-                    fault = f"{type(error).__name__} at {Path(frames[-1].filename).name}:{frames[-1].lineno}"
+                    frames = reversed(traceback.extract_tb(error.__traceback__))
+                    ours = next(frame for frame in frames if "site-packages" not in frame.filename)
+                    fault = f"{type(error).__name__} at {Path(ours.filename).name}:{ours.lineno}"
                     if not outcomes[fault]:
                         print(fault, repr(error)[:200], path.name, path.read_bytes()[:400], flush=True)
                     outcomes[fault] += 1

@@ -11,7 +11,6 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -28,7 +27,7 @@ def save_without_opinions(checkpoint: str, folder: Path) -> None:
     whole.tokenizer.save_pretrained(folder)
 
 
-def measure(models: dict[str, Any], texts: list[str], precision: str, repeats: int) -> dict[str, Any]:
+def measure(models: dict[str, str], texts: list[str], precision: str, repeats: int) -> dict[str, object]:
     pipelines = {name: tdbert.pipeline(model, precision=precision, device="cpu") for name, model in models.items()}
     seconds: dict[str, list[float]] = {name: [] for name in pipelines}
     for classify in pipelines.values():

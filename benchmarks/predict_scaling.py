@@ -24,9 +24,9 @@ def write_reviews(path: Path, rows: int) -> None:
     words = [word for record in records for word in record["text"].split() if word.isalpha()]
 
     def vary(sentence: str) -> str:
-        own = sentence.split()
-        own.insert(rng.randint(0, len(own)), rng.choice(words))
-        return " ".join(own)
+        parts = sentence.split()
+        parts.insert(rng.randint(0, len(parts)), rng.choice(words))
+        return " ".join(parts)
 
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream)

@@ -5,44 +5,48 @@ Run `python benchmarks/ready_models.py tdbert:fast --output fast.json`. Add `--l
 
 import argparse
 import json
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
 
 import tdbert
 from tdbert.dataset_scripts import CORPORA
 from tdbert.dataset_scripts.builders import lines_of
 from tdbert.dataset_scripts.everyday_builder import parse_line
 from tdbert.dataset_scripts.sources import locate
+from tdbert.modeling.schema import Opinion, Prediction
 from tdbert.runtime.devices import describe_hardware
 from tdbert.scoring.evaluation import score_records
 
 
-def on_everyday(classify: Any, split: str) -> dict[str, Any]:
+def characters(span: Opinion | Prediction) -> set[int]:
+    return set(range(span["start"] or 0, span["end"] or 0))
+
+
+def on_everyday(classify: tdbert.TargetSentimentPipeline, split: str) -> dict[str, dict[str, float]]:
     """A complaint holds an event if its words, with its target, cover half of the words that tell of that.
 
     It touches the event if they cover any, as "froze" does in "froze during the final".
     """
     lines = [parse_line(line) for name in CORPORA["everyday"].files[split] for line in lines_of(locate(name))]
-    events, touched, happy, empty = [], [], [], []
-    for line, found in zip(lines, classify([line.text for line in lines]), strict=True):
-        complaints = [(item, own) for item in found for own in item["opinions"] if own["label"] == "negative"]
+    outcomes = defaultdict(list)
+    for line, targets in zip(lines, classify([line.text for line in lines]), strict=True):
+        complaints = [
+            characters(target) | characters(opinion)
+            for target in targets
+            for opinion in target["opinions"]
+            if opinion["label"] == "negative"
+        ]
+        labels = {target["label"] for target in targets}
         judged = [row for row in line.rows if row["opinions"]]
         if "event" in line.kinds and judged and judged[0]["label"] == "negative":
-            told = set(range(judged[0]["opinions"][0]["start"], judged[0]["opinions"][0]["end"]))
-            held = [{at for span in pair for at in range(span["start"] or 0, span["end"] or 0)} for pair in complaints]
-            touched.append(any(told & own for own in held))
-            events.append(any(2 * len(told & own) >= len(told) for own in held))
+            event = characters(judged[0]["opinions"][0])
+            outcomes["events_found"].append(any(2 * len(event & complaint) >= len(event) for complaint in complaints))
+            outcomes["events_touched"].append(any(event & complaint for complaint in complaints))
         elif judged and all(row["label"] == "positive" for row in judged):
-            happy.append(bool(complaints) or any(item["label"] == "negative" for item in found))
+            outcomes["happy_with_a_complaint"].append(bool(complaints) or "negative" in labels)
         elif not line.rows:
-            empty.append(any(item["label"] != "neutral" for item in found))
-    shares = {
-        "events_found": events,
-        "events_touched": touched,
-        "happy_with_a_complaint": happy,
-        "empty_with_an_opinion": empty,
-    }
-    return {name: {"share": sum(own) / len(own), "texts": len(own)} for name, own in shares.items()}
+            outcomes["empty_with_an_opinion"].append(bool(labels - {"neutral"}))
+    return {name: {"share": sum(hits) / len(hits), "texts": len(hits)} for name, hits in outcomes.items()}
 
 
 if __name__ == "__main__":

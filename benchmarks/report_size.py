@@ -38,10 +38,8 @@ def write_predictions(path: Path, rows: int) -> None:
                 text += target + rng.choice(sentences)
             product = f"Product {rng.choices(range(2000), cum_weights=weights[:2000])[0]}"
             date = datetime(2022, 1, 1) + timedelta(seconds=rng.randrange(3 * 365 * 86_400))
-            print(
-                json.dumps({"text": text, "product": product, "date": str(date), "predictions": predictions}),
-                file=stream,
-            )
+            row = {"text": text, "product": product, "date": str(date), "predictions": predictions}
+            print(json.dumps(row), file=stream)
 
 
 def seconds_to_open(page: Path, chromium: str) -> float:
@@ -77,7 +75,7 @@ def main() -> None:
         print(f"made in {seconds:.1f} s, with a peak of {memory / 1024:.0f} MiB")
         if args.opens and (chromium := shutil.which("chromium")):
             times = [seconds_to_open(page, chromium) for _ in range(args.opens)]
-            print(f"opens in {statistics.median(times):.2f} s (median of {', '.join(f'{each:.2f}' for each in times)})")
+            print(f"opens in {statistics.median(times):.2f} s (median of {', '.join(f'{t:.2f}' for t in times)})")
         elif args.opens:
             print("not opened: there is no chromium on PATH")
 

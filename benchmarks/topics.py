@@ -10,14 +10,13 @@ import json
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.metrics.cluster import contingency_matrix
 
 import tdbert
-from tdbert.modeling.schema import all_targets
+from tdbert.modeling.schema import FoundOpinion, Opinion, Prediction, Record, Target, all_targets
 from tdbert.reporting.embedding import ENGLISH, Embedder
 
 
@@ -25,19 +24,19 @@ def plain_name(category: str) -> str:
     return category.partition("#")[0].lower().replace("_", " ").replace("food drinks", "food and drinks")
 
 
-def overlaps(one: Any, other: Any) -> bool:
+def overlaps(one: Target | Opinion, other: Prediction | FoundOpinion) -> bool:
     return None not in (one["start"], other["start"]) and one["start"] < other["end"] and other["start"] < one["end"]
 
 
-def true_category(record: Any, found: Any, opinion: Any) -> str | None:
+def true_category(record: Record, found: Prediction, opinion: FoundOpinion | None) -> str | None:
     """Give the category of the labelled opinions that match best, or `None` if there are none or they disagree."""
     matches: dict[int, set[str]] = {}
     for target in all_targets(record):
         same_target = overlaps(target, found) or target["start"] is found["start"] is None
-        for own in target["opinions"]:
-            if overlaps(own, opinion or found) or overlaps(target, found):
-                merit = 2 * same_target + overlaps(own, opinion or found)
-                matches.setdefault(merit, set()).add(plain_name(own["category"]))
+        for labelled in target["opinions"]:
+            if overlaps(labelled, opinion or found) or overlaps(target, found):
+                merit = 2 * same_target + overlaps(labelled, opinion or found)
+                matches.setdefault(merit, set()).add(plain_name(labelled["category"]))
     best = matches[max(matches)] if matches else set()
     return best.pop() if len(best) == 1 else None
 
@@ -57,31 +56,30 @@ def with_bertopic(clauses: list[str]) -> np.ndarray:
     return np.array(BERTopic(umap_model=reducer).fit_transform(clauses, Embedder(ENGLISH)(clauses))[0])
 
 
-def measure(model: str, corpus: str, split: str, folder: Path) -> dict[str, Any]:
+def measure(model: str, corpus: str, split: str, folder: Path) -> dict[str, object]:
     records = tdbert.load_corpus(corpus)[split].to_list()
-    names = sorted(
-        {plain_name(own["category"]) for record in records for t in all_targets(record) for own in t["opinions"]}
-    )
-    found = tdbert.pipeline(model, precision="auto")([record["text"] for record in records])
-    rows = (
-        json.dumps({"text": record["text"], "predictions": own}) for record, own in zip(records, found, strict=True)
-    )
-    (file := folder / f"{corpus}.jsonl").write_text("\n".join(rows))
-    items = [
-        (r, p, own) for r, each in zip(records, found, strict=True) for p in each for own in p["opinions"] or [None]
-    ]
-    truth = np.array([true_category(*item) for item in items])
-    is_known, is_unnamed = np.not_equal(truth, None), np.array([p["start"] is None for _, p, _ in items])
+    opinions = [opinion for record in records for target in all_targets(record) for opinion in target["opinions"]]
+    names = sorted({plain_name(opinion["category"]) for opinion in opinions})
+    answers = tdbert.pipeline(model, precision="auto")([record["text"] for record in records])
+    file, categories, unnamed = folder / f"{corpus}.jsonl", [], []
+    with file.open("w") as stream:
+        for record, predictions in zip(records, answers, strict=True):
+            print(json.dumps({"text": record["text"], "predictions": predictions}), file=stream)
+            for prediction in predictions:
+                for opinion in prediction["opinions"] or [None]:
+                    categories.append(true_category(record, prediction, opinion))
+                    unnamed.append(prediction["start"] is None)
+    truth, is_unnamed, is_known = np.array(categories), np.array(unnamed), np.not_equal(categories, None)
 
     def placed(topics: str | list[str]) -> list[dict[str, str]]:
         tdbert.report(file, output=folder / "report.html", topics=topics, overwrite=True)
         with (folder / "report.opinions.csv").open(encoding="utf-8-sig", newline="") as stream:
             return list(csv.DictReader(stream))
 
-    given, automatic = placed(names), placed("auto")
-    is_right = np.array([row["topic"] for row in given]) == truth
+    by_name, automatic = placed(names), placed("auto")
+    is_right = np.array([row["topic"] for row in by_name]) == truth
     topics = np.array([row["topic"] for row in automatic])
-    result = {"names": names, "found": len(items), "with_a_category": int(is_known.sum())}
+    result = {"names": names, "found": len(truth), "with_a_category": int(is_known.sum())}
     result |= {"right": is_right[is_known].mean(), "right_unnamed": is_right[is_known & is_unnamed].mean()}
     result |= {"auto": agreement(truth[is_known], topics[is_known]) | {"other": (topics == "Other").mean()}}
     if find_spec("bertopic"):

@@ -13,12 +13,13 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, Trainer, TrainingArguments
 
 import tdbert
+from tdbert.files.outputs import write_json
+from tdbert.modeling.schema import LABELS, Record, span_of
 from tdbert.runtime.devices import (
     describe_hardware,
     describe_versions,
@@ -27,21 +28,20 @@ from tdbert.runtime.devices import (
     keep_freed_memory,
 )
 
-LABELS = ["negative", "neutral", "positive"]
 # The paper's, and about the targets in one of our batches of 20 texts.
 STOCK_BATCH_SIZE = 32
 
 
-def train_stock(encoder: str, records: list[Any], bf16: bool, folder: str, **settings: Any) -> float:
+def train_stock(encoder: str, records: list[Record], bf16: bool, folder: str, **settings: object) -> float:
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     pairs = [
-        {**tokenizer(record["text"], record["text"][own["start"] : own["end"]]), "label": LABELS.index(own["label"])}
+        {**tokenizer(record["text"], record["text"][slice(*span_of(target))]), "label": LABELS.index(target["label"])}
         for record in records
-        for own in record["targets"]
+        for target in record["targets"]
     ]
     settings |= {"num_train_epochs": 1, "per_device_train_batch_size": STOCK_BATCH_SIZE, "save_strategy": "no"}
     trainer = Trainer(
-        AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=len(LABELS), dtype=torch.float32),
+        AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3, dtype=torch.float32),
         TrainingArguments(folder, bf16=bf16, use_cpu=not has_accelerator(), **settings),
         train_dataset=pairs,
         processing_class=tokenizer,  # So each batch is padded to its longest pair.
@@ -49,7 +49,7 @@ def train_stock(encoder: str, records: list[Any], bf16: bool, folder: str, **set
     return trainer.train().metrics["train_runtime"]
 
 
-def train_tdbert(encoder: str, records: list[Any], bf16: bool, folder: str) -> float:
+def train_tdbert(encoder: str, records: list[Record], bf16: bool, folder: str) -> float:
     file, output = Path(folder, "train.jsonl"), Path(folder, "model")
     file.write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
     tdbert.train(output, model_name_or_path=encoder, train_file=file, num_train_epochs=1, bf16=bf16, save_strategy="no")
@@ -65,16 +65,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.output and args.output.exists():
         parser.error(f"{args.output} already exists.")
-    if args.output:
-        args.output.parent.mkdir(parents=True, exist_ok=True)
-    records = [
-        {
-            "text": record["text"],
-            "targets": [{k: own[k] for k in ("start", "end", "label")} for own in record["targets"]],
-        }
-        for record in tdbert.load_corpus("restaurant")["train"]
-        if record["targets"]
-    ]
+    records = [record for record in tdbert.load_corpus("restaurant")["train"] if record["targets"]]
     records = random.Random(0).sample(records, args.texts)
     targets = sum(len(record["targets"]) for record in records)
     precisions = ["fp32", "bf16"] if has_native_bf16(not has_accelerator()) else ["fp32"]
@@ -97,7 +88,7 @@ def main() -> None:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         facts = {"hardware": describe_hardware(device, 1), "versions": describe_versions()}
         result = {"encoder": args.encoder, "texts": args.texts, "targets": targets, "targets_a_second": rates, **facts}
-        args.output.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+        write_json(args.output, result)
 
 
 if __name__ == "__main__":

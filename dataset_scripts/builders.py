@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NoReturn
+from typing import ClassVar, NoReturn
 
 import datasets
 
@@ -61,7 +61,7 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
             features["annotated"] = datasets.List(string)
         return datasets.DatasetInfo(features=datasets.Features(features))
 
-    def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:
+    def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
         # `datasets` takes a list in `gen_kwargs` for shards; a tuple passes as it is.
         return [datasets.SplitGenerator(split, {"paths": tuple(paths)}) for split, paths in self.config.files.items()]
 
@@ -109,11 +109,8 @@ class Arts(CorpusBuilder):
             mismatches += row["sentence"][row["from"] : row["to"]] != row["term"]
             yield self._record(row["sentence"], [make_target(row["from"], row["to"], row["polarity"], row["id"])])
         if mismatches:
-            logger.warning(
-                "%s: in %d records the term differs from the text at its offsets. The offsets are used.",
-                path.name,
-                mismatches,
-            )
+            problem = f"in {mismatches} records the term differs from the text at its offsets"
+            logger.warning("%s: %s. The offsets are used.", path.name, problem)
 
 
 class NewsMtsc(CorpusBuilder):
@@ -133,8 +130,11 @@ class TsaMd(CorpusBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         for row in json.loads(path.read_text(encoding="utf-8")):
-            places = [(target["location"], target["sentiment"]) for target in row["targets"]]
-            yield self._record(row["text"], [make_target(at["begin"], at["end"], label) for at, label in places])
+            targets = [
+                make_target(target["location"]["begin"], target["location"]["end"], target["sentiment"])
+                for target in row["targets"]
+            ]
+            yield self._record(row["text"], targets)
 
 
 class Sample(CorpusBuilder):
@@ -161,4 +161,4 @@ def sentences_of(path: Path, unnamed: bool = False) -> list[Entry]:
 
 
 def _targets(entry: Entry) -> list[Target]:
-    return [make_target(int(each.start), int(each.end), each.label) for each in entry.annotations]
+    return [make_target(int(term.start), int(term.end), term.label) for term in entry.annotations]

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import datasets
 from datasets.exceptions import DatasetGenerationError
@@ -39,14 +39,14 @@ class Corpus:
     translation_of: str | None = None
 
 
-_SPLITS = ("train", "validation", "test")
-_STEMS = ("train", "dev", "test")
+_opinion_corpus = partial(Corpus, has_conflict=True, is_of_opinions=True)
 PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
 
 
-def _split_files(*patterns: str, stems: tuple[str, ...] = _STEMS) -> dict[str, tuple[str, ...]]:
+def _split_files(*patterns: str, stems: tuple[str, ...] = ("train", "dev", "test")) -> dict[str, tuple[str, ...]]:
     """Name each split's files, by putting its stem into every pattern."""
-    return {split: tuple(own.format(stem) for own in patterns) for split, stem in zip(_SPLITS, stems, strict=True)}
+    splits = zip(("train", "validation", "test"), stems, strict=True)
+    return {split: tuple(pattern.format(stem) for pattern in patterns) for split, stem in splits}
 
 
 def _semeval_2014(domain: str, train: str, test: str) -> Corpus:
@@ -70,14 +70,9 @@ def _arts(corpus: str, file: str) -> Corpus:
     )
 
 
-def _of_opinions(pattern: str, stems: tuple[str, ...] = _STEMS, **fields: Any) -> Corpus:
-    files = _split_files(pattern, stems=stems)
-    return Corpus(**{"files": files, "has_conflict": True, "is_of_opinions": True, **fields})
-
-
 def _aste(folder: str, source: str) -> Corpus:
-    return _of_opinions(
-        f"aste/{folder}/{{}}.txt",
+    return _opinion_corpus(
+        files=_split_files(f"aste/{folder}/{{}}.txt"),
         description=f"Sentences of {source}, with the opinion words of each target.",
         credit="Xu et al. (2020), ASTE-Data-V2, built on SemEval data and the opinion words of Fan et al. (2019)",
         terms=f"Derived from SemEval. {_SEMEVAL_TERMS}",
@@ -87,8 +82,8 @@ def _aste(folder: str, source: str) -> Corpus:
 
 
 def _acos(stem: str, source: str, terms: str) -> Corpus:
-    return _of_opinions(
-        f"acos/{stem}_quad_{{}}.tsv",
+    return _opinion_corpus(
+        files=_split_files(f"acos/{stem}_quad_{{}}.tsv"),
         description=f"Sentences of {source}, with opinions, unnamed targets and categories.",
         credit="Cai et al. (2021), ACOS",
         terms=terms,
@@ -97,9 +92,8 @@ def _acos(stem: str, source: str, terms: str) -> Corpus:
 
 
 def _memd(folder: str, subject: str) -> Corpus:
-    return _of_opinions(
-        f"memd/{folder}/{{}}.json",
-        ("Train", "Dev", "Test"),
+    return _opinion_corpus(
+        files=_split_files(f"memd/{folder}/{{}}.json", stems=("Train", "Dev", "Test")),
         description=f"Sentences from reviews of {subject}, with opinions, unnamed targets and categories.",
         credit="Cai et al. (2023), MEMD-ABSA",
         builder=opinion_builders.Memd,
@@ -108,15 +102,13 @@ def _memd(folder: str, subject: str) -> Corpus:
 
 def _mabsa(language: str) -> Corpus:
     translated = "" if language == "en" else " Machine-translated from the English."
-    return Corpus(
+    return _opinion_corpus(
         description=f"Sentences about laptops and restaurants, with unnamed targets and categories.{translated}",
         credit="Wu et al. (2025), M-ABSA, built on ACOS and SemEval-2016",
         terms=f"It states no licence, and is derived in part from SemEval-2016. {_SEMEVAL_TERMS}",
         builder=opinion_builders.Mabsa,
         files=_split_files(*(f"mabsa/{domain}/{language}/{{}}.txt" for domain in ("laptop", "restaurant"))),
         language=language,
-        has_conflict=True,
-        is_of_opinions=True,
         translation_of="mabsa-en" if translated else None,
     )
 
@@ -130,17 +122,13 @@ CORPORA: dict[str, Corpus] = {
         files={"train": ("sample/train.jsonl",), "test": ("sample/test.jsonl",)},
         is_benchmark=False,
     ),
-    "everyday": Corpus(
+    "everyday": _opinion_corpus(
         description="Invented texts from 29 fields, with opinions and categories. Model-labelled, and not a benchmark.",
         credit="Written and labelled by a language model for tdbert",
         terms="MIT licence, as part of tdbert.",
         builder=everyday_builder.Everyday,
-        files={
-            split: tuple(f"everyday/{field}.txt" for field in own) for split, own in everyday_builder.FIELDS.items()
-        },
-        has_conflict=True,
+        files=everyday_builder.FILES,
         is_benchmark=False,
-        is_of_opinions=True,
     ),
     "laptop": _semeval_2014("laptop", "Laptop_Train_v2.xml", "Laptops_Test_Gold.xml"),
     "restaurant": _semeval_2014("restaurant", "Restaurants_Train_v2.xml", "Restaurants_Test_Gold.xml"),

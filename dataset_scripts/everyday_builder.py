@@ -12,16 +12,16 @@ from .links import make_opinion
 from .records import merge_opinions
 
 # Whole fields are held out, since users bring fields that no model has seen.
-FIELDS = {
+_FIELDS = {
     "train": (
         *("airlines", "apps", "banks", "cars", "delivery", "education", "gadgets", "health", "housing", "lodging"),
-        *("outings", "shops", "telecoms", "utilities", "workplace"),
-        *("care", "celebrations", "government", "holidays", "marketplaces", "moving", "pets", "salons"),
-        *("subscriptions", "trades"),
+        *("outings", "shops", "telecoms", "utilities", "workplace", "care", "celebrations", "government", "holidays"),
+        *("marketplaces", "moving", "pets", "salons", "subscriptions", "trades"),
     ),
     "validation": ("games", "gyms"),
     "test": ("insurance", "transit"),
 }
+FILES = {split: tuple(f"everyday/{field}.txt" for field in fields) for split, fields in _FIELDS.items()}
 _LABELS = {"-": "negative", "0": "neutral", "+": "positive"}
 _NONE = "_"
 
@@ -60,5 +60,6 @@ def parse_line(line: str) -> Line:
 
 def _place(text: str, quoted: str) -> Span:
     words, number = (quoted[:-2], int(quoted[-1])) if re.search(r".@\d$", quoted) else (quoted, 1)
-    pattern = r"(?<!\w)" * words[0].isalnum() + re.escape(words) + r"(?!\w)" * words[-1].isalnum()
-    return [match.span() for match in re.finditer(pattern, text)][number - 1]
+    before = r"(?<!\w)" if words[0].isalnum() else ""
+    after = r"(?!\w)" if words[-1].isalnum() else ""
+    return [match.span() for match in re.finditer(before + re.escape(words) + after, text)][number - 1]

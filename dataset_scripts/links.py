@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tdbert.modeling.clauses import clause_at, clauses_of
 from tdbert.modeling.schema import Opinion, Span, Target
@@ -37,8 +37,12 @@ def targets_of(text: str, links: Sequence[Link]) -> list[Target]:
 
 def make_opinion(span: Span, label: str, category: str | None, *, implied: bool) -> Opinion:
     """Make an opinion, with only the keys that apply."""
-    others: Any = {name: value for name, value in (("category", category), ("implied", implied)) if value}
-    return {"start": span[0], "end": span[1], "label": label, **others}
+    opinion: Opinion = {"start": span[0], "end": span[1], "label": label}
+    if category:
+        opinion["category"] = category
+    if implied:
+        opinion["implied"] = True
+    return opinion
 
 
 class Clauses:
@@ -83,8 +87,9 @@ def parse_aste(line: str) -> tuple[str, list[Link]]:
     """Read `text####[(target's words, opinion's words, label)]`, where [-1] is none. Anything after is passed over."""
     text, mark, rest = line.rpartition(f"{ASTE_MARK}[")
     try:
-        rows = [(list(t), list(o), label) for t, o, label in ast.literal_eval(f"[{rest.partition(ASTE_MARK)[0]}")]
-        is_sound = all(type(number) is int for t, o, _ in rows for number in t + o)
+        literal = ast.literal_eval(f"[{rest.partition(ASTE_MARK)[0]}")
+        rows = [(list(target), list(opinion), str(label)) for target, opinion, label in literal]
+        is_sound = all(type(number) is int for target, opinion, _ in rows for number in target + opinion)
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
         is_sound = False
     if not (mark and is_sound):
@@ -94,7 +99,7 @@ def parse_aste(line: str) -> tuple[str, list[Link]]:
     def span(numbers: list[int]) -> Span | None:
         return words.span(min(numbers), max(numbers) + 1) if numbers else None
 
-    return text, [Link(span(t), span(o), SHORT_LABELS.get(str(label), str(label))) for t, o, label in rows]
+    return text, [Link(span(target), span(opinion), SHORT_LABELS.get(label, label)) for target, opinion, label in rows]
 
 
 def parse_acos(line: str) -> tuple[str, list[Link]]:
@@ -104,7 +109,8 @@ def parse_acos(line: str) -> tuple[str, list[Link]]:
         raise ValueError("the line has no tab after its text. Put one before each of its rows.")
     words, links = Words(text), []
     for cell in filter(None, map(str.strip, cells)):
-        if not (row := ACOS_ROW.fullmatch(cell)) or row[4] not in _ACOS_LABELS:
+        row = ACOS_ROW.fullmatch(cell)
+        if not row or row[4] not in _ACOS_LABELS:
             raise ValueError(
                 f"{cell[:60]!r} is not in ACOS's format. Give the target's words, a category, a label from 0 to 2 and "
                 "the opinion's words, as in: 1,2 FOOD#QUALITY 2 0,1"

@@ -4,6 +4,7 @@ import random
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from tdbert.dataset_scripts.corpora import CORPORA, PRODUCT_DOMAINS, describe_unknown_corpus, load_corpus
@@ -19,6 +20,11 @@ _SENTENCES_PER_REVIEW = (1, 1, 2, 3, 4, 6)
 _ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<=[(\[$]) ", re.IGNORECASE)
 
 
+def load_records(name: str, conflict: bool = False, opinions: bool | None = None) -> dict[str, list[Record]]:
+    """Load a corpus as plain lists."""
+    return {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions).items()}
+
+
 def load_mixture(
     *,
     conflict: bool = False,
@@ -32,17 +38,9 @@ def load_mixture(
     """
     if leave_out_domain not in (None, *PRODUCT_DOMAINS):
         raise ValueError(f"There is no domain {leave_out_domain!r}. Choose one of: {', '.join(PRODUCT_DOMAINS)}.")
-    corpora = {
-        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions).items()}
-        for name in MIXED_CORPORA
-    }
-    seen = {
-        text_key(record["text"])
-        for splits in corpora.values()
-        for split in splits.keys() - {"train"}
-        for record in splits[split]
-    }
-    seen.update(text_key(record["text"]) for record in excluded)
+    corpora = {name: load_records(name, conflict, opinions) for name in MIXED_CORPORA}
+    held_out = [records for splits in corpora.values() for split, records in splits.items() if split != "train"]
+    seen = {text_key(record["text"]) for record in chain(*held_out, excluded)}
     fresh = {name: list(unseen(splits["train"], seen)) for name, splits in corpora.items()}
     shuffler = random.Random(0)  # The same data whatever the run's seed.
     fresh["mams"] = shuffler.sample(fresh["mams"], min(_MAX_MAMS_TEXTS, len(fresh["mams"])))
@@ -87,16 +85,17 @@ def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict
 
     No validation or test text is trained on, nor a translation of one, and no test text is validated on.
     """
-    names = sorted(names, key=lambda name: -len(CORPORA[name].builder.layers) * opinions)
-    corpora = {name: load_corpus(name, conflict, opinions) for name in names}
-    originals = {name: load_corpus(name) for name in {CORPORA[name].translation_of for name in names} if name}
+    if opinions:
+        names = sorted(names, key=lambda name: -len(CORPORA[name].builder.layers))
+    corpora = {name: load_records(name, conflict, opinions) for name in names}
+    originals = {name: load_records(name) for name in {CORPORA[name].translation_of for name in names} if name}
     held_out: set[str] = set()
     mixed: dict[str, list[Record]] = {}
     for split in ("test", "validation", "train"):
         seen, keys = set[str](), set[str]()
         for name in (name for name in names if split in corpora[name]):
-            records = corpora[name][split].to_list()
-            english = originals[own][split].to_list() if (own := CORPORA[name].translation_of) else records
+            records, original = corpora[name][split], CORPORA[name].translation_of
+            english = originals[original][split] if original else records
             meanings = [text_key(record["text"]) for record in english]
             fresh = [record for record, key in zip(records, meanings, strict=True) if key not in held_out]
             mixed.setdefault(split, []).extend(unseen(fresh, seen))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import ClassVar
 
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import OPINION_LAYERS, Record, Span
@@ -32,32 +33,28 @@ class SemEval2016(LinkBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         for entry in sentences_of(path, unnamed=True):
-            spans = [None if row.target is None else (int(row.start), int(row.end)) for row in entry.annotations]
-            rows = zip(spans, entry.annotations, strict=True)
-            yield self._linked(
-                entry.text, [Link(span, None, row.label, row.opinions[0].category) for span, row in rows]
-            )
+            links = []
+            for row in entry.annotations:
+                span = None if row.target is None else (int(row.start), int(row.end))
+                links.append(Link(span, None, row.label, row.opinions[0].category))
+            yield self._linked(entry.text, links)
 
 
 class Aste(LinkBuilder):
     """ASTE-Data-V2: the opinion words of named targets."""
 
-    layers = ("words",)
+    layers: ClassVar[tuple[str, ...]] = ("words",)
 
     def _read(self, path: Path) -> Iterator[Record]:
         for line in lines_of(path):
-            yield self._linked(*parse_aste(line))
+            yield self._linked(*parse_aste(line), domain=path.parent.name if self.has_domains else None)
 
 
-class Dmaste(LinkBuilder):
+class Dmaste(Aste):
     """DMASTE: ASTE's lines with unnamed targets too, in a folder per domain."""
 
     layers = ("words", "unnamed")
     has_domains = True
-
-    def _read(self, path: Path) -> Iterator[Record]:
-        for line in lines_of(path):
-            yield self._linked(*parse_aste(line), domain=path.parent.name)
 
 
 class Acos(LinkBuilder):
@@ -110,5 +107,5 @@ def _find(text: str, target: str) -> Span | None:
         return mentions[0]
     if not target.strip() or not (match := re.search(re.escape(target.strip()), text, re.IGNORECASE)):
         return None
-    start = next(at for at in range(match.start(), -1, -1) if is_word_edge(text, at))
-    return start, next(at for at in range(match.end(), len(text) + 1) if is_word_edge(text, at))
+    start = next(offset for offset in range(match.start(), -1, -1) if is_word_edge(text, offset))
+    return start, next(offset for offset in range(match.end(), len(text) + 1) if is_word_edge(text, offset))

@@ -1,15 +1,14 @@
-"""What the ready models learn from: every review corpus, each teaching only what it marks."""
+"""What the ready models learn from: every review corpus, with a loss only on what it marks."""
 
 import random
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from tdbert.modeling.schema import EXACT_CLAUSES, OPINION_LAYERS, Record, all_targets, move_spans, named, span_of
 
-from .corpora import load_corpus
-from .mixture import as_reviews, detokenise
-from .records import text_key
+from .mixture import as_reviews, detokenise, load_records
+from .records import letter_offsets, text_key
 
 # Of a text that several have, the first gives the opinions.
 ENGLISH_CORPORA = (
@@ -19,7 +18,7 @@ ENGLISH_CORPORA = (
 )
 # French is left out, to show how the model does in a language that it was not trained on.
 TRANSLATED_CORPORA = tuple(f"mabsa-{language}" for language in ("ar", "de", "es", "ja", "ru", "tr", "zh"))
-_OWN_DOMAINS = ("hotels", "books", "clothing")
+_SOLE_IN_DOMAIN = ("hotels", "books", "clothing")
 VALIDATED_ON = ("products", "everyday", "hotels", "dining")
 _WHOLE_TEXTS = ("products", "everyday")
 _AS_TYPED = ("everyday", "restaurant16", "restaurant", "laptop", "mams", "open-domain")
@@ -35,11 +34,11 @@ _SPLIT_WORD = re.compile(r"(?<=\w ') (?=(?:s|t|d|m|ll|re|ve)\b)|(?<=\w) (?=n't\b
 
 def ready_corpora(translated: bool, leave_out: str | None = None) -> list[str]:
     """Name the corpora to train on."""
-    if leave_out not in (None, *_OWN_DOMAINS):
-        raise ValueError(
-            f"{leave_out!r} is no corpus with a domain of its own. Choose from: {', '.join(_OWN_DOMAINS)}."
-        )
-    return [name for name in (*ENGLISH_CORPORA, *TRANSLATED_CORPORA * translated) if name != leave_out]
+    if leave_out not in (None, *_SOLE_IN_DOMAIN):
+        choices = ", ".join(_SOLE_IN_DOMAIN)
+        raise ValueError(f"{leave_out!r} is no corpus with a domain of its own. Choose from: {choices}.")
+    names = ENGLISH_CORPORA + TRANSLATED_CORPORA if translated else ENGLISH_CORPORA
+    return [name for name in names if name != leave_out]
 
 
 def load_ready_mixture(
@@ -49,11 +48,10 @@ def load_ready_mixture(
 
     No corpus's test text or `excluded` text is trained on, in any spelling or translation, nor a long sentence of one.
     """
-    corpora = {
-        name: {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions=True).items()}
-        for name in dict.fromkeys((*ENGLISH_CORPORA, "mabsa-en", *names))
-    }
-    validation = [_retyped(name, own) for name in VALIDATED_ON if name in names for own in corpora[name]["validation"]]
+    needed = dict.fromkeys((*ENGLISH_CORPORA, "mabsa-en", *names))
+    corpora = {name: load_records(name, conflict, opinions=True) for name in needed}
+    validated = [name for name in VALIDATED_ON if name in names]
+    validation = [_retyped(name, record) for name in validated for record in corpora[name]["validation"]]
     tests = [record for splits in corpora.values() for record in splits.get("test", ())]
     held_out = {key for record in (*tests, *validation, *excluded) for key in _keys(record)}
 
@@ -63,15 +61,15 @@ def load_ready_mixture(
             if held_out.isdisjoint(_keys(record)):
                 copies.setdefault(text_key(record["text"]), []).append((name, record))
     texts: dict[str, list[Record]] = {name: [] for name in names}
-    for own in copies.values():
-        record = _teaching(own[0][0], _merged(own))
+    for same_text in copies.values():
+        first_corpus, _ = same_text[0]
+        record = _with_unknown_spans(first_corpus, _merged(same_text))
         if all_targets(record) or record["annotated"]:  # The rest would teach only that a word is no target.
-            texts[own[0][0]].append(record)
+            texts[first_corpus].append(record)
     for name in (name for name in names if name in TRANSLATED_CORPORA):
-        lines = zip(corpora[name]["train"], corpora["mabsa-en"]["train"], strict=True)
-        texts[name] = [
-            _teaching(name, own) for own, english in lines if held_out.isdisjoint(_keys(own) | _keys(english))
-        ]
+        for record, english in zip(corpora[name]["train"], corpora["mabsa-en"]["train"], strict=True):
+            if held_out.isdisjoint(_keys(record) | _keys(english)):
+                texts[name].append(_with_unknown_spans(name, record))
 
     shuffler, train = random.Random(0), list[Record]()  # The same data whatever the run's seed.
     for name, records in texts.items():
@@ -101,21 +99,21 @@ def _merged(copies: list[tuple[str, Record]]) -> Record:
 
 def respell(record: Record, text: str) -> Record:
     """Move a record onto a text that has the same letters, with other spaces, marks or case."""
-    old, new = ([at for at, letter in enumerate(own) if letter.isalnum()] for own in (record["text"], text))
+    old, new = letter_offsets(record["text"]), letter_offsets(text)
     if record["text"] == text or len(old) != len(new):
         return move_spans(record, int)
     letters = dict(zip(old, new, strict=True))
 
     def move(item: Any) -> Any:
         if isinstance(item, list):
-            return [own for own in map(move, item) if own is not None]
+            return [part for part in map(move, item) if part is not None]
         if not isinstance(item, dict):
             return item
         moved = {key: move(value) for key, value in item.items()}
         if item.get("start") is None:
             return moved
-        own = [letters[at] for at in range(*span_of(item)) if at in letters]
-        return moved | {"start": own[0], "end": own[-1] + 1} if own else None
+        offsets = [letters[offset] for offset in range(*span_of(item)) if offset in letters]
+        return moved | {"start": offsets[0], "end": offsets[-1] + 1} if offsets else None
 
     return move(record) | {"text": text}
 
@@ -130,25 +128,24 @@ def _retyped(name: str, record: Record) -> Record:
     return record
 
 
-def _teaching(name: str, record: Record) -> Record:
-    """Say what a record leaves unknown, where the corpora disagree."""
+def _with_unknown_spans(name: str, record: Record) -> Record:
+    """Mark the spans that are masked out of the extraction losses, because the corpora disagree on them."""
     layers = list(record.get("annotated") or ())
     if name in _WHOLE_TEXTS:
         # `products` marks events as opinion words, so its other clauses are narration, which the rest lacks.
         layers = [*OPINION_LAYERS, EXACT_CLAUSES]
-    unknown: list[Any] = list(_unknown(name, record))
+    record = record | {"annotated": layers}
     if name in _LABELS_ONLY:
-        unknown = [{"start": 0, "end": len(record["text"]), "of": "targets"}]
-    return record | {"annotated": layers, "unknown": unknown}
-
-
-def _unknown(name: str, record: Record) -> Iterator[dict[str, Any]]:
+        return record | {"unknown": [{"start": 0, "end": len(record["text"]), "of": "targets"}]}
+    record["unknown"] = []
     for target in all_targets(record):
-        # Only some corpora mark what is merely mentioned. Its label is learnt, and not whether to find it.
+        # Only some corpora mark neutral mentions. They train the classifier, but not the extraction.
         if target["label"] == "neutral" and target["start"] is not None and not target.get("opinions"):
-            yield {"start": target["start"], "end": target["end"], "of": "targets"}
+            start, end = span_of(target)
+            record["unknown"].append({"start": start, "end": end, "of": "targets"})
         # What one corpus calls implied, another marks as words. `everyday` alone teaches that an event has no such
         # words: left free to tag one, a model gives the "shut" of "the pool was shut" in place of the clause.
         for opinion in target.get("opinions") or ():
             if opinion.get("implied") and name != "everyday":
-                yield {"start": opinion["start"], "end": opinion["end"], "of": "words"}
+                record["unknown"].append({"start": opinion["start"], "end": opinion["end"], "of": "words"})
+    return record

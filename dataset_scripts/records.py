@@ -58,8 +58,13 @@ def text_key(text: str) -> str:
     folded = unicodedata.normalize("NFKC", _DECORATION.sub("", text)).casefold()
     # Turkish has a dotted and a dotless I in each case, which `casefold` does not pair.
     folded = unicodedata.normalize("NFKC", folded.replace("i\u0307", "i").replace("\u0131", "i"))
-    words = "".join(each for each in folded if each.isalnum() or unicodedata.category(each) in ("Mn", "Mc", "So"))
+    words = "".join(char for char in folded if char.isalnum() or unicodedata.category(char) in ("Mn", "Mc", "So"))
     return words or "".join(folded.split()) or "".join(text.split())
+
+
+def letter_offsets(text: str) -> list[int]:
+    """Give the offset of each letter and digit. Copies of a text that differ in punctuation align on these."""
+    return [offset for offset, character in enumerate(text) if character.isalnum()]
 
 
 def make_record(
@@ -82,18 +87,24 @@ def make_record(
         ignored = [*ignored, *(target for target in targets if target["label"] == CONFLICT)]
         targets = [target for target in targets if target["label"] != CONFLICT]
 
-    def copy(target: Target, **others: Any) -> Any:
+    def copy(target: Target, is_ignored: bool) -> Target:
         # The keys keep this order, since a run that is resumed compares a hash of its records.
-        others |= {"group": target["group"]} if others and "group" in target else {}
-        others |= {} if layers is None else {"opinions": sorted(target.get("opinions") or (), key=span_of)}
-        return {"start": target["start"], "end": target["end"], "label": target["label"], **others}
+        copied: Target = {"start": target["start"], "end": target["end"], "label": target["label"]}
+        if not is_ignored:
+            copied["hard"] = hard
+            if "group" in target:
+                copied["group"] = target["group"]
+        if layers is not None:
+            copied["opinions"] = sorted(target.get("opinions") or (), key=span_of)
+        return copied
 
-    record: Any = {
+    record: Record = {
         "text": text,
-        "targets": [copy(target, hard=hard) for target in targets],
-        "ignored": [copy(target) for target in sorted(ignored, key=place_of)],
+        "targets": [copy(target, is_ignored=False) for target in targets],
+        "ignored": [copy(target, is_ignored=True) for target in sorted(ignored, key=place_of)],
     }
-    record |= {} if domain is None else {"domain": domain}
+    if domain is not None:
+        record["domain"] = domain
     return record if layers is None else record | {"annotated": list(layers)}
 
 
@@ -105,7 +116,7 @@ def make_target(start: int, end: int, label: str, group: str | None = None) -> T
 
 def merge_opinions(rows: Iterable[Target]) -> list[Target]:
     """Give one target per span, for formats that label each opinion about it. Opinions that disagree are conflict."""
-    merged: dict[Any, Target] = {}
+    merged: dict[object, Target] = {}
     for number, row in enumerate(rows):
         target = merged.setdefault(number if is_unnamed(row) else span_of(row), {**row, "opinions": []})
         target["label"] = row["label"] if target["label"] == row["label"] else CONFLICT
@@ -117,7 +128,8 @@ def join_records(records: Sequence[Record]) -> Record:
     """Make one text of several, with a space between them. It marks the layers of opinions that all of them do."""
     joined: Record = {"text": "", "targets": [], "ignored": []}
     for record in records:
-        joined["text"] += " " * bool(joined["text"])
+        if joined["text"]:
+            joined["text"] += " "
         moved = move_spans(record, len(joined["text"]).__add__)
         joined["text"] += record["text"]
         joined["targets"] += moved["targets"]

@@ -52,7 +52,8 @@ def _download(name: str, path: Path) -> None:
         # The Hub's client has certificates where Python has none, as on macOS, and the user's proxy. It sends no token.
         with get_session().stream("GET", url, timeout=_TIMEOUT_SECONDS) as response:
             for part in response.raise_for_status().iter_bytes(2**20):
-                if len(content := content + part) > _MAX_DOWNLOAD_BYTES:
+                content += part
+                if len(content) > _MAX_DOWNLOAD_BYTES:
                     break
     except (OSError, httpx.HTTPError) as error:
         cause = str(error).partition("\n")[0]

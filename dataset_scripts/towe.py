@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tdbert.dataset_scripts.records import letter_offsets
 from tdbert.dataset_scripts.sources import locate
-from tdbert.modeling.schema import Opinion, Record, Target, span_of
+from tdbert.modeling.schema import Opinion, Record, Span, Target, span_of
 
 OPINION_FOLDERS = {"laptop": "towe/14lap", "restaurant": "towe/14res"}
 
@@ -17,26 +18,22 @@ def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Rec
     TOWE has split the texts into words and changed some punctuation, so a place is matched by the number of letters
     and digits before it.
     """
-    known: defaultdict[tuple[str, int, int], set[tuple[int, int]]] = defaultdict(set)
+    known: defaultdict[tuple[str, int, int], set[Span]] = defaultdict(set)
     for letters, span, opinions in _read(locate(f"{OPINION_FOLDERS[corpus]}/{split}.tsv")):
         known[letters, *span].update(opinions)
     copies: list[Record] = []
     for record in records:
-        text = record["text"]
-        places = [offset for offset, character in enumerate(text) if character.isalnum()]
+        letters, places = _letters(record["text"]), letter_offsets(record["text"])
         targets: list[Target] = []
         for target in record["targets"]:
             start, end = (bisect_left(places, edge) for edge in span_of(target))
-            found = known[_letters(text), start, end]
-            spans: list[Opinion] = [
-                {"start": places[start], "end": places[end - 1] + 1} for start, end in sorted(found)
-            ]
+            spans = [Opinion(start=places[a], end=places[b - 1] + 1) for a, b in sorted(known[letters, start, end])]
             targets.append({**target, "opinions": spans} if spans else target)
         copies.append({**record, "targets": targets})
     return copies
 
 
-def _read(path: Path) -> Iterator[tuple[str, tuple[int, int], list[tuple[int, int]]]]:
+def _read(path: Path) -> Iterator[tuple[str, Span, list[Span]]]:
     """Give each row's letters, with its target and opinions as spans of those."""
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines()[1:], 2):
         if not line.strip():
@@ -50,8 +47,8 @@ def _read(path: Path) -> Iterator[tuple[str, tuple[int, int], list[tuple[int, in
             yield _letters(cells[1]), target, _spans(cells[3])
 
 
-def _spans(tagged: str) -> list[tuple[int, int]]:
-    spans: list[tuple[int, int]] = []
+def _spans(tagged: str) -> list[Span]:
+    spans: list[Span] = []
     position = 0
     for item in tagged.split():
         word, _, tag = item.rpartition("\\")

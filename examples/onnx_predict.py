@@ -53,7 +53,8 @@ def main(file: Path, text: str, targets: list[str]) -> None:
         spans += mentions or sys.exit(f"{target!r} is not in the text.")
     model = InferenceSession(file)
     inputs = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
-    feed = {own.name: np.array([inputs[own.name]], dtype=np.int64) for own in model.get_inputs() if own.name in inputs}
+    needed = {node.name for node in model.get_inputs()}
+    feed = {name: np.array([values], dtype=np.int64) for name, values in inputs.items() if name in needed}
     logits, *extraction = model.run(None, feed | {"target_mask": mask_of(spans)})
     if not targets:
         tag_logits, states = extraction[:2]  # A model with opinions tags those too.

@@ -165,6 +165,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.extra["X-Repo-Commit"] = sha
         return repo, sha
 
+    def address(self, kind, repo_id):
+        return f"{self.server.url}/datasets/{repo_id}" if kind == "dataset" else f"{self.server.url}/{repo_id}"
+
     def validate(self):
         if errors := card_errors(json.loads(self.body)["content"]):
             raise BadCard(*errors)
@@ -186,7 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.check(kind, repo_id)
         if (kind, repo_id) not in self.server.repos:  # As on the Hub, one that exists keeps its visibility.
             self.server.add(repo_id, private=asked.get("visibility") == "private" or asked.get("private"), kind=kind)
-        return {"url": f"{self.server.url}/{'datasets/' * (kind == 'dataset')}{repo_id}"}
+        return {"url": self.address(kind, repo_id)}
 
     def info(self, kind, repo_id, revision):
         repo, sha = self.find(kind, repo_id, revision)
@@ -224,7 +227,7 @@ class _Handler(BaseHTTPRequestHandler):
                 files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
             elif line["key"] == "deletedFile" and files.pop(line["value"]["path"], None) is None:
                 raise Refusal(404, "EntryNotFound")
-        address = f"{self.server.url}/{'datasets/' * (kind == 'dataset')}{repo_id}"
+        address = self.address(kind, repo_id)
         sha = repo.commit(files, "refs/pr/1" if "create_pr=1" in self.path else revision)
         return {"commitUrl": f"{address}/commit/{sha}", "commitOid": sha, "pullRequestUrl": f"{address}/discussions/1"}
 

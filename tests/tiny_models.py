@@ -44,7 +44,7 @@ def save_encoder(family, folder):
         family,
         vocab_size=len(tokenizer),
         pad_token_id=tokenizer.pad_token_id,
-        max_position_embeddings=LIMIT + 2 * ("roberta" in family),
+        max_position_embeddings=LIMIT + 2 if "roberta" in family else LIMIT,
         initializer_range=0.2,  # Wide enough for a token's context to show in its scores.
         **sizes,
     )

@@ -13,25 +13,25 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 PAIRS_PER_EXAMPLE = 20
 
 
-def rows_of(record: dict[str, Any]) -> list[dict[str, Any]]:
+def rows_of(record: dict[str, Any]) -> list[dict[str, object]]:
     """A text without targets gets a span that it lacks. SetFit skips that, and learns that its nouns are no targets."""
     text = record["text"]
-    spans = [(own["start"], text[own["start"] : own["end"]], own["label"]) for own in record["targets"]]
+    spans = [(target["start"], target["end"], target["label"]) for target in record["targets"]]
     return [
-        {"text": text, "span": span, "label": label, "ordinal": text[:start].count(span)}
-        for start, span, label in spans
+        {"text": text, "span": text[start:end], "label": label, "ordinal": text[:start].count(text[start:end])}
+        for start, end, label in spans
         if start is not None
     ] or [{"text": text, "span": f"{text}.", "label": "neutral", "ordinal": 0}]
 
 
-def find(model: Any, texts: list[str]) -> list[list[dict[str, Any]]]:
+def find(model: AbsaModel, texts: list[str]) -> list[list[dict[str, object]]]:
     """The three steps of `AbsaModel.predict`, which itself gives no offsets."""
     documents, candidates = model.aspect_extractor(texts)
     aspects = model.aspect_model(documents, candidates)
     return [
         [
-            {"start": document[own].start_char, "end": document[own].end_char, "label": str(label)}
-            for own, label in zip(slices, labels, strict=True)
+            {"start": document[span].start_char, "end": document[span].end_char, "label": str(label)}
+            for span, label in zip(slices, labels, strict=True)
         ]
         for document, slices, labels in zip(documents, aspects, model.polarity_model(documents, aspects), strict=True)
     ]

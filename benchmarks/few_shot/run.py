@@ -17,25 +17,25 @@ from functools import cache
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import torch
 
 import tdbert
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.modeling import schema
+from tdbert.modeling.schema import Record
 from tdbert.runtime.devices import describe_hardware, has_native_bf16, keep_freed_memory
 from tdbert.scoring.evaluation import predict_records, score_records
 from tdbert.scoring.metrics import extraction_metrics
 
-Records = list[Any]
 LABELS = schema.LABELS[:3]  # Without conflict.
+METHODS = ("picked", "random", "setfit")
 SETFIT_COUNTS = (25, 100)
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
 
 
 @cache
-def split_of(corpus: str, split: str) -> Records:
+def split_of(corpus: str, split: str) -> list[Record]:
     return tdbert.load_corpus(corpus, opinions=True)[split].to_list()
 
 
@@ -45,11 +45,11 @@ def first_answers(model: str, corpus: str) -> list[Picked]:
     return list(map(Picked, range(len(texts)), texts, tdbert.pipeline(model)(texts)))
 
 
-def choose(model: str, corpus: str, method: str, count: int, seed: int) -> Records:
+def choose(model: str, corpus: str, method: str, count: int, seed: int) -> list[Record]:
     """SetFit gets the same texts as `random`."""
     pool = split_of(corpus, "train")
     if method == "picked":
-        return [pool[own.row] for own in pick_texts(first_answers(model, corpus), count, seed)]
+        return [pool[picked.row] for picked in pick_texts(first_answers(model, corpus), count, seed)]
     return random.Random(seed).sample(pool, count)
 
 
@@ -60,15 +60,16 @@ def score(model: str | Path, corpus: str) -> dict[str, float]:
     return metrics | {"restaurant_macro_f1": score_records(classify, known, kept)["macro_f1"]}
 
 
-def correct(model: str, corpus: str, records: Records, seed: int, folder: Path) -> dict[str, float]:
+def correct(model: str, corpus: str, records: list[Record], seed: int, folder: Path) -> dict[str, float]:
     """The time is that of the whole of `train`, with loading, saving and its own comparison."""
-    (file := folder / "checked.jsonl").write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
+    file = folder / "checked.jsonl"
+    file.write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
     started = time.perf_counter()
     tdbert.train(folder / "model", preset="correct", model_name_or_path=model, train_file=file, seed=seed)
     return {"seconds": time.perf_counter() - started} | score(folder / "model", corpus)
 
 
-def setfit(python: str, corpus: str, records: Records, seed: int, folder: Path) -> dict[str, float]:
+def setfit(python: str, corpus: str, records: list[Record], seed: int, folder: Path) -> dict[str, float]:
     """It gets the precision and the allocator setting that `train` chooses for itself."""
     test, file = split_of(corpus, "test"), folder / "job.json"
     job = {"train": records, "test": [record["text"] for record in test], "seed": seed}
@@ -81,9 +82,9 @@ def setfit(python: str, corpus: str, records: Records, seed: int, folder: Path) 
 
 
 def main(args: argparse.Namespace) -> None:
-    methods = [method for method in args.methods if method != "setfit" or args.setfit_python]
-    runs = [own for own in product(methods, args.counts, args.seeds) if own[0] != "setfit" or own[1] in SETFIT_COUNTS]
-    for method, count, seed in runs:
+    for method, count, seed in product(args.methods, args.counts, args.seeds):
+        if method == "setfit" and not (args.setfit_python and count in SETFIT_COUNTS):
+            continue
         if not count:
             method, seed = "none", None
         name = {"corpus": args.corpus, "method": method, "texts": count, "seed": seed}
@@ -105,7 +106,7 @@ if __name__ == "__main__":
     parser.add_argument("model")
     parser.add_argument("--output", type=Path, required=True)
     parser.add_argument("--corpus", default="books")
-    parser.add_argument("--methods", nargs="+", choices=(every := ["picked", "random", "setfit"]), default=every)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=METHODS)
     parser.add_argument("--counts", nargs="+", type=int, default=[0, 25, 100, 400])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument("--setfit_python", help="The Python of a venv with setfit[absa] and en_core_web_lg.")

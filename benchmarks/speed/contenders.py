@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 Records = list[dict[str, Any]]
-Scorer = Callable[[Records, int | None], list[Any]]
+Scorer = Callable[[Records, int | None], list[str]]
 
 
 def load_stock(job: dict[str, Any]) -> Scorer:
@@ -20,7 +20,7 @@ def load_stock(job: dict[str, Any]) -> Scorer:
         "text-classification", job["encoder"], dtype=dtype, device=job["device"], model_kwargs={"num_labels": 3}
     )
 
-    def score(records: Records, batch_size: int | None) -> list[Any]:
+    def score(records: Records, batch_size: int | None) -> list[str]:
         pairs = [{"text": text, "text_pair": text[start:end]} for text, start, end in spans_of(records)]
         if job.get("sorted"):
             pairs.sort(key=lambda pair: len(pair["text"]) + len(pair["text_pair"]))
@@ -39,7 +39,7 @@ def load_setfit(job: dict[str, Any]) -> Scorer:
     width = model.polarity_model.encode(["a"]).shape[1]
     model.polarity_model.model_head.fit(np.random.default_rng(0).normal(size=(3, width)), ["a", "b", "c"])
 
-    def score(records: Records, _: int | None) -> list[Any]:
+    def score(records: Records, _: int | None) -> list[str]:
         rows = [
             {"text": text, "span": text[start:end], "ordinal": text[:start].count(text[start:end])}
             for text, start, end in spans_of(records)
@@ -54,7 +54,7 @@ def load_tdbert(job: dict[str, Any]) -> Scorer:
     import tdbert
 
     classify = tdbert.pipeline(job["model"], precision=job["precision"], device=job["device"])
-    return lambda records, _: [item["label"] for own in classify(records) for item in own]
+    return lambda records, _: [item["label"] for predictions in classify(records) for item in predictions]
 
 
 def spans_of(records: Records) -> list[tuple[str, int, int]]:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -17,11 +16,11 @@ TOKENS = {"cpu": 512, "cuda": 16_384}
 TRIES = 40
 
 
-def operations_per_target(model: str, workloads: dict[str, Records]) -> tuple[dict[str, float], list[Any]]:
+def operations_per_target(model: str, workloads: dict[str, Records]) -> tuple[dict[str, float], list[torch.Size]]:
     """Give each workload's arithmetic, at one pass per text with no padding, and the linear layers' shapes."""
-    classify: Any = tdbert.pipeline(model, device="cpu")
+    classify = tdbert.pipeline(model, device="cpu")
     config = classify.model.config.encoder_config
-    shapes = [tuple(layer.weight.shape) for layer in classify.model.encoder.modules() if type(layer) is torch.nn.Linear]
+    shapes = [layer.weight.shape for layer in classify.model.encoder.modules() if type(layer) is torch.nn.Linear]
     linear, attention = 2 * sum(a * b for a, b in shapes), 4 * config.num_hidden_layers * config.hidden_size
     operations = {}
     for name, records in workloads.items():
@@ -30,7 +29,7 @@ def operations_per_target(model: str, workloads: dict[str, Records]) -> tuple[di
     return operations, shapes
 
 
-def product_rate(shapes: list[Any], precision: str, device: str) -> float:
+def product_rate(shapes: list[torch.Size], precision: str, device: str) -> float:
     """Give operations a second on these layers, each by the best call of the fastest library, with weights in cache."""
     tokens = TOKENS[torch.device(device).type]
     seconds = {
@@ -40,7 +39,7 @@ def product_rate(shapes: list[Any], precision: str, device: str) -> float:
     return 2 * tokens * sum(a * b for a, b in shapes) / sum(seconds[shape] for shape in shapes)
 
 
-def _products(tokens: int, outputs: int, inputs: int, precision: str, device: str) -> Iterator[Callable[[], Any]]:
+def _products(tokens: int, outputs: int, inputs: int, precision: str, device: str) -> Iterator[Callable[[], object]]:
     rng = np.random.default_rng(0)
     x, weight = rng.uniform(0, 127, (tokens, inputs)), rng.uniform(-63, 63, (inputs, outputs))
     if precision == "int8":
@@ -56,7 +55,7 @@ def _products(tokens: int, outputs: int, inputs: int, precision: str, device: st
         yield _onnx_product("MatMul", x.astype(np.float32), weight.astype(np.float32), TensorProto.FLOAT)
 
 
-def _onnx_product(operator: str, x: np.ndarray, weight: np.ndarray, result_type: int) -> Callable[[], Any]:
+def _onnx_product(operator: str, x: np.ndarray, weight: np.ndarray, result_type: int) -> Callable[[], object]:
     graph = helper.make_graph(
         [helper.make_node(operator, ["x", "weight"], ["y"])],
         "product",
@@ -70,7 +69,7 @@ def _onnx_product(operator: str, x: np.ndarray, weight: np.ndarray, result_type:
     return partial(onnxruntime.InferenceSession(model.SerializeToString(), options).run, None, {"x": x})
 
 
-def _best_seconds(product: Callable[[], Any], device: str) -> float:
+def _best_seconds(product: Callable[[], object], device: str) -> float:
     seconds = []
     for _ in range(TRIES):
         started = time.perf_counter()

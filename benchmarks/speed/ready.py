@@ -10,13 +10,11 @@ import json
 import random
 import statistics
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import torch
 from contenders import load_stock, spans_of
 from limits import operations_per_target, product_rate
-from run import load_workloads
+from run import load_workloads, new_file
 from turn import BATCH_SIZES, seconds_of, try_batch_sizes
 
 import tdbert
@@ -26,24 +24,24 @@ STOCK_TEXTS = 40
 WORDS = 30_000
 
 
-def measure(model: str, repeats: int) -> dict[str, Any]:
+def measure(model: str, repeats: int) -> dict[str, object]:
     """Give targets a second on `products`, and words a second when the same words make short and long reviews."""
     records = load_workloads(["products"], whole=True)["products"]
     texts, sample = [record["text"] for record in records], random.Random(0).sample(records, STOCK_TEXTS)
     words = " ".join(texts).split()[:WORDS]
-    cut = {size: [" ".join(words[at : at + size]) for at in range(0, WORDS, size)] for size in (50, 1000)}
+    cut = {size: [" ".join(words[first : first + size]) for first in range(0, WORDS, size)] for size in (50, 1000)}
     classify = tdbert.pipeline(model, precision="int8", device="cpu")
     classify(texts[:50])
     operations, shapes = operations_per_target(model, {"all": records})
-    jobs: dict[str, Any] = {"tdbert": (len(spans_of(records)), partial(classify, texts))}
-    jobs |= {f"words_in_{size}": (WORDS, partial(classify, own)) for size, own in cut.items()}
+    jobs = {"tdbert": (len(spans_of(records)), partial(classify, texts))}
+    jobs |= {f"words_in_{size}": (WORDS, partial(classify, reviews)) for size, reviews in cut.items()}
     # The stock pipeline takes a pass for each target, so its sample counts by the length of those passes.
-    lengths = [[len(text) for text, *_ in spans_of(own)] for own in (sample, records)]
-    for precision in ["fp32", *["bf16"] * has_native_bf16(on_cpu=True)]:
+    sample_length = sum(len(text) for text, *_ in spans_of(sample))
+    stock_targets = sample_length / statistics.mean(len(text) for text, *_ in spans_of(records))
+    for precision in ["fp32", "bf16"] if has_native_bf16(on_cpu=True) else ["fp32"]:
         stock = load_stock({"encoder": "google-bert/bert-base-uncased", "precision": precision, "device": "cpu"})
         trial = try_batch_sizes(stock, sample, BATCH_SIZES[:4])
-        job = partial(stock, sample, max(trial, key=trial.__getitem__))
-        jobs[f"stock {precision}"] = sum(lengths[0]) / statistics.mean(lengths[1]), job
+        jobs[f"stock {precision}"] = stock_targets, partial(stock, sample, max(trial, key=trial.__getitem__))
     turns = []
     for _ in range(repeats):
         turns.append({name: count / seconds_of(job) for name, (count, job) in jobs.items()})
@@ -64,11 +62,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--output", type=Path, help="A new JSON file for every figure.")
+    parser.add_argument("--output", type=new_file, help="A new JSON file for every figure.")
     args = parser.parse_args()
-    if args.output and args.output.exists():
-        parser.error(f"{args.output} already exists.")
     keep_freed_memory()
-    print(result := json.dumps(measure(args.model, args.repeats), indent=2))
+    result = json.dumps(measure(args.model, args.repeats), indent=2)
+    print(result)
     if args.output:
         args.output.write_text(result + "\n", encoding="utf-8")

@@ -14,7 +14,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +22,17 @@ from contenders import Records, spans_of
 from limits import operations_per_target, product_rate
 
 import tdbert
+from tdbert.files.outputs import write_json
 from tdbert.runtime.devices import describe_hardware, describe_versions, has_native_bf16
 
 # Test texts of each corpus: all of restaurant, and seeded samples of the others, since the peers are slow.
 WORKLOADS = {"restaurant": None, "mams": 100, "twitter": 200, "products": 100}
+
+
+def new_file(name: str) -> Path:
+    if Path(name).exists():
+        raise argparse.ArgumentTypeError(f"{name} already exists.")
+    return Path(name)
 
 
 def load_workloads(others: list[str], whole: bool) -> dict[str, Records]:
@@ -42,7 +48,7 @@ def load_workloads(others: list[str], whole: bool) -> dict[str, Records]:
     return workloads
 
 
-def take_turn(python: str, job: dict[str, Any], folder: Path) -> dict[str, Any]:
+def take_turn(python: str, job: dict[str, object], folder: Path) -> dict[str, Any]:
     file = folder / "job.json"
     file.write_text(json.dumps({**job, "started": time.time()}), encoding="utf-8")
     environment = {**os.environ, "OMP_NUM_THREADS": str(torch.get_num_threads())}
@@ -80,7 +86,7 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
             jobs[f"tdbert export {precision}"] = {"tool": "tdbert", "precision": precision, "model": export}
 
     operations, shapes = operations_per_target(args.checkpoint, workloads)
-    turns: dict[str, list[dict[str, Any]]] = {}
+    turns: dict[str, list[dict[str, float]]] = {}
     for repeat in range(args.repeats):
         for name, job in jobs.items():
             python = args.setfit_python if job["tool"] == "setfit" else sys.executable
@@ -88,16 +94,16 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
             print(f"{repeat + 1}/{args.repeats} {name}: {turns[name][-1]['restaurant']:.1f}", file=sys.stderr)
         for precision in dict.fromkeys(job["precision"] for job in jobs.values()):
             rate = product_rate(shapes, precision, args.device)
-            limits = {name: rate / each for name, each in operations.items()}
+            limits = {name: rate / count for name, count in operations.items()}
             turns.setdefault(f"limit {precision}", []).append({"giga_operations": rate / 1e9, **limits})
     return {
         "encoder": encoder,
-        "workloads": {name: {"texts": len(own), "targets": len(spans_of(own))} for name, own in workloads.items()},
+        "workloads": {name: {"texts": len(rows), "targets": len(spans_of(rows))} for name, rows in workloads.items()},
         "batch_size_trials": trials,
         "batch_sizes": {name: jobs[name]["batch_sizes"] for name in trials},
         "turns": turns,
         "hardware": describe_hardware(torch.device(args.device), 1),
-        "versions": describe_versions() | {"onnxruntime": version("onnxruntime")},
+        "versions": describe_versions("onnxruntime"),
     }
 
 
@@ -112,25 +118,26 @@ def print_tables(result: dict[str, Any]) -> None:
     def table(header: list[str], rows: list[list[str]]) -> None:
         print("", *(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows]), sep="\n")
 
-    def speeds(own: dict[str, float]) -> list[str]:
-        return [f"{own[key]:.0f} ({own[key] / stock[key]:.1f}×)" if key in own else "" for key in result["workloads"]]
+    def speeds(median: dict[str, float]) -> list[str]:
+        names = result["workloads"]
+        return [f"{median[key]:.0f} ({median[key] / stock[key]:.1f}×)" if key in median else "" for key in names]
 
-    def details(name: str, own: dict[str, float]) -> list[str]:
+    def details(name: str, median: dict[str, float]) -> list[str]:
         precision = name.split()[-1]
         rates = [turn["restaurant"] for turn in result["turns"][name]]
         peer = medians.get(f"stock {precision}", stock)
         return [
             f"{min(rates):.0f} to {max(rates):.0f}",
-            f"{own['restaurant'] / peer['restaurant']:.1f}×",
-            f"{own['restaurant'] / medians[f'limit {precision}']['restaurant']:.0%}",
-            f"{own['on_a_list']:.0f}" if "on_a_list" in own else "",
-            *(f"{own['start_up_seconds']:.1f} s", f"{own['latency_ms']:.0f} ms", f"{own['peak_mib']:.0f} MiB"),
+            f"{median['restaurant'] / peer['restaurant']:.1f}×",
+            f"{median['restaurant'] / medians[f'limit {precision}']['restaurant']:.0%}",
+            f"{median['on_a_list']:.0f}" if "on_a_list" in median else "",
+            *(f"{median['start_up_seconds']:.1f} s", f"{median['latency_ms']:.0f} ms", f"{median['peak_mib']:.0f} MiB"),
         ]
 
-    table(["Targets a second", *result["workloads"]], [[name, *speeds(own)] for name, own in medians.items()])
+    table(["Targets a second", *result["workloads"]], [[name, *speeds(median)] for name, median in medians.items()])
     table(
         ["On restaurant", "Range", "Against stock", "Of the limit", "On a list", "Start-up", "One text", "Peak memory"],
-        [[name, *details(name, own)] for name, own in medians.items() if not name.startswith("limit")],
+        [[name, *details(name, median)] for name, median in medians.items() if not name.startswith("limit")],
     )
     print(f"\nStock batch sizes: {result['batch_sizes']}\n{result['hardware']}")
 
@@ -145,16 +152,12 @@ def main() -> None:
     parser.add_argument("--whole", action="store_true", help="Use every test text of every corpus.")
     parser.add_argument("--only_bf16", action="store_true", help="Leave out fp32 and int8, which take the most time.")
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--output", type=Path, help="A new JSON file for every figure.")
+    parser.add_argument("--output", type=new_file, help="A new JSON file for every figure.")
     args = parser.parse_args()
-    if args.output and args.output.exists():
-        parser.error(f"{args.output} already exists.")
-    if args.output:
-        args.output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         result = measure(args, Path(folder))
     if args.output:
-        args.output.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+        write_json(args.output, result)
     print_tables(result)
 
 

@@ -21,7 +21,7 @@ BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64)
 GPU_BATCH_SIZES = (16, 32, 64, 128, 256)
 
 
-def seconds_of(call: Callable[[], Any]) -> float:
+def seconds_of(call: Callable[[], object]) -> float:
     started = time.perf_counter()
     call()
     return time.perf_counter() - started
@@ -46,16 +46,15 @@ def predict_seconds(job: dict[str, Any], records: Records) -> float:
     import tdbert
     from tdbert.runtime import predicting as command
 
-    start_up = []
+    start_up, loaded = [], []
 
-    def timed(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    def timed(function: Callable[..., object], *args: object, **kwargs: object) -> object:
         started = time.perf_counter()
         result = function(*args, **kwargs)
         start_up.append(time.perf_counter() - started)
         loaded.append(result)  # Or freeing the model would be timed.
         return result
 
-    loaded: list[Any] = []
     steps = {name: partial(timed, getattr(command, name)) for name in ("pipeline", "digest_model")}
     with tempfile.TemporaryDirectory() as folder, patch.multiple(command, **steps):
         file = Path(folder, "in.jsonl")
@@ -68,7 +67,7 @@ def take_turn(job: dict[str, Any]) -> dict[str, Any]:
     """Give the contender's figures. Each workload's is in targets a second."""
     score = LOADERS[job["tool"]](job)
     score(ONE_TEXT, 2)
-    figures: dict[str, Any] = {"start_up_seconds": time.time() - job["started"]}
+    figures = {"start_up_seconds": time.time() - job["started"]}
     figures["latency_ms"] = 1000 * statistics.median(seconds_of(partial(score, ONE_TEXT, 2)) for _ in range(21))
 
     workloads = job["workloads"]

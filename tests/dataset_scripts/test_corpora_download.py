@@ -88,7 +88,7 @@ def test_a_data_folder_that_lacks_a_file_says_where_it_belongs(server, tmp_path,
 
 def test_every_corpus_file_is_pinned_to_a_commit_and_a_hash():
     named = {
-        file for name, each in CORPORA.items() if each.is_benchmark for part in each.files.values() for file in part
+        file for name, known in CORPORA.items() if known.is_benchmark for part in known.files.values() for file in part
     }
     named |= {f"{folder}/{split}.tsv" for folder in OPINION_FOLDERS.values() for split in ("train", "test")}
     assert named == set(PINNED)

@@ -59,8 +59,8 @@ def test_a_mixture_trains_on_no_test_text_in_any_language():
     tested = set(map(text_key, tdbert.load_corpus("restaurant-acos")["test"]["text"]))
     english, german = (tdbert.load_corpus(f"mabsa-{language}")["train"] for language in ("en", "de"))
     leaks = {
-        text_key(own["text"])
-        for original, own in zip(english, german, strict=True)
+        text_key(translated["text"])
+        for original, translated in zip(english, german, strict=True)
         if text_key(original["text"]) in tested
     }
     assert leaks and (tested | leaks).isdisjoint(text_key(record["text"]) for record in mixed["train"])

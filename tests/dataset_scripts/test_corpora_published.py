@@ -39,7 +39,7 @@ def targets(records, key="targets"):
     ],
 )
 def test_the_builders_give_table_2_of_the_paper(name, split, only_hard, expected):
-    counts = Counter(each["label"] for each in targets(corpus(name, True)[split]) if each["hard"] or not only_hard)
+    counts = Counter(t["label"] for t in targets(corpus(name, True)[split]) if t["hard"] or not only_hard)
     assert (counts["positive"], counts["negative"], counts["neutral"], counts["conflict"], counts.total()) == expected
 
 
@@ -61,7 +61,7 @@ def test_each_split_has_its_published_number_of_targets(name, conflict, expected
 
 def test_products_has_whole_reviews_from_four_domains():
     products = corpus("products")
-    assert {split: len(each) for split, each in products.items()} == {"train": 3831, "validation": 550, "test": 1099}
+    assert {split: len(rows) for split, rows in products.items()} == {"train": 3831, "validation": 550, "test": 1099}
     assert {record["domain"] for record in products["test"]} == {"beauty", "electronics", "fashion", "home"}
 
 

@@ -34,7 +34,7 @@ def test_targets_survive_detokenising_and_joining():
     shuffler = random.Random(0)
     pieces = ["{fan}", "{chef 's pie}", "{( x )}", "{.}", "is", ",", ".", "(", ")", "'s", "🎉", "$"]
     records = [record(" ".join(shuffler.choices(pieces, k=shuffler.randint(1, 12)))) for _ in range(200)]
-    assert words(join_records(map(detokenise, records))) == [word for each in records for word in words(each)]
+    assert words(join_records(map(detokenise, records))) == [word for row in records for word in words(row)]
 
 
 class Rows(list):
@@ -59,7 +59,7 @@ def small_corpora(monkeypatch):
 
 def test_repeats_held_out_texts_and_the_left_out_domain_are_not_trained_on(small_corpora):
     splits = load_mixture(leave_out_domain="electronics")
-    assert {split: [each["text"] for each in records] for split, records in splits.items()} == {
+    assert {split: [row["text"] for row in records] for split, records in splits.items()} == {
         "train": ["Good home, train.", "Fine soup.", "Fast disk."],
         "validation": ["Good electronics, validation."],
         "test": ["Good electronics , test ."],
@@ -71,7 +71,7 @@ def test_repeats_held_out_texts_and_the_left_out_domain_are_not_trained_on(small
 def test_a_users_test_text_is_not_hidden_in_a_joined_review(small_corpora, tmp_path):
     file = write_jsonl(tmp_path / "test.jsonl", [record("FINE {SOUP}")])
     data = load_mixed_splits("general", {"train": None, "test": file}, False, ReadOptions(), None)
-    assert [each["text"] for each in data.splits["train"]][2:] == ["Fast disk."]
+    assert [row["text"] for row in data.splits["train"]][2:] == ["Fast disk."]
 
 
 def test_the_general_preset_needs_no_data_flag_and_credits_every_corpus(small_corpora, encoder_dir, tmp_path):
@@ -85,7 +85,7 @@ def test_the_general_preset_needs_no_data_flag_and_credits_every_corpus(small_co
 
 
 def test_no_real_test_sentence_is_in_the_mixture(data_dir):
-    trained = "\n".join(each["text"] for each in load_mixture()["train"])
+    trained = "\n".join(row["text"] for row in load_mixture()["train"])
     # Some of these are in the training splits of restaurant16 and mams.
     tested = [text for text in tdbert.load_corpus("restaurant")["test"]["text"] if len(text) > 40]
     assert len(tested) > 500

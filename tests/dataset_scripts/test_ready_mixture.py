@@ -62,7 +62,7 @@ def test_what_a_record_does_not_know_gets_no_loss(encoder_dir):
     assert (plain.tags[:3], masked.tags[:3], masked.labels) == ([0, 1, 0], [0, NO_LABEL, 0], [1])
     assert (plain.opinion_tags[2:5], masked.opinion_tags[2:5]) == ([0, 0, 0], [0, NO_LABEL, 0])
     # Only where the clause is known are the others taught to hold nothing.
-    assert [[link[5] for link in own.links if link[4] == UNNAMED_IMPLIED] for own in (plain, masked)] == [
+    assert [[link[5] for link in row.links if link[4] == UNNAMED_IMPLIED] for row in (plain, masked)] == [
         [1],
         [0, 1, 0],
     ]
@@ -72,16 +72,16 @@ def test_what_a_record_does_not_know_gets_no_loss(encoder_dir):
 def test_no_test_text_is_trained_on_in_any_spelling_or_translation():
     names = ready_corpora(translated=True, leave_out="hotels")
     splits = load_ready_mixture(names, "hotels")
-    trained = {text_key(text) for own in splits["train"] for text in own["text"].split(". ")}
+    trained = {text_key(text) for row in splits["train"] for text in row["text"].split(". ")}
     trained |= {text_key(record["text"]) for record in splits["train"]}
     for name in ("restaurant", "laptop", "restaurant15-aste", "products", "everyday", "hotels", "clothing", "mabsa-de"):
-        texts = [own for text in load_corpus(name)["test"]["text"] for own in (text, *text.split(". "))]
+        texts = [part for text in load_corpus(name)["test"]["text"] for part in (text, *text.split(". "))]
         keys = [key for text in texts if len(key := text_key(text)) > 40]
         assert keys and not trained.intersection(keys), name
     assert splits["test"][0]["text"] == load_corpus("hotels")["test"][0]["text"] and "hotels" not in names
     assert sum(" ' m " in record["text"] or "do n't " in record["text"] for record in splits["train"]) < 50
     # The words of an event may be tagged in other corpora, and are taught to be no opinion words in `everyday`.
-    implied = [own for own in splits["train"] if "'implied': True" in str(own["targets"])]
+    implied = [row for row in splits["train"] if "'implied': True" in str(row["targets"])]
     everyday = set(load_corpus("everyday")["train"]["text"])
-    masks = {(own["text"] in everyday, any(span["of"] == "words" for span in own["unknown"])) for own in implied}
+    masks = {(row["text"] in everyday, any(span["of"] == "words" for span in row["unknown"])) for row in implied}
     assert masks == {(True, False), (False, True)}

@@ -77,6 +77,6 @@ def test_the_best_head_has_a_star_even_behind_an_offset_head(analysis, ranked):
         {"layer": 2, "head": 1, "kind": "other", "attention": 0.3},
     ]
     link = {"targets": 5, "chance": 0.1, "linking_heads": 1, "best": heads[1], "heads": heads[:ranked], "examples": []}
-    (figure,) = (each for each in make_figures(analysis[0] | {"links": {"opinion": link}}) if each.section == "links")
+    _, figure, *_ = make_figures(analysis[0] | {"links": {"opinion": link}})
     (star,) = (series for series in figure.series if series.symbol == "star")
     assert dict(figure.x.ticks)[star.x[0]] == "2-1" and "The best head is 2-1" in figure.note

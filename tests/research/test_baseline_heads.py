@@ -45,7 +45,7 @@ def both_ways(lstm, words):
 
 def attend(keys, score):
     exponentials = [math.exp(score(key)) for key in keys]
-    return sum(key * each / sum(exponentials) for key, each in zip(keys, exponentials, strict=True))
+    return sum(key * weight / sum(exponentials) for key, weight in zip(keys, exponentials, strict=True))
 
 
 def additive(layer, keys, query):
@@ -96,8 +96,8 @@ def test_memnet_attends_afresh_with_each_hops_result():
     head = MemNet(SIZE)
 
     def worked(x, start, end):
-        context = [at for at in range(len(x)) if not start <= at < end]
-        memory = [x[at] * (1 - abs(offset(at, start, end)) / len(x)) for at in context]
+        context = [t for t in range(len(x)) if not start <= t < end]
+        memory = [x[t] * (1 - abs(offset(t, start, end)) / len(x)) for t in context]
         state = x[start:end].mean(0)
         for _ in range(3):
             query = head.state_score(state)
@@ -111,7 +111,7 @@ def test_ram_joins_rounds_of_attention_over_a_position_weighted_memory_with_a_gr
     head = RAM(SIZE, HIDDEN)
 
     def worked(x, start, end):
-        shares = [offset(at, start, end) / len(x) for at in range(len(x))]
+        shares = [offset(t, start, end) / len(x) for t in range(len(x))]
         states = both_ways(head.lstm, x)
         memory = [torch.cat([h * (1 - abs(u)), torch.tensor([u])]) for h, u in zip(states, shares, strict=True)]
         episode = torch.zeros(HIDDEN)
@@ -153,10 +153,8 @@ def test_gcae_pools_windows_of_each_width_over_the_text_alone():
 
     def windows(filters, x):
         steps = range(filters.kernel_size[0])
-        terms = [
-            [filters.weight[..., i] @ x[at + i - 1] for i in steps if 0 < at + i <= len(x)] for at in range(len(x))
-        ]
-        return torch.stack([sum(own) + filters.bias for own in terms])
+        terms = [[filters.weight[..., i] @ x[t + i - 1] for i in steps if 0 < t + i <= len(x)] for t in range(len(x))]
+        return torch.stack([sum(step) + filters.bias for step in terms])
 
     def worked(x, start, end):
         aspect = head.target_gate(windows(head.target_filters, x[start:end]).relu().amax(0))

@@ -1,5 +1,7 @@
 """What each method feeds its head, and that training it teaches it something."""
 
+import re
+
 import pytest
 import torch
 import transformers
@@ -30,14 +32,14 @@ def opinion_task(pairs):
     clauses = [(noun, opinion) for noun in NOUNS for opinion in OPINIONS]
     records = []
     for first in clauses:
-        for second in [each for each in clauses if each[0] != first[0]] if pairs else [None]:
-            own = list(filter(None, (first, second)))
-            text = " , and anyway the ".join(f"{noun} was {opinion}" for noun, opinion in own)
-            spans = [make_target(text.index(noun), text.index(noun) + len(noun), OPINIONS[word]) for noun, word in own]
+        for second in [other for other in clauses if other[0] != first[0]] if pairs else [None]:
+            said = list(filter(None, (first, second)))
+            text = " , and anyway the ".join(f"{noun} was {opinion}" for noun, opinion in said)
+            spans = [make_target(*re.search(noun, text).span(), OPINIONS[word]) for noun, word in said]
             records.append(make_record(text, spans, conflict=False))
     task = Task("opinions")
     if pairs:
-        splits = {"train": [record for at, record in enumerate(records) if at % 7], "test": records[::7]}
+        splits = {"train": [record for n, record in enumerate(records) if n % 7], "test": records[::7]}
     else:
         splits = {"train": records, "test": [{**record, "text": f"{record['text']} ."} for record in records]}
     task.data = Data(splits, LABELS)
@@ -103,7 +105,7 @@ def test_predictions_follow_the_records_order_across_windows(encoder_dir):
     network, collator = METHODS["memnet-bert"].build(str(encoder_dir), LABELS, 12)
     torch.nn.init.normal_(network.head.carry.weight, std=0.5)  # So that each target has an answer of its own.
     text = "good food bad service slow staff nice room " * 4
-    spans = [{"start": at, "end": at + 1} for at in range(1, len(text)) if text[at - 1] == " "]
+    spans = [{"start": n, "end": n + 1} for n in range(1, len(text)) if text[n - 1] == " "]
     spans = spans[::2] + spans[1::2]
     singly = predict(network, collator, [{"text": text, "targets": [span]} for span in spans])
     assert len(set(singly)) > 1

@@ -77,12 +77,11 @@ def test_a_vector_is_the_mean_of_its_own_tokens_whatever_the_padding(encoders, f
     records = [record(text, "xylophone room", "great"), record(f"{text} and so was the bed", "bed", "great")]
     seen = Observer(find_model(str(encoders[family]), "encoder"), CPU, None).observe(records, 0)
     tokens = transformers.AutoTokenizer.from_pretrained(encoders[family])(text, return_offsets_mapping=True)
-    own = [
-        n for n, (start, end) in enumerate(tokens.pop("offset_mapping")) if text[max(start, 4) : min(end, 18)].strip()
-    ]
+    offsets = tokens.pop("offset_mapping")
+    positions = [n for n, (start, end) in enumerate(offsets) if text[max(start, 4) : min(end, 18)].strip()]
     states = transformers.AutoModel.from_pretrained(encoders[family])(**tokens.convert_to_tensors("pt", True))[0]
     (slot,) = seen.items.index[seen.items.words == "xylophone room"]
-    np.testing.assert_allclose(seen.vectors[-1, slot], states[0, own].mean(0).detach(), atol=1e-4)
+    np.testing.assert_allclose(seen.vectors[-1, slot], states[0, positions].mean(0).detach(), atol=1e-4)
     words = seen.items[(seen.items["sort"] == "word") & (seen.items.text == 0)]
     assert sorted(words.words[words.label == "target"]) == ["room", "xylophone"]
 
@@ -135,7 +134,7 @@ def test_nothing_is_chosen_on_the_test_examples():
 def test_a_neurons_threshold_is_the_best_of_all(average, seed):
     generator = np.random.default_rng(seed)
     values, classes = generator.integers(6, size=30).astype(float), generator.random(30) < 0.4
-    best = max(f1_score(classes, sign * values >= sign * at, average=average) for sign in (1, -1) for at in range(6))
+    best = max(f1_score(classes, sign * values >= sign * cut, average=average) for sign in (1, -1) for cut in range(6))
     f1, sign, threshold = _best_rule(values, classes, average)
     assert (f1, f1_score(classes, sign * values > threshold, average=average)) == pytest.approx((best, best))
 
@@ -160,9 +159,9 @@ def test_no_text_is_in_both_training_and_test(tmp_path, seed, has_test_files):
             tmp_path / name, [{"text": t, "target": "soup", "label": len(t) % 3 - 1} for t in sorted(texts)]
         )
 
-    files = [write("a.jsonl"), write("b.jsonl")], [write("c.jsonl"), write("d.jsonl")] * has_test_files
+    files = [write("a.jsonl"), write("b.jsonl")], [write("c.jsonl"), write("d.jsonl")] if has_test_files else []
     sample = load_sample([], None, *files, ReadOptions(), max_characters=10_000, seed=seed)
-    numbers = [int("".join(filter(str.isdigit, each["text"]))) for split in sample.splits.values() for each in split]
+    numbers = [int("".join(filter(str.isdigit, row["text"]))) for split in sample.splits.values() for row in split]
     assert len(numbers) == len(set(numbers)) > 50
     assert [sample.describe()[split]["domains"] for split in ("train", "test")] == [["a", "b"]] * 2
 

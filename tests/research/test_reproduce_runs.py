@@ -127,7 +127,7 @@ def test_an_interrupted_run_goes_on_and_ends_as_an_unbroken_one(encoder_dir, tmp
 
 def test_an_encoder_with_transposed_weights_can_be_saved_on_the_way(encoder_dir, tmp_path):
     encoder = shutil.copytree(encoder_dir, tmp_path / "encoder")
-    weights = {name: own.t().contiguous().t() for name, own in load_file(encoder / "model.safetensors").items()}
+    weights = {name: value.t().contiguous().t() for name, value in load_file(encoder / "model.safetensors").items()}
     torch.save(weights, encoder / "pytorch_model.bin")
     (encoder / "model.safetensors").unlink()
     (run,) = reproduce(tmp_path / "out", methods="bert-fc", model_name_or_path=encoder, **ONE_RUN, **BRIEFLY)

@@ -21,11 +21,15 @@ TRUTH = "0011122222"
 
 def make_task(truth, per_text=1):
     """The first four targets are hard."""
-    targets = [{"start": 0, "end": 1, "label": LABELS[int(each)], "hard": at < 4} for at, each in enumerate(truth)]
+    targets = [{"start": 0, "end": 1, "label": LABELS[int(digit)], "hard": n < 4} for n, digit in enumerate(truth)]
     task = Task("laptop")
-    records = [{"text": "a", "targets": targets[at : at + per_text]} for at in range(0, len(truth), per_text)]
+    records = [{"text": "a", "targets": targets[n : n + per_text]} for n in range(0, len(truth), per_text)]
     task.data = Data({"test": records}, LABELS)
     return task
+
+
+def tasks(truth=TRUTH):
+    return {name: Task(name) for name in TASKS} | {"laptop": make_task(truth)}
 
 
 def bootstrap(truth, per_text=1):
@@ -49,7 +53,7 @@ def folder(tmp_path_factory):
             run.save(folder, Outcome(list(map(int, predictions)), {}, {}), 0)
     PlannedRun(METHODS["aen-bert"], make_task(TRUTH), 1, paper.of_encoder()).save_failure(folder, MemoryError())
     output_folder.prepare(folder)
-    output_folder.write_tables(folder, {name: Task(name) for name in TASKS} | {"laptop": make_task(TRUTH)})
+    output_folder.write_tables(folder, tasks())
     return folder
 
 
@@ -86,7 +90,7 @@ def test_word_vectors_are_compared_with_their_own_encoder_where_seeds_are_equal(
     for key, encoder in (("td-bert", "org/albert"), ("td-bert", "org/bert"), ("ram", "org/bert")):
         run = PlannedRun(METHODS[key], make_task(TRUTH), 1, METHODS[key].settings(Setup(encoder)))
         run.save(tmp_path, Outcome(list(map(int, TRUTH)), {}, {}), 0)
-    sections = make_sections(read_runs(tmp_path), {name: Task(name) for name in TASKS} | {"laptop": make_task(TRUTH)})
+    sections = make_sections(read_runs(tmp_path), tasks())
     assert [row.against for row in sections[0].rows if row.against] == ["bert, paper"]
 
 
@@ -104,9 +108,7 @@ def test_a_name_cannot_break_the_pages_columns_and_the_plot_is_a_picture(folder)
 
 
 def test_predictions_are_not_paired_with_a_test_split_that_has_changed(folder, caplog):
-    sections = make_sections(
-        read_runs(folder), {name: Task(name) for name in TASKS} | {"laptop": make_task(TRUTH[::-1])}
-    )
+    sections = make_sections(read_runs(folder), tasks(TRUTH[::-1]))
     cells = [cell for section in sections for row in section.rows for cell in row.cells.values()]
     assert any(cell.ours for cell in cells) and not any(cell.difference for cell in cells)
     assert "no intervals for laptop" in caplog.text
@@ -123,9 +125,9 @@ def test_runs_on_two_versions_of_a_test_split_are_not_averaged(tmp_path):
 
 
 def test_the_presets_of_reproduce_have_no_part_that_the_baselines_would_ignore():
-    for own in map(get_preset, ("paper", "default")):
-        assert own.layer_decay == own.average_epochs == 1
-        assert not (own.join_fraction or own.neighbour_fraction or own.negated_copies)
+    for preset in map(get_preset, ("paper", "default")):
+        assert preset.layer_decay == preset.average_epochs == 1
+        assert not (preset.join_fraction or preset.neighbour_fraction or preset.negated_copies)
 
 
 def test_naming_the_papers_epochs_gives_the_papers_settings():
@@ -162,7 +164,7 @@ def test_the_interval_covers_the_variation_between_seeds():
 
 def test_each_resample_is_scored_as_scikit_learn_scores_it():
     resampler, predictions = bootstrap(TRUTH), "0111022122"
-    truth, guess = (np.array(list(map(int, each))) for each in (TRUTH, predictions))
+    truth, guess = (np.array(list(map(int, digits))) for digits in (TRUTH, predictions))
     f1, hard = (resampler.scores(predictions, metric) for metric in ("macro_f1", "hard_accuracy"))
     for number, counts in enumerate(resampler.draws[:20]):
         picked = np.repeat(np.arange(10), counts.astype(int))

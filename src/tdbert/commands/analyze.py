@@ -61,10 +61,10 @@ def analyze(
 
     options, folder = ReadOptions(**read_options), Path(output_dir).expanduser()
     with claim_folder(folder, overwrite=overwrite, holds=earlier_analysis) as output:
-        sources = [find_model(each, "encoder", "checkpoint") for each in (model, compare) if each is not None]
+        sources = [find_model(name, "encoder", "checkpoint") for name in (model, compare) if name is not None]
         for source in sources:
             source.tokenizer()  # So that the second model does not fail after the first is done.
-        names = filter(None, (name.strip() for each in _listed(dataset_name) for name in each.split(",")))
+        names = filter(None, (name.strip() for name in ",".join(_listed(dataset_name)).split(",")))
         data = list(dict.fromkeys(names)), dataset_config_name, _listed(train_file), _listed(test_file)
         sample = load_sample(*data, options, max_characters=max_characters, seed=seed)
         for note in sample.notes:
@@ -74,22 +74,19 @@ def analyze(
         results = []
         for source, name in zip(sources, _distinct([source.name for source in sources]), strict=True):
             logger.info("Analysing %s on %s training and %s test texts.", name, *map(len, sample.splits.values()))
-            results.append({"model": name, **analyse_model(Observer(source, chosen_device, batch_size), sample, seed)})
-        analysis = {
-            **results[0],
-            "compared": results[1] if compare is not None else None,
+            results.append(analyse_model(name, Observer(source, chosen_device, batch_size), sample, seed))
+        facts = {
             "seed": seed,
             "data": sample.describe(),
             "notes": sample.notes,
             "versions": describe_versions("scikit-learn"),
             "hardware": describe_hardware(chosen_device, 1),
         }
-        return write_analysis(output, analysis)
+        return write_analysis(output, results, facts)
 
 
-def _listed(value: Any) -> list[str]:
-    values: Any = [value] if isinstance(value, str | os.PathLike) else value or ()
-    return [os.fspath(each) for each in values]
+def _listed(value: PathLike | Sequence[PathLike] | None) -> list[str]:
+    return [os.fspath(value)] if isinstance(value, str | os.PathLike) else [os.fspath(path) for path in value or ()]
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated
 
+from tdbert.files.outputs import locked
 from tdbert.files.quoting import did_you_mean
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, summary
@@ -73,10 +74,10 @@ def reproduce(
     chosen = [METHODS[key] for key in _choose("methods", methods, METHODS)]
     names = _choose("corpora", corpora, TASKS)
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise ValueError(
-            f"`reproduce` takes no launcher. Start it once for each device, with the same {option('output_dir')}."
-        )
-    if vectors := None if word_vectors is None else Path(word_vectors).expanduser():
+        cure = f"Start it once for each device, with the same {option('output_dir')}."
+        raise ValueError(f"`reproduce` takes no launcher. {cure}")
+    vectors = None if word_vectors is None else Path(word_vectors).expanduser()
+    if vectors:
         check_glove(vectors)
     encoder = os.path.expanduser(model_name_or_path or get_preset(preset).model_name_or_path)
     setup = Setup(encoder, preset, vectors, num_train_epochs)
@@ -126,15 +127,16 @@ def _choose(option_name: str, chosen: Names, known: Collection[str]) -> list[str
 
 def _attempt(run: PlannedRun, setup: Setup, folder: Path) -> bool:
     """Do a run unless another process has, and tell whether all is well."""
-    with output_folder.claim(folder, run.name) as scratch:
-        if scratch is None or run.is_finished(folder):
+    scratch = folder / output_folder.WORK_FOLDER / run.name
+    with locked(scratch.with_name(f".{run.name}.lock")) as is_ours:
+        if not is_ours or run.is_finished(folder):
             summary.info("Another process has taken it.")
             return True
         output_folder.remove_scratch(scratch, keep_model=True, keep_progress=True)  # What a killed process left.
         started = time.monotonic()
         try:
             outcome = _resume_or_start(run, setup, scratch)
-            metrics = run.save(folder, outcome, time.monotonic() - started)["metrics"]
+            metrics = run.save(folder, outcome, time.monotonic() - started)
         except Exception as error:
             is_expected = isinstance(error, ValueError | OSError | ImportError)
             logger.error("%s failed: %s", run.name, error, exc_info=not is_expected)

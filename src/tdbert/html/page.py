@@ -5,30 +5,20 @@ import hashlib
 import json
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
 def render_page(
-    template: str,
-    *,
-    package: str,
-    styles: Sequence[str],
-    scripts: Sequence[str],
-    data: Any,
-    **context: Any,
+    template: str, *, package: str, styles: Sequence[str], scripts: Sequence[str], data: object, **context: object
 ) -> bytes:
     """Fill a package's template, which extends `page.html`. The `context` is escaped.
 
     Its `styles` follow `page.css`. Its `scripts` follow `page.js`, which gives them `el`, `drawChart` and `DATA`.
     """
+    scripts = _read(__package__, "page.js") + _read(package, *scripts)
     # The library comes last, so that the page can be read while the browser is still parsing it.
-    scripts = [
-        *_read(__package__, "page.js"),
-        *_read(package, *scripts),
-        *_read("plotly", "package_data/plotly.min.js"),
-    ]
+    scripts += _read("plotly", "package_data/plotly.min.js")
     digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     loader = ChoiceLoader([PackageLoader(package, ""), PackageLoader(__package__, "")])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
@@ -46,6 +36,6 @@ def _read(package: str, *names: str) -> list[str]:
     return [(files(package) / name).read_text("utf-8") for name in names]
 
 
-def to_json(value: Any) -> str:
+def to_json(value: object) -> str:
     """Give JSON that is safe inside a script element, where "</script>" and "<!--" would be read as HTML."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

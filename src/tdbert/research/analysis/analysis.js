@@ -14,7 +14,7 @@ function axis({ title, ticks, limits, percent }) {
     visible: Boolean(title || ticks),
     title: { text: title, standoff: 8 },
     showgrid: !ticks,
-    ...(ticks && { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, text]) => chartText(text)) }),
+    ...(ticks && { tickvals: ticks.map(([position]) => position), ticktext: ticks.map(([, text]) => chartText(text)) }),
     ...(ticks && !title && { tickangle: -45 }),
     ...(limits && { range: limits }),
     ...(percent && { tickformat: ".0%" }),

@@ -1,12 +1,14 @@
 """What each figure shows, said once for the page and for the picture files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from .heads import LINK_THRESHOLD, OFFSETS
+from .heads import LINK_THRESHOLD, OFFSETS, Head, Ranking, name_head
+from .model_analysis import ModelAnalysis
+from .probes import Probe
+from .views import View
 
-_BLUE, _ORANGE, _GREY = "#1d5699", "#ec8f3c", "#b4bcc8"
+_BLUE, _ORANGE, _GREY, _BLACK = "#1d5699", "#ec8f3c", "#b4bcc8", "#1b2430"
 # Groups differ in shape as well as in colour.
 _LOOKS = [
     (_BLUE, "circle"),
@@ -14,7 +16,7 @@ _LOOKS = [
     ("#3d9970", "square"),
     ("#8f86a8", "diamond"),
     ("#9c4508", "triangle-up"),
-    ("#1b2430", "x"),
+    (_BLACK, "x"),
 ]
 _GROUP_LOOKS = {"positive": _LOOKS[0], "negative": _LOOKS[1], "target": _LOOKS[0], "other": (_GREY, "x")}
 _KIND_LOOKS = {
@@ -39,8 +41,8 @@ class Series:
 
     name: str
     style: str
-    x: list[float]
-    y: list[float]
+    x: Sequence[float]
+    y: Sequence[float]
     hover: list[str]
     colour: str
     symbol: str = "circle"
@@ -59,7 +61,7 @@ class Axis:
 
 @dataclass
 class Figure:
-    """A chart, in the page's `section`. Its `name` is also its file's."""
+    """A chart, in the page's `section`. Two models' versions of it share a `name`."""
 
     section: str
     name: str
@@ -68,14 +70,11 @@ class Figure:
     series: list[Series]
     x: Axis = field(default_factory=Axis)
     y: Axis = field(default_factory=Axis)
+    model: str = ""
+    file: str = ""
 
 
-def name_head(head: dict[str, Any]) -> str:
-    """Give a head as "layer-head"."""
-    return f"{head['layer']}-{head['head']}"
-
-
-def make_figures(result: dict[str, Any]) -> Iterator[Figure]:
+def make_figures(result: ModelAnalysis) -> Iterator[Figure]:
     """Give the figures of one model's analysis."""
     yield _head_map(result["heads"])
     links = {name: link for name, link in result["links"].items() if link}
@@ -93,57 +92,53 @@ def _counting(title: str, first: int, last: int) -> Axis:
     return Axis(title, [(number, str(number)) for number in range(first, last + 1, step)], (first - 0.6, last + 0.6))
 
 
-def _head_map(heads: list[dict[str, Any]]) -> Figure:
+def _head_map(heads: list[Head]) -> Figure:
+    def describe(head: Head) -> str:
+        return f"{name_head(head)}: " + ", ".join(f"{name} {value:.0%}" for name, value in head["measures"].items())
+
     series = []
     for kind, look in _KIND_LOOKS.items():
-        own = [head for head in heads if head["kind"] == kind]
-        hover = [
-            f"{name_head(head)}: " + ", ".join(f"{name} {value:.0%}" for name, value in head["measures"].items())
-            for head in own
-        ]
-        x, y = ([head[key] for head in own] for key in ("head", "layer"))
-        series += [Series(f"{kind} ({len(own)})", "points", x, y, hover, *look, size=12)] * bool(own)
-    axes = (_counting(key.capitalize(), 1, heads[-1][key]) for key in ("head", "layer"))
+        if members := [head for head in heads if head["kind"] == kind]:
+            x, y = [head["head"] for head in members], [head["layer"] for head in members]
+            series.append(Series(f"{kind} ({len(members)})", "points", x, y, list(map(describe, members)), *look, 12))
+    axes = _counting("Head", 1, heads[-1]["head"]), _counting("Layer", 1, heads[-1]["layer"])
     return Figure("kinds", "head_kinds", "Kinds of head", "Previous and next are the offset heads.", series, *axes)
 
 
-def _ranking(name: str, link: dict[str, Any]) -> Figure:
+def _ranking(name: str, link: Ranking) -> Figure:
     best = link["best"]
     heads = link["heads"] if best in link["heads"] else [*link["heads"], best]  # Offset heads may fill the ranking.
     hover = [f"{name_head(head)} ({head['kind']}): {head['attention']:.1%}" for head in heads]
     series = []
     for label, colour, is_offset in (("head", _BLUE, False), ("offset head", _ORANGE, True)):
         ranks = [rank for rank, head in enumerate(heads) if (head["kind"] in OFFSETS) == is_offset]
-        x, y = [float(rank) for rank in ranks], [heads[rank]["attention"] for rank in ranks]
         if ranks:
-            series.append(Series(label, "bars", x, y, [hover[rank] for rank in ranks], colour))
+            shares = [heads[rank]["attention"] for rank in ranks]
+            series.append(Series(label, "bars", ranks, shares, [hover[rank] for rank in ranks], colour))
     top = max(0.6, *(1.15 * head["attention"] for head in heads))
     place, height = heads.index(best), best["attention"] + 0.06 * top
-    series.append(Series("best", "points", [place], [height], [hover[place]], "#1b2430", "star", 13))
+    series.append(Series("best", "points", [place], [height], [hover[place]], _BLACK, "star", 13))
     return Figure(
         "links",
         f"{name}_heads",
         f"From a target to its {name} words",
         f"{link['targets']:,} test targets. The best head is {name_head(best)}. "
         f"Heads at {LINK_THRESHOLD} times chance, offset ones aside: {link['linking_heads']}.",
-        [*series, _level("chance", link["chance"], -0.5, len(heads) - 0.5, "#1b2430")],
+        [*series, _level("chance", link["chance"], -0.5, len(heads) - 0.5)],
         Axis("Layer-head", list(enumerate(map(name_head, heads))), (-0.6, len(heads) - 0.4)),
         Axis("Share of attention", limits=(0, top), percent=True),
     )
 
 
-def _example(name: str, link: dict[str, Any], number: int) -> Figure:
+def _example(name: str, link: Ranking, number: int) -> Figure:
     example = link["examples"][number]
     words, attention, roles = example["words"], example["attention"], example["roles"]
     series = []
-    for role, label, colour in (
-        ("target", "target", _BLUE),
-        ("linked", f"{name} word", _ORANGE),
-        ("other", "other", _GREY),
-    ):
-        own = [place for place, each in enumerate(roles) if each == role]
-        hover = [f"{words[place]}: {attention[place]:.1%}" for place in own]
-        series.append(Series(label, "bars", list(map(float, own)), [attention[place] for place in own], hover, colour))
+    for role, colour in (("target", _BLUE), ("linked", _ORANGE), ("other", _GREY)):
+        places = [place for place in range(len(words)) if roles[place] == role]
+        hover = [f"{words[place]}: {attention[place]:.1%}" for place in places]
+        label = f"{name} word" if role == "linked" else role
+        series.append(Series(label, "bars", places, [attention[place] for place in places], hover, colour))
     marks = {"target": "[{}]", "linked": "*{}*", "other": "{}"}
     return Figure(
         "examples",
@@ -156,23 +151,23 @@ def _example(name: str, link: dict[str, Any], number: int) -> Figure:
     )
 
 
-def _view(name: str, view: dict[str, Any]) -> Figure:
+def _view(name: str, view: View) -> Figure:
     points = view["points"]
     series = []
     for group, look in zip(sorted(set(points["group"])), _LOOKS, strict=False):
-        own = [place for place, each in enumerate(points["group"]) if each == group]
-        x, y = ([points[key][place] for place in own] for key in ("x", "y"))
-        words = [points["sentence"][place] for place in own]
+        members = [place for place, point_group in enumerate(points["group"]) if point_group == group]
+        x, y = [points["x"][place] for place in members], [points["y"][place] for place in members]
+        sentences = [points["sentence"][place] for place in members]
         look = look if name == "targets_by_domain" else _GROUP_LOOKS[group]
-        series.append(Series(f"{group[:30]} ({len(own)})", "points", x, y, words, *look))
-    series.sort(key=lambda each: -len(each.x))  # So that a small group is not hidden.
-    hidden = f" Smaller groups left out: {view['groups_left_out']:,}." * bool(view["groups_left_out"])
+        series.append(Series(f"{group[:30]} ({len(members)})", "points", x, y, sentences, *look))
+    series.sort(key=lambda group: -len(group.x))  # So that a small group is not hidden.
+    hidden = f" Smaller groups left out: {view['groups_left_out']:,}." if view["groups_left_out"] else ""
     return Figure("views", name, _VIEW_TITLES[name], f"Separation {view['separation']:.2f}.{hidden}", series)
 
 
-def _layers(name: str, probe: dict[str, Any]) -> Figure:
-    scores, control = probe["f1_by_layer"], probe["shuffled_labels"]
-    last, baseline = len(scores) - 1, max(probe["one_class_f1"], control["f1"])
+def _layers(name: str, probe: Probe) -> Figure:
+    scores, control = probe["f1_by_layer"], probe["shuffled_labels"]["f1"]
+    last, baseline = len(scores) - 1, max(probe["one_class_f1"], control)
     gain = (probe["f1"] - baseline) / max(1 - baseline, 1e-9)  # The share of the way to a perfect score.
     conclusion = "clearly" if gain >= 0.5 else "in part" if gain >= 0.15 else "hardly at all"
     hover = [f"Layer {layer}: {score:.1%}" for layer, score in enumerate(scores)]
@@ -181,29 +176,27 @@ def _layers(name: str, probe: dict[str, Any]) -> Figure:
         f"{name}_probe_layers",
         f"{_PROBE_TITLES[name]}: each layer",
         f"{_metric(probe)} on test texts is {probe['f1']:.1%} in the last layer (AUC {probe['auc']:.2f}), against "
-        f"{probe['one_class_f1']:.1%} for always one class and {control['f1']:.1%} for shuffled labels. "
+        f"{probe['one_class_f1']:.1%} for always one class and {control:.1%} for shuffled labels. "
         f"So that layer holds this {conclusion}, and layer {scores.index(max(scores))} holds it best.",
         [
-            Series("probe", "line", list(map(float, range(last + 1))), scores, hover, _BLUE),
-            _level("always one class", probe["one_class_f1"], 0, last, "#1b2430"),
-            Series(
-                "shuffled labels", "points", [last], [control["f1"]], [f"{control['f1']:.1%}"], _ORANGE, "diamond", 10
-            ),
+            Series("probe", "line", list(range(last + 1)), scores, hover, _BLUE),
+            _level("always one class", probe["one_class_f1"], 0, last),
+            Series("shuffled labels", "points", [last], [control], [f"{control:.1%}"], _ORANGE, "diamond", 10),
         ],
         _counting("Layer (0 is the embeddings)", 0, last),
         Axis(_metric(probe), limits=(-0.04, 1.02), percent=True),
     )
 
 
-def _weights(name: str, probe: dict[str, Any]) -> Figure:
+def _weights(name: str, probe: Probe) -> Figure:
     weights, best, heaviest = probe["weights"], probe["best_neuron"], probe["heaviest_neuron"]
     whole, alone = (score - probe["one_class_f1"] for score in (probe["f1"], best["f1"]))
     conclusion = "one neuron holds most of it" if alone >= 2 / 3 * whole else "it is spread over many neurons"
     conclusion = conclusion if whole >= 0.05 else "there is little to find in any"
 
-    def marks(label: str, neurons: list[int], *look: Any) -> Series:
+    def marks(label: str, neurons: list[int], colour: str, symbol: str, size: int) -> Series:
         hover = [f"Neuron {neuron}: {weights[neuron]:.3f}" for neuron in neurons]
-        return Series(label, "points", list(map(float, neurons)), [weights[neuron] for neuron in neurons], hover, *look)
+        return Series(label, "points", neurons, [weights[neuron] for neuron in neurons], hover, colour, symbol, size)
 
     return Figure(
         "probes",
@@ -221,9 +214,9 @@ def _weights(name: str, probe: dict[str, Any]) -> Figure:
     )
 
 
-def _metric(probe: dict[str, Any]) -> str:
+def _metric(probe: Probe) -> str:
     return "F1" if probe["average"] == "binary" else "Macro-F1"
 
 
-def _level(name: str, value: float, first: float, last: float, colour: str) -> Series:
-    return Series(name, "dashes", [first, last], [value] * 2, [f"{value:.1%}"] * 2, colour)
+def _level(name: str, value: float, first: float, last: float) -> Series:
+    return Series(name, "dashes", [first, last], [value] * 2, [f"{value:.1%}"] * 2, _BLACK)

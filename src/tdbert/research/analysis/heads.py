@@ -1,7 +1,7 @@
 """What attention heads do: their general kind, and whether they link a target to the words about it."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NotRequired, TypedDict
 
 import torch
 
@@ -14,8 +14,40 @@ LINK_THRESHOLD = 3
 _RANKED = 10
 
 
+class Head(TypedDict):
+    """An attention head. Layers and heads count from 1. One in a ranking has its `attention`, and no `measures`."""
+
+    layer: int
+    head: int
+    kind: str
+    measures: NotRequired[dict[str, float]]
+    attention: NotRequired[float]
+
+
+class Example(TypedDict):
+    """A short text. A word's role is "target", "linked" or "other"."""
+
+    words: list[str]
+    roles: list[str]
+    attention: NotRequired[list[float]]
+
+
+class Ranking(TypedDict):
+    targets: int
+    chance: float
+    mean_of_heads: float
+    linking_heads: int
+    best: Head
+    heads: list[Head]
+    examples: list[Example]
+
+
+def name_head(head: Head) -> str:
+    return f"{head['layer']}-{head['head']}"
+
+
 def measure_kinds(attention: torch.Tensor, is_text: torch.Tensor) -> torch.Tensor:
-    """Measure one row's attention from the text's own tokens, for each of `KINDS`.
+    """Measure one row's attention from the text's tokens, for each of `KINDS`.
 
     The first three are the shares that go to special tokens, to the token before and to the token after. The last is
     the share of the row that attention is spread over: the exponential of its entropy, over the number of tokens.
@@ -28,24 +60,23 @@ def measure_kinds(attention: torch.Tensor, is_text: torch.Tensor) -> torch.Tenso
         Shape `[layers, heads, 4]`.
     """
     neighbours = (is_text[:-1] & is_text[1:]) / is_text.sum()
-    own = attention[:, :, is_text]
+    from_text = attention[:, :, is_text]
     measures = [
-        own[..., ~is_text].sum(-1).mean(-1),
+        from_text[..., ~is_text].sum(-1).mean(-1),
         (attention.diagonal(-1, -2, -1) * neighbours).sum(-1),
         (attention.diagonal(1, -2, -1) * neighbours).sum(-1),
-        torch.special.entr(own).sum(-1).exp().mean(-1) / len(is_text),
+        torch.special.entr(from_text).sum(-1).exp().mean(-1) / len(is_text),
     ]
     return torch.stack(measures, dim=-1)
 
 
-def classify_heads(measures: torch.Tensor) -> list[dict[str, Any]]:
-    """Give each head its kind and its measures, from their means. Layers and heads count from 1."""
-    heads = []
-    for layer, own in enumerate(measures.tolist(), 1):
-        for head, values in enumerate(own, 1):
-            named = dict(zip(KINDS, values, strict=True))
-            kind = max(named, key=named.__getitem__) if max(values) >= KIND_THRESHOLD else "other"
-            heads.append({"layer": layer, "head": head, "kind": kind, "measures": named})
+def classify_heads(measures: torch.Tensor) -> list[Head]:
+    """Give each head its kind, from the mean of `measure_kinds`."""
+    heads: list[Head] = []
+    for layer, layer_measures in enumerate(measures.tolist(), 1):
+        for head, values in enumerate(layer_measures, 1):
+            kind = KINDS[values.index(max(values))] if max(values) >= KIND_THRESHOLD else "other"
+            heads.append(Head(layer=layer, head=head, kind=kind, measures=dict(zip(KINDS, values, strict=True))))
     return heads
 
 
@@ -59,10 +90,10 @@ class Link:
         examples: Short texts, by their place in the sample, with each word's attention, `[layers, heads, words]`.
     """
 
-    total: Any = 0
+    total: torch.Tensor = field(default_factory=lambda: torch.zeros(()))
     chance: float = 0
     targets: int = 0
-    examples: dict[int, tuple[dict[str, Any], torch.Tensor]] = field(default_factory=dict)
+    examples: dict[int, tuple[Example, torch.Tensor]] = field(default_factory=dict)
 
     def add(self, from_target: torch.Tensor, positions: list[int]) -> None:
         """Count a target's attention, shape `[layers, heads, tokens]`, to the tokens at these positions."""
@@ -71,25 +102,27 @@ class Link:
         self.targets += 1
 
 
-def rank_heads(train: Link, test: Link, heads: list[dict[str, Any]]) -> dict[str, Any]:
+def rank_heads(train: Link, test: Link, heads: list[Head]) -> Ranking | None:
     """Rank the heads on the training texts, and give the best with their attention in the test texts."""
-    chosen, shares = ((link.total / link.targets).flatten() for link in (train, test))
-    order = chosen.argsort(descending=True, stable=True).tolist()
-    ranked = [
-        {key: heads[number][key] for key in ("layer", "head", "kind")} | {"attention": shares[number].item()}
-        for number in order
+    if not (train.targets and test.targets):
+        return None
+    train_shares, test_shares = ((link.total / link.targets).flatten() for link in (train, test))
+    order = train_shares.argsort(descending=True, stable=True).tolist()
+    scored = [
+        Head(layer=head["layer"], head=head["head"], kind=head["kind"], attention=share)
+        for head, share in zip(heads, test_shares.tolist(), strict=True)
     ]
     # An offset head would score on any word that tends to stand next to a target.
     others = [number for number in order if heads[number]["kind"] not in OFFSETS]
-    linking = int((chosen[others] >= LINK_THRESHOLD * train.chance / train.targets).sum())
+    linking = int((train_shares[others] >= LINK_THRESHOLD * train.chance / train.targets).sum())
     best = (others or order)[0]
     return {
         "targets": test.targets,
         "chance": test.chance / test.targets,
-        "mean_of_heads": shares.mean().item(),
+        "mean_of_heads": test_shares.mean().item(),
         "linking_heads": linking,
-        "best": ranked[order.index(best)],
-        "heads": ranked[:_RANKED],
+        "best": scored[best],
+        "heads": [scored[number] for number in order[:_RANKED]],
         "examples": [
             {**example, "attention": attention.flatten(0, 1)[best].tolist()}
             for _, (example, attention) in sorted(test.examples.items())

@@ -22,9 +22,8 @@ from tdbert.runtime.explanations import Word, words_of
 from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.loading import ModelSource
 
-from .heads import Link, measure_kinds
+from .heads import Example, Link, measure_kinds
 
-LINKS = ("opinion", "context")
 # The characters on each side of an item that a point shows.
 _CONTEXT = 100
 # Words that often introduce a target, as in "has a big screen" and "quality of service".
@@ -35,6 +34,13 @@ _MAX_WINDOW = 256  # Every head's attention is held at once, and grows with the 
 _MAX_BATCH_TOKENS = 2048
 _EXAMPLES = 2
 _EXAMPLE_WORDS = range(7, 17)
+
+
+class _Text(NamedTuple):
+    number: int
+    record: Record
+    encoded: EncodedText
+    words: list[Word]
 
 
 class _Item(NamedTuple):
@@ -58,7 +64,7 @@ class Observations:
         items: A row for each vector, with its `sort`, `text`, `words`, `label` and `domain`.
         vectors: The mean of each item's tokens, shape `[layers + 1, items, hidden]`, from the embeddings on.
         kinds: The mean of `measure_kinds` over the rows.
-        links: The attention from targets to each of `LINKS`.
+        links: The attention from targets to "opinion" words and "context" words.
         unplaced: The targets that fit in no window, or have no tokens.
     """
 
@@ -82,32 +88,32 @@ class Observer:
 
     def observe(self, records: Sequence[Record], seed: int) -> Observations:
         """Run the encoder on these texts."""
-        texts = [record["text"] for record in records]
         spans = [list(map(span_of, record["targets"])) for record in records]
-        encoded = self.encoder.encode(texts, spans, cover=True)
-        words = [words_of(text, own.offsets) for text, own in zip(texts, encoded, strict=True)]
-        items = _draw(
-            [item for each in enumerate(zip(records, encoded, words, strict=True)) for item in _items(*each)], seed
-        )
+        encodings = self.encoder.encode([record["text"] for record in records], spans, cover=True)
+        texts = [
+            _Text(number, record, encoded, words_of(record["text"], encoded.offsets))
+            for number, (record, encoded) in enumerate(zip(records, encodings, strict=True))
+        ]
+        items = _draw([item for text in texts for item in _items(*text)], seed)
         wanted = defaultdict(list)
         for slot, item in enumerate(items):
             wanted[item.window].append((slot, item.positions))
 
-        rows = [(window, number) for number, own in enumerate(encoded) for window in own.windows]
+        rows = [(window, text.number) for text in texts for window in text.encoded.windows]
         if not items:
             raise ValueError("The tokenizer finds no word in the texts. Check the model and the data.")
-        vectors, kinds, links = np.empty(0), torch.zeros(1), {name: Link() for name in LINKS}
+        vectors, kinds, links = np.empty(0), torch.zeros(1), {"opinion": Link(), "context": Link()}
         for window, number, states, attention in progress("Encoding", self._run(rows), total=len(rows), brief=True):
             if not vectors.size:
                 vectors = np.empty((len(states), len(items), states.shape[-1]), np.float32)
             for slot, positions in wanted[id(window)]:
                 vectors[:, slot] = states[:, positions].mean(1).numpy()
             kinds = kinds + measure_kinds(attention, self._is_text(window)) / len(rows)
-            _add_links(links, attention, window, number, records[number], encoded[number], words[number])
+            _add_links(links, attention, window, texts[number])
         if not kinds.isfinite().all():
             raise ValueError("The encoder's output is not a number. Its training diverged: use a lower learning rate.")
         table = pd.DataFrame(items).drop(columns=["window", "positions"])
-        return Observations(table, vectors, kinds, links, sum(len(own.refused) for own in encoded))
+        return Observations(table, vectors, kinds, links, sum(len(encoded.refused) for encoded in encodings))
 
     def _is_text(self, window: Window) -> torch.Tensor:
         """Mark the text's own tokens among the special ones."""
@@ -129,8 +135,7 @@ class Observer:
                 yield window, number, states[row, :, :length], attention[row, :, :, :length, :length]
 
 
-def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterator[_Item]:
-    record, encoded, words = parts
+def _items(number: int, record: Record, encoded: EncodedText, words: list[Word]) -> Iterator[_Item]:
     text = record["text"]
     labels = np.full(len(text), "other", dtype=object)
     for spans, label in ((record["ignored"], "ignored"), (record["targets"], "target")):
@@ -138,27 +143,26 @@ def _items(number: int, parts: tuple[Record, EncodedText, list[Word]]) -> Iterat
             labels[start:end] = label
 
     def item(sort: str, start: int, end: int, label: str, window: Window, positions: list[int]) -> _Item:
-        before, after = text[max(0, start - _CONTEXT) : start], text[end : end + _CONTEXT]
-        sentence = (
-            f"{'…' * (start > _CONTEXT)}{before}[{text[start:end][:80]}]{after}{'…' * (end + _CONTEXT < len(text))}"
-        )
+        before = f"…{text[start - _CONTEXT : start]}" if start > _CONTEXT else text[:start]
+        after = f"{text[end : end + _CONTEXT]}…" if end + _CONTEXT < len(text) else text[end:]
+        sentence = f"{before}[{text[start:end][:80]}]{after}"
         return _Item(sort, number, text[start:end], sentence, label, record["domain"], id(window), positions)
 
     firsts = [word.tokens.start for word in words]
     opinions = set()
     for window in encoded.windows:
         for word in words[bisect_left(firsts, window.tagged.start) : bisect_left(firsts, window.tagged.stop)]:
-            own = set(labels[word.start : word.end])
-            if "ignored" not in own and (positions := _positions(word.tokens, window, encoded)):
-                yield item("word", word.start, word.end, "target" if "target" in own else "other", window, positions)
+            marks, positions = set(labels[word.start : word.end]), _positions(word.tokens, window, encoded)
+            if positions and "ignored" not in marks:
+                yield item("word", word.start, word.end, "target" if "target" in marks else "other", window, positions)
         for index, positions in window.targets.items():
             target = record["targets"][index]
             yield item("target", *span_of(target), target["label"], window, positions)
             for span in _opinions(target):
-                own_positions = _positions(tokens_of(span, text, encoded.offsets), window, encoded)
-                if own_positions and span not in opinions:
+                opinion_positions = _positions(tokens_of(span, text, encoded.offsets), window, encoded)
+                if opinion_positions and span not in opinions:
                     opinions.add(span)
-                    yield item("opinion", *span, target["label"], window, own_positions)
+                    yield item("opinion", *span, target["label"], window, opinion_positions)
 
 
 def _opinions(target: Target) -> list[tuple[int, int]]:
@@ -176,18 +180,11 @@ def _draw(items: list[_Item], seed: int) -> list[_Item]:
     sorts = defaultdict(list)
     for item in random.Random(seed).sample(items, len(items)):
         sorts[item.sort].append(item)
-    return [item for _, own in sorted(sorts.items()) for item in own[:MAX_VECTORS]]
+    return [item for sort in sorted(sorts) for item in sorts[sort][:MAX_VECTORS]]
 
 
-def _add_links(
-    links: dict[str, Link],
-    attention: torch.Tensor,
-    window: Window,
-    number: int,
-    record: Record,
-    encoded: EncodedText,
-    words: list[Word],
-) -> None:
+def _add_links(links: dict[str, Link], attention: torch.Tensor, window: Window, source: _Text) -> None:
+    number, record, encoded, words = source
     text = record["text"]
     for index, positions in window.targets.items():
         target = record["targets"][index]
@@ -197,14 +194,19 @@ def _add_links(
         context = [(start, end) for start, end, _ in near if text[start:end].lower() in CONTEXT_WORDS]
         for link, spans in zip(links.values(), (_opinions(target), context), strict=True):
             tokens = sorted({token for span in spans for token in tokens_of(span, text, encoded.offsets)})
-            if not (linked := [at for at in _positions(tokens, window, encoded) if at not in positions]):
+            linked = [position for position in _positions(tokens, window, encoded) if position not in positions]
+            if not linked:
                 continue
             link.add(from_target, linked)
             if len(words) in _EXAMPLE_WORDS and window.extent is None and number not in link.examples:
                 places = [[token + window.shift for token in word.tokens] for word in words]
-                roles = [
-                    "target" if {*own} & {*positions} else "linked" if {*own} & {*linked} else "other" for own in places
-                ]
-                example = {"words": [text[word.start : word.end] for word in words], "roles": roles}
-                link.examples[number] = example, torch.stack([from_target[..., own].sum(-1) for own in places], -1)
+                roles = [_role(set(word), positions, linked) for word in places]
+                example = Example(words=[text[word.start : word.end] for word in words], roles=roles)
+                link.examples[number] = example, torch.stack([from_target[..., word].sum(-1) for word in places], -1)
                 link.examples = dict(sorted(link.examples.items())[:_EXAMPLES])  # The first drawn, not the best.
+
+
+def _role(word: set[int], target: list[int], linked: list[int]) -> str:
+    if word.intersection(target):
+        return "target"
+    return "linked" if word.intersection(linked) else "other"

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from tdbert.html.page import render_page
 
 from . import heads, observing, views
 from .figures import make_figures
-from .model_analysis import headlines
+from .model_analysis import ModelAnalysis, headlines
 from .pictures import save_picture
 
 FORMAT_VERSION = 1
@@ -28,24 +28,25 @@ def earlier_analysis(folder: Path) -> str:
     return next((f"{path} already exists" for path in paths if path.exists()), "")
 
 
-def write_analysis(output: Output, findings: dict[str, Any]) -> dict[str, Any]:
-    """Write everything in place of any earlier analysis, show the headline figures, and give the whole analysis."""
-    analysis = {"format_version": FORMAT_VERSION, **findings}
-    results = [analysis, *filter(None, [analysis["compared"]])]
+def write_analysis(output: Output, results: list[ModelAnalysis], facts: dict[str, object]) -> dict[str, Any]:
+    """Replace any earlier analysis, show the headline figures, and give what `analysis.json` holds."""
     drawn = [
-        (figure, result["model"], f"{figure.name}{suffix}.png")
+        replace(figure, model=result["model"], file=f"{figure.name}{suffix}.png")
         for result, suffix in zip(results, ("", "_compared"), strict=False)
         for figure in make_figures(result)
     ]
-    order = {name: place for place, name in enumerate(dict.fromkeys(figure.name for figure, *_ in drawn))}
-    drawn.sort(key=lambda each: order[each[0].name])  # The two models' versions of a figure, side by side.
+    names = [figure.name for figure in drawn]
+    drawn.sort(key=lambda figure: names.index(figure.name))  # The two models' versions of a figure, side by side.
+    compared = results[1] if len(results) > 1 else None
+    analysis = {"format_version": FORMAT_VERSION, **results[0], "compared": compared, **facts}
     page = render_page(
         "analysis.html",
         package=__package__,
         styles=["analysis.css"],
         scripts=["analysis.js"],
-        data=[asdict(figure) for figure, *_ in drawn],
+        data=[asdict(figure) for figure in drawn],
         drawn=drawn,
+        analysis=analysis,
         results=results,
         table=_table(results),
         left_out=dict.fromkeys(reason for result in results for reason in result["left_out"]),
@@ -54,20 +55,21 @@ def write_analysis(output: Output, findings: dict[str, Any]) -> dict[str, Any]:
         views=views,
     )
     (output.draft / FIGURES_FOLDER).mkdir()
-    for figure, model, name in drawn:
-        save_picture(figure, model, output.draft / FIGURES_FOLDER / name)
+    for figure in drawn:
+        save_picture(figure, output.draft / FIGURES_FOLDER / figure.file)
     (output.draft / PAGE_FILE).write_bytes(page)
-    analysis["figures"] = [name for *_, name in drawn]
+    analysis["figures"] = [figure.file for figure in drawn]
     write_json(output.draft / RESULT_FILE, analysis)
     earlier = []
     with suppress(OSError, ValueError, KeyError, TypeError):  # An earlier picture would pass for one of this analysis.
         earlier = [Path(name).name for name in json.loads((output.folder / RESULT_FILE).read_bytes())["figures"]]
     output.commit(RESULT_FILE, stale=[Path(FIGURES_FOLDER, name) for name in earlier])
     table = format_table([["", *(result["model"] for result in results)], *_table(results)])
-    summary.info("\n".join(["", *table, *analysis["left_out"], "", f"Open {output.folder / PAGE_FILE} in a browser."]))
+    last_line = f"Open {output.folder / PAGE_FILE} in a browser."
+    summary.info("\n".join(["", *table, *results[0]["left_out"], "", last_line]))
     return analysis
 
 
-def _table(results: list[dict[str, Any]]) -> list[list[str]]:
+def _table(results: list[ModelAnalysis]) -> list[list[str]]:
     columns = list(map(headlines, results))
     return [[title, *(column.get(title, "") for column in columns)] for title in columns[0] | columns[-1]]

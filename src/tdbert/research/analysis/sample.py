@@ -4,9 +4,8 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Any
 
 from tdbert.data.loading import load_data
 from tdbert.data.read_options import ReadOptions
@@ -32,14 +31,14 @@ class Sample:
     available: dict[str, int]
     notes: list[str]
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> dict[str, dict[str, object]]:
         """Count the texts and targets."""
         return {
             split: {
                 "texts": len(records),
                 "of": self.available[split],
                 "targets": sum(len(record["targets"]) for record in records),
-                "targets_with_opinion_words": sum("opinions" in each for r in records for each in r["targets"]),
+                "targets_with_opinion_words": sum("opinions" in t for record in records for t in record["targets"]),
                 "domains": sorted({record["domain"] for record in records}),
             }
             for split, records in self.splits.items()
@@ -58,24 +57,23 @@ def load_sample(
 ) -> Sample:
     """Load each dataset and training file as a domain, unless its records name their own, and draw from them evenly."""
     if test_files and len(test_files) != len(train_files):
-        test, train = option("test_file"), option("train_file")
-        raise OptionError("test_file", f"Give a {test} for each {train}, or none: a single file goes in {train}.")
+        message = f"Give a {option('test_file')} for each {option('train_file')}, or none"
+        raise OptionError("test_file", f"{message}: a single file goes in {option('train_file')}.")
     if config_name is not None and len(names) != 1:
         message = f"{option('dataset_config_name')} chooses within one dataset. Name one with {option('dataset_name')}."
         raise OptionError("dataset_config_name", message)
-    sources: list[tuple[str, dict[str, Any]]] = [
-        (name_model(name), {"dataset_name": name, "dataset_config_name": config_name})
+    sources = [
+        (name_model(name), load_data(dataset_name=name, dataset_config_name=config_name, options=options))
         for name in names or (() if train_files else DEFAULT_CORPORA)
     ]
     stems = [Path(train).stem for train in train_files]
     for train, test, stem in zip_longest(train_files, test_files, stems):
         domain = stem if stems.count(stem) == 1 else f"{Path(train).resolve().parent.name}/{Path(train).name}"
-        sources.append((domain, {"files": {"train": train, "test": test}}))
+        sources.append((domain, load_data(files={"train": train, "test": test}, options=options)))
 
     pooled: dict[str, list[Record]] = {"test": [], "train": []}
     notes = []
-    for domain, source in sources:
-        data = load_data(**source, options=options)
+    for domain, data in sources:
         for note in data.notes:
             logger.warning("Note: %s", note)
         splits = data.splits
@@ -108,10 +106,10 @@ def _merge(records: Sequence[Record]) -> list[Record]:
     """Give one record for each text that has targets. A file may have a record for each target."""
     merged: dict[str, Record] = {}
     for record in records:
-        own = merged.setdefault(record["text"], {**record, "targets": [], "ignored": []})
+        combined = merged.setdefault(record["text"], {**record, "targets": [], "ignored": []})
         for kind in ("targets", "ignored"):
-            known = set(map(span_of, own[kind]))
-            own[kind] += [span for span in record[kind] if span_of(span) not in known]
+            known = set(map(span_of, combined[kind]))
+            combined[kind] += [span for span in record[kind] if span_of(span) not in known]
     return [record for record in merged.values() if record["targets"]]
 
 
@@ -121,8 +119,9 @@ def _draw(records: Sequence[Record], max_characters: int, shuffler: random.Rando
     for record in shuffler.sample(records, len(records)):
         domains[record["domain"]].append(record)
     drawn = []
-    for record in (record for turn in zip_longest(*domains.values()) for record in turn if record):
+    for record in filter(None, chain.from_iterable(zip_longest(*domains.values()))):
         drawn.append(record)
-        if (max_characters := max_characters - len(record["text"])) <= 0:
+        max_characters -= len(record["text"])
+        if max_characters <= 0:
             break
     return drawn

@@ -1,6 +1,6 @@
 """The t-SNE views of the last layer, and a number for how far apart each one's groups lie."""
 
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 import pandas as pd
@@ -18,18 +18,32 @@ _MAX_GROUPS = 6
 _MIN_POINTS_PER_GROUP = 3
 
 
-def make_views(seen: Observations, seed: int) -> dict[str, dict[str, Any] | None]:
+class Points(TypedDict):
+    x: list[float]
+    y: list[float]
+    group: list[str]
+    words: list[str]
+    sentence: list[str]
+
+
+class View(TypedDict):
+    separation: float
+    groups_left_out: int
+    points: Points
+
+
+def make_views(seen: Observations, seed: int) -> dict[str, View | None]:
     """Give each view, or `None` for one that the data has no two groups for."""
     # The texts are in random order, so the first of each domain are a fair draw.
     items = seen.items[seen.items.groupby("domain").text.rank(method="dense") <= TEXTS_PER_DOMAIN]
     targets, words, opinions = (items[items["sort"] == sort] for sort in ("target", "word", "opinion"))
-    views = {
-        "targets_by_domain": (targets, targets.domain),
-        "targets_and_other_words": (words, words.label),
-        "targets_by_polarity": (targets, targets.label[targets.label.isin(POLARITIES)]),
-        "opinions_by_polarity": (opinions, opinions.label[opinions.label.isin(POLARITIES)]),
+    groupings = {
+        "targets_by_domain": targets.domain,
+        "targets_and_other_words": words.label,
+        "targets_by_polarity": targets.label[targets.label.isin(POLARITIES)],
+        "opinions_by_polarity": opinions.label[opinions.label.isin(POLARITIES)],
     }
-    return {name: _view(seen.vectors[-1], own, groups.head(MAX_POINTS), seed) for name, (own, groups) in views.items()}
+    return {name: _view(seen.vectors[-1], items, groups.head(MAX_POINTS), seed) for name, groups in groupings.items()}
 
 
 def separation(vectors: np.ndarray, groups: np.ndarray, texts: np.ndarray) -> float:
@@ -45,23 +59,18 @@ def separation(vectors: np.ndarray, groups: np.ndarray, texts: np.ndarray) -> fl
     return float((shares.sum() - 1) / (len(shares) - 1))
 
 
-def _view(vectors: np.ndarray, items: pd.DataFrame, groups: pd.Series, seed: int) -> dict[str, Any] | None:
+def _view(vectors: np.ndarray, items: pd.DataFrame, groups: pd.Series, seed: int) -> View | None:
     every_group, sizes = groups.nunique(), groups.value_counts().head(_MAX_GROUPS)
     groups = groups[groups.isin(sizes.index[sizes >= _MIN_POINTS_PER_GROUP])]
-    items, own = items.loc[groups.index], vectors[groups.index]
+    items, vectors = items.loc[groups.index], vectors[groups.index]
     if groups.nunique() < 2 or items.text.nunique() < 2:
         return None
     with threadpool_limits(1):  # Threads add up their parts in any order, and t-SNE magnifies the last digit.
-        places = TSNE(perplexity=min(30, (len(own) - 1) / 3), metric="cosine", random_state=seed).fit_transform(own)
-    x, y = places.astype(float).round(2).T.tolist()
+        tsne = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), metric="cosine", random_state=seed)
+        x, y = tsne.fit_transform(vectors).astype(float).round(2).T.tolist()
+    words = [words[:80] for words in items.words]
     return {
-        "separation": separation(own, groups.to_numpy(), items.text.to_numpy()),
+        "separation": separation(vectors, groups.to_numpy(), items.text.to_numpy()),
         "groups_left_out": every_group - groups.nunique(),
-        "points": {
-            "x": x,
-            "y": y,
-            "group": groups.tolist(),
-            "words": [words[:80] for words in items.words],
-            "sentence": items.sentence.tolist(),
-        },
+        "points": {"x": x, "y": y, "group": groups.tolist(), "words": words, "sentence": items.sentence.tolist()},
     }

@@ -8,6 +8,13 @@ from torch import nn
 HIDDEN_SIZE = 150
 
 
+class Padded(NamedTuple):
+    """Sequences that start at position 0: `values` is `[rows, steps, ...]`, and `mask` is False on the padding."""
+
+    values: torch.Tensor
+    mask: torch.Tensor
+
+
 class Tokens(NamedTuple):
     """A head's input, with a row per target.
 
@@ -21,14 +28,7 @@ class Tokens(NamedTuple):
     vectors: torch.Tensor
     text: torch.Tensor
     target: torch.Tensor
-    alone: "Padded | None" = None
-
-
-class Padded(NamedTuple):
-    """Sequences that start at position 0: `values` is `[rows, steps, ...]`, and `mask` is False on the padding."""
-
-    values: torch.Tensor
-    mask: torch.Tensor
+    alone: Padded | None = None
 
 
 class Head(nn.Module):
@@ -56,7 +56,7 @@ def mean(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 
 
 def last(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Give the last vector of each row of a `Padded`, or zeros for an empty row."""
+    """Give the last vector of each row of padded sequences, or zeros for an empty row."""
     return values[torch.arange(len(mask)), mask.sum(1) - 1] * mask[:, :1]
 
 
@@ -78,18 +78,16 @@ def offsets(target: torch.Tensor) -> torch.Tensor:
 
 
 class BiLSTM(nn.Module):
-    """Reads a `Padded` both ways. Two plain LSTMs, because on a CPU packed sequences miss the fast kernel."""
+    """Reads padded sequences both ways. Two plain LSTMs, because on a CPU packed sequences miss the fast kernel."""
 
     def __init__(self, size: int, hidden_size: int) -> None:
         super().__init__()
         self.forwards = nn.LSTM(size, hidden_size, batch_first=True)
         self.backwards = nn.LSTM(size, hidden_size, batch_first=True)
 
-    def forward(self, sequences: Padded) -> torch.Tensor:
-        from_the_end = self.backwards(select(*sequences, backwards=True).values)[0]
-        return torch.cat(
-            [self.forwards(sequences.values)[0], select(from_the_end, sequences.mask, backwards=True).values], -1
-        )
+    def forward(self, words: Padded) -> torch.Tensor:
+        from_the_end = self.backwards(select(*words, backwards=True).values)[0]
+        return torch.cat([self.forwards(words.values)[0], select(from_the_end, words.mask, backwards=True).values], -1)
 
 
 class AdditiveAttention(nn.Module):

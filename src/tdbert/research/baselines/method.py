@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdbert.data.loading import Data, load_data
-from tdbert.data.read_options import ReadOptions
 from tdbert.dataset_scripts import CORPORA
 from tdbert.modeling.schema import Record
 from tdbert.runtime.identity import name_model
@@ -38,7 +37,7 @@ class Task:
 
     @cached_property
     def data(self) -> Data:
-        return load_data(dataset_name=self.corpus, files={}, conflict=self.conflict, options=ReadOptions())
+        return load_data(dataset_name=self.corpus, conflict=self.conflict)
 
     @property
     def labels(self) -> list[str]:
@@ -60,7 +59,7 @@ class Task:
 class Settings(NamedTuple):
     """`values` decide which runs are repeats of each other, and `label` names them in a table. Neither has a path."""
 
-    values: dict[str, Any]
+    values: dict[str, object]
     label: str
 
 
@@ -75,7 +74,7 @@ class Setup:
 
     def of_encoder(self) -> Settings:
         """The settings of a method that fine-tunes the encoder."""
-        values = {"encoder": self.encoder_id, "preset": self.preset}
+        values: dict[str, object] = {"encoder": self.encoder_id, "preset": self.preset}
         return self.with_recipe(Settings(values, f"{self._encoder_name}, {self.preset}"), get_preset(self.preset))
 
     def of_vectors(self) -> Settings:
@@ -90,7 +89,7 @@ class Setup:
         values |= {"row_per_target": recipe.row_per_target, "min_steps": recipe.min_steps}
         if self.epochs is None or (self.epochs == values["num_train_epochs"] and not recipe.min_steps):
             return Settings(values, settings.label)
-        label = f"{settings.label}, {self.epochs:g} epoch{'s' * (self.epochs != 1)}"
+        label = f"{settings.label}, {self.epochs:g} {'epoch' if self.epochs == 1 else 'epochs'}"
         return Settings(values | {"num_train_epochs": float(self.epochs), "min_steps": 0}, label)
 
     @cached_property
@@ -129,8 +128,8 @@ class Outcome(NamedTuple):
     """The label id of each test target, the recipe, and the `hardware` (and an earlier run's times and versions)."""
 
     predictions: list[int]
-    recipe: dict[str, Any]
-    origin: dict[str, Any]
+    recipe: dict[str, object]
+    origin: dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -145,9 +144,9 @@ class Method(ABC):
     name: str
     stand_in: str = ""
 
-    @abstractmethod
     def settings(self, setup: Setup) -> Settings:
-        """Give the part of the setup that bears on this method's results."""
+        """Give the part of the setup that bears on this method's results. Most methods fine-tune the encoder."""
+        return setup.of_encoder()
 
     @abstractmethod
     def cost(self, task: Task, setup: Setup) -> Cost:

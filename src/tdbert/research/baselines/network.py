@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import nn
 from transformers import TrainingArguments
 
 from tdbert.modeling.collator import DataCollatorForTargetClassification
-from tdbert.modeling.schema import NO_LABEL
+from tdbert.modeling.schema import NO_LABEL, Record
 from tdbert.runtime.devices import describe_hardware, has_accelerator
 from tdbert.training.arguments import describe_arguments, epochs_for, make_arguments
 from tdbert.training.examples import make_examples
@@ -58,19 +57,19 @@ class Network(nn.Module):
         alone = self._encode_alone(ids, frame, target) if self.head.reads_target_alone else None
         # The heads are small, and not every device has their recurrent layers in bf16.
         with torch.autocast(ids.device.type, enabled=False):
-            found = self.classifier(self.dropout(self.head(Tokens(vectors, real & ~frame, target, alone))))
-        logits = found.new_zeros(*target_mask.shape[:2], found.shape[1]).index_put((row, slot), found)
+            scores = self.classifier(self.dropout(self.head(Tokens(vectors, real & ~frame, target, alone))))
+        logits = scores.new_zeros(*target_mask.shape[:2], scores.shape[1]).index_put((row, slot), scores)
         if labels is None:
             return {"logits": logits}
         loss = nn.functional.cross_entropy(
-            found, labels[row, slot], ignore_index=NO_LABEL, label_smoothing=self.head.label_smoothing
+            scores, labels[row, slot], ignore_index=NO_LABEL, label_smoothing=self.head.label_smoothing
         )
         return {"loss": loss, "logits": logits}
 
     def _encode(self, ids: torch.Tensor, mask: torch.Tensor, types: torch.Tensor | None = None) -> torch.Tensor:
         if isinstance(self.body, nn.Embedding):
             return self.dropout(self.body(ids))
-        segments: dict[str, Any] = {} if types is None else {"token_type_ids": types}
+        segments = {} if types is None else {"token_type_ids": types}
         return self.body(input_ids=ids, attention_mask=mask, **segments).last_hidden_state.float()
 
     def _encode_alone(self, ids: torch.Tensor, frame: torch.Tensor, target: torch.Tensor) -> Padded:
@@ -78,16 +77,16 @@ class Network(nn.Module):
         return select(self._encode(framed.values, framed.mask.long()), select(target, frame | target).values)
 
 
-def saving() -> dict[str, Any]:
+def saving() -> dict[str, object]:
     """Give the arguments that let a run resume. On a GPU, writing checkpoints would take longer than training."""
     if has_accelerator():
         return {"save_strategy": "no"}
     return {"save_steps": _STEPS_PER_CHECKPOINT, "save_total_limit": 2}
 
 
-def plan(recipe: Preset, task: Task, epochs: float | None, per_target: bool, **given: Any) -> TrainingArguments:
+def plan(recipe: Preset, task: Task, epochs: float | None, per_target: bool, **overrides: object) -> TrainingArguments:
     """Give the arguments that `tdbert train` would use."""
-    args = make_arguments(recipe, saving() | given, can_validate=False)
+    args = make_arguments(recipe, saving() | overrides, can_validate=False)
     args.num_train_epochs = epochs or epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
     return args
 
@@ -107,10 +106,10 @@ def fit(
     recipe: Preset,
     epochs: float | None,
     folder: Path,
-    **given: Any,
+    **overrides: object,
 ) -> Outcome:
     """Train the network, from a checkpoint in `folder` if there is one, and label the test split."""
-    args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **given)
+    args = plan(recipe, task, epochs, collator.config.asks_question, output_dir=str(folder), **overrides)
     used = {**describe_arguments(args), "max_seq_length": collator.encoder.limit}
     checkpoint, draws = find_checkpoint(folder, True, used), [make_examples(task.records("train"), collator, recipe)]
     EpochTrainer(network, args, draws, collator, callbacks=[MarkResumable(used)]).fit(checkpoint)
@@ -121,15 +120,16 @@ def fit(
 
 
 @torch.inference_mode()
-def predict(network: Network, collator: DataCollatorForTargetClassification, records: list[Any]) -> list[int]:
+def predict(network: Network, collator: DataCollatorForTargetClassification, records: list[Record]) -> list[int]:
     """Give each target's label id, in the records' order."""
     network.eval()
     predictions = []
     for first in range(0, len(records), _TEXTS_PER_BATCH):
         batch = collator(records[first : first + _TEXTS_PER_BATCH])
-        index, _ = batch.pop("target_index"), batch.pop("labels")
+        index = batch.pop("target_index")
+        inputs = {name: value.to(network.classifier.weight.device) for name, value in batch.items() if name != "labels"}
         # Not `network(...)`, which training has wrapped in mixed precision: checkpoints too are scored in float32.
-        output = Network.forward(network, **{name: v.to(network.classifier.weight.device) for name, v in batch.items()})
+        output = Network.forward(network, **inputs)
         predictions += output["logits"].flatten(0, 1).argmax(-1).cpu()[index[index >= 0]].tolist()
     return predictions
 
@@ -137,7 +137,7 @@ def predict(network: Network, collator: DataCollatorForTargetClassification, rec
 def _row_lengths(recipe: Preset, task: Task, per_target: bool) -> list[int]:
     """The words in each training row. A question adds about eight."""
     return [
-        len(record["text"].split()) + 8 * per_target
+        len(record["text"].split()) + (8 if per_target else 0)
         for record in task.records("train")
         for _ in (record["targets"] if per_target or recipe.row_per_target else [record])
     ]

@@ -55,9 +55,9 @@ class FeatureSVM(Method):
         )
         lexicon = induce_lexicon(words, load_vectors(words, setup), {word for text, _ in train for word in text})
         vectorizer = DictVectorizer()
-        known = vectorizer.fit_transform(features_of(*example, lexicon) for example in train)
-        unknown = vectorizer.transform(features_of(*example, lexicon) for example in test)
-        for matrix in (known, unknown):  # LinearSVC refuses 64-bit indices.
+        x_train = vectorizer.fit_transform(features_of(*example, lexicon) for example in train)
+        x_test = vectorizer.transform(features_of(*example, lexicon) for example in test)
+        for matrix in (x_train, x_test):  # LinearSVC refuses 64-bit indices.
             matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
 
         targets = task.targets("train")
@@ -65,12 +65,11 @@ class FeatureSVM(Method):
         folds = GroupKFold(_FOLDS, shuffle=True, random_state=seed)
         search = GridSearchCV(LinearSVC(random_state=seed), {"C": _PENALTIES}, cv=folds, error_score="raise")
         first_copies: dict[str, int] = {}
-        texts = [first_copies.setdefault(text_key(record["text"]), at) for at, record in enumerate(splits[0])]
-        search.fit(known, [target["id"] for target in targets], groups=[texts[target["text"]] for target in targets])
-        recipe = {**search.best_params_, "held_out_accuracy": float(search.best_score_), "features": known.shape[1]}
-        return Outcome(
-            search.predict(unknown).tolist(), recipe, {"hardware": describe_hardware(torch.device("cpu"), 1)}
-        )
+        texts = [first_copies.setdefault(text_key(record["text"]), row) for row, record in enumerate(splits[0])]
+        search.fit(x_train, [target["id"] for target in targets], groups=[texts[target["text"]] for target in targets])
+        recipe = {**search.best_params_, "held_out_accuracy": float(search.best_score_), "features": x_train.shape[1]}
+        origin: dict[str, object] = {"hardware": describe_hardware(torch.device("cpu"), 1)}
+        return Outcome(search.predict(x_test).tolist(), recipe, origin)
 
 
 def induce_lexicon(words: Sequence[str], vectors: torch.Tensor, seen: Collection[str]) -> dict[str, float]:

@@ -17,12 +17,14 @@ from tdbert.training.recipes import get_preset
 from tdbert.training.resuming import list_checkpoints
 from tdbert.training.run import start_run
 
-from .method import Cost, Method, Outcome, Settings, Setup, Task
+from .method import Cost, Method, Outcome, Setup, Task
 from .network import plan, saving
 from .with_heads import fine_tuning_cost
 
 # They follow the machine, and runs on different machines are repeats of each other.
 _MACHINE_ARGUMENTS = ("bf16", "fp16")
+# The paper's recipe has none of these additions, and nor has a stored run that does not name them.
+_PLAIN = {"layer_decay": 1, "join_fraction": 0, "neighbour_fraction": 0, "average_epochs": 1, "negated_copies": False}
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,6 @@ class TDBert(Method):
     """A finished checkpoint of the same run, in `folder` or beside it, is only scored."""
 
     variant: str = "td"
-
-    def settings(self, setup: Setup) -> Settings:
-        return setup.of_encoder()
 
     def cost(self, task: Task, setup: Setup) -> Cost:
         return fine_tuning_cost(task, setup, per_target=VARIANTS[self.variant].asks_question)
@@ -52,7 +51,7 @@ class TDBert(Method):
         origin = {name: run[name] for name in ("seconds", "resumed", "hardware", "versions")}
         return Outcome([task.labels.index(str(item["label"])) for item in predictions], run["recipe"], origin)
 
-    def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, Any]) -> Path | None:
+    def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, object]) -> Path | None:
         """Give a checkpoint of this very run, if there is one."""
         identity = {"variant": self.variant, "dataset": task.corpus, "labels": task.labels, "seed": arguments["seed"]}
         for other in [folder] if (folder / RUN_FILE).exists() else sorted(folder.parent.glob("*/")):
@@ -80,19 +79,16 @@ def _read_run(folder: Path) -> dict[str, Any]:
 
 def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, arguments: dict[str, Any]) -> list[str]:
     config = find_model(folder, "checkpoint").config
-    # Also the values of a run that does not name them.
-    plain: dict[str, Any] = {"layer_decay": 1, "join_fraction": 0, "neighbour_fraction": 0, "average_epochs": 1}
-    plain["negated_copies"] = False
-    found = {**plain, **run["recipe"], "encoder": run["encoder"], "question": config.question}
-    found |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
-    wanted = plain | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
+    actual = {**_PLAIN, **run["recipe"], "encoder": run["encoder"], "question": config.question}
+    actual |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
+    wanted = _PLAIN | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
     wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
-    found |= {"optim": found["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
+    actual |= {"optim": actual["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
     wanted |= {"optim": wanted["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)
     window = get_preset(setup.preset).max_seq_length or positions
     # The encoder's limit caps the window, and RoBERTa's is two less than its positions.
     if config.max_seq_length not in (min(window, positions), min(window, positions - 2)):
         wanted["max_seq_length"] = window
-    return [name for name, value in wanted.items() if found.get(name) != value]
+    return [name for name, value in wanted.items() if actual.get(name) != value]

@@ -60,9 +60,6 @@ class OnEncoder(Method):
     head: Callable[[int], Head] = FirstToken
     question: str | None = None
 
-    def settings(self, setup: Setup) -> Settings:
-        return setup.of_encoder()
-
     def cost(self, task: Task, setup: Setup) -> Cost:
         return fine_tuning_cost(task, setup, per_target=self.question is not None)
 
@@ -89,15 +86,11 @@ class OnEncoder(Method):
         return network, DataCollatorForTargetClassification(tokenizer, config)
 
 
-def encoder_weights(setup: Setup) -> int:
-    """About how many weights a token passes through."""
-    config = find_model(setup.encoder, "encoder").config
-    return 12 * config.num_hidden_layers * config.hidden_size**2
-
-
 def fine_tuning_cost(task: Task, setup: Setup, per_target: bool) -> Cost:
     """Estimate the work of fine-tuning the encoder, beside which a head's is small."""
-    return cost_of(get_preset(setup.preset), task, setup.epochs, per_target, encoder_weights(setup))
+    config = find_model(setup.encoder, "encoder").config
+    weights = 12 * config.num_hidden_layers * config.hidden_size**2  # About as many as a token passes through.
+    return cost_of(get_preset(setup.preset), task, setup.epochs, per_target, weights)
 
 
 @dataclass(frozen=True)

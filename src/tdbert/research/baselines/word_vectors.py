@@ -37,13 +37,13 @@ def load_vectors(words: Sequence[str], setup: Setup) -> torch.Tensor:
     """Give `[words, size]`. A word that the file lacks gets zeros."""
     if setup.word_vectors is None:
         return from_embedding_table(words, setup.encoder)
-    found = read_glove(setup.word_vectors, set(words))
-    if not found:
+    vectors = read_glove(setup.word_vectors, set(words))
+    if not vectors:
         message = f"{setup.word_vectors} has none of the corpus's words. Give {option('word_vectors')} English vectors."
         raise OptionError("word_vectors", message)
-    summary.info(f"{setup.word_vectors.name} has {len(found):,} of the {len(words):,} words")
-    zeros = [0.0] * len(next(iter(found.values())))
-    return torch.tensor([found.get(word, zeros) for word in words])
+    summary.info(f"{setup.word_vectors.name} has {len(vectors):,} of the {len(words):,} words")
+    zeros = [0.0] * len(next(iter(vectors.values())))
+    return torch.tensor([vectors.get(word, zeros) for word in words])
 
 
 def from_embedding_table(words: Sequence[str], encoder: str, size: int = TABLE_SIZE) -> torch.Tensor:
@@ -128,10 +128,8 @@ def word_collator(
     normalizer = normalizers.Sequence([normalizers.Replace("’", "'"), normalizers.Lowercase()])
     splitter = pre_tokenizers.Split(Regex(_WORD), "removed", invert=True)
     texts = (normalizer.normalize_str(record["text"]) for record in records)
-    words = [
-        _UNKNOWN,
-        *sorted({word for text in texts for word, _ in splitter.pre_tokenize_str(text)} | {*extra_words}),
-    ]
+    vocabulary = {word for text in texts for word, _ in splitter.pre_tokenize_str(text)}
+    words = [_UNKNOWN, *sorted(vocabulary.union(extra_words))]
     backend = Tokenizer(models.WordLevel({word: number for number, word in enumerate(words)}, _UNKNOWN))
     backend.normalizer, backend.pre_tokenizer = normalizer, splitter
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, unk_token=_UNKNOWN, model_input_names=["input_ids"])

@@ -1,8 +1,9 @@
 """How long the runs will take on this machine."""
 
-import time
-from collections import Counter
+import timeit
+from collections import defaultdict
 from collections.abc import Sequence
+from statistics import fmean
 
 import torch
 
@@ -20,17 +21,17 @@ _SECONDS_PER_RUN = 10
 def describe_estimate(runs: Sequence[PlannedRun], setup: Setup) -> str:
     """Give a line for each method, and the total."""
     speed = _EFFICIENCY * _operations_per_second()
-    counts = Counter((run.method.key, run.task.name) for run in runs)
-    seconds: dict[str, float] = {}
-    for (key, name), run in {(run.method.key, run.task.name): run for run in runs}.items():
-        cost = run.method.cost(run.task, setup)
-        each = cost.operations / speed + cost.steps * _SECONDS_PER_STEP + _SECONDS_PER_RUN
-        seconds[key] = seconds.get(key, 0) + counts[key, name] * each
-    per_method = Counter(run.method.key for run in runs)
-    lines = [
-        f"  {key:<16}{per_method[key]:>4} × {_duration(total / per_method[key])}" for key, total in seconds.items()
-    ]
-    return "\n".join([*lines, f"Estimated time on this machine: {_duration(sum(seconds.values()))}, roughly."])
+    run_seconds: dict[tuple[str, str], float] = {}  # Seeds cost the same.
+    by_method = defaultdict(list)
+    for run in runs:
+        key = run.method.key, run.task.name
+        if key not in run_seconds:
+            cost = run.method.cost(run.task, setup)
+            run_seconds[key] = cost.operations / speed + cost.steps * _SECONDS_PER_STEP + _SECONDS_PER_RUN
+        by_method[run.method.key].append(run_seconds[key])
+    lines = [f"  {method:<16}{len(seconds):>4} × {_duration(fmean(seconds))}" for method, seconds in by_method.items()]
+    total = sum(map(sum, by_method.values()))
+    return "\n".join([*lines, f"Estimated time on this machine: {_duration(total)}, roughly."])
 
 
 def _operations_per_second() -> float:
@@ -38,12 +39,9 @@ def _operations_per_second() -> float:
     device = choose_device(None, "fp32", is_export=False)
     dtype = torch.bfloat16 if has_native_bf16(device.type == "cpu") else torch.float32
     tokens, weights = (torch.ones(size, dtype=dtype, device=device) for size in ((512, 768), (768, 3072)))
-    times = []
-    for _ in range(4):
-        started = time.perf_counter()
-        (tokens @ weights)[0, 0].item()  # Reading a number waits for a GPU.
-        times.append(time.perf_counter() - started)
-    return 2 * len(tokens) * weights.numel() / min(times)
+    # Reading a number waits for a GPU.
+    seconds = min(timeit.repeat(lambda: (tokens @ weights)[0, 0].item(), number=1, repeat=4))
+    return 2 * len(tokens) * weights.numel() / seconds
 
 
 def _duration(seconds: float) -> str:

@@ -1,8 +1,7 @@
 """The output folder: the tables, and the scratch folders by which processes share the runs."""
 
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
 from tdbert.files.outputs import check_folder, locked, replacing
@@ -39,13 +38,6 @@ def prepare(folder: Path) -> None:
     (folder / WORK_FOLDER).mkdir(parents=True, exist_ok=True)
     if not any((folder / WORK_FOLDER).iterdir()):  # Otherwise it may be the user's, with files that git should see.
         (folder / WORK_FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
-
-
-@contextmanager
-def claim(folder: Path, name: str) -> Iterator[Path | None]:
-    """Give a run's scratch folder, or `None` if another process has the run."""
-    with locked(folder / WORK_FOLDER / f".{name}.lock") as is_ours:
-        yield folder / WORK_FOLDER / name if is_ours else None
 
 
 def remove_scratch(scratch: Path, *, keep_model: bool, keep_progress: bool = False) -> None:

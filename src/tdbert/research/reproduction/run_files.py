@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from tdbert.files.outputs import write_json
 from tdbert.research.baselines.method import Method, Outcome, Settings, Task
@@ -13,10 +13,22 @@ from tdbert.scoring.metrics import compute_metrics
 
 FORMAT_VERSION = 1
 RUNS_FOLDER = "by_run"
-_KEYS = {"format_version", "method", "corpus", "seed", "settings", "settings_id", "settings_label"}
-_RESULT_KEYS = {"metrics", "predictions", "test_id"}
 
-RunFile = dict[str, Any]
+
+class RunFile(TypedDict):
+    """What the tables read of a run's file. A failed run has an `error` in place of the last three."""
+
+    format_version: int
+    method: str
+    corpus: str
+    seed: int
+    settings_id: str
+    settings_label: str
+    settings: dict[str, object]
+    error: NotRequired[str]
+    test_id: NotRequired[str]
+    metrics: NotRequired[dict[str, Any]]
+    predictions: NotRequired[str]
 
 
 @dataclass
@@ -39,25 +51,28 @@ class PlannedRun:
     def is_finished(self, folder: Path) -> bool:
         return self.path(folder).exists() and "error" not in _read(self.path(folder))
 
-    def save(self, folder: Path, outcome: Outcome, seconds: float) -> RunFile:
-        """Score the predictions, and write the file."""
+    def save(self, folder: Path, outcome: Outcome, seconds: float) -> dict[str, Any]:
+        """Score the predictions, write the file, and give the metrics."""
         targets = self.task.targets("test")
         references, hard = ([target[name] for target in targets] for name in ("id", "hard"))
-        results = {
+        metrics = compute_metrics(references, outcome.predictions, self.task.labels, hard=hard)
+        content = {
+            **self._identity(),
             "recipe": outcome.recipe,
             "seconds": round(seconds, 1),
             "versions": describe_versions(),
             **outcome.origin,
             "labels": self.task.labels,
             "test_id": identify_test_split(self.task),
-            "metrics": compute_metrics(references, outcome.predictions, self.task.labels, hard=hard),
+            "metrics": metrics,
             "predictions": "".join(map(str, outcome.predictions)),
         }
-        return self._write(folder, results)
+        write_json(self.path(folder), content)
+        return metrics
 
     def save_failure(self, folder: Path, error: Exception) -> None:
         """Keep only the kind of error: its message may quote a path or a text."""
-        self._write(folder, {"error": type(error).__name__})
+        write_json(self.path(folder), {**self._identity(), "error": type(error).__name__})
 
     def _identity(self) -> RunFile:
         return {
@@ -69,11 +84,6 @@ class PlannedRun:
             "settings_label": self.settings.label,
             "settings": self.settings.values,
         }
-
-    def _write(self, folder: Path, results: RunFile) -> RunFile:
-        content = self._identity() | results
-        write_json(self.path(folder), content)
-        return content
 
 
 def read_runs(folder: Path) -> list[RunFile]:
@@ -101,14 +111,15 @@ def _read(path: Path) -> RunFile:
         raise damaged
     if run["format_version"] > FORMAT_VERSION:
         raise ValueError(f"{path} has format {run['format_version']}, which this tdbert cannot read. Upgrade tdbert.")
-    if not run.keys() >= (_KEYS if "error" in run else _KEYS | _RESULT_KEYS):
+    results = set() if "error" in run else {"metrics", "predictions", "test_id"}
+    if not run.keys() >= RunFile.__required_keys__ | results:
         raise damaged
-    return run
+    return cast(RunFile, run)
 
 
 def _name(run: RunFile) -> str:
     return f"{run['method']}_{run['corpus']}_{run['settings_id']}_seed{run['seed']}"
 
 
-def _digest(value: Any) -> str:
+def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]

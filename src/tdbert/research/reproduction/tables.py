@@ -32,12 +32,12 @@ class Figure(NamedTuple):
 def paper_figures() -> dict[tuple[str, str, str, str], Figure]:
     """Give each figure by its group, method, task and metric."""
     lines = (files(__package__) / "paper.csv").read_text(encoding="utf-8").splitlines()
-    return {
-        (row["group"], row["method"], row["corpus"] + "-4way" * (row["classes"] == "4"), row["metric"]): Figure(
-            float(row["mean"]), float(row["std"]) if row["std"] else None
-        )
-        for row in csv.DictReader(lines)
-    }
+    figures = {}
+    for row in csv.DictReader(lines):
+        task = f"{row['corpus']}-4way" if row["classes"] == "4" else row["corpus"]
+        std = float(row["std"]) if row["std"] else None
+        figures[row["group"], row["method"], task, row["metric"]] = Figure(float(row["mean"]), std)
+    return figures
 
 
 class Table(NamedTuple):
@@ -142,13 +142,12 @@ class _Results:
     def _row(self, method: Method, runs: list[RunFile], cells: dict[str, Cell]) -> MethodRow:
         ours, theirs = _finished(runs), self._reference(method, runs[0])
         failures = "; ".join(f"seed {run['seed']} failed ({run['error']})" for run in runs if "error" in run)
-        row = MethodRow(
-            method.group, method.name, dict(cells), self._label(runs[0]), len(ours), failures, method.stand_in
-        )
+        row = MethodRow(method.group, method.name, {}, self._label(runs[0]), len(ours), failures, method.stand_in)
+        our_predictions, their_predictions = ([run["predictions"] for run in side] for side in (ours, theirs))
         for metric, cell in cells.items():
             figure, reference, difference = _figure(ours, metric), _figure(theirs, metric), None
             if figure and reference and self.bootstrap:
-                low, high = self.bootstrap.interval(_predictions(ours), _predictions(theirs), metric)
+                low, high = self.bootstrap.interval(our_predictions, their_predictions, metric)
                 difference = Difference(figure.mean - reference.mean, 100 * low, 100 * high)
                 row.against = self._label(theirs[0])
             row.cells[metric] = Cell(cell.paper, figure, difference)
@@ -156,7 +155,7 @@ class _Results:
 
     def _reference(self, method: Method, run: RunFile) -> list[RunFile]:
         """TD-BERT's runs with the same settings or, for a method without an encoder, those with the most seeds."""
-        candidates = [finished for runs in self.repeats[REFERENCE].values() if (finished := _finished(runs))]
+        candidates = [runs for runs in map(_finished, self.repeats[REFERENCE].values()) if runs]
         if method.group not in _WITHOUT_ENCODER:
             # A method may have settings of its own besides, as BERT-PT has.
             candidates = [runs for runs in candidates if runs[0]["settings"].items() <= run["settings"].items()]
@@ -167,8 +166,10 @@ class _Results:
     def _label(self, run: RunFile) -> str:
         """Add the id where two settings read alike, as two folders of one name do."""
         labels = {runs[0]["settings_id"]: runs[0]["settings_label"] for runs in self.repeats[run["method"]].values()}
-        is_shared = list(labels.values()).count(run["settings_label"]) > 1
-        return run["settings_label"] + f" ({run['settings_id']})" * is_shared + self._version(run)
+        label = run["settings_label"]
+        if list(labels.values()).count(label) > 1:
+            label += f" ({run['settings_id']})"
+        return label + self._version(run)
 
     def _version(self, run: RunFile) -> str:
         return f", test split {run['test_id']}" if self.has_versions and "test_id" in run else ""
@@ -185,10 +186,6 @@ class _Results:
 
 def _finished(runs: Sequence[RunFile]) -> list[RunFile]:
     return [run for run in runs if "error" not in run]
-
-
-def _predictions(runs: Sequence[RunFile]) -> list[str]:
-    return [run["predictions"] for run in runs]
 
 
 def _figure(runs: Sequence[RunFile], metric: str) -> Figure | None:

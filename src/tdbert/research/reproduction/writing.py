@@ -31,9 +31,9 @@ _COLUMNS = (
 def render_markdown(sections: Sequence[Section], plot_file: str | None) -> str:
     """Give the page, with a table for each section."""
     parts = [TITLE, _INTRODUCTION, *([f"![Our accuracy beside the paper's]({plot_file})"] if plot_file else [])]
-    for table, own in groupby(sections, key=lambda section: section.table):
+    for table, table_sections in groupby(sections, key=lambda section: section.table):
         parts += filter(None, [f"## Table {table.number}: {table.title}", _NOTES.get(table.number)])
-        for section in own:
+        for section in table_sections:
             parts += [f"### {section.task}", "\n".join(_lines(section))]
     return "\n\n".join(parts) + "\n"
 
