@@ -87,11 +87,10 @@ def test_a_data_folder_that_lacks_a_file_says_where_it_belongs(server, tmp_path,
 
 
 def test_every_corpus_file_is_pinned_to_a_commit_and_a_hash():
-    named = {
-        file for name, known in CORPORA.items() if known.is_benchmark for part in known.files.values() for file in part
-    }
+    benchmarks = [corpus for corpus in CORPORA.values() if corpus.is_benchmark]
+    named = {file for corpus in benchmarks for files in corpus.files.values() for file in files}
     named |= {f"{folder}/{split}.tsv" for folder in OPINION_FOLDERS.values() for split in ("train", "test")}
-    assert named == set(PINNED)
+    assert named == {name for name in PINNED if not name.startswith("open/")}  # Those are read by `open_texts`.
     for source in PINNED.values():
         assert re.fullmatch(r"https://.+/[0-9a-f]{40}/.+", source["url"])
         assert re.fullmatch(r"[0-9a-f]{64}", source["sha256"])
