@@ -36,8 +36,7 @@ def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bo
     # A bare folder name such as "csv" would name one of the library's own loaders.
     source = str(folder.resolve()) if is_local else name
     try:
-        if config is None:
-            config = _default_config(name, source)
+        config = _default_config(name, source) if config is None else config
         splits = datasets.load_dataset_builder(source, config).config.data_files
         downloader = datasets.DownloadManager(download_config=datasets.DownloadConfig(disable_tqdm=True))
         return {

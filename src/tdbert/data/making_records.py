@@ -1,20 +1,17 @@
 """Giving the targets of a file or a corpus their classes, once the label set is known."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from functools import cache
 from typing import Any
 
 from tdbert.dataset_scripts.records import make_record, merge_opinions
 from tdbert.files.reading_log import ReadingLog
-from tdbert.modeling.schema import CONFLICT, Record, Target, all_targets, is_unnamed, span_of
+from tdbert.modeling.schema import CONFLICT, Record, Span, Target, all_targets, is_unnamed, span_of
 from tdbert.options import option
 
 from .label_set import LabelSet
 from .labelled_files import LabelledFile
 from .target_spans import Repeats
-
-_REPEATED_TARGET = "targets that are given again in the same text, and were kept: {count}."
 
 
 def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
@@ -60,10 +57,8 @@ def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str
                 source.log.bad(line, str(error))
         targets = _settle_repeats(classed, repeats, source.log)
         if targets or ignored or not lines:
-            domain, layers = record.get("domain"), record.get("annotated")
-            made = make_record(
-                record["text"], targets, conflict=conflict, ignored=ignored, domain=domain, layers=layers
-            )
+            text, domain, layers = record["text"], record.get("domain"), record.get("annotated")
+            made = make_record(text, targets, conflict=conflict, ignored=ignored, domain=domain, layers=layers)
             if "unknown" in record:
                 made["unknown"] = record["unknown"]
             records.append(made)
@@ -79,35 +74,31 @@ def _merge_rows(rows: list[tuple[int, Target]], log: ReadingLog) -> list[Target]
     return merge_opinions(distinct.values())
 
 
-def _settle_repeats(named: list[tuple[int, Target]], repeats: Repeats, log: ReadingLog) -> list[Target]:
+def _settle_repeats(classed: list[tuple[int, Target]], repeats: Repeats, log: ReadingLog) -> list[Target]:
     if repeats == "opinions":
-        return merge_opinions(target for _, target in named)
-    by_span = defaultdict(list)
-    unnamed = [(line, target) for line, target in named if is_unnamed(target)]
-    targets = _merge_rows(unnamed, log) if repeats == "rows" else [target for _, target in unnamed]
-    for line, target in named:
-        if not is_unnamed(target):
-            by_span[span_of(target)].append((line, target))
-    for (start, end), mentions in by_span.items():
-        if repeats == "rows" and any(target.get("opinions") for _, target in mentions):
+        return merge_opinions(target for _, target in classed)
+    by_span: dict[Span | None, list[tuple[int, Target]]] = {None: []}  # Unnamed targets have no span.
+    for line, target in classed:
+        by_span.setdefault(None if is_unnamed(target) else span_of(target), []).append((line, target))
+    targets = []
+    for span, mentions in by_span.items():
+        lines, stated = [line for line, _ in mentions], [target for _, target in mentions]
+        labels = sorted({target["label"] for target in stated})
+        if repeats == "targets":
+            targets += stated
+            for line in lines[1:] if span else ():
+                log.note(line, "targets that are given again in the same text, and were kept: {count}.")
+        elif span is None or any(target.get("opinions") for target in stated):
             targets += _merge_rows(mentions, log)
-            continue
-        labels = {target["label"] for _, target in mentions}
-        if repeats == "rows" and len(labels) > 1:
-            for line, _ in mentions:
-                log.bad(
-                    line,
-                    f"rows with this text label characters {start} to {end} as {' and as '.join(sorted(labels))}. "
-                    f"Keep one row or, if they are different texts, tell them apart with {option('id_column')}.",
-                )
-            continue
-        targets.append(mentions[0][1])
-        for line, target in mentions[1:]:
-            if repeats == "rows":
+        elif len(labels) > 1:
+            cause = f"rows with this text label characters {span[0]} to {span[1]} as {' and as '.join(labels)}."
+            cure = f"Keep one row or, if they are different texts, tell them apart with {option('id_column')}."
+            for line in lines:
+                log.bad(line, f"{cause} {cure}")
+        else:
+            targets.append(stated[0])
+            for line in lines[1:]:
                 _note_repeated_row(line, log)
-            else:
-                log.note(line, _REPEATED_TARGET)
-                targets.append(target)
     return targets
 
 

@@ -74,7 +74,8 @@ def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bo
             if opinions and annotation.opinions:
                 target = locator.with_opinions(annotation)
             else:
-                target = make_target(*locator.locate(annotation), _label(annotation.label), annotation.group)
+                start, end = locator.typed(annotation) if _is_typed(annotation) else locator.by_offsets(annotation)
+                target = make_target(start, end, _label(annotation.label), annotation.group)
         except ValueError as error:
             log.bad(annotation.line, str(error))
             continue
@@ -120,9 +121,6 @@ class _Locator:
         self._free: dict[str, list[Span]] = {}
         self._turns: dict[Span, int] = {}
         self._finder: OpinionFinder | None = None
-
-    def locate(self, annotation: Annotation) -> Span:
-        return self.typed(annotation) if _is_typed(annotation) else self.by_offsets(annotation)
 
     def with_opinions(self, annotation: Annotation) -> Target:
         """An opinion without a label has its target's, and a target without one that of its opinions."""

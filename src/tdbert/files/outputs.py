@@ -68,17 +68,15 @@ class Output:
                 if has_left_draft and _stamp(self._place(name)) == stamp:
                     with _explaining_locks(self._place(name)):
                         self._place(name).unlink()
-            self._restore(last=next(reversed(placed), None))
+            last = next(reversed(placed), None)
+            for name in sorted(_files_in(self._earlier), key=lambda name: name == last):
+                if not self._place(name).exists():
+                    _move(self._earlier / name, self._place(name))
         self._discard_earlier()
         shutil.rmtree(self.draft, ignore_errors=True)
 
     def _place(self, name: Path) -> Path:
         return self._places.get(name, self.folder / name)
-
-    def _restore(self, last: Path | None) -> None:
-        for name in sorted(_files_in(self._earlier), key=lambda name: name == last):
-            if not self._place(name).exists():
-                _move(self._earlier / name, self._place(name))
 
     def _discard_earlier(self) -> None:
         """Rename the folder first, so that no file which outlasts its removal is ever brought back."""
