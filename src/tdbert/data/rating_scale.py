@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
+from tdbert.options import OptionError, option
+
 _SCALE = re.compile(r"\s*(-?\d+(?:\.\d+)?)\s*(?:-|–|to|\.\.|,|:)\s*\+?(-?\d+(?:\.\d+)?)\s*")
 # Codes beside a scale of five or fewer, and ratings on one of ten.
 SHORT_SCALE_CODES = {7, 8, 9}
@@ -24,13 +26,13 @@ class Scale(NamedTuple):
         return min(self) <= rating <= max(self)
 
 
-def read_scale(given: str | None) -> Scale | None:
-    """Read --rating_scale."""
-    if given is None:
+def read_scale(typed: str | None) -> Scale | None:
+    if typed is None:
         return None
-    match = _SCALE.fullmatch(str(given))
+    match = _SCALE.fullmatch(str(typed))
     if not match or float(match[1]) == float(match[2]):
-        raise ValueError(f"--rating_scale is {given!r}. Give the worst and the best rating: 1-5, or 5-1 if 1 is best.")
+        cure = "Give the worst and the best rating: 1-5, or 5-1 if 1 is best."
+        raise OptionError("rating_scale", f"{option('rating_scale')} is {typed!r}. {cure}")
     return Scale(float(match[1]), float(match[2]))
 
 

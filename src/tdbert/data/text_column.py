@@ -12,6 +12,7 @@ from tdbert.files.quoting import quote_all
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
 from tdbert.files.tables import Table
+from tdbert.options import OptionError, option
 
 from .texts import Texts
 
@@ -90,11 +91,9 @@ def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list
     # A heading that reads like a review is probably the first of them.
     is_headless = bool(chosen) and _count_words(chosen or "") > _LEAST_WORDS and (chosen or "")[-1] in ".!"
     if chosen is None or (is_headless and not re.search(r"\b(?:please|your?)\b", chosen, re.IGNORECASE)):
-        raise ValueError(
-            f"{table.name}: name the column of reviews with --text_column, which can be repeated for several. "
-            f"{f'The likely ones are {quote_all(sizes)}' if sizes else f'The columns are {quote_all(texts)}'}. "
-            "If the table has no header, add one."
-        )
+        cure = f"name the column of reviews with {option('text_column')}, which can be repeated for several."
+        listed = f"The likely ones are {quote_all(sizes)}" if sizes else f"The columns are {quote_all(texts)}"
+        raise OptionError("text_column", f"{table.name}: {cure} {listed}. If the table has no header, add one.")
     return _with_titles(chosen, texts)
 
 
