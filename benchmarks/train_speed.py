@@ -32,17 +32,19 @@ from tdbert.runtime.devices import (
 STOCK_BATCH_SIZE = 32
 
 
-def train_stock(encoder: str, records: list[Record], bf16: bool, folder: str, **settings: object) -> float:
+def train_stock(encoder: str, records: list[Record], bf16: bool, folder: str, sampling: str = "random") -> float:
     tokenizer = AutoTokenizer.from_pretrained(encoder)
     pairs = [
         {**tokenizer(record["text"], record["text"][slice(*span_of(target))]), "label": LABELS.index(target["label"])}
         for record in records
         for target in record["targets"]
     ]
-    settings |= {"num_train_epochs": 1, "per_device_train_batch_size": STOCK_BATCH_SIZE, "save_strategy": "no"}
+    settings = {"num_train_epochs": 1, "per_device_train_batch_size": STOCK_BATCH_SIZE, "save_strategy": "no"}
     trainer = Trainer(
         AutoModelForSequenceClassification.from_pretrained(encoder, num_labels=3, dtype=torch.float32),
-        TrainingArguments(folder, bf16=bf16, use_cpu=not has_accelerator(), **settings),
+        TrainingArguments(
+            folder, bf16=bf16, use_cpu=not has_accelerator(), train_sampling_strategy=sampling, **settings
+        ),
         train_dataset=pairs,
         processing_class=tokenizer,  # So each batch is padded to its longest pair.
     )
@@ -71,7 +73,7 @@ def main() -> None:
     precisions = ["fp32", "bf16"] if has_native_bf16(not has_accelerator()) else ["fp32"]
 
     rates: dict[str, list[float]] = {}
-    grouped = partial(train_stock, train_sampling_strategy="group_by_length")
+    grouped = partial(train_stock, sampling="group_by_length")
     contenders = {"stock": train_stock, "stock grouped": grouped, "tdbert": train_tdbert}
     # All get the allocator setting of `tdbert train`.
     with ProcessPoolExecutor(1, get_context("spawn"), keep_freed_memory, max_tasks_per_child=1) as pool:

@@ -155,7 +155,6 @@ def lines_of(path: Path) -> Iterator[str]:
 
 
 def sentences_of(path: Path, unnamed: bool = False) -> list[Entry]:
-    """Read a file of SemEval's XML."""
     with path.open("rb") as stream:
         return parse_semeval(stream, path.name, unnamed)
 

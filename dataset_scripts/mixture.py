@@ -21,7 +21,6 @@ _ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<
 
 
 def load_records(name: str, conflict: bool = False, opinions: bool | None = None) -> dict[str, list[Record]]:
-    """Load a corpus as plain lists."""
     return {split: rows.to_list() for split, rows in load_corpus(name, conflict, opinions).items()}
 
 

@@ -109,7 +109,6 @@ def make_record(
 
 
 def make_target(start: int, end: int, label: str, group: str | None = None) -> Target:
-    """Make a labelled span."""
     target: Target = {"start": start, "end": end, "label": label}
     return target if group is None else {**target, "group": group}
 

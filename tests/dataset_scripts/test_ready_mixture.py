@@ -62,10 +62,8 @@ def test_what_a_record_does_not_know_gets_no_loss(encoder_dir):
     assert (plain.tags[:3], masked.tags[:3], masked.labels) == ([0, 1, 0], [0, NO_LABEL, 0], [1])
     assert (plain.opinion_tags[2:5], masked.opinion_tags[2:5]) == ([0, 0, 0], [0, NO_LABEL, 0])
     # Only where the clause is known are the others taught to hold nothing.
-    assert [[link[5] for link in row.links if link[4] == UNNAMED_IMPLIED] for row in (plain, masked)] == [
-        [1],
-        [0, 1, 0],
-    ]
+    for window, expected in ((plain, [1]), (masked, [0, 1, 0])):
+        assert [truth.is_linked for pair, truth in window.links if pair.kind == UNNAMED_IMPLIED] == expected
 
 
 @pytest.mark.usefixtures("data_dir")

@@ -75,7 +75,6 @@ class Figure:
 
 
 def make_figures(result: ModelAnalysis) -> Iterator[Figure]:
-    """Give the figures of one model's analysis."""
     yield _head_map(result["heads"])
     links = {name: link for name, link in result["links"].items() if link}
     yield from (_ranking(name, link) for name, link in links.items())

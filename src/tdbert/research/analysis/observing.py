@@ -87,7 +87,6 @@ class Observer:
         self.budget = budget._replace(tokens=min(budget.tokens, _MAX_BATCH_TOKENS))
 
     def observe(self, records: Sequence[Record], seed: int) -> Observations:
-        """Run the encoder on these texts."""
         spans = [list(map(span_of, record["targets"])) for record in records]
         encodings = self.encoder.encode([record["text"] for record in records], spans, cover=True)
         texts = [

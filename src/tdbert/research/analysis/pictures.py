@@ -7,7 +7,6 @@ from typing import Any
 
 import matplotlib.axis
 import matplotlib.figure
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
@@ -18,7 +17,6 @@ _MARKERS |= {"triangle-up": "^", "triangle-down": "v", "triangle-left": "<", "tr
 
 
 def save_picture(figure: Figure, path: Path) -> None:
-    """Draw a figure, with the name of its model."""
     # A "$" in a user's text must not start a formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # The page has the browser's fonts.
@@ -49,8 +47,7 @@ def _lay_out(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
     drawn.set_visible(bool(axis.title or axis.ticks))
     drawn.set_label_text(axis.title)
     if axis.ticks:
-        drawn.set_ticks([place for place, _ in axis.ticks], [label for _, label in axis.ticks])
-    if axis.ticks and not axis.title:
-        setp(drawn.get_ticklabels(), rotation=45, ha="right", rotation_mode="anchor")
+        slant: dict[str, Any] = {} if axis.title else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        drawn.set_ticks(*zip(*axis.ticks, strict=True), **slant)
     if axis.percent:
         drawn.set_major_formatter(PercentFormatter(1, decimals=0))

@@ -85,7 +85,7 @@ def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, ar
     wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
     actual |= {"optim": actual["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
-    wanted |= {"optim": wanted["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
+    wanted |= {"optim": arguments["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)
     window = get_preset(setup.preset).max_seq_length or positions
     # The encoder's limit caps the window, and RoBERTa's is two less than its positions.

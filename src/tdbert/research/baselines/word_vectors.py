@@ -48,7 +48,7 @@ def load_vectors(words: Sequence[str], setup: Setup) -> torch.Tensor:
 
 def from_embedding_table(words: Sequence[str], encoder: str, size: int = TABLE_SIZE) -> torch.Tensor:
     """Average each word's pieces, and keep the table's `size` principal components, which makes training cheap."""
-    table = load_encoder(encoder)[0].get_input_embeddings().weight.detach()
+    table = load_encoder(encoder)[0].get_input_embeddings().get_parameter("weight").detach()
     table = table - table.mean(0)
     components = torch.linalg.eigh(table.T @ table).eigenvectors[:, -size:]
     # An eigenvector's sign is up to the library that finds it.

@@ -29,7 +29,6 @@ _COLUMNS = (
 
 
 def render_markdown(sections: Sequence[Section], plot_file: str | None) -> str:
-    """Give the page, with a table for each section."""
     parts = [TITLE, _INTRODUCTION, *([f"![Our accuracy beside the paper's]({plot_file})"] if plot_file else [])]
     for table, table_sections in groupby(sections, key=lambda section: section.table):
         parts += filter(None, [f"## Table {table.number}: {table.title}", _NOTES.get(table.number)])
