@@ -8,6 +8,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from contextvars import copy_context
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import quote
 
@@ -22,9 +24,8 @@ from playwright.sync_api import expect
 
 import tdbert
 from tdbert.serving.answering import MAX_CHARACTERS
-from tdbert.serving.controls import LABELS, reword
-from tdbert.serving.report_process import Progress, read_progress, read_refusal
-from tdbert_cli import main
+from tdbert.serving.controls import LABELS
+from tdbert_cli.demo_report import make_report
 
 TEXTS = [record["text"] for record in make_records(48, 5)]
 SLOW = {"timeout": 120_000}
@@ -149,30 +150,48 @@ def test_a_typed_text_is_highlighted_and_stays_text(page, opinion_model):
     expect(page.locator("#found")).to_contain_text(first["opinions"][0]["text"])
 
 
+@pytest.fixture
+def events(opinion_model, tmp_path, monkeypatch):
+    """Makes a report as the demo's process does, and gives the last event of each kind."""
+
+    def call(content, **options):
+        monkeypatch.chdir(tmp_path)
+        (tmp_path / "a.csv").write_bytes(content)
+        options = {"output": "report.html", "model": opinion_model, "topics": "none", **options}
+        sent = {}
+        copy_context().run(make_report, partial(tdbert.report, "./a.csv", **options), LABELS, sent.__setitem__)
+        return sent
+
+    return call
+
+
 @pytest.mark.parametrize(
-    ("content", "flags", "cure"),
+    ("content", "options", "about", "cure"),
     [
-        (b"a,b\n1,2\n3,4\n", [], "with “Text”"),
-        ("text\ntrès bon\n".encode("cp1252"), [], "with “Encoding”"),
-        (b"text\ncold soup\n", ["--date_order=dmy"], "with “Date”"),
-        (b"text\ncold soup\n", ["--rating_column=stars"], "“Rating”"),
-        (b"text,shop\ncold soup,a\nhot soup,b,c\n", [], "tick “Skip bad rows”"),
-        (b"text,day\ncold soup,01/02/2024\n", ["--date_column=day"], "“Date order” to dmy"),
+        (b"a,b\n1,2\n3,4\n", {}, "text_column", "with “Text”"),
+        ("text\ntrès bon\n".encode("cp1252"), {}, "encoding", "with “Encoding”"),
+        (b"text\ncold soup\n", {"date_order": "dmy"}, "date_order", "with “Date”"),
+        (b"text\ncold soup\n", {"rating_column": "stars"}, None, "“Rating”"),
+        (b"text,shop\ncold soup,a\nhot soup,b,c\n", {}, "skip_bad_rows", "“Skip bad rows”"),
+        (b"text,day\ncold soup,01/02/2024\n", {"date_column": "day"}, "date_order", "dmy under “Date order”"),
     ],
 )
-def test_the_commands_refusals_come_out_naming_controls(opinion_model, tmp_path, monkeypatch, content, flags, cure):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.csv").write_bytes(content)
-    with pytest.raises(SystemExit) as refusal:
-        main(["report", "./a.csv", "--output=report.html", f"--model={opinion_model}", "--topics=none", *flags])
-    shown = reword(read_refusal(f"A warning.\n{refusal.value.code}\n"), LABELS)
-    assert cure in shown and not re.search(r"--\w|its log|A warning", shown)
+def test_a_reports_refusals_come_out_naming_controls(events, content, options, about, cure):
+    refusal = events(content, **options)["refusal"]
+    assert cure in refusal.for_visitor() and not re.search(r"--\w|`|its log", refusal.for_visitor())
+    assert about in (None, refusal.option)
 
 
-def test_the_commands_progress_bar_is_understood(opinion_model, tmp_path, capsys):
-    (tmp_path / "a.csv").write_text("text\ncold soup\nrude staff\nfine wine\n")
-    tdbert.predict(opinion_model, tmp_path / "a.csv", output=tmp_path / "a.jsonl")
-    assert read_progress(capsys.readouterr().err) == Progress(done=3, total=3)
+def test_a_report_sends_its_progress_and_advice(events):
+    assert events(b"text,stars\ncold soup,1\nrude staff,2\nfine wine,5\n", rating_column="stars") == {
+        "progress": (3, 3),
+        "advice": ("topics", "For what complaints cost, use auto under “Topics”."),
+    }
+
+
+def test_of_a_crash_only_the_kind_is_sent(events, monkeypatch):
+    monkeypatch.setattr(tdbert, "report", lambda *_, **__: {}["/srv/models"])
+    assert events(b"") == {"crash": "KeyError"}
 
 
 def test_an_upload_gets_its_report(page, home, tmp_path):

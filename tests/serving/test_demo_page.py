@@ -134,7 +134,7 @@ def test_a_crash_on_a_text_is_explained(page):
 
 
 def test_a_report_shows_progress_and_keeps_its_files_name_through_a_new_upload_and_a_reload(page, tmp_path):
-    (log := tmp_path / "log").write_text("\rPredicting:   0%|     | 0/2048 [00:00<?, ? rows/s]")
+    (log := tmp_path / "log").write_text('["progress", [0, 2048]]')
     upload(page, "old.csv", f"text\nfollow {log}")
     expect(old := start(page, "old.csv")).to_contain_text("Reading 2,048 rows")
     assert old.locator("progress").get_attribute("value") is None
@@ -142,7 +142,7 @@ def test_a_report_shows_progress_and_keeps_its_files_name_through_a_new_upload_a
     upload(page, "new.csv", "text\nfine")
     expect(new := start(page, "new.csv")).to_contain_text("Reports ahead of it: 1")
     page.reload()
-    log.write_text("\rPredicting:  25%|##   | 512/2048 [00:03<00:09, 170 rows/s]")
+    log.write_text('["progress", [512, 2048]]')
     expect(old.get_by_text("Read 512 of 2,048 rows")).to_be_visible()
     assert old.locator("progress").evaluate("bar => bar.position") == 0.25
 
@@ -166,10 +166,8 @@ def test_cancel_stops_a_report_and_lets_the_next_one_run(page, tmp_path):
 
 
 def test_a_refusal_shows_the_control_that_cures_it_and_choices_can_be_taken_back(page):
-    upload(page, "dates.csv", "text\nrefuse Pass --date_order dmy for 1 February, or --date_order mdy for 2 January.")
-    expect(start(page, "dates.csv").get_by_role("alert")).to_have_text(
-        "Set “Date order” to dmy for 1 February, or set “Date order” to mdy for 2 January."
-    )
+    upload(page, "dates.csv", 'text\nsend ["refusal", ["The dates are ambiguous.", "date_order"]]')
+    expect(start(page, "dates.csv").get_by_role("alert")).to_have_text("The dates are ambiguous.")
     expect(page.get_by_label("Date order")).to_be_visible()
 
     upload(page, "chosen.csv", "text,stars\nfine,5")
@@ -179,19 +177,19 @@ def test_a_refusal_shows_the_control_that_cures_it_and_choices_can_be_taken_back
     page.get_by_role("checkbox", name="Skip bad rows").check()
     topics = page.get_by_role("textbox", name="Topics")
     topics.press_sequentially("soup\nstaff")
-    given = given_to(page, start(page, "chosen.csv"))
-    always = {"--output=../report.html", "--topics=../topics.txt"}
-    kept = {"--id_column=stars", "--rating_scale=5-1", "--skip_bad_rows", *always}
-    assert set(given["flags"]) == {"--date_order=dmy", "--rating_column=stars", "--model=tdbert:multilingual", *kept}
-    assert given["topics"] == "soup\nstaff"
+    request = given_to(page, start(page, "chosen.csv"))
+    always = {"output": "../report.html"}
+    kept = {"id_column": "stars", "rating_scale": "5-1", "skip_bad_rows": True, **always}
+    assert request["options"] == {"date_order": "dmy", "rating_column": "stars", "model": "tdbert:multilingual", **kept}
+    assert request["topics"] == "soup\nstaff"
 
     for control, option in (("Date order", "Automatic"), ("Rating", "(none)"), ("Model", "Automatic")):
         choose(page, control, option)
     expect(again := start(page, "chosen.csv")).to_have_count(2)
-    assert set(given_to(page, again.first)["flags"]) == kept
+    assert given_to(page, again.first)["options"] == kept
 
     upload(page, "next.csv", "text,stars\ngood,1")
-    assert set(given_to(page, start(page, "next.csv"))["flags"]) == always
+    assert given_to(page, start(page, "next.csv")) == {"name": "next.csv", "options": always, "topics": "soup\nstaff"}
 
 
 def test_the_column_lists_follow_a_typed_encoding_or_sheet(page):
@@ -211,4 +209,5 @@ def test_the_column_lists_follow_a_typed_encoding_or_sheet(page):
     upload(page, "survey.xlsx", saved.getvalue())
     page.get_by_role("textbox", name="Sheet").fill("Answers")
     choose(page, "Compare by", "Shop")
-    assert {"--sheet=Answers", "--group_by=Shop"} < set(given_to(page, start(page, "survey.xlsx"))["flags"])
+    options = given_to(page, start(page, "survey.xlsx"))["options"]
+    assert {"sheet": "Answers", "group_by": "Shop"}.items() < options.items()

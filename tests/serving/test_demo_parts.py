@@ -10,16 +10,19 @@ from types import SimpleNamespace
 import pytest
 from launching import free_port
 
+from tdbert.options import OptionError
+from tdbert.reporting.topics_file import read_topics
 from tdbert.serving import jobs as jobs_module
 from tdbert.serving import report_process
 from tdbert.serving.answering import Answerer, TextReader
-from tdbert.serving.controls import LABELS, reword
+from tdbert.serving.controls import LABELS, Refusal, as_control
 from tdbert.serving.jobs import Jobs
 from tdbert.serving.markup import highlight, show_job
 from tdbert.serving.server import running
 
 FRENCH = "La soupe était froide et le serveur était vraiment désagréable avec nous."
 LOG = "Whoever runs the demo can find more in its log."
+CANNOT = "The report cannot be made."
 
 
 class FindsNothing:
@@ -43,12 +46,16 @@ def jobs(tmp_path, monkeypatch):
 
 @pytest.fixture
 def submit(jobs, tmp_path):
-    def call(content, name="a.csv", visitor="me", **flags):
+    def call(content, name="a.csv", visitor="me", **options):
         (tmp_path / name).write_text(content)
-        jobs.submit(visitor, tmp_path / name, flags)
+        jobs.submit(visitor, tmp_path / name, options)
         return jobs.of(visitor)[0]
 
     return call
+
+
+def sending(*events):
+    return "text\nsend " + "|".join(map(json.dumps, events))
 
 
 def ended(job):
@@ -69,26 +76,35 @@ def test_a_target_shows_within_the_clause_that_holds_it():
 
 
 @pytest.mark.parametrize(
-    ("message", "shown"),
+    ("name", "value", "spelt"),
     [
-        ("Mend them, or pass --skip_bad_rows to go on.", "Mend them, or tick “Skip bad rows” to go on."),
-        ("Pass --rating_scale 5-1 if 1 is best.", "Set “Rating scale” to 5-1 if 1 is best."),
-        ("Say so with --rating_scale=1-5.", "Say so with “Rating scale” set to 1-5."),
-        ("Use --model tdbert:multilingual.", "Set “Model” to tdbert:multilingual."),
-        ("Give --sheet one of: 'A', 'B'.", "Give “Sheet” one of: 'A', 'B'."),
-        (
-            "It's 'a. B --output /x/y'. Name it with --id_column.",
-            "It's 'a. B --output /x/y'. Name it with “Review ID”.",
-        ),
-        ("It is 4/5, on 01/02/2024.\nLine 2: too long.", "It is 4/5, on 01/02/2024.\nLine 2: too long."),
-        ("The labels are odd. Pass --praise good.", f"The labels are odd. {LOG}"),
-        ("It needs an encoder. Run `tdbert export x`. (/srv/cache is locked.)", f"It needs an encoder. {LOG}"),
-        ("C:\\models\\mine is damaged.", f"The server has a problem. {LOG}"),
-        ("[Errno 28] No space left on device: '/srv/a'", f"The server has a problem. {LOG}"),
+        ("id_column", None, "“Review ID”"),
+        ("skip_bad_rows", True, "“Skip bad rows”"),
+        ("rating_scale", "5-1", "5-1 under “Rating scale”"),
     ],
 )
-def test_a_message_names_only_what_a_visitor_has(message, shown):
-    assert reword(message, LABELS) == shown
+def test_an_option_is_spelt_as_its_control(name, value, spelt):
+    assert as_control(LABELS, name, value) == spelt
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        (ValueError("It's 'a. B --output /x/y'. Name it with “Review ID”."), None),
+        (ValueError("It is 4/5, on 01/02/2024.\nLine 2: too long."), None),
+        (
+            OptionError("praise", "The labels are odd.", f"Pass {as_control(LABELS, 'praise', 'good')}."),
+            f"The labels are odd. {LOG}",
+        ),
+        (OptionError("model", "It needs an encoder.", "Run `tdbert export x`."), f"It needs an encoder. {LOG}"),
+        (OptionError("model", "It needs an encoder (/srv/cache is locked).", "Wait."), f"{CANNOT} {LOG}"),
+        (ValueError("C:\\models\\mine is damaged."), f"{CANNOT} {LOG}"),
+        (OSError(28, "No space left on device", "/srv/a"), f"The server has a problem. {LOG}"),
+    ],
+)
+def test_a_message_names_only_what_a_visitor_has(error, shown, caplog):
+    assert Refusal.of(error).for_visitor() == (shown or str(error))
+    assert (str(error) in caplog.text) == bool(shown)
 
 
 def test_a_named_english_model_reads_no_other_language():
@@ -108,19 +124,32 @@ def test_the_english_model_does_not_stand_in_for_one_that_cannot_be_loaded():
         TextReader(Answerer("tdbert:fast", FindsNothing()), load).read(FRENCH, [])
 
 
-def test_a_refusal_names_neither_the_topics_file_nor_a_model_that_the_visitor_cannot_change(submit):
-    job = submit(f"text\nrefuse {Path('../topics.txt')}, line 2: no name. Use --model tdbert:multilingual.")
-    assert ended(job).failure == f"“Topics”, line 2: no name. {LOG}"
+def test_a_refusal_does_not_name_a_model_that_the_visitor_cannot_change(jobs, submit):
+    cure = f"Use {as_control(jobs.controls, 'model', 'tdbert:multilingual')}."
+    job = ended(submit(sending(["refusal", Refusal.of(OptionError("model", "No review is in English.", cure))])))
+    assert (job.failure, job.refused_option) == (f"No review is in English. {LOG}", "")
+
+
+def test_a_message_about_a_typed_topic_names_the_control_and_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match=r"^“Topics”, line 2: the topic's name is missing"):
+        read_topics(jobs_module._save_topics("Food: soup\n: waiter", tmp_path))
 
 
 def test_a_finished_report_shows_the_advice_that_a_visitor_can_follow(submit):
-    job = ended(submit("text\nsay Wrote it.|To read 'title' too, give --text_column for each.|Use --model=other."))
-    assert job.advice == ["To read 'title' too, choose each under “Text”."] and "“Text”" in show_job(job, 0)
+    job = ended(submit(sending(["advice", ["text_column", "Use “Text”."]], ["advice", ["model", "Use another."]])))
+    assert job.advice == ["Use “Text”."] and "“Text”" in show_job(job, 0)
+
+
+def test_only_the_log_has_the_last_words_of_a_process_that_dies(submit, caplog):
+    job = ended(submit("text\ndie"))
+    assert job.failure == f"The report crashed (exit status 1). This is a fault in tdbert. {LOG}"
+    assert "Fatal error in" in caplog.text
 
 
 def test_predictions_are_reported_on_without_the_demos_model(submit):
     for content, has_model in (("text\nfine", True), ("row,target,label,start\n0,soup,negative,5", False)):
-        assert ("--model=mine" in json.loads(ended(submit(content)).results[0].read_text())["flags"]) == has_model
+        assert ("model" in json.loads(ended(submit(content)).results[0].read_text())["options"]) == has_model
 
 
 def test_a_cancelled_report_leaves_nothing_and_a_repeated_click_adds_none(jobs, submit, tmp_path):

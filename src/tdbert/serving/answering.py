@@ -8,6 +8,7 @@ from typing import Any
 
 from tdbert.files.terminal import logger
 from tdbert.modeling.schema import Prediction
+from tdbert.modeling.spans import check_text
 from tdbert.runtime.languages import MULTILINGUAL_MODEL, knows_only_english, language_of, needs_multilingual
 from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
@@ -24,7 +25,7 @@ class Answerer:
         self.knows_only_english = knows_only_english(classify.model.config)
         self._classify, self._turn = classify, Lock()
 
-    def __call__(self, inputs: Any) -> Any:
+    def __call__(self, inputs: object) -> Any:
         """Give what the pipeline gives for one input, or for a list of them."""
         if (size := len(json.dumps(inputs, ensure_ascii=False))) > MAX_CHARACTERS:
             raise ValueError(
@@ -75,9 +76,10 @@ class TextReader:
                 "Translate it into English first."
             )
         try:
-            return Reading(answer({"text": text, "targets": targets} if targets else text), credit)
+            check_text(text)  # Here, since the pipeline's message would number the input.
         except ValueError as error:
-            raise ValueError(str(error).replace("Input 0 (counting from 0):", "The text cannot be read:")) from None
+            raise ValueError(f"The text cannot be read: {error}") from None
+        return Reading(answer({"text": text, "targets": targets} if targets else text), credit)
 
     def _load_multilingual(self, load: Callable[[str], TargetSentimentPipeline]) -> Answerer:
         with self._loading:

@@ -1,23 +1,24 @@
 """The tab that reports on an uploaded file."""
 
 import secrets
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import gradio as gr
 
 from tdbert.data.text_column import sample_rows
 from tdbert.data.texts import Texts
 from tdbert.files.tables import Table
+from tdbert.options import spelling_options
 from tdbert.runtime.languages import MULTILINGUAL_MODEL
 from tdbert.runtime.ready import DEFAULT_MODEL
 
-from .controls import LABELS, reword
+from .controls import LABELS, Refusal, as_control
 from .jobs import Jobs
 from .markup import note, show_job
 
 _TAB_ID = "file"
-# A dropdown cannot be emptied once it has a value, so each has a choice that passes no flag.
+# A dropdown cannot be emptied once it has a value, so each has a choice that sets no option.
 _NO_COLUMN, _AUTOMATIC = "(none)", "Automatic"
 _ORDERS = [("dmy: day, month, year", "dmy"), ("mdy: month, day, year", "mdy"), ("ymd: year, month, day", "ymd")]
 _COLUMNS = ("text_column", "rating_column", "date_column", "group_by", "id_column")
@@ -31,7 +32,7 @@ _QUIET = {"api_visibility": "private", "show_progress": "hidden"}
 # In one queue, so that an older list of reports never arrives after a newer one.
 _IN_TURN = {**_QUIET, "concurrency_id": "reports"}
 
-Updates = dict[gr.blocks.Block, Any]
+Updates = dict[gr.blocks.Block, object]
 
 
 class FileTab:
@@ -59,20 +60,20 @@ class FileTab:
         self._reports.click(self._cancel, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
         button.click(self._submit, {self._visitor, self._upload, *controls}, shown, **_IN_TURN)
         self._upload.clear(self._reset, self._visitor, [*controls, *shown], **_IN_TURN)
-        columns = [self._controls[flag] for flag in _COLUMNS]
+        columns = [self._controls[key] for key in _COLUMNS]
         changes = [component.change for component in file]
         gr.on(changes, self._offer_columns, file, [*columns, self._file_note], trigger_mode="always_last", **_QUIET)
 
     def _add_controls(self) -> None:
-        def add(flag: str, kind: type[gr.components.Component], **options: object) -> None:
-            self._controls[flag] = kind(label=LABELS[flag], **options)
+        def add(key: str, kind: type[gr.components.Component], **options: object) -> None:
+            self._controls[key] = kind(label=LABELS[key], **options)
 
         column = {"choices": [_NO_COLUMN], "value": _NO_COLUMN, "allow_custom_value": True}
         gr.HTML("<p>All else is optional. The column of reviews is found if it is plain to see.</p>")
         with gr.Row():
             add("text_column", gr.Dropdown, choices=[], value=[], multiselect=True, allow_custom_value=True)
-            for flag in ("rating_column", "date_column", "group_by"):
-                add(flag, gr.Dropdown, **column)
+            for key in ("rating_column", "date_column", "group_by"):
+                add(key, gr.Dropdown, **column)
         add("topics", gr.Textbox, lines=2, info="With commas between them, or a line each. Left empty, they are found.")
         with gr.Accordion("If the file needs it", open=False) as self._folded:
             with gr.Row():
@@ -101,20 +102,20 @@ class FileTab:
         is_busy = any(job.is_unfinished for job in jobs)
         cards = "".join(show_job(job, self._jobs.count_ahead(job)) for job in jobs)
         updates = {self._reports: (note(warning) if warning else "") + cards, self._timer: gr.Timer(active=is_busy)}
-        if jobs and any(f"“{LABELS[flag]}”" in jobs[0].failure for flag in _FOLDED):
+        if jobs and jobs[0].refused_option in _FOLDED:
             updates[self._folded] = gr.Accordion(open=True)
         return updates
 
-    def _submit(self, values: Updates) -> Updates:
-        visitor, upload = values[self._visitor], values[self._upload]
+    def _submit(self, values: dict[gr.blocks.Block, str | bool | list[str] | None]) -> Updates:
+        visitor, upload = str(values[self._visitor] or ""), str(values[self._upload] or "")
         if not visitor:
             return self._show_reports(visitor, "The page has not finished loading. Reload it.")
         if not upload:
             return self._show_reports(visitor, "Choose a file first.")
-        flags = {flag: values[control] for flag, control in self._controls.items() if values[control] != control.value}
+        chosen = {key: values[control] for key, control in self._controls.items() if values[control] != control.value}
         self._jobs.forget_failures(visitor)
         try:
-            self._jobs.submit(visitor, Path(upload), flags)
+            self._jobs.submit(visitor, Path(upload), chosen)
         except ValueError as error:
             return self._show_reports(visitor, str(error))
         return self._show_reports(visitor)
@@ -128,18 +129,19 @@ class FileTab:
     def _reset(self, visitor: str) -> Updates:
         """One file's scale or date order would silently misread the next. Topics suit any file."""
         self._jobs.forget_failures(visitor)
-        defaults = {control: control.value for flag, control in self._controls.items() if flag != "topics"}
+        defaults = {control: control.value for key, control in self._controls.items() if key != "topics"}
         return {**defaults, **self._show_reports(visitor)}
 
     def _offer_columns(self, upload: str | None, sheet: str | None, encoding: str | None) -> Updates:
         names: list[str] = []
         warning = ""
         try:
-            if upload:
-                table = Table(upload, encoding or None, sheet or None, Path(upload).name)
-                rows = [] if Texts.is_plain(table) else sample_rows(table)
-                names = list(dict.fromkeys(str(name) for row in rows for name in row))
+            with spelling_options(partial(as_control, self._jobs.controls)):
+                if upload:
+                    table = Table(upload, encoding or None, sheet or None, Path(upload).name)
+                    rows = [] if Texts.is_plain(table) else sample_rows(table)
+                    names = list(dict.fromkeys(str(name) for row in rows for name in row))
         except (ValueError, OSError) as error:
-            warning = note(reword(str(error), self._jobs.controls))
-        updates = {self._controls[flag]: gr.update(choices=[_NO_COLUMN, *names]) for flag in _COLUMNS}
+            warning = note(Refusal.of(error).for_visitor())
+        updates = {self._controls[key]: gr.update(choices=[_NO_COLUMN, *names]) for key in _COLUMNS}
         return {**updates, self._controls["text_column"]: gr.update(choices=names), self._file_note: warning}

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.responses import JSONResponse
@@ -31,7 +30,7 @@ def is_loopback(host: str) -> bool:
 
 def guards(
     host: str, max_bytes: int, uploads: Path, is_result: Callable[[str], bool], api_index: int
-) -> dict[str, Any]:
+) -> dict[str, object]:
     """Give the options of the FastAPI app that hold the server to its own files, and the API to one input.
 
     `api_index` is the number by which Gradio's clients call the API.

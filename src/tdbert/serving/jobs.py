@@ -1,6 +1,5 @@
 """The queue of reports. It runs apart from any request, so a report outlives the page that asked for it."""
 
-import re
 import secrets
 import shutil
 import time
@@ -15,12 +14,13 @@ from tdbert.files.tables import Table
 from tdbert.files.terminal import logger
 from tdbert.reporting.source import holds_predictions
 
-from .controls import ASK_THE_OWNER, LABELS, find_advice, reword
-from .report_process import Flags, ReportProcess, read_refusal
+from .controls import ASK_THE_OWNER, LABELS
+from .report_process import ReportOptions, ReportProcess
 
 KEPT_REPORTS = MAX_UNFINISHED = 20
-# Beside the upload's folder, so that no upload can have this name.
-_TOPICS_FILE = "../topics.txt"
+# Messages about its lines start with its name, and so name the control.
+_TOPICS_FILE = f"“{LABELS['topics']}”"
+_LOG_TAIL = 65_536
 
 State = Literal["waiting", "running", "done", "failed", "cancelled"]
 
@@ -32,19 +32,21 @@ class Job:
     Attributes:
         number: Its place among the visitor's reports, which tells two files of one name apart.
         failure: Why it failed, in words for the visitor.
+        refused_option: The option that the failure is about, if it has a control.
         advice: Which controls would give a fuller report.
     """
 
     visitor: str
     number: int
     upload: Path
-    flags: Flags
+    options: ReportOptions
     id: str = field(default_factory=lambda: secrets.token_hex(16))
     state: State = "waiting"
     started: float = 0.0
     process: ReportProcess | None = None
     results: list[Path] = field(default_factory=list)
     failure: str = ""
+    refused_option: str = ""
     advice: list[str] = field(default_factory=list)
 
     @property
@@ -53,29 +55,29 @@ class Job:
 
 
 class Jobs:
-    """Makes one report at a time in `folder`, and keeps the last few. `fixed_flags` go to every one.
+    """Makes one report at a time in `folder`, and keeps the last few. The `fixed` options go to every one.
 
     Attributes:
-        controls: The flags that visitors may set.
+        controls: The options that visitors may set.
     """
 
-    def __init__(self, folder: Path, fixed_flags: Flags) -> None:
+    def __init__(self, folder: Path, fixed: ReportOptions) -> None:
         self._folder = folder
-        self._fixed_flags = {flag: value for flag, value in fixed_flags.items() if value}
-        self.controls = [flag for flag in LABELS if flag not in self._fixed_flags]
+        self._fixed = {name: value for name, value in fixed.items() if value}
+        self.controls = [name for name in LABELS if name not in self._fixed]
         self._jobs: list[Job] = []
         self._lock = Lock()
         self._worker = ThreadPoolExecutor(max_workers=1)
 
-    def submit(self, visitor: str, upload: Path, flags: Flags) -> None:
+    def submit(self, visitor: str, upload: Path, options: ReportOptions) -> None:
         """Queue a report, unless the visitor is waiting for this very one. `topics` is what they typed."""
         with self._lock:
             unfinished = [job for job in self._jobs if job.is_unfinished]
-            if any((job.visitor, job.upload, job.flags) == (visitor, upload, flags) for job in unfinished):
+            if any((job.visitor, job.upload, job.options) == (visitor, upload, options) for job in unfinished):
                 return
             if len(unfinished) >= MAX_UNFINISHED:
                 raise ValueError(f"{MAX_UNFINISHED} reports are in the queue already. Try again later.")
-            job = Job(visitor, 1 + max((job.number for job in self.of(visitor)), default=0), upload, flags)
+            job = Job(visitor, 1 + max((job.number for job in self.of(visitor)), default=0), upload, options)
             self._jobs = [*self._jobs, job]
         self._worker.submit(self._run, job)
 
@@ -129,28 +131,28 @@ class Jobs:
 
     def _report(self, job: Job, folder: Path) -> str:
         """Make the report. Give the cause if that fails, or else ""."""
-        (inputs := folder / "input").mkdir(parents=True)
+        inputs, log = folder / "input", folder / "log"
+        inputs.mkdir(parents=True)
         shutil.copyfile(job.upload, inputs / job.upload.name)
-        flags = {**job.flags, **self._fixed_flags, "output": "../report.html"}
-        flags["topics"] = _save_topics(str(job.flags.get("topics") or ""), inputs)
-        if "model" in self._fixed_flags and holds_predictions(Table(job.upload)):
-            del flags["model"]  # The command would refuse it, and the visitor cannot leave it out.
-        with self._lock:
+        options = {**job.options, **self._fixed, "predictions": f"./{job.upload.name}", "output": "../report.html"}
+        options["topics"] = _save_topics(str(job.options.get("topics") or ""), inputs)
+        if "model" in self._fixed and holds_predictions(Table(job.upload)):
+            del options["model"]  # The report would refuse it, and the visitor cannot leave it out.
+        with self._lock, log.open("wb") as stream:
             if job.state == "cancelled":
                 return ""
-            process = job.process = ReportProcess(inputs, job.upload.name, flags)
+            options = {name: value for name, value in options.items() if value}
+            process = job.process = ReportProcess(inputs, options, self.controls, stream)
             job.started, job.state = time.monotonic(), "running"
         status = process.wait()
-        if status == 0 or not job.is_unfinished:
-            job.advice = find_advice(process.log, self.controls)
-            return ""
-        if refusal := read_refusal(process.log):
-            failure = reword(refusal.replace(str(Path(_TOPICS_FILE)), "--topics"), self.controls)
-        else:
-            failure = f"{_describe_crash(status, process.log)} {ASK_THE_OWNER}"
-        if failure.endswith(ASK_THE_OWNER):
-            logger.error(f"A report ended with status {status}:\n{refusal or process.log}")
-        return failure
+        if process.refusal:
+            job.refused_option = process.refusal.option if process.refusal.option in self.controls else ""
+            return process.refusal.for_visitor()
+        if job.is_unfinished and (status or process.crash):
+            logger.error(f"A report crashed, with status {status}:\n{log.read_text('utf-8', 'replace')[-_LOG_TAIL:]}")
+            return f"{_describe_crash(status, process.crash)} {ASK_THE_OWNER}"
+        job.advice = [message for message, option in process.advice.items() if option in self.controls]
+        return ""
 
     def _drop_oldest(self) -> None:
         # Counted apart, so that failures push out nobody's results.
@@ -163,18 +165,18 @@ class Jobs:
 
 
 def _save_topics(typed: str, inputs: Path) -> str:
-    """Give the value of `--topics`. Names go in a file of ours, since the flag would take some for a path."""
+    """Give the value of `topics`. Names go in a file of ours, since the option would take some for a path."""
     typed = typed.strip()
     if typed.lower() in ("", "auto", "none"):
         return typed
     is_list = "\n" not in typed and ":" not in typed
-    (inputs / _TOPICS_FILE).write_text(typed.replace(",", "\n") if is_list else typed, "utf-8", "replace")
+    with (inputs / _TOPICS_FILE).open("x", encoding="utf-8", errors="replace") as file:
+        file.write(typed.replace(",", "\n") if is_list else typed)
     return _TOPICS_FILE
 
 
-def _describe_crash(status: int, log: str) -> str:
+def _describe_crash(status: int, exception: str) -> str:
     """Name the exception but not its message, which may hold the server's paths."""
-    errors = re.findall(r"^(?:\w+\.)*(\w*(?:Error|Exception))\b", log, re.MULTILINE)
-    if status == -9 or (errors and errors[-1].endswith("MemoryError")):  # Linux kills a process that takes too much.
+    if status == -9 or exception.endswith("MemoryError"):  # Linux kills a process that takes too much.
         return "The report was stopped, probably because the server ran out of memory. Try a file with fewer rows."
-    return f"The report crashed ({errors[-1] if errors else f'exit status {status}'}). This is a fault in tdbert."
+    return f"The report crashed ({exception or f'exit status {status}'}). This is a fault in tdbert."

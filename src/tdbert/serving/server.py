@@ -9,21 +9,22 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from tdbert.files.terminal import logger, summary
+from tdbert.options import option
 
 from .answering import TextReader
 from .guards import API_NAME, guards, is_loopback
 from .jobs import Jobs
 from .markup import STYLE
 from .page import build_page
-from .report_process import Flags
+from .report_process import ReportOptions
 
 # Each of these can otherwise be switched on by a GRADIO_ variable that was set for another app.
 _OFF = dict.fromkeys(("share", "mcp_server", "ssr_mode", "pwa", "enable_monitoring", "run_history"), False)
 
 
-def serve(reader: TextReader, host: str, port: int, max_megabytes: int, report_flags: Flags) -> None:
-    """Serve the demo until Ctrl+C or SIGTERM."""
-    with running(reader, host, port, max_megabytes, report_flags) as address, ExitStack() as stack:
+def serve(reader: TextReader, host: str, port: int, max_megabytes: int, fixed: ReportOptions) -> None:
+    """Serve the demo until Ctrl+C or SIGTERM. The `fixed` options go to every report."""
+    with running(reader, host, port, max_megabytes, fixed) as address, ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         if not is_loopback(host):
@@ -35,13 +36,13 @@ def serve(reader: TextReader, host: str, port: int, max_megabytes: int, report_f
 
 
 @contextmanager
-def running(reader: TextReader, host: str, port: int, max_megabytes: int, report_flags: Flags) -> Iterator[str]:
+def running(reader: TextReader, host: str, port: int, max_megabytes: int, fixed: ReportOptions) -> Iterator[str]:
     """Start the server, and give its address. Uploads and results are in a folder that is deleted at the end."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tdbert-demo-"))).resolve()
         uploads, results, max_bytes = folder / "uploads", folder / "results", max_megabytes * 2**20
         stack.enter_context(_variable("GRADIO_TEMP_DIR", str(uploads)))  # By default, all Gradio apps share one.
-        jobs = Jobs(results, report_flags)
+        jobs = Jobs(results, fixed)
         stack.callback(jobs.close)
         page = build_page(reader, jobs, max_megabytes)
         stack.callback(page.close, verbose=False)
@@ -62,11 +63,12 @@ def running(reader: TextReader, host: str, port: int, max_megabytes: int, report
                     **_OFF,
                 )
         except OSError as error:
-            raise OSError(f"Cannot listen on {host}, port {port}. Choose another --port, or check --host.") from error
+            cure = f"Choose another {option('port')}, or check {option('host')}."
+            raise OSError(f"Cannot listen on {host}, port {port}. {cure}") from error
         except Exception as error:  # If that call fails, Gradio raises a bare one.
             raise OSError(
-                f"The demo started on {host}, port {port}, but cannot reach itself there. Check --host and any "
-                f"firewall. ({error})"
+                f"The demo started on {host}, port {port}, but cannot reach itself there. Check {option('host')} "
+                f"and any firewall. ({error})"
             ) from error
         yield address
 
