@@ -61,9 +61,7 @@ def adapt(
     if options.get("label_smoothing_factor"):
         raise OptionError("label_smoothing_factor", f"{option('label_smoothing_factor')} is for `train`. Leave it out.")
     if options.get("metric_for_best_model") not in (None, "", "loss", "eval_loss"):
-        raise OptionError(
-            "metric_for_best_model", f"Adapting has no labels, so {option('metric_for_best_model')} can only be loss."
-        )
+        raise OptionError("metric_for_best_model", f"With no labels, {option('metric_for_best_model')} must be loss.")
     encoder = model_name_or_path or ADAPTING.model_name_or_path
     recipe = replace(
         ADAPTING, model_name_or_path=encoder, validation_fraction=validation_fraction, max_seq_length=max_seq_length

@@ -52,9 +52,6 @@ def datasets(
         hub_private_repo: Whether the repository must be private.
         hub_token: A write token, in place of `hf auth login` or HF_TOKEN.
         hub_revision: A branch to upload to.
-
-    Returns:
-        The folder.
     """
     names = list(dict.fromkeys([names] if isinstance(names, str) else names))
     if not names:

@@ -35,7 +35,7 @@ def evaluate(
     device: str | None = None,
     **read_options: Annotated[object, ReadOptions],
 ) -> dict[str, Any]:
-    """Score a model on a corpus or a labelled file.
+    """Score a model on a corpus or a labelled file, and give the metrics.
 
     Args:
         model: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
@@ -51,9 +51,6 @@ def evaluate(
         batch_size: The most rows that go through the encoder at once. By default it suits the device.
         device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
         **read_options: How to read the file, such as `text_column`.
-
-    Returns:
-        The metrics.
     """
     options = take_group(ReadOptions, read_options)
     if (dataset_name is None) == (test_file is None):

@@ -46,9 +46,6 @@ def export(
         hub_private_repo: Whether the repository must be private.
         hub_token: A write token, in place of `hf auth login` or HF_TOKEN.
         hub_revision: A branch to upload to.
-
-    Returns:
-        The folder.
     """
     folder, is_onnx = Path(output_dir).expanduser(), format == "onnx"
     config = folder / _CONFIG_FILE

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
@@ -75,7 +75,7 @@ def type_of(parameter: inspect.Parameter) -> type:
 def groups_of(function: Callable[..., object]) -> list[type]:
     """Give the dataclasses whose fields are further flags, as in `**options: Annotated[object, ReadOptions]`."""
     *_, last = inspect.signature(function).parameters.values()
-    return [group for group in get_args(last.annotation) if last.kind == last.VAR_KEYWORD and is_dataclass(group)]
+    return list(get_args(last.annotation)[1:]) if last.kind == last.VAR_KEYWORD else []
 
 
 def take_group(group: Callable[..., T], options: dict[str, object]) -> T:

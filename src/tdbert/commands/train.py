@@ -107,9 +107,8 @@ def train(
     """
     if (lora_rank or lora_int8) and lora is False:
         raise OptionError("lora", f"{option('lora_rank')} or {option('lora_int8')} needs {option('lora', True)}.")
-    model_name_or_path = model_name_or_path or (
-        PRESETS[preset].model_name_or_path if PRESETS[preset].corrects else None
-    )
+    if PRESETS[preset].corrects:
+        model_name_or_path = model_name_or_path or PRESETS[preset].model_name_or_path
     opinions = PRESETS[preset].opinions if opinions is None and extract is not False else opinions
     opinions = _has_opinions(opinions, categories, extract, variant, model_name_or_path)
     recipe = get_preset(

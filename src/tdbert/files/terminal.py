@@ -84,7 +84,7 @@ class _WatchedBar(tqdm):
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         """This is where `tqdm` would draw."""
         if callbacks := watcher.get():
-            callbacks.on_progress(self.n, int(self.total or 0))
+            callbacks.on_progress(int(self.n), int(self.total or 0))
 
 
 def progress(

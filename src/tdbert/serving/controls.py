@@ -47,7 +47,7 @@ class Refusal(NamedTuple):
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":
-        """Any error but a `ValueError` is about the server: its disk, its downloads or its installation."""
+        """Errors other than `ValueError` are about the server: its disk, its downloads or its installation."""
         if isinstance(error, OptionError):
             return cls(printable(str(error)), error.option, error.cure)
         return cls(printable(str(error)), is_about_input=isinstance(error, ValueError))

@@ -60,20 +60,20 @@ class FileTab:
         self._reports.click(self._cancel, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
         button.click(self._submit, {self._visitor, self._upload, *controls}, shown, **_IN_TURN)
         self._upload.clear(self._reset, self._visitor, [*controls, *shown], **_IN_TURN)
-        columns = [self._controls[key] for key in _COLUMNS]
+        columns = [self._controls[name] for name in _COLUMNS]
         changes = [component.change for component in file]
         gr.on(changes, self._offer_columns, file, [*columns, self._file_note], trigger_mode="always_last", **_QUIET)
 
     def _add_controls(self) -> None:
-        def add(key: str, kind: type[gr.components.Component], **options: object) -> None:
-            self._controls[key] = kind(label=LABELS[key], **options)
+        def add(name: str, kind: type[gr.components.Component], **options: object) -> None:
+            self._controls[name] = kind(label=LABELS[name], **options)
 
         column = {"choices": [_NO_COLUMN], "value": _NO_COLUMN, "allow_custom_value": True}
         gr.HTML("<p>All else is optional. The column of reviews is found if it is plain to see.</p>")
         with gr.Row():
             add("text_column", gr.Dropdown, choices=[], value=[], multiselect=True, allow_custom_value=True)
-            for key in ("rating_column", "date_column", "group_by"):
-                add(key, gr.Dropdown, **column)
+            for name in ("rating_column", "date_column", "group_by"):
+                add(name, gr.Dropdown, **column)
         add("topics", gr.Textbox, lines=2, info="With commas between them, or a line each. Left empty, they are found.")
         with gr.Accordion("If the file needs it", open=False) as self._folded:
             with gr.Row():
@@ -112,7 +112,7 @@ class FileTab:
             return self._show_reports(visitor, "The page has not finished loading. Reload it.")
         if not upload:
             return self._show_reports(visitor, "Choose a file first.")
-        chosen = {key: values[control] for key, control in self._controls.items() if values[control] != control.value}
+        chosen = {name: values[control] for name, control in self._controls.items() if values[control] != control.value}
         self._jobs.forget_failures(visitor)
         try:
             self._jobs.submit(visitor, Path(upload), chosen)
@@ -129,7 +129,7 @@ class FileTab:
     def _reset(self, visitor: str) -> Updates:
         """One file's scale or date order would silently misread the next. Topics suit any file."""
         self._jobs.forget_failures(visitor)
-        defaults = {control: control.value for key, control in self._controls.items() if key != "topics"}
+        defaults = {control: control.value for name, control in self._controls.items() if name != "topics"}
         return {**defaults, **self._show_reports(visitor)}
 
     def _offer_columns(self, upload: str | None, sheet: str | None, encoding: str | None) -> Updates:
@@ -143,5 +143,5 @@ class FileTab:
                     names = list(dict.fromkeys(str(name) for row in rows for name in row))
         except (ValueError, OSError) as error:
             warning = note(Refusal.of(error).for_visitor())
-        updates = {self._controls[key]: gr.update(choices=[_NO_COLUMN, *names]) for key in _COLUMNS}
+        updates = {self._controls[name]: gr.update(choices=[_NO_COLUMN, *names]) for name in _COLUMNS}
         return {**updates, self._controls["text_column"]: gr.update(choices=names), self._file_note: warning}
