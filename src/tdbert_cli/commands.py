@@ -8,7 +8,6 @@ import torch
 from safetensors import SafetensorError
 
 import tdbert
-from tdbert.commands.flags import check_flags
 from tdbert.commands.reproduce import FailedRunsError
 from tdbert.files.quoting import printable
 from tdbert.files.terminal import console
@@ -20,13 +19,12 @@ from .parser import parse
 
 def run(command: str, argv: Sequence[str]) -> None:
     """Parse a command's flags and call it. Bad input ends with a short message and a non-zero status."""
-    function = getattr(tdbert, command).__wrapped__  # Its messages keep their flags.
+    function = getattr(tdbert, command)
     keywords = parse(function, argv)
     if command in ("train", "adapt", "reproduce"):
         keep_freed_memory()  # Here and not in the function, because it changes the whole process.
     try:
         with console(always=True), spelling_options(as_flag):
-            check_flags(function, keywords)
             function(**keywords)
     except SafetensorError as error:
         sys.exit(f"tdbert {command}: The model's weights cannot be read or written ({error}). Check the file and disk.")

@@ -7,15 +7,13 @@ import shlex
 import shutil
 import sys
 from pathlib import Path
-from typing import Annotated
 
 import pytest
 from transformers import TrainingArguments
 from venvs import run
 
 import tdbert
-from tdbert.commands.flags import Flag, public
-from tdbert.files.terminal import logger
+from tdbert.options import OptionError, as_flag
 from tdbert_cli import COMMANDS, main
 from tdbert_cli.parser import parse
 
@@ -141,22 +139,16 @@ def test_every_keyword_has_its_help_in_the_docstring(command):
     assert described == list(inspect.signature(function).parameters)
 
 
-@pytest.mark.parametrize(
-    ("typed", "in_python"),
-    [
-        ("Choose another --output, or pass --overwrite.", "Choose another `output`, or pass `overwrite=True`."),
-        ("Add --fraction 0.1, or --mode fast.", "Add `fraction=0.1`, or `mode='fast'`."),
-        ("as in --labels=-1=bad,1=good or --labels 'a b,c'", "as in `labels='-1=bad,1=good'` or `labels='a b,c'`"),
-        ("the model's label '--overwrite' (--mode is off)", "the model's label '--overwrite' (`mode` is off)"),
-        ("Run `tdbert train --mode fast` in a--b", "Run `tdbert train --mode fast` in a--b"),
-    ],
-)
-def test_a_python_caller_is_told_of_keywords_and_not_of_flags(typed, in_python, caplog):
-    @public
-    def command(overwrite: bool = False, mode: Annotated[str, Flag(choices=["fast"])] = "fast"):
-        logger.warning(typed)
-        raise ValueError(typed)
+def test_an_option_is_named_as_its_caller_would_type_it():
+    with pytest.raises(OptionError, match=r"Add `push_to_hub=True`, or") as caught:
+        tdbert.datasets("sample", output_dir="out", hub_dataset_id="mine")
+    assert caught.value.option == "hub_dataset_id"
+    with pytest.raises(SystemExit, match="Add --push_to_hub, or"):
+        main(["datasets", "sample", "--output_dir", "out", "--hub_dataset_id", "mine"])
 
-    with pytest.raises(ValueError) as caught:
-        command()
-    assert [str(caught.value)] == caplog.messages == [in_python]
+
+@pytest.mark.parametrize(
+    ("value", "typed"), [(False, "--x false"), (0.1, "--x 0.1"), ("a b", "--x 'a b'"), ("-1=bad", "--x=-1=bad")]
+)
+def test_a_flag_in_a_message_can_be_typed_as_it_stands(value, typed):
+    assert as_flag("x", value) == typed

@@ -129,7 +129,7 @@ def test_a_date_is_read_however_it_was_saved(value):
 
 
 def test_the_order_of_a_date_is_never_guessed():
-    with pytest.raises(ValueError, match="dmy for 01 February 2024, or --date_order mdy for 02 January 2024"):
+    with pytest.raises(ValueError, match="dmy'` for 01 February 2024, or `date_order='mdy'` for 02 January 2024"):
         read_dates({"01/02/2024": 1}, "day", None)
     assert read_dates({"01/02/2024": 1}, "day", "mdy")[0]["01/02/2024"] == date(2024, 1, 2)
     assert read_dates({"01/02/2024": 1, "13/02/2024": 1}, "day", None)[0]["01/02/2024"] == date(2024, 2, 1)

@@ -244,7 +244,7 @@ def test_a_reply_is_never_taken_for_the_review(tmp_path, review_heading, heading
     try:
         assert choose_text_column(Table(write_csv(tmp_path / "a.csv", rows))) == [review_heading]
     except ValueError as error:
-        assert "--text_column" in str(error) and heading in ("Antwort", "their comment", "Action taken")
+        assert "`text_column`" in str(error) and heading in ("Antwort", "their comment", "Action taken")
 
 
 def test_the_page_says_how_the_file_was_read_and_names_no_folder(opinion_model, tmp_path):

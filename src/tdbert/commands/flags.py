@@ -1,7 +1,6 @@
 """A command's flags are its function's parameters: the signature has their types, and the docstring their help."""
 
 import inspect
-import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from functools import wraps
@@ -9,17 +8,12 @@ from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
 from tdbert.dataset_scripts import CORPORA
 from tdbert.files.quoting import did_you_mean, printable
-from tdbert.files.terminal import console, spelling
+from tdbert.files.terminal import console
 from tdbert.options import OptionError, option
 from tdbert.runtime.devices import PRECISIONS
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-# Quoted values and whole commands, which stay as they are, or a flag with the value that follows it.
-_FLAG = re.compile(
-    r"""`[^`\n]*`|(?<!\w)'[^'\n]*'|(?<!\w)"[^"\n]*"|(?<![^\s(])--(\w+)(?:([= ])('[^'\n]*'|[-\w=,.]*\w(?![\w/\\])))?"""
-)
 
 
 @dataclass(frozen=True)
@@ -98,38 +92,18 @@ def check_flags(function: Callable[..., object], keywords: Mapping[str, Any]) ->
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:
-    """Give a function to Python callers. The library's messages name `--flags`, and theirs get keywords."""
-    parameters = inspect.signature(function).parameters
-    switches = {name for name, own in parameters.items() if type_of(own) is bool} | {"skip_bad_rows"}
-    switches |= {own.name for group in groups_of(function) for own in fields(group) if own.default is False}
-
-    def keyword(match: re.Match[str]) -> str:
-        name, sign, value = match.groups()
-        if name is None:
-            return match[0]
-        is_number = bool(value and re.fullmatch(r"-?[\d.]+", value))
-        if name in switches and value in ("true", "false"):
-            return f"`{name}={value.title()}`"
-        choices = flag_of(parameters[name]).choices if name in parameters else ()
-        if value and (sign == "=" or is_number or value in choices or set(value) & set("',=")):
-            return f"`{name}={value if is_number or value[0] == chr(39) else repr(value)}`"
-        return f"`{name}{'=True' * (name in switches)}`{sign or ''}{value or ''}"
-
-    def respell(message: str) -> str:
-        return _FLAG.sub(keyword, message)
+    """Check a command's options, and show its messages on the terminal."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        token = spelling.set(respell)
         try:
             check_flags(function, kwargs)
             with console():
                 return function(*args, **kwargs)
         except (ValueError, OSError) as error:
+            # It may quote a file's control characters, which a traceback would send to the terminal.
             if len(error.args) == 1 and isinstance(error.args[0], str):
-                error.args = (respell(printable(error.args[0])),)
+                error.args = (printable(error.args[0]),)
             raise
-        finally:
-            spelling.reset(token)
 
     return call

@@ -16,6 +16,7 @@ from tdbert.files.tables import PathLike, Source, Table
 from tdbert.files.value_types import for_text
 from tdbert.files.writing_csv import unguard
 from tdbert.modeling.schema import Fields, Prediction
+from tdbert.options import OptionError
 
 from .prediction_cells import COLUMNS, FIELDS, RESERVED, from_cells, parse_cell
 
@@ -87,7 +88,7 @@ def read_predictions(source: Table | PathLike) -> Iterator[dict[str, Any]]:
                 raise ValueError(f"there is no list named 'predictions'. Found: {quote_all(row)}.")
             row["predictions"] = list(map(_checked, predictions))
         except ValueError as error:
-            raise ValueError(f"{log.where(line)}: {error} {_CURE}") from None
+            raise OptionError("predictions", f"{log.where(line)}: {error}", _CURE) from None
         yield row
 
 
@@ -97,7 +98,7 @@ def _read_rows(table: Table, names: list[str], log: ReadingLog) -> Iterator[Row]
             log.stop_at_bad_rows()
             yield row
     except NoTableError as error:  # These columns have fixed names, so no option can name others.
-        raise ValueError(f"{error.cause} {_CURE}") from None
+        raise OptionError("predictions", error.cause, _CURE) from None
     log.stop_at_bad_rows()
 
 
@@ -115,7 +116,7 @@ def _regroup(rows: Iterable[Row], log: ReadingLog, as_typed: Callable[[str], str
             try:
                 predictions += filter(None, [from_cells(_pop_prediction_cells(cells))])
             except ValueError as error:
-                raise ValueError(f"{log.where(line)}: {error} {_CURE}") from None
+                raise OptionError("predictions", f"{log.where(line)}: {error}", _CURE) from None
         line, cells = text_rows[0]
         if not number.isdecimal() or int(number) <= last:
             raise ValueError(

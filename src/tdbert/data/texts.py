@@ -10,6 +10,7 @@ from typing import NamedTuple
 from tdbert.files.columns import HEADER_SEARCH_ROWS, Cells, Row, check_columns, find_column, fold_name, text_needs
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Table, as_names
+from tdbert.files.terminal import advise
 from tdbert.files.text_files import read_lines
 from tdbert.files.value_types import Shape
 from tdbert.modeling.pipeline_inputs import read_input
@@ -89,6 +90,7 @@ class Texts:
         if self.needs == text_needs(["text"]) and self.is_plain(table):
             advice = f"If the file is a table, pass {option('text_column')}."
             log.note(1, f"this and every other line is read as one text. {advice}")
+            advise("text_column", f"Each line is read as one text. {advice}")
             with table.open_text() as stream:
                 last = 0
                 for number, line in enumerate(read_lines(stream, table.name), 1):

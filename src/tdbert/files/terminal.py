@@ -19,8 +19,6 @@ from tdbert.files.quoting import printable
 logger = logging.getLogger("tdbert")
 # What a command found or made, which a terminal gets on standard output.
 summary = logger.getChild("summary")
-# Rewrites the flags in a message as the caller would type them.
-spelling: ContextVar[Callable[[str], str]] = ContextVar("spelling", default=str)
 
 # Between updates of a bar in a log file, where each takes a line.
 _LOG_SECONDS = 30
@@ -39,7 +37,7 @@ watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 def _make_plain(record: logging.LogRecord) -> bool:
-    record.msg, record.args = spelling.get()(printable(record.getMessage())), ()
+    record.msg, record.args = printable(record.getMessage()), ()
     return True
 
 

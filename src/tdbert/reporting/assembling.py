@@ -10,6 +10,7 @@ import pandas as pd
 from tdbert.data.rating_scale import Scale
 from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike
+from tdbert.options import option
 
 from .auto_topics import find_topics
 from .counting import CRITICISM, PRAISE, decide_verdicts
@@ -68,7 +69,7 @@ def assemble(
     if request.skip_doubtful:
         _leave_out_doubtful(found)
     if found.table.empty and found.items.empty:
-        raise ValueError(f"{name} has no predictions to count. {' '.join(notes)} Check --text_column.")
+        raise ValueError(f"{name} has no predictions to count. {' '.join(notes)} Check {option('text_column')}.")
     verdicts = decide_verdicts([*labels, *found.labels], request.praise, request.criticism)
     language, languages = (request.language, {}) if request.language else choose_languages(found)
     if (used := {language, *languages.values()} - {"none"}) - {"en"}:

@@ -8,6 +8,7 @@ from tdbert.data.texts import Texts
 from tdbert.files.columns import check_columns, find_column
 from tdbert.files.quoting import quote_all
 from tdbert.modeling.markup import SeenText
+from tdbert.options import OptionError, option
 
 from .assembling import Request
 from .dates import check_since, read_dates
@@ -39,10 +40,8 @@ def check_reviews(texts: Texts, request: Request) -> list[str]:
         return []  # Predicting says why no row can be read.
     check_columns(texts.table.name, list(columns), texts.needs)
     if not sample:
-        raise ValueError(
-            f"{texts.table.name} has no text in {quote_all(texts.text_names)}. Name the reviews' column with "
-            "--text_column."
-        )
+        cure = f"Name the reviews' column with {option('text_column')}."
+        raise OptionError("text_column", f"{texts.table.name} has no text in {quote_all(texts.text_names)}.", cure)
     if request.date_column:
         check_since(request.since, read_dates(dates, request.date_column, request.date_order)[0].values())
     if request.rating_column:

@@ -13,7 +13,7 @@ LEVEL = 0.01
 NO_CHANGE = "no clear change"
 # For a rating of which it is not known which end is best.
 NO_VERDICT = "no verdict"
-# Without --since, these last shares of the reviews are each tried as "recent".
+# Without `since`, these last shares of the reviews are each tried as "recent".
 _RECENT_SHARES = (1 / 4, 1 / 10, 1 / 25)
 # An old rise is left out by comparing with no more than this many times as many reviews.
 _BASELINE = 2

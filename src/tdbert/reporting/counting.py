@@ -8,6 +8,7 @@ import pandas as pd
 
 from tdbert.data.label_set import label_key
 from tdbert.files.quoting import quote, quote_all
+from tdbert.options import OptionError, option
 
 # Bits, so that praise and criticism together make mixed.
 NEUTRAL, PRAISE, CRITICISM, MIXED = range(4)
@@ -34,13 +35,18 @@ def decide_verdicts(
     for verdict, given in ((PRAISE, praise), (CRITICISM, criticism)):
         for label in filter(str.strip, given.split(",") if isinstance(given, str) else map(str, given or ())):
             if label_key(label) not in keys.values():
-                raise ValueError(f"--{VERDICTS[verdict]} names {quote(label)}, but the labels are {quote_all(keys)}.")
+                name = VERDICTS[verdict]
+                raise OptionError(name, f"{option(name)} names {quote(label)}, but the labels are {quote_all(keys)}.")
             if named.setdefault(label_key(label), verdict) != verdict:
-                raise ValueError(f"{quote(label)} is in both --praise and --criticism. Take it out of one.")
+                raise ValueError(
+                    f"{quote(label)} is in both {option('praise')} and {option('criticism')}. Take it out of one."
+                )
     if not named and any(key not in _KNOWN for key in keys.values()):
-        raise ValueError(
-            f"The labels are {quote_all(keys)}. Say which are praise and which are criticism, as in "
-            "--praise good,great --criticism=bad. The rest count as neutral."
+        raise OptionError(
+            "praise",
+            f"The labels are {quote_all(keys)}.",
+            f"Say which are praise and which are criticism, as in {option('praise', 'good,great')} "
+            f"{option('criticism', 'bad')}. The rest count as neutral.",
         )
     return {label: (_KNOWN | named).get(key, NEUTRAL) for label, key in keys.items()}
 

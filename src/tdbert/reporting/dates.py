@@ -13,6 +13,7 @@ import pandas as pd
 from dateutil import parser
 
 from tdbert.files.quoting import quote
+from tdbert.options import OptionError, option
 
 ORDERS = ("dmy", "mdy", "ymd")
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
@@ -70,9 +71,10 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
     lost = sum(counts[value] for value in unreadable)
     if not dates or lost > _MAX_UNREADABLE_SHARE * (lost + sum(counts[value] for value in dates)):
         example = next(iter(unreadable or counts))
-        raise ValueError(
+        raise OptionError(
+            "date_column",
             f"The column {column!r} has values that are not dates, such as {quote(example)}. Save them as "
-            "2024-03-31, name another with --date_column, or leave that out."
+            f"2024-03-31, name another with {option('date_column')}, or leave that out.",
         )
     if lost:
         notes.append(f"Rows whose date cannot be read, such as {quote(unreadable[0])}, count as undated: {lost:,}.")
@@ -108,33 +110,36 @@ def _settle_order(
             for order, days in readings.items()
             if given or any(days)
         ]
-        cure = "Correct --date_order, or save" if given else "Save"
+        cure = f"Correct {option('date_order')}, or save" if given else "Save"
         raise ValueError(f"In the column {column!r}, {' and '.join(misfits)}. {cure} all its dates as 2024-03-31.")
     for value, *days in zip(distinct.values(), *(readings[order] for order in possible), strict=True):
         if len(set(days) - {None}) > 1:
             ways = (
-                f"--date_order {order} for {day:%d %B %Y}" for order, day in zip(possible, days, strict=True) if day
+                f"{option('date_order', order)} for {day:%d %B %Y}"
+                for order, day in zip(possible, days, strict=True)
+                if day
             )
-            raise ValueError(f"In the column {column!r}, {quote(value)} is ambiguous. Pass {', or '.join(ways)}.")
+            cure = f"Use {', or '.join(ways)}."
+            raise OptionError("date_order", f"In the column {column!r}, {quote(value)} is ambiguous.", cure)
     return min(possible, key=lost.__getitem__)
 
 
 def read_since(given: str | date | None, order: str | None) -> date | None:
-    """Read --since."""
+    """Read the first day of the recent reviews."""
     if not given:
         return None
     try:
         return read_dates({str(given): 1}, "", order)[0][str(given)]
     except ValueError:
-        raise ValueError(f"--since is {quote(given)}. Write it as year, month and day: 2024-03-31.") from None
+        cure = "Write it as year, month and day: 2024-03-31."
+        raise OptionError("since", f"{option('since')} is {quote(given)}.", cure) from None
 
 
 def check_since(since: date | None, days: Collection[date]) -> None:
     """Refuse a first recent day that leaves no reviews on one side."""
     if since and not min(days) < since <= max(days):
-        raise ValueError(
-            f"--since is {since}, and the reviews run from {min(days)} to {max(days)}. Choose a day between."
-        )
+        cause = f"{option('since')} is {since}, and the reviews run from {min(days)} to {max(days)}."
+        raise OptionError("since", cause, "Choose a day between.")
 
 
 def _parse(text: str, *forms: str) -> date | None:

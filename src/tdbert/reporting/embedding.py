@@ -9,6 +9,7 @@ import torch
 
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import progress
+from tdbert.options import option
 from tdbert.runtime.encoders import load_encoder
 from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.languages import language_of
@@ -42,7 +43,7 @@ class Embedder:
         except OSError as error:
             raise OSError(
                 f"Topics need a sentence encoder. {str(error).splitlines()[0]} Connect to the Hub once, name the "
-                "encoder's folder with --topic_model, or pass --topics=none."
+                f"encoder's folder with {option('topic_model')}, or pass {option('topics', 'none')}."
             ) from error
         self._tokenizer, self._model = tokenizer, model.eval()
         self._known: dict[str, np.ndarray] = {}

@@ -13,7 +13,8 @@ from tdbert.data.texts import Texts
 from tdbert.files.outputs import claim_files
 from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike, Table, as_names
-from tdbert.files.terminal import logger, summary
+from tdbert.files.terminal import advise, logger, summary
+from tdbert.options import OptionError, option
 from tdbert.runtime.languages import MULTILINGUAL_MODEL, knows_only_english, language_of, needs_multilingual
 from tdbert.runtime.loading import find_model
 from tdbert.runtime.ready import DEFAULT_MODEL
@@ -30,8 +31,6 @@ from .source import awaits_report, has_opinions, mark_reported, predict_first, p
 from .tables import summary_table
 from .text_languages import readable_languages
 from .writing import describe_kept_topics, files_beside, find_leftovers, write_files
-
-_OTHER_LANGUAGE = f"No review is in English, which is all that this model reads. Use --model {MULTILINGUAL_MODEL}."
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ def write_report(
         reviews = read_reviews(predictions, texts, columns, request.keep_contacts)
         found = read_mentions(reviews, with_items, request.id_column, readable_languages(facts, request.language))
         if LeftOut.LANGUAGE in (fates := set(found.rows.left_out)) and LeftOut.NO not in fates:
-            raise ValueError(_OTHER_LANGUAGE)
+            raise _refuse_language()
         group_notes = join_groups(found, request.group_by, request.keep_contacts) if request.group_by else []
         join_reviews(found, bool(request.id_column))
         notes = describe_source(facts, texts, predicted.unread_columns, predicted.is_chosen_by_language)
@@ -107,10 +106,8 @@ def _predict(table: Table, page: Path, request: Request, how: Predicting, overwr
     texts = Texts(table, request.text_columns or choose_text_column(table, taken))
     unread = [] if request.text_columns else other_text_columns(table, [*taken, *texts.text_names])
     if unread:
-        logger.warning(
-            f"Reading {quote_all(texts.text_names)}. To read {quote_all(unread, limit=3)} too, give --text_column for "
-            "each."
-        )
+        cure = f"To read {quote_all(unread, limit=3)} too, name each with {option('text_column')}."
+        logger.warning(advise("text_column", f"Reading {quote_all(texts.text_names)}. {cure}"))
     texts.needs |= {flag: [name] for flag, name in request.columns.items() if name}
     sample = check_reviews(texts, request)
 
@@ -125,7 +122,7 @@ def _predict(table: Table, page: Path, request: Request, how: Predicting, overwr
         {"model": source.name, "english_encoder": knows_only_english(source.config)}, request.language
     )
     if readable and sample and all(language_of(text) not in (None, *readable) for text in sample):
-        raise ValueError(_OTHER_LANGUAGE)
+        raise _refuse_language()
 
     predictions = predict_first(
         texts,
@@ -137,6 +134,11 @@ def _predict(table: Table, page: Path, request: Request, how: Predicting, overwr
         overwrite=overwrite,
     )
     return _Predicted(predictions, unread, is_chosen)
+
+
+def _refuse_language() -> OptionError:
+    cure = f"Use {option('model', MULTILINGUAL_MODEL)}."
+    return OptionError("model", "No review is in English, which is all that this model reads.", cure)
 
 
 def _outdated_predictions(page: Path, used: Path, overwrite: bool) -> list[Path]:

@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 
 from tdbert.files.quoting import quote_all
-from tdbert.files.terminal import format_table
+from tdbert.files.terminal import advise, format_table
+from tdbert.options import option
 from tdbert.runtime.languages import MULTILINGUAL_MODEL
 
 from .comparisons import NO_CHANGE, NO_VERDICT
@@ -55,15 +56,16 @@ def describe_rating(findings: Findings) -> list[str]:
 
 
 def describe_cures(findings: Findings, found: Mentions) -> list[str]:
-    """Name the flags that would give a fuller report. They are for whoever ran the command, and not for the page."""
-    cures = []
+    """Name the options that would give a fuller report. They are for whoever ran the command, and not for the page."""
+    cures = {}
     if findings.effects and findings.summary.timeline and not findings.effects.direction:
-        cures.append("For a verdict on the rating, give its worst and best value, as in --rating_scale=1-5 or 5-1.")
+        example = option("rating_scale", "1-5")
+        cures["rating_scale"] = f"For a verdict on the rating, give its worst and best value, as in {example} or 5-1."
     if findings.rating and not findings.summary.topics:
-        cures.append("For what complaints cost, add --topics=auto.")
+        cures["topics"] = f"For what complaints cost, use {option('topics', 'auto')}."
     if (found.rows.left_out == LeftOut.LANGUAGE).any():
-        cures.append(f"To count the reviews in other languages, predict with --model {MULTILINGUAL_MODEL}.")
-    return cures
+        cures["model"] = f"To count the reviews in other languages, predict with {option('model', MULTILINGUAL_MODEL)}."
+    return [advise(name, cure) for name, cure in cures.items()]
 
 
 def describe_rows(found: Mentions) -> list[str]:

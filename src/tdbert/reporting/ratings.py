@@ -12,6 +12,7 @@ from tdbert.data.placeholders import is_missing
 from tdbert.data.rating_scale import SHORT_SCALE_CODES, Scale, find_codes
 from tdbert.data.ratings import Ratings
 from tdbert.files.quoting import quote_all
+from tdbert.options import OptionError, option
 
 _MAX_UNREADABLE_SHARE = 0.1
 _LEVEL = 0.01
@@ -42,7 +43,8 @@ def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = N
             faults[cell] = str(error)
     lost, cause = sum(map(counts.__getitem__, faults)), next(iter(faults.values()), "every rating is empty.")
     if not ratings or lost > _MAX_UNREADABLE_SHARE * (lost + sum(map(counts.__getitem__, ratings))):
-        raise ValueError(f"In the column {column!r}, {cause} Or name another with --rating_column.")
+        cure = f"Or name another with {option('rating_column')}."
+        raise OptionError("rating_column", f"In the column {column!r}, {cause}", cure)
     notes = [f"Rows whose rating cannot be read count as unrated: {lost:,}. In one, {cause}"] if lost else []
 
     if declined := [cell for cell in counts if cell not in ratings and cell not in faults and not is_missing(cell)]:
@@ -54,9 +56,8 @@ def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = N
         sizes[rating] += counts[cell]
     codes = {rating for rating in sizes if not scale.holds(rating)} if scale else find_codes(sizes)
     if codes == sizes.keys():
-        raise ValueError(
-            f"The column {column!r} runs from {min(sizes):g} to {max(sizes):g}, all outside --rating_scale. Correct it."
-        )
+        cause = f"The column {column!r} runs from {min(sizes):g} to {max(sizes):g}"
+        raise OptionError("rating_scale", f"{cause}, all outside {option('rating_scale')}. Correct it.")
     likely_codes = set() if scale else codes & SHORT_SCALE_CODES
     if codes := codes - likely_codes:
         notes.append(describe_codes({code: sizes[code] for code in codes}, column))

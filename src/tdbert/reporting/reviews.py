@@ -13,6 +13,7 @@ from tdbert.files.tables import Table
 from tdbert.modeling.markup import find_markup, find_mojibake
 from tdbert.modeling.rewriting import RewrittenText
 from tdbert.modeling.schema import Prediction, is_unnamed, move_spans, span_of
+from tdbert.options import OptionError, option
 
 from .contacts import find_contacts
 
@@ -77,10 +78,10 @@ def read_reviews(
             likely_id=(id_column, row[id_column]) if id_column else None,
         )
     if not keys:
-        raise ValueError(f"{source.name} has no rows. Give the output of `tdbert predict`.")
+        raise OptionError("predictions", f"{source.name} has no rows.", "Give the output of `tdbert predict`.")
     for flag, name in unseen:
         others = quote_all(key for key in keys if key != "predictions")
-        raise ValueError(f"{source.name}: no column is named {name!r}. Give --{flag} one of: {others}.")
+        raise OptionError(flag, f"{source.name}: no column is named {name!r}. Give {option(flag)} one of: {others}.")
 
 
 def is_total_row(text: str, cells: Iterable[Any]) -> bool:
@@ -129,6 +130,6 @@ def _check_spans(predictions: list[Any], stored: str, column: str) -> None:
             if start is None or end is None or not 0 <= start < end <= len(stored) or stored[start:end] != words:
                 raise ValueError(
                     f"the {kind} {quote(words)} is not at {quote(start)}:{quote(end)} in the column {column!r}. Name "
-                    "the column that the model read with --text_column or, if its texts were edited, run `tdbert "
-                    "predict` again."
+                    f"the column that the model read with {option('text_column')} or, if its texts were edited, "
+                    "predict again."
                 )

@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+from tdbert.options import OptionError, option
+
 _GAPS = re.compile(r"[\s\-\u2010-\u2015]+")
 _LETTER_GAPS = re.compile(r"(?<!\d) | (?!\d)")
 _EDGES = " .,;:!?'\"()[]*“”‘«»…¡¿。、"  # Not + or #, which tell C++ from C.
@@ -42,9 +44,10 @@ def check_language(language: str | None) -> None:
     from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
 
     if language not in (None, "none", *SUPPORTED_LANGUAGES):
-        raise ValueError(
-            f"There is no dictionary for --language {language!r}. Give none, to merge only by letter case, or one of: "
-            f"{', '.join(sorted(SUPPORTED_LANGUAGES))}."
+        raise OptionError(
+            "language",
+            f"There is no dictionary for {option('language', language)}. Give none, to merge only by letter case, or "
+            f"one of: {', '.join(sorted(SUPPORTED_LANGUAGES))}.",
         )
 
 

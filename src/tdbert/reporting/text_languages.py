@@ -19,7 +19,7 @@ def readable_languages(facts: Mapping[str, Any], language: str | None) -> set[st
     model = facts.get("model")
     if is_ready_name(model):
         return None if model == MULTILINGUAL_MODEL else {"en"}
-    # A user may have trained an English encoder on another language, and says so with --language.
+    # A user may have trained an English encoder on another language, and says so with `language`.
     return {"en", language or "en"} if facts.get("english_encoder") or facts.get("other_languages") else None
 
 

@@ -12,6 +12,7 @@ from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, JSON
 from tdbert.files.tables import PathLike, Table
+from tdbert.options import OptionError, option
 
 from .spellings import fold
 
@@ -19,7 +20,7 @@ MAX_TOPICS, MAX_WORDS = 100, 5000
 OTHER = "Other"
 _HEADING = """\
 # A topic on each line: its name and, after a colon, any descriptions and example words, with commas between them.
-# Your words always win. Edit this file, and pass it as --topics.
+# Your words always win. Edit this file, and pass it as {topics}.
 """
 _STAMP = "# A later report keeps this file if you have edited it. It can tell by this: "
 _NAME_END = re.compile(r"[:：\t|]|\s[-–—=]\s")
@@ -27,7 +28,7 @@ _COMMAS = re.compile(r"[,;\t|，、；]")
 _BULLET = re.compile(r"^(?:[-*•]|\d+[.)])\s+")
 _FILE_ENDINGS = (".txt", ".csv", ".tsv", ".md", *EXCEL, *JSON)
 _NAME_COLUMNS = ("topic", "topics", "name")
-_FORM = "Write each line as `Seats: legroom, recline`, or save a table with the columns `topic` and `words`."
+_FORM = "Write each line as `Seats: legroom, recline`. A table needs the columns `topic` and `words`."
 
 
 class Topic(NamedTuple):
@@ -38,7 +39,7 @@ class Topic(NamedTuple):
 
 
 def topics_path(given: PathLike | Sequence[str]) -> Path | None:
-    """Give the file that --topics names, if it is not a list."""
+    """Give the file that `topics` names, if it is not a list."""
     if isinstance(given, Sequence) and not isinstance(given, str):
         return None
     path = Path(given).expanduser()
@@ -63,11 +64,12 @@ def read_topics(given: PathLike | Sequence[str], encoding: str | None = None) ->
         log.stop_at_bad_rows()
     else:
         names = given.split(",") if isinstance(given, str) else given
-        entries = [("--topics", Topic(name.strip())) for name in names if name.strip()]  # type: ignore[union-attr]
+        entries = [(option("topics"), Topic(name.strip())) for name in names if name.strip()]  # type: ignore[union-attr]
     if not 0 < len(entries) <= MAX_TOPICS or sum(len(topic.words) for _, topic in entries) > MAX_WORDS:
-        raise ValueError(
-            f"--topics has {len(entries):,} topics. Give from 1 to {MAX_TOPICS}, with at most {MAX_WORDS:,} example "
-            f"words in all. {_FORM}"
+        raise OptionError(
+            "topics",
+            f"{option('topics')} has {len(entries):,} topics. Give from 1 to {MAX_TOPICS}, with at most {MAX_WORDS:,} "
+            f"example words in all. {_FORM}",
         )
     owners: dict[str, Topic] = {}
     for where, topic in entries:
@@ -84,7 +86,7 @@ def read_topics(given: PathLike | Sequence[str], encoding: str | None = None) ->
 def write_topics(topics: Iterable[Topic], path: Path) -> None:
     """Write a file that `read_topics` reads."""
     lines = (f"{name}: {', '.join(words)}" if words else name for name, words in topics)
-    text = _HEADING + "\n".join(lines) + "\n"
+    text = _HEADING.format(topics=option("topics")) + "\n".join(lines) + "\n"
     path.write_bytes(f"{text}{_stamp(text.encode())}".encode())
 
 

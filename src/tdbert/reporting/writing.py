@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tdbert.files.tables import PathLike
+from tdbert.options import option
 
 from . import tables
 from .assembling import Request
@@ -38,7 +39,7 @@ def files_beside(page: Path, request: Request) -> dict[str, Path]:
     files = {ending: page.with_suffix(f".{ending}") for ending, is_wanted in endings if is_wanted}
     if has_topics and files[_WORKBOOK].exists() and not is_reports(files[_WORKBOOK]):
         raise FileExistsError(
-            f"{files[_WORKBOOK]} is not from a report, and would be replaced. Choose another --output."
+            f"{files[_WORKBOOK]} is not from a report, and would be replaced. Choose another {option('output')}."
         )
     return files
 
@@ -78,4 +79,5 @@ def describe_kept_topics(page: Path, request: Request, files: Mapping[str, Path]
     """Say if the topics that were found are not written, because that file has the user's edits."""
     if request.topics != [] or _FOUND_TOPICS in files:
         return []
-    return [f"{page.with_suffix(f'.{_FOUND_TOPICS}')} has your edits, and is kept. To use it, pass it as --topics."]
+    kept = page.with_suffix(f".{_FOUND_TOPICS}")
+    return [f"{kept} has your edits, and is kept. To use it, pass it as {option('topics')}."]

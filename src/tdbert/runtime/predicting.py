@@ -141,7 +141,9 @@ def _predict(
             else:
                 bar.update(len(block))
 
-    with progress("Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=processes.index) as bar:
+    with progress(
+        "Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=processes.index > 0
+    ) as bar:
         # Block by block, so that a row has the same neighbours however the run is resumed or split.
         results = run(inputs_by_block())
         for first in results:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
+from tdbert.files.quoting import printable
 from tdbert.files.terminal import logger
-from tdbert.modeling.cards import printable
 from tdbert.options import OptionError, OptionValue, as_flag
 
 LABELS = {
