@@ -14,7 +14,7 @@ from docstring_parser import google
 from transformers import HfArgumentParser, TrainingArguments
 from transformers.hf_argparser import DataClassType, string_to_bool
 
-from tdbert.commands.flags import FILES, flag_of, groups_of, type_of
+from tdbert.commands.flags import FILES, REPEATED, flag_of, groups_of, type_of
 from tdbert.files.quoting import did_you_mean
 
 
