@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from tdbert.modeling.clauses import STOPS
 from tdbert.modeling.schema import EXACT_CLAUSES, OPINION_LAYERS, Record, all_targets, move_spans, named, span_of
 
 from .mixture import as_reviews, detokenise, load_records
@@ -81,7 +82,7 @@ def load_ready_mixture(
 
 def _keys(record: Record) -> set[str]:
     """Give what tells a text and its long sentences: one corpus has sentences of reviews that another has whole."""
-    sentences = map(text_key, re.split("[.!?]", record["text"]))
+    sentences = map(text_key, re.split(f"[{STOPS}]", record["text"]))
     return {text_key(record["text"]), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
 
 

@@ -79,6 +79,14 @@ class Card:
         (folder / CARD_FILE).write_text(self.text, encoding="utf-8")
 
 
+def settings_to_hash(config: dict[str, object]) -> dict[str, object]:
+    """Give a config that uses nothing of format 2 as format 1 had it, so that the hashes in stored files still hold."""
+    if config.get("window_step", 0.5) != 0.5 or any(map(config.get, ("opinions", "passage_length", "names_symbols"))):
+        return config
+    earlier = {name: value for name, value in config.items() if name not in ("opinions", *_FORMAT_2_SETTINGS)}
+    return earlier | {"format_version": 1}
+
+
 def fingerprint(folder: Path) -> str:
     """Hash a saved model's weights and the settings that bear on its results, however the weights are sharded."""
     files = list(folder.glob("model.safetensors")) or folder.glob("model-*-of-*.safetensors")
@@ -88,12 +96,10 @@ def fingerprint(folder: Path) -> str:
         for file in files
         for name, tensor in load_state_dict(str(file)).items()
     }
-    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    config = settings_to_hash(json.loads((folder / "config.json").read_text(encoding="utf-8")))
     # Without the names, which transformers may respell when it saves.
     parts = [*(tensors[name] for name in sorted(tensors)), *(config.get(name) for name in _SCORED_SETTINGS)]
-    # A model that uses none of these keeps the fingerprint that it had in format 1, as do its stored results.
-    if config.get("window_step", 0.5) != 0.5 or any(map(config.get, ("opinions", "passage_length", "names_symbols"))):
-        parts += [config[name] for name in _FORMAT_2_SETTINGS if name in config]
+    parts += [config[name] for name in _FORMAT_2_SETTINGS if name in config]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -35,7 +35,7 @@ class TargetDependentConfig(PreTrainedConfig):
         variant: The model's name, such as "td" or "qa-mul". Those that start with "qa-" ask a question.
         question: What the QA variants ask about each target, with `{target}` in its place.
         classifier_dropout: Dropout on the features of the last linear layer.
-        max_seq_length: Tokens in one window. The model fills in the encoder's limit where this is `None`.
+        max_seq_length: Tokens in one window. tdbert fills in the encoder's limit where this is `None`.
         extract: Whether the model also finds targets, with a tagging head on the same encoder pass.
         temperature: What the logits are divided by, so that scores are probabilities. It changes no label.
         opinions: Whether the model also finds opinions and links them to targets. It then extracts too.
@@ -77,6 +77,9 @@ class TargetDependentConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
 
     def __post_init__(self, **kwargs: Any) -> None:
+        # Loaded as one of ours, a plain encoder would come out with random weights and only a warning.
+        if (kind := kwargs.get("model_type", "tdbert")) != "tdbert":
+            raise ValueError(f"This is a {kind} model, not a tdbert checkpoint. Start from it with `from_encoder`.")
         if self.format_version > FORMAT_VERSION:
             raise ValueError(
                 f"This checkpoint has format {self.format_version}, and the installed tdbert reads formats up to "
@@ -126,13 +129,6 @@ class TargetDependentConfig(PreTrainedConfig):
                 f"id2label is {self.id2label}. Number the labels from 0 without gaps, and give each its own name, "
                 "as in {0: '-1', 1: '0', 2: '1'}."
             )
-
-    @classmethod
-    def from_dict(cls, config_dict: dict[str, object], **kwargs: object) -> Any:
-        # Loaded as one of ours, a plain encoder would come out with random weights and only a warning.
-        if (kind := config_dict.get("model_type", cls.model_type)) != cls.model_type:
-            raise ValueError(f"This is a {kind} model, not a tdbert checkpoint. Start from it with `from_encoder`.")
-        return super().from_dict(config_dict, **kwargs)
 
     @property
     def asks_question(self) -> bool:

@@ -1,5 +1,6 @@
 """From logits to labels, and from each token's tag to the spans of targets and of opinion words."""
 
+import re
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
@@ -9,6 +10,7 @@ from .heads import BEGIN, INSIDE, OUTSIDE
 from .predictions import Span
 from .spans import is_symbol, is_word_edge
 
+_SPACES = re.compile(r"[^\S\r\n]*")
 _HYPHENS = "-\u2010\u2011"
 
 
@@ -25,12 +27,12 @@ class LabelFields(TypedDict):
 def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
     """Softmax over the last axis. torch's own wakes its threads, which then spin on cores that ONNX Runtime needs."""
     logits = logits.float()
-    if not logits.isfinite().all():
+    weights = (logits - logits.amax(-1, keepdim=True)).exp()
+    if weights.isnan().any():
         raise ValueError(
             "The model's output is not a number. If it runs in float16, use float32. "
             "Otherwise its training diverged: train it again with a lower learning rate."
         )
-    weights = (logits - logits.amax(-1, keepdim=True)).exp()
     return weights / weights.sum(-1, keepdim=True)
 
 
@@ -72,7 +74,7 @@ def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool
         if spans and start < spans[-1][1]:  # A later token of a word that is already in.
             spans[-1] = spans[-1][0], _word_edge(text, max(end, spans[-1][1]), 1)
         elif is_word_edge(text, start):
-            if tag == INSIDE and spans and _only_spaces(text[spans[-1][1] : start]):
+            if tag == INSIDE and spans and _SPACES.fullmatch(text, spans[-1][1], start):
                 start = spans.pop()[0]
             spans.append((start, _word_edge(text, end, 1)))
     # Stray punctuation is dropped. Emoji alone can be an opinion, but no target.
@@ -110,7 +112,3 @@ def _word_edge(text: str, offset: int, direction: int) -> int:
     while not is_word_edge(text, offset):
         offset += direction
     return offset
-
-
-def _only_spaces(gap: str) -> bool:
-    return not gap.strip() and "\n" not in gap and "\r" not in gap

@@ -4,12 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from .configuration_tdbert import TargetDependentConfig
-from .pairs import IMPLIED, KINDS, PAIR_WIDTH, PairColumns, RowSpans, Tokens, TruthColumns, with_wrong_pairs
+from .pairs import IMPLIED, KINDS, PAIR_WIDTH, PairColumns, TruthColumns
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
 _WIDTH = 256
-# Of each kind, in a row. An untrained tagger finds spans everywhere.
-_MAX_WRONG_SPANS = 4
 
 
 def pool_targets(hidden_states: Tensor, target_mask: Tensor) -> Tensor:
@@ -43,7 +41,6 @@ class OpinionHead(nn.Module):
     def __init__(self, config: TargetDependentConfig) -> None:
         super().__init__()
         hidden_size, self.num_labels = config.encoder_config.hidden_size, len(config.label_names)
-        self.has_unnamed = config.has_layer("unnamed")
         self.tagger = nn.Linear(hidden_size, len(TAGS))
         self.target = nn.Linear(3 * hidden_size, _WIDTH)
         self.opinion = nn.Linear(3 * hidden_size, _WIDTH)
@@ -81,31 +78,11 @@ class OpinionHead(nn.Module):
         mixed = nn.functional.gelu(self.mix(torch.cat([parts, target * opinion], dim=-1)))
         return self.output(self.dropout(mixed)).float()
 
-    def loss(
-        self, hidden_states: Tensor, links: Tensor, targets: tuple[Tensor, Tensor], words: tuple[Tensor, Tensor]
-    ) -> Tensor:
-        """Add up the losses of the opinion tags and links. `targets` and `words` are tag logits and the true tags."""
-        if self.training:
-            links = with_wrong_pairs(links, _spans(*targets), _spans(*words), self.has_unnamed)
+    def loss(self, hidden_states: Tensor, links: Tensor) -> Tensor:
+        """Add up the losses of the links, of their labels and of their categories."""
         truth = TruthColumns(*links[:, PAIR_WIDTH:].unbind(1))
         linked, labels, categories = split_link_logits(self(hidden_states, links[:, :PAIR_WIDTH]), self.num_labels)
-        total = summed_loss(*words) + summed_loss(labels, truth.label)
+        total = summed_loss(labels, truth.label)
         if categories.shape[1]:
             total = total + summed_loss(categories, truth.category)
         return total + nn.functional.binary_cross_entropy_with_logits(linked, truth.is_linked.float(), reduction="sum")
-
-
-def _spans(logits: Tensor, tags: Tensor) -> RowSpans:
-    """Give each row's true spans and wrong ones. One with the wrong edges is not wrong: a user may well give it."""
-    for predicted, true in zip(logits.argmax(-1).tolist(), tags.tolist(), strict=True):
-        wrong = [(first, stop) for first, stop in _runs(predicted) if set(true[first:stop]) == {OUTSIDE}]
-        yield _runs(true), wrong[:_MAX_WRONG_SPANS]
-
-
-def _runs(tags: list[int]) -> list[Tokens]:
-    runs: list[Tokens] = []
-    for position, tag in enumerate(tags):
-        if tag > OUTSIDE:
-            goes_on = tag != BEGIN and runs and runs[-1][1] == position
-            runs.append((runs.pop()[0] if goes_on else position, position + 1))
-    return runs

@@ -1,6 +1,5 @@
 """From a block of inputs to their predictions: which passes of the model they need, and in what order."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 
 import torch
@@ -10,14 +9,15 @@ from .decoding import best_labels, best_tags, spans_of
 from .decoding_opinions import Link, as_prediction, links_of, opinions_of, with_opinions
 from .heads import OUTSIDE
 from .network import TargetClassifierOutput, TargetDependentNetwork
-from .pairs import REACH, UNNAMED, UNNAMED_IMPLIED, Candidates, Pair
+from .pairs import UNNAMED, UNNAMED_IMPLIED, Candidates, Pair
 from .passages import Document, Passage
 from .pipeline_inputs import Block, Options, unscored
-from .predictions import Prediction, Span, place_of, span_of
+from .predictions import Prediction, span_of
 from .windows import Window, WindowEncoder, target_mask, tokens_of
 
 # Rows of the encoder's input, each with the passage that it is from.
 Rows = list[tuple[Window, Passage]]
+_TAG_LOGITS = {"tag_logits", "opinion_tag_logits"}
 
 
 class Inference:
@@ -38,7 +38,7 @@ class Inference:
                 self._to_tag.append(passage)
             elif passage.targets:
                 to_label.append(passage)
-        self._label_rows, self._tag_rows = self._rows_to_label(to_label), self._rows_to_tag(self._to_tag)
+        self._label_rows, self._tag_rows = self._rows_to_label(to_label), self.rows_to_tag(self._to_tag)
 
     def first_pass(self) -> None:
         """Run the model on every passage."""
@@ -81,14 +81,14 @@ class Inference:
             rows += [(window, passage) for window in encoded.windows]
         return rows
 
-    def _rows_to_tag(self, passages: list[Passage]) -> Rows:
+    def rows_to_tag(self, passages: list[Passage]) -> Rows:
+        """Give the windows that cover each passage."""
         texts = self.encoder.encode([passage.text for passage in passages], [()] * len(passages), cover=True)
         rows: Rows = []
         for passage, encoded in zip(passages, texts, strict=True):
             passage.offsets, passage.is_long = encoded.offsets, len(encoded.windows) > 1
-            passage.target_tags, passage.opinion_tags = ([OUTSIDE] * len(encoded.offsets) for _ in range(2))
-            starts = sorted(span_of(target)[0] for target in passage.targets) if passage.is_long else []
-            rows += [(row, passage) for row in encoded.windows if not starts or _is_near(row, encoded.offsets, starts)]
+            passage.tags = {name: [OUTSIDE] * len(encoded.offsets) for name in _TAG_LOGITS}
+            rows += [(window, passage) for window in encoded.windows]
         return rows
 
     @torch.no_grad()
@@ -97,9 +97,10 @@ class Inference:
         inputs = self.encoder.pad([window for window, _ in batch])
         del inputs["target_mask"]
         outputs = self.run_model(inputs)
-        _keep_tags(batch, outputs["tag_logits"], lambda passage: passage.target_tags)
-        if self.config.opinions:
-            _keep_tags(batch, outputs["opinion_tag_logits"], lambda passage: passage.opinion_tags)
+        for name in _TAG_LOGITS & outputs.keys():
+            for (window, passage), row in zip(batch, best_tags(outputs[name]).tolist(), strict=True):
+                first, stop = window.tagged.start, window.tagged.stop
+                passage.tags[name][first:stop] = row[first + window.shift : stop + window.shift]
         for window, passage in batch:
             if not passage.is_long:
                 self._read_tags(passage)
@@ -112,9 +113,10 @@ class Inference:
         """From a whole passage's tags, find its targets unless they were given, and what they might be linked to."""
         text, offsets, config = passage.text, passage.offsets, self.config
         if passage.given is None:
-            passage.targets = unscored(text, spans_of(text, offsets, passage.target_tags))
+            passage.targets = unscored(text, spans_of(text, offsets, passage.tags["tag_logits"]))
         if config.opinions:
-            words = spans_of(text, offsets, passage.opinion_tags, opinions=True) if config.has_layer("words") else []
+            tags = passage.tags["opinion_tag_logits"]
+            words = spans_of(text, offsets, tags, opinions=True) if config.has_layer("words") else []
             clauses = clauses_of(text) if config.has_layer("implied") else []
             # Words are tried with no target even beside given ones, which must not take what names none.
             kinds = [UNNAMED, UNNAMED_IMPLIED] if passage.given is None else [UNNAMED]
@@ -157,25 +159,14 @@ class Inference:
         for number, target in enumerate(passage.targets):
             target["opinions"] = opinions.get(number, [])
         if passage.given is None:
-            predictions = sorted([*passage.targets, *map(as_prediction, opinions.get(None, []))], key=place_of)
+            predictions = [*passage.targets, *map(as_prediction, opinions.get(None, []))]
+            predictions.sort(key=lambda item: span_of(item["opinions"][0] if item["start"] is None else item))
             passage.predictions = with_opinions(predictions) if self.config.needs_opinion else predictions
-
-
-def _keep_tags(batch: Rows, tag_logits: torch.Tensor, tags_of: Callable[[Passage], list[int]]) -> None:
-    for (window, passage), row in zip(batch, best_tags(tag_logits).tolist(), strict=True):
-        first, stop = window.tagged.start, window.tagged.stop
-        tags_of(passage)[first:stop] = row[first + window.shift : stop + window.shift]
 
 
 def _pairs(batch: Rows) -> list[Pair]:
     rows = enumerate(batch)
     return [pair for row, (window, text) in rows if text.candidates for pair in text.candidates.pairs_in(window, row)]
-
-
-def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
-    """Whether a window's tags could bear on a given target that starts at one of these characters."""
-    first, last = max(window.tagged.start - 2 * REACH, 0), min(window.tagged.stop + 2 * REACH, len(offsets)) - 1
-    return bisect_left(starts, offsets[first][0] if first else 0) < bisect_left(starts, offsets[last][1])
 
 
 def _counts(link: Link, targets: list[Prediction]) -> bool:

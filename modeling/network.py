@@ -28,15 +28,6 @@ class TargetClassifierOutput(ModelOutput):
     opinion_tag_logits: Tensor | None = None
 
 
-def position_limit(encoder: PreTrainedModel) -> int | None:
-    """The most tokens that the encoder has positions for."""
-    limit = getattr(encoder.config, "max_position_embeddings", None)
-    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
-    padding = getattr(table, "padding_idx", None)
-    # RoBERTa and its kin number positions from just after the padding id: 514 positions hold 512 tokens.
-    return limit if limit is None or padding is None else limit - padding - 1
-
-
 class TargetDependentNetwork(PreTrainedModel):
     """An encoder and its heads: `classifier` labels targets, `tagger` finds them, and `linker` finds opinions."""
 
@@ -55,7 +46,6 @@ class TargetDependentNetwork(PreTrainedModel):
         self.encoder = AutoModel.from_config(config.encoder_config)
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None  # It would get no gradient, which distributed training refuses.
-        config.max_seq_length = min(filter(None, (config.max_seq_length, position_limit(self.encoder))), default=512)
 
         hidden_size = config.encoder_config.hidden_size
         self.add_layers(hidden_size)
@@ -133,11 +123,16 @@ class TargetDependentNetwork(PreTrainedModel):
         if self.tagger is not None and tags is not None:
             total = total + summed_loss(outputs["tag_logits"], tags)
             if self.linker is not None and opinion_tags is not None and links is not None:
-                targets, words = (outputs["tag_logits"], tags), (outputs["opinion_tag_logits"], opinion_tags)
-                total = total + self.linker.loss(states, links, targets, words)
+                links = self.links_to_learn(links, outputs, tags, opinion_tags)
+                total = total + summed_loss(outputs["opinion_tag_logits"], opinion_tags)
+                total = total + self.linker.loss(states, links)
         # Every head's loss is over this count, the only one that `Trainer` sums across batches and processes.
         count = (labels != NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
         return TargetClassifierOutput(loss=total / torch.as_tensor(count).clamp(min=1), logits=logits, **outputs)
+
+    def links_to_learn(self, links: Tensor, outputs: dict[str, Tensor], tags: Tensor, opinion_tags: Tensor) -> Tensor:
+        """Give a batch's links. In tdbert, those of `hard_negatives.py` are added."""
+        return links
 
     def resize_token_embeddings(self, *args: object, **kwargs: object) -> nn.Embedding:
         # The inherited method leaves the encoder's `vocab_size` as it was, and the checkpoint then fails to load.

@@ -1,9 +1,7 @@
 """Which targets and opinions of a text might be linked, and the columns of the tensors `pairs` and `links`."""
 
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from itertools import product
 from typing import Generic, NamedTuple, TypeVar
 
 import torch
@@ -22,8 +20,6 @@ KINDS = 4 + 2 * len(_GAPS)
 
 # A first token, and one past the last.
 Tokens = tuple[int, int]
-# For each row of a batch, its true spans and those that a tagger has found wrongly.
-RowSpans = Iterator[tuple[list[Tokens], list[Tokens]]]
 Cell = TypeVar("Cell", int, torch.Tensor)
 
 
@@ -102,24 +98,6 @@ class Candidates:
                     yield from placed(number, target, opinion, span, kind_of(target, opinion))
             if self.clauses:
                 yield from placed(number, target, *self.clauses[clause_at(self.clause_spans, start)], IMPLIED)
-
-
-def with_wrong_pairs(links: torch.Tensor, targets: RowSpans, words: RowSpans, has_unnamed: bool) -> torch.Tensor:
-    """Add the pairs of spans that the taggers have just found wrongly, so that the head learns not to link such."""
-    clauses, pairs = defaultdict(set), []
-    for pair in map(PairColumns._make, links[:, :PAIR_WIDTH].tolist()):
-        if pair.kind in (IMPLIED, UNNAMED_IMPLIED):
-            clauses[pair.row].add((pair.opinion_first, pair.opinion_stop))
-    for row, ((true_targets, wrong_targets), (true_words, wrong_words)) in enumerate(zip(targets, words, strict=True)):
-        for target, opinion in [*product(wrong_targets, true_words + wrong_words), *product(true_targets, wrong_words)]:
-            if abs(target[0] - opinion[0]) <= REACH:
-                pairs.append(PairColumns(row, *target, *opinion, kind_of(target, opinion)))
-        for target, clause in product(wrong_targets, sorted(clauses[row])):
-            if clause[0] <= target[0] < clause[1]:
-                pairs.append(PairColumns(row, *target, *clause, IMPLIED))
-        if has_unnamed:
-            pairs += [PairColumns(row, 0, 0, *opinion, UNNAMED) for opinion in wrong_words]
-    return torch.cat([links, links.new_tensor([(*pair, *UNLINKED) for pair in pairs]).view(-1, LINK_WIDTH)])
 
 
 def kind_of(target: Tokens, words: Tokens) -> int:

@@ -22,8 +22,7 @@ class Passage:
     targets: list[Prediction] = field(default_factory=list)  # Those that have a span to score, given or found.
     offsets: list[Span] = field(default_factory=list)
     is_long: bool = False  # Whether it takes several windows to tag.
-    target_tags: list[int] = field(default_factory=list)
-    opinion_tags: list[int] = field(default_factory=list)
+    tags: dict[str, list[int]] = field(default_factory=dict)  # By the name of the logits that they are from.
     candidates: Candidates | None = None
     links: list[Link] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)

@@ -13,8 +13,9 @@ _BLOCK_CHARACTERS = 1_000_000
 _BLOCK_TARGETS = 10_000
 _EXAMPLE = '{"text": "great food", "targets": ["food"]}'
 
-# Each text with its unscored predictions, or with `None` if the model is to find its targets.
-Block = list[tuple[str, list[Prediction] | None]]
+# A text with its unscored predictions, or with `None` if the model is to find its targets.
+Input = tuple[str, list[Prediction] | None]
+Block = list[Input]
 
 
 @dataclass
@@ -62,9 +63,7 @@ def blocks_of(inputs: Iterable[object], targets: object, extract: bool) -> Itera
         yield block
 
 
-def read_input(
-    item: object, default_targets: object = None, extract: bool = False
-) -> tuple[str, list[Prediction] | None]:
+def read_input(item: object, default_targets: object = None, extract: bool = False) -> Input:
     """Give an input's text and its predictions, in the order of its targets, with no label yet.
 
     A prediction that has a `reason` is finished; each of the others has a span to score. With `extract`, a text that

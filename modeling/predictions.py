@@ -66,8 +66,3 @@ def is_unnamed(item: Mapping[str, Any]) -> bool:
     """Whether a target or a prediction only holds opinions that name no target."""
     opinions = item.get("opinions")
     return item.get("start") is None and item.get("end") is None and opinions is not None and len(opinions) > 0
-
-
-def place_of(item: Mapping[str, Any]) -> Span:
-    """Give the span that a target or a prediction is ordered by: its own or, if it is unnamed, its opinion's."""
-    return span_of(item["opinions"][0] if is_unnamed(item) else item)

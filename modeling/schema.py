@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin, i
 import datasets
 
 from .configuration_tdbert import LABELS, NO_LABEL, OPINION_LAYERS  # noqa: F401
-from .predictions import Extent, FoundOpinion, Prediction, Span, WordEffect, is_unnamed, place_of, span_of  # noqa: F401
+from .predictions import Extent, FoundOpinion, Prediction, Span, WordEffect, is_unnamed, span_of  # noqa: F401
 
 Item = TypeVar("Item", bound=Mapping[str, object])
 
@@ -105,6 +105,11 @@ def all_targets(record: Mapping[str, Any]) -> list[Any]:
 def named(targets: Iterable[Item]) -> list[Item]:
     """Leave out the unnamed ones of some targets or predictions."""
     return [target for target in targets if not is_unnamed(target)]
+
+
+def place_of(item: Mapping[str, Any]) -> Span:
+    """Give the span that a target or a prediction is ordered by: its own or, if it is unnamed, its opinion's."""
+    return span_of(item["opinions"][0] if is_unnamed(item) else item)
 
 
 def layers_of(record: Mapping[str, Any]) -> Collection[str]:

@@ -5,6 +5,8 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+from tdbert.modeling.clauses import STOPS
+
 from .batches import LINE_BREAK, Item, Span
 
 _CODES = ("+s", "-s", "0s", "+v", "-v", "0v", "-r")
@@ -124,7 +126,7 @@ def _parse_opinion(text: str, code: str, target_quote: str, opinion_quote: str, 
         raise BadAnswer("the opinion's words occur more than once: add @1, @2 or the like")
     if opinion.target and not statement_quote:
         between = text[min(opinion.target[1], opinion.words[1]) : max(opinion.target[0], opinion.words[0])]
-        if re.search(rf"[.!?]\s|{LINE_BREAK}", between):
+        if re.search(rf"[{STOPS}]\s|{LINE_BREAK}", between):
             raise BadAnswer("the nearest such target is in another sentence: number it with @, or give the statement")
     if opinion.statement[1] - opinion.statement[0] > _LONGEST_STATEMENT:
         raise BadAnswer(f"the statement has more than {_LONGEST_STATEMENT} characters")

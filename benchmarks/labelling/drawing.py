@@ -8,6 +8,7 @@ from random import Random
 
 from tdbert.dataset_scripts.open_labels import read_stored
 from tdbert.dataset_scripts.open_texts import OpenText, read_texts
+from tdbert.modeling.clauses import STOPS
 
 from .batches import Item, Span, on_one_line
 
@@ -82,7 +83,7 @@ def draw_batches(count: int, size: int, seed: int, drawn: list[Item], shares: di
 def split_passages(text: str) -> list[Span]:
     """Give a short text whole, and a long one in runs of whole sentences. A sentence that is too long is left out."""
     passages: list[Span] = []
-    for sentence in re.finditer(r"(?=\S).*?(?:[.!?][\"')]*(?=\s)|\S(?=[^\S\n]*$))", text, re.MULTILINE):
+    for sentence in re.finditer(rf"(?=\S).*?(?:[{STOPS}][\"')]*(?=\s)|\S(?=[^\S\n]*$))", text, re.MULTILINE):
         start, end = sentence.span()
         if passages:
             open_start, open_end = passages[-1]

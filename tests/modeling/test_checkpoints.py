@@ -4,15 +4,18 @@ import ast
 import json
 import shutil
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
 from tiny_models import FAMILIES, VARIANTS, make_pipeline
+from transformers.dynamic_module_utils import get_relative_imports
 from venvs import run
 
 import tdbert
+from tdbert.runtime.ready import MODELS
 
 INPUT = {"text": "great food but " + "the " * 200 + "service was dreadful", "targets": ["food", "service"]}
 
@@ -36,7 +39,7 @@ for folder in sys.argv[2:]:
     assert list(classify(KeyDataset([{"row": item}], "row"))) == [classify(item)]
     classify.save_pretrained(folder + "-pipeline")
     copies = [pipeline(model=folder + kind, trust_remote_code=True) for kind in ("-model", "-pipeline")]
-    results[folder] = [type(model).__name__, logits.tolist(), [each(item) for each in (classify, *copies)]]
+    results[folder] = [type(model).__name__, logits.tolist(), [run(item) for run in (classify, *copies)]]
 print(json.dumps(results))
 """
 
@@ -152,3 +155,15 @@ def test_shipped_code_imports_only_what_a_checkpoint_can_count_on(checkpoint):
                 assert node.level == 1 and node.module and "." not in node.module, path.name
             elif isinstance(node, ast.ImportFrom):
                 assert node.module.partition(".")[0] in allowed, path.name
+
+
+def test_a_checkpoint_of_the_ready_model_carries_at_most_2000_lines_with_no_import_cycle(encoder_dir, tmp_path):
+    config = tdbert.TargetDependentConfig.from_pretrained(MODELS / "fast")
+    config.encoder_config = transformers.AutoConfig.from_pretrained(encoder_dir)  # The code is that of any encoder.
+    transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
+    files = list(tmp_path.glob("*.py"))
+    assert sum(len(file.read_bytes().splitlines()) for file in files) <= 2000
+    # It raises on a cycle. Imports within functions count too.
+    order = list(TopologicalSorter({file.stem: get_relative_imports(file) for file in files}).static_order())
+    assert order[-2:] == ["pipeline_tdbert", "modeling_tdbert"]
+    assert sorted(order) == sorted(file.stem for file in files)

@@ -13,7 +13,9 @@ pytest_plugins = ["hub_fixtures"]
 INPUT = {"text": "The soup was cold but the staff were lovely.", "targets": ["soup", "staff"]}
 RESULTS = {"run.json", "metrics.json"}
 LOAD = """
-import torch
+import importlib.util, torch
+if importlib.util.find_spec("tdbert"):
+    import tdbert
 from transformers import AutoModel, AutoTokenizer, pipeline
 model = AutoModel.from_pretrained(source, trust_remote_code=True)
 """
@@ -145,36 +147,36 @@ def test_a_failed_upload_keeps_the_checkpoint_and_its_advice_works(train, instal
 def test_each_push_from_python_gives_a_whole_checkpoint(request, client, push, hub, bare, checkpoint):
     request.getfixturevalue(client).run(LOAD + push, source=checkpoint)
     assert hub.repo("pushed").private
-    assert shows_results(hub, "pushed")
+    assert shows_results(hub, "pushed") == (client == "installed")
     assert_loads_back(bare, "me/pushed", checkpoint)
 
 
-def test_a_model_from_the_hub_takes_its_own_commits_tokenizer_and_card(bare, hub, checkpoint):
-    bare.run(LOAD + "model.push_to_hub('first')", source=checkpoint)
+def test_a_model_from_the_hub_takes_its_own_commits_tokenizer_and_card(installed, bare, hub, checkpoint):
+    installed.run(LOAD + "model.push_to_hub('first')", source=checkpoint)
     moves_on = (
         "import huggingface_hub; huggingface_hub.upload_file(path_or_fileobj=b'?', path_in_repo=name, repo_id=source)"
     )
     code = f"for name in ('README.md', 'tokenizer.json'):\n    {moves_on}\nmodel.push_to_hub('second')"
-    bare.run(LOAD + code, source="me/first")
+    installed.run(LOAD + code, source="me/first")
     assert shows_results(hub, "second")
     assert 'model="me/second"' in hub.card("second")
     assert_loads_back(bare, "me/second", checkpoint)
 
 
-def test_weights_trained_further_replace_the_earlier_results(bare, hub, checkpoint):
-    bare.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
+def test_weights_trained_further_replace_the_earlier_results(installed, bare, hub, checkpoint):
+    installed.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
     assert shows_results(hub, "model")
-    bare.run(TRAIN_FURTHER + "model.push_to_hub('model')", source="me/model")
+    installed.run(TRAIN_FURTHER + "model.push_to_hub('model')", source="me/model")
     assert not shows_results(hub, "model")
     assert "\nstaff " in bare.run(code_blocks(hub.card("model"), "python")[0]).output
 
 
-def test_the_same_weights_keep_their_results_however_they_are_pushed(bare, hub, checkpoint):
-    bare.run(LOAD + "model.push_to_hub('model', tags=['mine'])", source=checkpoint)
+def test_the_same_weights_keep_their_results_however_they_are_pushed(installed, bare, hub, checkpoint):
+    installed.run(LOAD + "model.push_to_hub('model', tags=['mine'])", source=checkpoint)
     assert "mine" in ModelCard(hub.card("model")).data.tags
     copy = "pipeline(model=source, trust_remote_code=True).save_pretrained('plain')"
-    bare.run(LOAD + copy, source=checkpoint)
-    bare.run(LOAD + "model.push_to_hub('model', max_shard_size='100KB')", source="plain")
+    installed.run(LOAD + copy, source=checkpoint)
+    installed.run(LOAD + "model.push_to_hub('model', max_shard_size='100KB')", source="plain")
     assert shows_results(hub, "model")
     assert "model.safetensors" not in hub.repo("model").files()
     assert_loads_back(bare, "me/model", checkpoint)
@@ -194,38 +196,40 @@ tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         assert "tokenizer=tokenizer" in installed.attempt(start + push, encoder=encoder_dir).error
     assert not hub.repos
 
-    push = (
-        "model.push_to_hub('new', tokenizer=tokenizer); model.save_pretrained('own'); tokenizer.save_pretrained('own')"
-    )
+    push = "model.push_to_hub('new', tokenizer=tokenizer); model.save_pretrained('local'); tokenizer.save_pretrained('local')"
     installed.run(start + push, encoder=encoder_dir)
     assert not shows_results(hub, "new")
-    assert_loads_back(bare, "me/new", tmp_path / "own")
+    assert_loads_back(bare, "me/new", tmp_path / "local")
 
 
-def test_a_resized_model_does_not_take_its_checkpoints_tokenizer(bare, hub, checkpoint):
+def test_a_resized_model_does_not_take_its_checkpoints_tokenizer(installed, hub, checkpoint):
     push = "model.resize_token_embeddings(5000, mean_resizing=False); model.push_to_hub('model')"
-    assert "has been resized" in bare.attempt(LOAD + push, source=checkpoint).error
+    assert "has been resized" in installed.attempt(LOAD + push, source=checkpoint).error
     assert not hub.repos
 
 
-def test_a_private_push_from_python_is_refused_by_a_public_repository(bare, hub, checkpoint):
+@pytest.mark.parametrize("client", ["installed", "bare"])
+def test_a_private_push_from_python_is_refused_by_a_public_repository(request, client, hub, checkpoint):
     repo = hub.add("me/open", private=False)
-    assert "is public" in bare.attempt(LOAD + "model.push_to_hub('open', private=True)", source=checkpoint).error
+    done = request.getfixturevalue(client).attempt(LOAD + "model.push_to_hub('open', private=True)", source=checkpoint)
+    assert "is public" in done.error
     assert len(repo.commits) == 1
 
 
 @pytest.mark.parametrize("revision", [None, "trial"])
-def test_a_pull_request_leaves_its_branch_alone(bare, hub, checkpoint, revision):
+def test_a_pull_request_leaves_its_branch_alone(installed, hub, checkpoint, revision):
     hub.add("me/model", {"model-1-of-2.safetensors": "old"})
-    bare.run(LOAD + "model.push_to_hub('model', create_pr=True, revision=branch)", source=checkpoint, branch=revision)
+    installed.run(
+        LOAD + "model.push_to_hub('model', create_pr=True, revision=branch)", source=checkpoint, branch=revision
+    )
     assert list(hub.repo("model").files(revision or "main")) == [".gitattributes", "model-1-of-2.safetensors"]
     assert [name for name in hub.repo("model").files("refs/pr/1") if "safetensors" in name] == ["model.safetensors"]
     assert ("POST", f"/api/models/me/model/commit/{revision or 'main'}", TOKEN) in hub.requests
 
 
 @pytest.mark.parametrize("client", ["installed", "bare"])
-def test_the_hubs_own_snippet_runs(request, client, bare, hub, checkpoint):
-    bare.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
+def test_the_hubs_own_snippet_runs(request, client, installed, hub, checkpoint):
+    installed.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
     snippet = "result = pipeline(task, model=source, trust_remote_code=True)(text)"
     task = ModelCard(hub.card("model")).data.pipeline_tag
     found = request.getfixturevalue(client).run(LOAD + snippet, task=task, source="me/model", text=INPUT).result
@@ -240,38 +244,59 @@ def test_the_hubs_own_snippet_runs(request, client, bare, hub, checkpoint):
         ("---\nmodel-index:\n- name: x\n  results: []\n---\n# Our model\n", False),
     ],
 )
-def test_a_card_written_on_the_hub_stays_unless_it_shows_results(bare, hub, checkpoint, earlier, is_kept):
+def test_a_card_written_on_the_hub_stays_unless_it_shows_results(installed, hub, checkpoint, earlier, is_kept):
     hub.add("me/model", {"README.md": earlier, "metrics.json": "theirs"})
-    done = bare.run(TRAIN_FURTHER + "model.push_to_hub('model')", source=checkpoint)
+    done = installed.run(TRAIN_FURTHER + "model.push_to_hub('model')", source=checkpoint)
     assert (hub.card("model") == earlier) == is_kept
     assert ("Keeping the card" if is_kept else "Replacing the card") in done.output
     assert hub.repo("model").files()["metrics.json"] == b"theirs"
 
 
-def test_a_licence_chosen_on_the_website_joins_the_card(bare, hub, checkpoint):
+@pytest.mark.parametrize("revision", [None, "trial"])
+def test_without_tdbert_a_model_trains_saves_and_pushes_and_replaces_no_readme(bare, hub, folder, revision):
+    hub.add("me/model", {"README.md": "# Ours\nAccuracy: 0.9", "model-1-of-2.safetensors": "old"})
+    card, bias = (folder / "README.md").read_bytes(), tdbert.pipeline(folder).model.classifier.bias.tolist()
+    code = """
+batch = AutoTokenizer.from_pretrained(source, trust_remote_code=True)("great food", return_tensors="pt")
+model(**batch, target_mask=torch.tensor([[[0, 0, 1, 0]]]), labels=torch.tensor([[0]])).loss.backward()
+torch.optim.SGD(model.classifier.parameters(), lr=0.1).step()
+model.save_pretrained(source)
+model.push_to_hub("model", revision=branch)
+"""
+    bare.run(LOAD + code, source=folder, branch=revision)
+    assert tdbert.pipeline(folder).model.classifier.bias[0] > bias[0]
+    assert (folder / "README.md").read_bytes() == card
+    files = hub.repo("model").files(revision or "main")
+    assert files["README.md"] == b"# Ours\nAccuracy: 0.9"
+    assert {name for name in files if "safetensors" in name} == {"model.safetensors"}
+    assert files["model.safetensors"] == (folder / "model.safetensors").read_bytes()
+
+
+def test_a_licence_chosen_on_the_website_joins_the_card(installed, hub, checkpoint):
     hub.add("me/model", {"README.md": "---\nlicense: mit\n---\n"})
-    bare.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
+    installed.run(LOAD + "model.push_to_hub('model')", source=checkpoint)
     assert ModelCard(hub.card("model")).data.license == "mit"
     assert shows_results(hub, "model")
 
 
-def test_the_users_own_readme_goes_only_with_the_weights_that_it_lay_beside(bare, hub, folder):
+def test_the_users_own_readme_goes_only_with_the_weights_that_it_lay_beside(installed, hub, folder):
     (folder / "README.md").write_text("# Mine\nAccuracy: 0.9\n")
-    bare.run(LOAD + "model.push_to_hub('same')", source=folder)
+    installed.run(LOAD + "model.push_to_hub('same')", source=folder)
     assert hub.card("same") == "# Mine\nAccuracy: 0.9\n"
-    bare.run(TRAIN_FURTHER + "model.save_pretrained(source)", source=folder)
-    bare.run(LOAD + "model.push_to_hub('other')", source=folder)
+    installed.run(TRAIN_FURTHER + "model.save_pretrained(source)", source=folder)
+    installed.run(LOAD + "model.push_to_hub('other')", source=folder)
     assert "Mine" not in hub.card("other")
     assert not shows_results(hub, "other")
 
 
-def test_only_the_main_process_uploads(bare, hub, checkpoint):
+@pytest.mark.parametrize("client", ["installed", "bare"])
+def test_only_the_main_process_uploads(request, client, hub, checkpoint):
     code = """
 from unittest.mock import patch
 with patch("torch.distributed.is_initialized", lambda: True), patch("torch.distributed.get_rank", lambda *_: 1):
     result = model.push_to_hub("model")
 """
-    assert bare.run(LOAD + code, source=checkpoint).result is None
+    assert request.getfixturevalue(client).run(LOAD + code, source=checkpoint).result is None
     assert not hub.repos
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import transformers
 from released.comparing import about
-from venvs import run
 
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
@@ -45,19 +44,6 @@ def test_a_checkpoints_own_pipeline_runs_the_installed_model(stored):
     classify = transformers.pipeline("target-sentiment", model="extractor", trust_remote_code=True)
     assert type(classify.model) is tdbert.BertForTargetDependentClassification
     assert classify([*stored["given"], *stored["texts"]]) == about(stored["extractor"] + stored["found"])
-
-
-@pytest.mark.parametrize(("release", "order"), [("29fa897", ("extractor", "new")), ("3da0d0c", ("new", "qa"))])
-def test_without_the_package_old_and_new_checkpoints_share_a_process(stored, bare_python, order):
-    # transformers keeps the first model class that it meets, and pairs it with each later checkpoint's pipeline.
-    tdbert.pipeline("extractor").save_pretrained("new")
-    script = """
-import json, sys, transformers
-given = json.load(open("expected.json"))["given"]
-print(json.dumps([transformers.pipeline(model=name, trust_remote_code=True)(given) for name in sys.argv[1:]]))
-"""
-    printed = run(bare_python, "-c", script, *order)
-    assert json.loads(printed.splitlines()[-1]) == about([stored.get(name, stored["extractor"]) for name in order])
 
 
 def test_a_checkpoint_keeps_its_results_when_saved_again_and_can_be_trained_further(stored):

@@ -7,10 +7,11 @@ from functools import cache
 
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
+from tdbert.modeling.clauses import STOPS, WIDE_STOPS
 from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, all_targets, is_unnamed
 from tdbert.modeling.spans import find_mentions
 
-_MARKS = re.compile(r"[.!?;\n。！？；]"), re.compile(r"[,，、]|\b(?:and|but)\b")
+_MARKS = re.compile(rf"[{STOPS}{WIDE_STOPS};；\n]"), re.compile(r"[,，、]|\b(?:and|but)\b")
 
 _NEAREST = (
     "opinions whose words or target occur more than once in their text, where the nearest were taken: {count}. To "

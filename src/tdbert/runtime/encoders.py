@@ -26,6 +26,15 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
+def position_limit(encoder: PreTrainedModel) -> int | None:
+    """The most tokens that the encoder has positions for."""
+    limit = getattr(encoder.config, "max_position_embeddings", None)
+    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    # RoBERTa and its kin number positions from just after the padding id: 514 positions hold 512 tokens.
+    return limit if limit is None or padding is None else limit - padding - 1
+
+
 def load_quietly(auto: Any, name: str | os.PathLike[str], **options: object) -> tuple[Any, list[str]]:
     """Give a model in float32, and the weights that its files lack."""
     options = cached_if_unreachable(name, options)

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 
 from tdbert import data, files, modeling, runtime
 from tdbert.files.tables import PathLike
+from tdbert.model_cards.card_files import settings_to_hash
 from tdbert.runtime.onnx.model import OnnxModel
 
 
@@ -23,7 +24,7 @@ def name_model(model: PathLike) -> str:
 
 def digest_model(model: PreTrainedModel | OnnxModel, tokenizer: Any) -> str:
     """Hash the weights, config and tokenizer, wherever they were loaded from."""
-    described = [_without_origin(model.config.to_dict()), tokenizer.backend_tokenizer.to_str()]
+    described = [_without_origin(settings_to_hash(model.config.to_dict())), tokenizer.backend_tokenizer.to_str()]
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
     for _, weights in sorted(model.state_dict().items()):
         digest.update(weights.cpu().reshape(-1).view(torch.uint8).numpy().data)

@@ -14,10 +14,11 @@ from tdbert.files.permissions import ordinary_permissions
 from tdbert.model_cards.plain_card import refresh_card
 from tdbert.modeling import modeling_tdbert, variant_qa
 from tdbert.modeling.configuration_tdbert import LABELS, TargetDependentConfig
+from tdbert.modeling.hard_negatives import with_hard_negatives
 from tdbert.modeling.network import TargetClassifierOutput
 
 from .downloads import HUB_OPTIONS
-from .encoders import load_encoder
+from .encoders import load_encoder, position_limit
 from .publishing import Origin, ignore_pickles, is_first_process, push_model
 
 VARIANTS: dict[str, type["TargetDependentModel"]] = {}
@@ -51,6 +52,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
         if config.asks_question != self.asks_question:
             raise ValueError(f"Rename {self.variant!r}: just the variants that ask a question start with qa-.")
         super().__init__(config)
+        config.max_seq_length = min(filter(None, (config.max_seq_length, position_limit(self.encoder))), default=512)
 
     @wraps(modeling_tdbert.TargetDependentModel.forward)  # `Trainer` reads the signature.
     def forward(self, *args: Any, assumes_defaults: Tensor | None = None, **batch: Any) -> TargetClassifierOutput:
@@ -62,6 +64,12 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
         if assumes_defaults is not None:  # It comes from a collator that has no config.
             _check_defaults_suit(self.config, batch["input_ids"], batch.get("labels"))
         return super().forward(*args, **batch)
+
+    def links_to_learn(self, links: Tensor, outputs: dict[str, Tensor], tags: Tensor, opinion_tags: Tensor) -> Tensor:
+        if not self.training:
+            return links
+        targets, words = (outputs["tag_logits"], tags), (outputs["opinion_tag_logits"], opinion_tags)
+        return with_hard_negatives(links, targets, words, self.config.has_layer("unnamed"))
 
     @classmethod
     def from_encoder(cls, name: str | os.PathLike[str], **options: Any) -> Self:

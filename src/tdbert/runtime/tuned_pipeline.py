@@ -1,5 +1,6 @@
 """The pipeline of the installed package: a checkpoint's own, with tuned batches, threads and kernels, and `explain`."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -10,13 +11,16 @@ import torch
 
 from tdbert.modeling import pipeline_tdbert
 from tdbert.modeling.decoding import probabilities_of
-from tdbert.modeling.inference import Inference
+from tdbert.modeling.inference import Inference, Rows
 from tdbert.modeling.network import TargetClassifierOutput
+from tdbert.modeling.pairs import REACH
+from tdbert.modeling.passages import Passage
 from tdbert.modeling.pipeline_inputs import Block, Options, blocks_of
 from tdbert.modeling.schema import (
     MODEL_OPTIONS,
     Fields,
     Prediction,
+    Span,
     feature_of,
     is_unnamed,
     named,
@@ -43,6 +47,15 @@ class TunedInference(Inference):
         else:
             run_batches(model, work, list(batches_of(rows, budget_for(model.device, self.options.batch_size))))
 
+    def rows_to_tag(self, passages: list[Passage]) -> Rows:
+        """Leave out the windows of a long passage that are far from all its given targets."""
+        starts = {id(passage): sorted(span_of(target)[0] for target in passage.targets) for passage in passages}
+        return [
+            (window, passage)
+            for window, passage in super().rows_to_tag(passages)
+            if not (passage.is_long and passage.targets) or _is_near(window, passage.offsets, starts[id(passage)])
+        ]
+
     def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
         with fast_linear_layers(self.model):
             return super().run_model(inputs)
@@ -67,6 +80,12 @@ class TunedInference(Inference):
 
         self.for_each_batch([(window, number) for number, window in enumerate(windows)], work)
         return scores
+
+
+def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
+    """Whether a window's tags could bear on a given target that starts at one of these characters."""
+    first, last = max(window.tagged.start - 2 * REACH, 0), min(window.tagged.stop + 2 * REACH, len(offsets)) - 1
+    return bisect_left(starts, offsets[first][0] if first else 0) < bisect_left(starts, offsets[last][1])
 
 
 class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):

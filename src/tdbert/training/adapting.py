@@ -8,9 +8,8 @@ import numpy as np
 from tdbert.data.rated_texts import Reviews
 from tdbert.data.texts import profile_texts
 from tdbert.files.terminal import logger, summary
-from tdbert.modeling.network import position_limit
 from tdbert.options import OptionError, option
-from tdbert.runtime.encoders import load_encoder
+from tdbert.runtime.encoders import load_encoder, position_limit
 from tdbert.runtime.loading import find_model
 
 from .arguments import data_seed, describe_arguments

@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 
+from tdbert.modeling.clauses import STOPS
 from tdbert.modeling.schema import Record, Target, all_targets, layers_of, move_spans, span_of
 from tdbert.scoring.evaluation import overlap
 
@@ -20,7 +21,7 @@ _CLAUSE_END = r"\s*(?:[.!;]|$)|,? but\b|(?:,? and|,) (?:the|our|my|their|its?|th
 _PREDICATE = re.compile(
     rf"\b(?P<verb>{_VERB})(?P<not>n't| not)? (?:{_DROPPED_ADVERB})?(?!not\b)(?P<said>{_SAID})(?={_CLAUSE_END})"
 )
-_BREAK = re.compile(r"[,;:.!?()]|\s-+\s|\b(?:but|though|although|however|while)\b", re.IGNORECASE)
+_BREAK = re.compile(rf"[{STOPS},;:()]|\s-+\s|\b(?:but|though|although|however|while)\b", re.IGNORECASE)
 # With one of these, a clause does not simply state its predicate.
 _INDIRECT = re.compile(
     rf"n['’]t|\b(?:no[rt]?|never|nothing|none|neither|if|wish|when|because|{_VERB})\b", re.IGNORECASE

@@ -13,11 +13,10 @@ import torch
 
 from tdbert.files.terminal import progress
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.network import position_limit
 from tdbert.modeling.schema import Record, Target, span_of
 from tdbert.modeling.windows import EncodedText, Window, WindowEncoder, tokens_of
 from tdbert.runtime.batches import batches_of, budget_for
-from tdbert.runtime.encoders import load_encoder
+from tdbert.runtime.encoders import load_encoder, position_limit
 from tdbert.runtime.explanations import Word, words_of
 from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.loading import ModelSource

@@ -13,8 +13,7 @@ from tdbert.data.rated_texts import Reviews
 from tdbert.files.tables import Table
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.network import position_limit
-from tdbert.runtime.encoders import load_encoder
+from tdbert.runtime.encoders import load_encoder, position_limit
 from tdbert.runtime.loading import find_model
 from tdbert.training.adapting import adapt_encoder
 from tdbert.training.recipes import ADAPTING, ON_WORDS, get_preset

@@ -1,0 +1,63 @@
+"""Training pairs from the taggers' own mistakes, so that the opinion head learns not to link spans that are wrong."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from .heads import BEGIN, OUTSIDE
+from .pairs import (
+    IMPLIED,
+    LINK_WIDTH,
+    PAIR_WIDTH,
+    REACH,
+    UNLINKED,
+    UNNAMED,
+    UNNAMED_IMPLIED,
+    PairColumns,
+    Tokens,
+    kind_of,
+)
+
+# Of each kind, in a row. An untrained tagger finds spans everywhere.
+_MAX_WRONG_SPANS = 4
+
+
+def with_hard_negatives(
+    links: Tensor, target_tags: tuple[Tensor, Tensor], word_tags: tuple[Tensor, Tensor], has_unnamed: bool
+) -> Tensor:
+    """Add the pairs of spans that have just been found wrongly. Each of the tags is their logits and the true ones."""
+    targets, words = _spans(*target_tags), _spans(*word_tags)
+    clauses = defaultdict(set)
+    for pair in map(PairColumns._make, links[:, :PAIR_WIDTH].tolist()):
+        if pair.kind in (IMPLIED, UNNAMED_IMPLIED):
+            clauses[pair.row].add((pair.opinion_first, pair.opinion_stop))
+    pairs = []
+    for row, ((true_targets, wrong_targets), (true_words, wrong_words)) in enumerate(zip(targets, words, strict=True)):
+        for target, opinion in [*product(wrong_targets, true_words + wrong_words), *product(true_targets, wrong_words)]:
+            if abs(target[0] - opinion[0]) <= REACH:
+                pairs.append(PairColumns(row, *target, *opinion, kind_of(target, opinion)))
+        for target, clause in product(wrong_targets, sorted(clauses[row])):
+            if clause[0] <= target[0] < clause[1]:
+                pairs.append(PairColumns(row, *target, *clause, IMPLIED))
+        if has_unnamed:
+            pairs += [PairColumns(row, 0, 0, *opinion, UNNAMED) for opinion in wrong_words]
+    return torch.cat([links, links.new_tensor([(*pair, *UNLINKED) for pair in pairs]).view(-1, LINK_WIDTH)])
+
+
+def _spans(logits: Tensor, tags: Tensor) -> Iterator[tuple[list[Tokens], list[Tokens]]]:
+    """Give each row's true spans and wrong ones. One with the wrong edges is not wrong: a user may well give it."""
+    for predicted, true in zip(logits.argmax(-1).tolist(), tags.tolist(), strict=True):
+        wrong = [(first, stop) for first, stop in _runs(predicted) if set(true[first:stop]) == {OUTSIDE}]
+        yield _runs(true), wrong[:_MAX_WRONG_SPANS]
+
+
+def _runs(tags: list[int]) -> list[Tokens]:
+    runs: list[Tokens] = []
+    for position, tag in enumerate(tags):
+        if tag > OUTSIDE:
+            goes_on = tag != BEGIN and runs and runs[-1][1] == position
+            runs.append((runs.pop()[0] if goes_on else position, position + 1))
+    return runs
