@@ -195,7 +195,9 @@ def test_an_encoder_without_its_head_gets_a_new_one_and_a_warning(encoder_dir, t
 )
 def test_bad_input_is_refused_with_its_cause(encoder_dir, checkpoint, tmp_path, content, flags, message):
     (tmp_path / "r.csv").write_text(content)
-    command = f"adapt {tmp_path}/r.csv --output_dir {tmp_path}/a --model_name_or_path {encoder_dir} {flags}"
+    if "--model_name_or_path" not in flags:
+        flags += f" --model_name_or_path {encoder_dir}"
+    command = f"adapt {tmp_path}/r.csv --output_dir {tmp_path}/a {flags}"
     with pytest.raises(SystemExit, match=message):
         main(command.format(checkpoint=checkpoint).split())
 
