@@ -41,7 +41,6 @@ class SavedBlocks:
         return {number for number in done if _load(self._block(number)) is not None}
 
     def save_block(self, number: int, predictions: list[list[Prediction]]) -> None:
-        """Keep the predictions for each row of a block."""
         with replacing(self._block(number)) as draft:
             draft.write_text(json.dumps(predictions), encoding="utf-8")
 

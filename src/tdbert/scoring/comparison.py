@@ -63,7 +63,6 @@ def compare_predictions(
 
 
 def format_comparison(comparison: Mapping[str, Any], first: str, second: str) -> str:
-    """Lay a comparison out for a terminal."""
     rows = [["", first, second, "difference", "95% interval"]]
     for name, fractions in comparison["metrics"].items():
         a, b, difference, low, high = (100 * fractions[key] for key in ("a", "b", "difference", "low", "high"))

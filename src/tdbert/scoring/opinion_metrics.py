@@ -73,7 +73,6 @@ def opinion_matches(record: Record, predictions: Sequence[Prediction], categorie
 
 
 def links_of(targets: Iterable[Target | Prediction]) -> Iterator[Link]:
-    """List the opinions of some targets or predictions."""
     for target in targets:
         target_span = None if is_unnamed(target) else span_of(target)
         for opinion in target.get("opinions") or ():

@@ -1,4 +1,4 @@
-"""The `correct` preset: fine-tuning a trained model on a few texts, and measuring whether that helped."""
+"""What the `correct` preset keeps of the trained model that it fine-tunes on a few texts."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,6 @@ from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.schema import Record, named
 from tdbert.options import option
 from tdbert.runtime.loading import find_model
-from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
-from tdbert.scoring.comparison import compare_predictions
-from tdbert.scoring.evaluation import predict_records
 
 from .recipes import Preset
 
@@ -33,12 +30,3 @@ def kept_settings(config: TargetDependentConfig, records: Sequence[Record]) -> d
     polar = (target for record in records for target in named(record["targets"]) if target["label"] != "neutral")
     needs_opinion = config.needs_opinion and all(target.get("opinions") for target in polar)
     return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
-
-
-def compare_with_start(
-    start: TargetSentimentPipeline, corrected: TargetSentimentPipeline, held_out: Sequence[Record]
-) -> dict[str, object]:
-    """Compare the two on texts that neither was trained on."""
-    find = start.extracts and corrected.extracts
-    before, after = predict_records(start, held_out, find), predict_records(corrected, held_out, find)
-    return compare_predictions(held_out, before, after, start.labels)

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 
 from tdbert.dataset_scripts.records import join_records
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
@@ -22,7 +22,7 @@ _DRAWS = 5
 def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset) -> list[LabelledWindow]:
     """Tokenise the records. Every target lands in exactly one window. Only extraction uses texts with none."""
     blocks = (records[first : first + _RECORDS_PER_BLOCK] for first in range(0, len(records), _RECORDS_PER_BLOCK))
-    windows = [window for block in blocks for windows in collator.windows_of(block) for window in windows]
+    windows = [window for block in blocks for window in chain.from_iterable(collator.windows_of(block))]
     if not recipe.row_per_target or collator.config.extract:
         return windows
     return [

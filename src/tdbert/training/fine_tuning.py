@@ -22,13 +22,13 @@ from tdbert.modeling.schema import NO_LABEL, named
 from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
 from tdbert.runtime.models import TargetDependentModel
-from tdbert.scoring.comparison import format_comparison
-from tdbert.scoring.evaluation import format_metrics, score_records
+from tdbert.scoring.comparison import compare_predictions, format_comparison
+from tdbert.scoring.evaluation import format_metrics, predict_records, score_records
 from tdbert.scoring.metrics import compute_metrics
 
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .calibration import calibrate_checkpoint
-from .correcting import compare_with_start, kept_settings
+from .correcting import kept_settings
 from .distillation import Distillation
 from .examples import make_draws, make_examples
 from .initial_model import initial_model
@@ -108,7 +108,9 @@ def fine_tune(
         if teacher is None:
             calibrate_checkpoint(classify, output.draft, data.splits.get("validation", []))
         elif "validation" in data.splits:  # Those texts judge the run, so nothing is fitted on them.
-            comparison = compare_with_start(teacher, classify, data.splits["validation"])
+            records, find = data.splits["validation"], teacher.extracts and classify.extracts
+            before, after = predict_records(teacher, records, find), predict_records(classify, records, find)
+            comparison = compare_predictions(records, before, after, teacher.labels)
         metrics = {}
         for name in held_out:
             if name == "validation" or args.do_predict:
