@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from tqdm.auto import tqdm
+
 from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
 from tdbert.data.texts import BLOCK_LIMITS, InputRow, TableProfile, Texts, profile_texts
@@ -127,11 +129,13 @@ def _predict(
 ) -> None:
     """Predict this process's share of the blocks that are left. The processes take them in turn."""
     done_rows = sum(len(saved.load_block(number)) for number in done)
-    if done and processes.index == 0:
+    is_main = processes.index == 0
+    if done and is_main:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
     pending = ((number, block) for number, block in enumerate(texts.blocks()) if number not in done)
     started: deque[tuple[int, list[InputRow]]] = deque()  # The blocks that have been read ahead, with their numbers.
     extracts = facts["targets_from"] == "extraction"
+    bar: tqdm[None] = progress("Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=not is_main)
 
     def inputs_by_block() -> Iterator[list[dict[str, object]]]:
         for turn, (number, block) in enumerate(pending):
@@ -141,9 +145,7 @@ def _predict(
             else:
                 bar.update(len(block))
 
-    with progress(
-        "Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=processes.index > 0
-    ) as bar:
+    with bar:
         # Block by block, so that a row has the same neighbours however the run is resumed or split.
         results = run(inputs_by_block())
         for first in results:
