@@ -22,7 +22,6 @@ class Scale(NamedTuple):
     best: float
 
     def holds(self, rating: float) -> bool:
-        """Whether a value is on this scale."""
         return min(self) <= rating <= max(self)
 
 
@@ -50,9 +49,8 @@ def find_codes(counts: Counter[float]) -> set[float]:
 
 def _top_of_scale(counts: Counter[float]) -> float:
     def share(low: float, high: float, *, but: Collection[int] = ()) -> float:
-        return (
-            sum(count for value, count in counts.items() if low < value <= high and value not in but) / counts.total()
-        )
+        inside = (count for value, count in counts.items() if low < value <= high and value not in but)
+        return sum(inside) / counts.total()
 
     if len([value for value in counts if value > 100]) > 5:
         return max(counts)

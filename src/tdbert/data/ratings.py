@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from typing import Any
 
 from tdbert.files.columns import is_blank
 from tdbert.files.quoting import quote
@@ -34,14 +33,15 @@ class Ratings:
     """Reads the cells of one column, which must agree on their scale."""
 
     def __init__(self) -> None:
-        self._first: tuple[float | str, Any] | None = None  # A scale, and the cell that stated it.
+        self._scale: float | str | None = None
+        self._stated_by: object = None  # The first cell that stated a scale.
 
     @property
     def is_yes_or_no(self) -> bool:
         """Whether the cells so far were answers such as yes and no."""
-        return bool(self._first and self._first[0] == _YES_OR_NO)
+        return self._scale == _YES_OR_NO
 
-    def __call__(self, cell: Any) -> float:
+    def __call__(self, cell: object) -> float:
         """Give a cell's rating, with 1 for yes and 0 for no, or NaN if it has none."""
         text = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\ufe0f", "").lower().split())
         if is_blank(cell) or is_missing(text) or _NOT_RATED.search(text):
@@ -53,17 +53,16 @@ class Ratings:
         elif match := _RATING.fullmatch(text):
             value, scale = _number(match[1]), match[2] and _number(match[2])
         elif match := _STARS.fullmatch(text.replace(" ", "")):
-            value = len(match[1]) + 0.5 * bool(match[2])
+            value = len(match[1]) + (0.5 if match[2] else 0.0)
             scale = float(math.ceil(value) + len(match[3])) if match[3] else None
         else:
             raise ValueError(f"the rating is {quote(cell)}. Make it a number such as 4 or 4/5, yes or no, or empty.")
         if scale is None and value not in (0, 1) and self.is_yes_or_no:
             scale = value
-        self._first = self._first or (None if scale is None else (scale, cell))
-        if (scale is not None and self._first and scale != self._first[0]) or (
-            isinstance(scale, float) and value > scale
-        ):
-            other = f", and another is {quote(self._first[1])}" if self._first and self._first[1] != cell else ""
+        if self._scale is None and scale is not None:
+            self._scale, self._stated_by = scale, cell
+        if scale not in (None, self._scale) or (isinstance(scale, float) and value > scale):
+            other = f", and another is {quote(self._stated_by)}" if self._stated_by != cell else ""
             raise ValueError(f"the rating is {quote(cell)}{other}. Put all ratings on one scale.")
         return value
 

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
 from statistics import median
-from typing import Any
 
-from tdbert.files.columns import TEXT_NAMES, Needs, NoTableError, fold_name, is_blank
+from tdbert.files.columns import TEXT_NAMES, Cells, Needs, NoTableError, fold_name, is_blank
 from tdbert.files.quoting import quote_all
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import DELIMITED, EXCEL, PLAIN
@@ -38,11 +37,11 @@ _WORD = re.compile(r"[\u3040-\u9fff\u0e00-\u0e7f]{1,2}|[^\W\d_]{2,}")
 _LEAST_WORDS, _SENTENCE_WORDS, _CLEAR_LEAD = 2, 6, 3
 
 
-def sample_rows(table: Table) -> list[dict[str, Any]]:
+def sample_rows(table: Table) -> list[Cells]:
     """Give a table's first rows, whatever its columns are named."""
     table = table.parts[0] if table.parts else table
 
-    def read(needs: Needs) -> list[dict[str, Any]]:
+    def read(needs: Needs) -> list[Cells]:
         return [row for _, row in islice(table.rows(needs, ReadingLog(table.name)), _SAMPLE)]
 
     if table.suffix not in (*DELIMITED, *PLAIN, *EXCEL):
@@ -55,14 +54,13 @@ def sample_rows(table: Table) -> list[dict[str, Any]]:
         wide = [row for row in rows if len(row) > 1 and not any(cell[0] == " " for cell in row[1:])]
         named = [row for row in rows if any(fold_name(cell) in TEXT_NAMES for cell in row)]
         least = median(map(len, wide)) / 2 if len(wide) > 1 else float("inf")
-        headers = [row for row in rows if row in named or (row in wide and len(row) > least)] or list(
-            filter(None, rows)
-        )
-        if not headers:
+        headers = [row for row in rows if row in named or (row in wide and len(row) > least)]
+        header = next(filter(None, headers or rows), None)
+        if not header:
             raise
-    return read(
-        {"text_column": [min(headers[0], key=lambda cell: list(map(fold_name, headers[0])).count(fold_name(cell)))]}
-    )
+    # Any of its names finds that header again, but a repeated one would be refused.
+    counts = Counter(map(fold_name, header))
+    return read({"text_column": [min(header, key=lambda cell: counts[fold_name(cell)])]})
 
 
 def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list[str]:
@@ -85,11 +83,10 @@ def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list
     elif fitting and sizes[fitting[0]] >= _CLEAR_LEAD * sizes[fitting[1]]:
         # Replies run longer than reviews, so length alone does not choose between two columns of comments.
         is_named_best = not named or (named[0] == fitting[0] and fold_name(named[0]) in TEXT_NAMES)
-        chosen = (
-            fitting[0] if is_named_best and is_unrivalled and not _ANSWER_NAME.search(fold_name(fitting[0])) else None
-        )
+        if is_named_best and is_unrivalled and not _ANSWER_NAME.search(fold_name(fitting[0])):
+            chosen = fitting[0]
     # A heading that reads like a review is probably the first of them.
-    is_headless = bool(chosen) and _count_words(chosen or "") > _LEAST_WORDS and (chosen or "")[-1] in ".!"
+    is_headless = chosen is not None and _count_words(chosen) > _LEAST_WORDS and chosen.endswith((".", "!"))
     if chosen is None or (is_headless and not re.search(r"\b(?:please|your?)\b", chosen, re.IGNORECASE)):
         cure = f"name the column of reviews with {option('text_column')}, which can be repeated for several."
         listed = f"The likely ones are {quote_all(sizes)}" if sizes else f"The columns are {quote_all(texts)}"
@@ -148,7 +145,7 @@ def _count_words(text: str) -> int:
     return len(_WORD.findall(text[:2000])) if " " in text or not text.isascii() else 0
 
 
-def _fields(row: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _fields(row: Cells, prefix: str) -> Iterator[tuple[str, object]]:
     for name, cell in row.items():
         if isinstance(cell, dict):
             yield from _fields(cell, f"{prefix}{name}.")

@@ -8,7 +8,7 @@ import csv
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from tdbert.modeling.spans import MAX_TEXT_LENGTH
 
@@ -33,6 +33,11 @@ _STRAY_QUOTE = "a quote here opens a cell that would swallow the rows below. It 
 _SEVERAL_LINES = "quoted cells that run over several lines, each of which is read as one text: {count}."
 
 
+class _Dialect(TypedDict):
+    delimiter: str
+    skipinitialspace: bool
+
+
 def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | None, every_row: bool) -> Iterator[Row]:
     """Give the rows below the header, whose own punctuation tells the delimiter."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
@@ -40,7 +45,8 @@ def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | No
         lines = read_lines(stream, log.name)
         top = list(islice(lines, HEADER_SEARCH_ROWS))
         # A survey's questions may run over many lines.
-        top += islice(lines, 10 * HEADER_SEARCH_ROWS if top and "ResponseId" in top[0] else 0)
+        if top and "ResponseId" in top[0]:
+            top += islice(lines, 10 * HEADER_SEARCH_ROWS)
         above, header_line, header, dialect = _find_header(top, needs, log)
         columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, log)
         headers = Header(list(csv.reader(top[len(above) : header_line], **dialect)), columns, needs, log, header_line)
@@ -66,17 +72,15 @@ def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | No
                 if len(cells) > 1 or len(header) == 1:
                     blank_lines.append(line)
                 continue
-            yield from ((number, dict.fromkeys(columns, "")) for number in blank_lines)
+            for number in blank_lines:
+                yield number, dict.fromkeys(columns, "")
             blank_lines.clear()
             # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
             is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
             if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
-                log.bad(
-                    line,
-                    f"the row has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header has {width}. Give it one "
-                    f"for each column, with double quotes around any that holds {dialect['delimiter']!r} or a "
-                    "line break.",
-                )
+                cause = f"the row has {len(cells)} cell{'s' if len(cells) > 1 else ''}, and the header has {width}."
+                quoting = f"double quotes around any that holds {dialect['delimiter']!r} or a line break"
+                log.bad(line, f"{cause} Give it one for each column, with {quoting}.")
             else:
                 first_with.setdefault(len(cells), line)
                 yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
@@ -91,7 +95,7 @@ def _least_cells(columns: list[str], needs: Needs) -> int:
     return 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
 
 
-def _find_header(top: list[str], needs: Needs, log: ReadingLog) -> tuple[list[str], int, list[str], dict[str, Any]]:
+def _find_header(top: list[str], needs: Needs, log: ReadingLog) -> tuple[list[str], int, list[object], _Dialect]:
     """Give the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
     candidates = []
     top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
@@ -100,26 +104,30 @@ def _find_header(top: list[str], needs: Needs, log: ReadingLog) -> tuple[list[st
             # Spaces after a delimiter belong to the text, unless the whole header is typed that way too.
             later = [cell for cell in next(csv.reader([line], delimiter=delimiter))[1:] if cell]
             is_spaced = bool(later) and all(cell.startswith(" ") for cell in later)
-            dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": is_spaced}
+            dialect = _Dialect(delimiter=delimiter, skipinitialspace=is_spaced)
             reader = csv.reader(top[above:], **dialect)
             rows = [(cells, reader.line_num) for cells in islice(reader, HEADER_ROWS)]
-            cells, count = join_header([own for own, _ in rows], needs)
+            cells, count = join_header([row for row, _ in rows], needs)
             if not unmet_needs(cells, needs):
-                return top[:above], above + rows[count - 1][1], cells, dialect
+                _, header_lines = rows[count - 1]
+                return top[:above], above + header_lines, cells, dialect
             candidates.append(cells)
     raise missing_columns(f"{log.name}:", candidates, needs)
 
 
 def _split(
-    lines: Iterable[str], line: int, width: int, dialect: dict[str, Any], log: ReadingLog
+    lines: Iterable[str], line: int, width: int, dialect: _Dialect, log: ReadingLog
 ) -> Iterator[tuple[int, list[str]]]:
     """Give the cells of each row, with the line that it starts on."""
     taken: list[str] = []
 
     def take() -> Iterator[str]:
-        for each in lines:
-            taken.append(each)
-            yield each
+        for text in lines:
+            taken.append(text)
+            yield text
+
+    def is_full_row(text: str) -> bool:
+        return text.count(delimiter) == width - 1 or text.isspace()
 
     delimiter = dialect["delimiter"]
     quotes_cells = False  # Whether a cell above was quoted by the rules, as a program would.
@@ -142,14 +150,10 @@ def _split(
             )
         # People, and many programs that write TSV, do not quote, so a text may well start with a quote of its own.
         unquoted = fault or is_joined or (delimiter == "\t" and len(taken) > 1)
-        if (
-            unquoted
-            and "field limit" not in fault
-            and all(each.count(delimiter) == width - 1 or each.isspace() for each in taken)
-        ):
+        if unquoted and "field limit" not in fault and all(map(is_full_row, taken)):
             if len(taken) > 1:
                 log.note(line, _STRAY_QUOTE)
-            yield from ((number, _split_line(each, dialect)) for number, each in enumerate(taken, line))
+            yield from ((number, _split_line(text, dialect)) for number, text in enumerate(taken, line))
         elif is_joined:
             raise ValueError(
                 f"{log.where(line, line + len(taken) - 1)}: two stray quotes, on the first and the last of these "
@@ -161,7 +165,9 @@ def _split(
             quotes_cells = quotes_cells or "".join(taken).count('"') > "".join(cells).count('"')
             yield line, cells
         elif "field limit" in fault:
-            stray = " If it is not meant to be so long, the quote that opens it is never closed." * (len(taken) > 1)
+            stray = (
+                " If it is not meant to be so long, the quote that opens it is never closed." if len(taken) > 1 else ""
+            )
             raise ValueError(
                 f"{log.where(line)}: a cell is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
                 f"Split it into shorter texts.{stray}"
@@ -176,7 +182,7 @@ def _split(
             log.bad(line, f"a cell starts with a quote, but does not end with one. {_QUOTING_CURE}")
 
 
-def _split_line(line: str, dialect: dict[str, Any]) -> list[str]:
+def _split_line(line: str, dialect: _Dialect) -> list[str]:
     try:
         return next(csv.reader([line], strict=True, **dialect))
     except csv.Error:

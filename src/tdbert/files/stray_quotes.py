@@ -26,7 +26,7 @@ def joins_rows(lines: Sequence[str], cells: Sequence[str], dialect: Mapping[str,
     if len(cells) == 1:
         return not quotes_cells and (ends_in_inches or len(lines) == len(filled) > _MOST_LINES_OF_A_LONE_TEXT)
     # The other cells of a row look like those of its neighbours: a date where they have a date, a word for a word.
-    position = next((at for at, cell in enumerate(cells) if "\n" in cell or "\r" in cell), 0)
+    position = next((index for index, cell in enumerate(cells) if "\n" in cell or "\r" in cell), 0)
     following = len(cells) - position - 1
 
     def others(row: Sequence[str]) -> list[str]:
