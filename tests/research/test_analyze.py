@@ -65,13 +65,13 @@ def test_the_default_corpora_allow_every_analysis(encoder_dir, tmp_path):
 
 
 def test_the_same_seed_gives_the_same_files_and_overwriting_leaves_no_old_picture(encoder_dir, tmp_path):
-    command = f"analyze {encoder_dir} --dataset_name sample --max_characters 1500 --output_dir {tmp_path}".split()
+    command = f"analyze {encoder_dir} --dataset_name sample --output_dir {tmp_path} --max_characters=1500".split()
     main(command)
     first = contents(tmp_path)
     with pytest.raises(SystemExit, match="--overwrite"):
         main(command)
     (tmp_path / "figures" / "mine.png").write_bytes(b"mine")
-    main([*command, "--overwrite", "--seed=1", "--max_characters=1"])
+    main([*command[:-1], "--overwrite", "--seed=1", "--max_characters=1"])
     assert {"head_kinds.png", "mine.png"} <= contents(tmp_path).keys()
     assert "aspect_probe_layers.png" in first.keys() - contents(tmp_path).keys()
     assert json.loads(contents(tmp_path)["analysis.json"])["aspect_probe_f1"] is None
