@@ -8,18 +8,7 @@ import torch
 from torch import Tensor
 
 from .heads import BEGIN, OUTSIDE
-from .pairs import (
-    IMPLIED,
-    LINK_WIDTH,
-    PAIR_WIDTH,
-    REACH,
-    UNLINKED,
-    UNNAMED,
-    UNNAMED_IMPLIED,
-    PairColumns,
-    Tokens,
-    kind_of,
-)
+from .pairs import IMPLIED, PAIR_WIDTH, REACH, UNLINKED, UNNAMED, UNNAMED_IMPLIED, PairColumns, Tokens, kind_of
 
 # Of each kind, in a row. An untrained tagger finds spans everywhere.
 _MAX_WRONG_SPANS = 4
@@ -30,8 +19,8 @@ def with_hard_negatives(
 ) -> Tensor:
     """Add the pairs of spans that have just been found wrongly. Each of the tags is their logits and the true ones."""
     targets, words = _spans(*target_tags), _spans(*word_tags)
-    clauses = defaultdict(set)
-    for pair in map(PairColumns._make, links[:, :PAIR_WIDTH].tolist()):
+    clauses: dict[int, set[Tokens]] = defaultdict(set)
+    for pair in (PairColumns[int](*cells) for cells in links[:, :PAIR_WIDTH].tolist()):
         if pair.kind in (IMPLIED, UNNAMED_IMPLIED):
             clauses[pair.row].add((pair.opinion_first, pair.opinion_stop))
     pairs = []
@@ -44,7 +33,7 @@ def with_hard_negatives(
                 pairs.append(PairColumns(row, *target, *clause, IMPLIED))
         if has_unnamed:
             pairs += [PairColumns(row, 0, 0, *opinion, UNNAMED) for opinion in wrong_words]
-    return torch.cat([links, links.new_tensor([(*pair, *UNLINKED) for pair in pairs]).view(-1, LINK_WIDTH)])
+    return torch.cat([links, links.new_tensor([(*pair, *UNLINKED) for pair in pairs]).view(-1, links.shape[1])])
 
 
 def _spans(logits: Tensor, tags: Tensor) -> Iterator[tuple[list[Tokens], list[Tokens]]]:

@@ -58,7 +58,7 @@ class Inference:
             if self.config.opinions:
                 self._add_opinions(passage)
 
-    def for_each_batch(self, rows: Rows, work: Callable[[Rows], None]) -> None:
+    def for_each_batch(self, rows: list[tuple], work: Callable[[list], None]) -> None:
         """Do some work on batches of rows of like length. A CPU is fastest with small ones, and a GPU with large."""
         tokens = 512 if self.model.device.type == "cpu" else 16_384
         rows = sorted(rows, key=lambda row: -len(row[0]))

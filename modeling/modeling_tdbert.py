@@ -29,7 +29,7 @@ class TargetDependentModel(TargetDependentNetwork):
     title: ClassVar[str]  # Its name on cards.
     asks_question: ClassVar[bool] = False
     hub_options: Mapping[str, str] = {}  # Those that it was loaded with, which find its tokenizer too.
-    _auto_class: str | None = "AutoModel"
+    _auto_class: str | None = "AutoModel"  # type: ignore[assignment]
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -41,7 +41,7 @@ class TargetDependentModel(TargetDependentNetwork):
             return right.from_pretrained(name, *args, **kwargs)
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32
-        loaded: Any = super().from_pretrained(name, *args, **kwargs | {"output_loading_info": True})
+        loaded: Any = super().from_pretrained(name, *args, **{**kwargs, "output_loading_info": True})
         model, missing = loaded[0], sorted(loaded[1]["missing_keys"])
         if missing:
             raise ValueError(
@@ -51,7 +51,7 @@ class TargetDependentModel(TargetDependentNetwork):
         model.hub_options = {key: kwargs[key] for key in ("subfolder", "cache_dir", "revision") if kwargs.get(key)}
         return loaded if kwargs.get("output_loading_info") else model
 
-    def save_pretrained(self, save_directory: Any, *args: Any, push_to_hub: bool = False, **kwargs: Any) -> None:  # type: ignore[override]
+    def save_pretrained(self, save_directory: Any, *args: Any, push_to_hub: bool = False, **kwargs: Any) -> None:
         """Save the weights with the code that runs them. To push, it takes `repo_id` and `push_to_hub`'s options."""
         if os.path.isfile(save_directory):  # The inherited method only logs this.
             raise FileExistsError(f"{save_directory} is a file. Give a folder to save the model in.")

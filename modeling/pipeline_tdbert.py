@@ -31,8 +31,8 @@ class TargetSentimentPipeline(Pipeline):
 
     model: Any  # A `TargetDependentModel` or, in tdbert, an ONNX export.
     tokenizer: Any
-    _load_tokenizer = True
-    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
+    _load_tokenizer = True  # type: ignore[assignment]
+    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False  # type: ignore[assignment]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

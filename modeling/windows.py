@@ -2,7 +2,7 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
@@ -78,7 +78,7 @@ class WindowEncoder:
         self._unknown = tokenizer.unk_token_id if config.names_symbols else None
         self._symbol_ids: dict[str, list[int]] = {}
         special = set(tokenizer.all_special_tokens) - {tokenizer.unk_token}
-        id_of = tokenizer.convert_tokens_to_ids
+        id_of: Callable = tokenizer.convert_tokens_to_ids
         self._spellings = {id_of(token): id_of(list(token)) for token in special}
 
     def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]], cover: bool = False) -> list[EncodedText]:

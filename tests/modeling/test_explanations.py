@@ -24,7 +24,7 @@ def by_deleting_from_the_text(classify, text, prediction):
             span = {"start": prediction["start"] - shift, "end": prediction["end"] - shift}
             (after,) = classify({"text": text[: word.start()] + text[word.end() :], "targets": [span]}, top_k=None)
             found.append((prediction["score"] - after["scores"][prediction["label"]], word.start() + 1, word.end()))
-    return [each for each in sorted(found, reverse=True)[:5] if each[0] > 0]
+    return [entry for entry in sorted(found, reverse=True)[:5] if entry[0] > 0]
 
 
 @pytest.mark.parametrize(("family", "variant"), [*((family, "td") for family in FAMILIES), ("bert", "qa-mul")])
@@ -35,7 +35,7 @@ def test_an_effect_is_the_fall_in_score_when_the_word_is_deleted(encoders, famil
     assert any(prediction["explanation"] for prediction in predictions)
     for prediction in predictions:
         expected = by_deleting_from_the_text(classify, text, prediction)
-        assert [(word["start"], word["end"]) for word in prediction["explanation"]] == [each[1:] for each in expected]
+        assert [(word["start"], word["end"]) for word in prediction["explanation"]] == [entry[1:] for entry in expected]
         assert [word["effect"] for word in prediction["explanation"]] == pytest.approx(
             [e[0] for e in expected], abs=1e-5
         )
@@ -65,7 +65,7 @@ def test_in_a_long_text_words_are_exact_near_their_target_and_free_of_other_targ
         near = {(word[0], *word.span()) for word in words[max(number - 4, 0) : number] + words[number + 1 : number + 5]}
         assert {(word["word"], word["start"], word["end"]) for word in prediction["explanation"]} <= near
         (alone,) = classify({"text": text, "targets": [span]}, explain=True)
-        effects = [[word["effect"] for word in each["explanation"]] for each in (alone, prediction)]
+        effects = [[word["effect"] for word in item["explanation"]] for item in (alone, prediction)]
         assert effects[0] == pytest.approx(effects[1], abs=1e-5)
 
 
@@ -74,7 +74,7 @@ def test_explaining_changes_no_prediction_and_skips_what_was_not_scored(extracto
     texts = list(tdbert.load_corpus("sample")["train"]["text"][:20])  # A tiny model finds nothing in some.
     inputs = [*texts, " ".join(texts[:3]), "", {"text": "food", "targets": ["food", "wine"]}]
     explained = classify(inputs, explain=True)
-    assert [word for own in explained[:-1] for each in own for word in each.pop("explanation")]
+    assert [word for predictions in explained[:-1] for item in predictions for word in item.pop("explanation")]
     assert explained[-1][0].pop("explanation") == []
     assert explained == classify(inputs)
 
@@ -96,7 +96,7 @@ def test_predict_stores_explanations_and_leaves_a_users_column_of_that_name(chec
     options = {"targets": "food,service", "precision": "fp32"}
     tdbert.predict(checkpoint, file, output=tmp_path / f"with.{ending}", explain=True, **options)
     row, lone = read_predictions(tmp_path / f"with.{ending}")
-    assert (lone.keys(), [each.get("explanation") for each in lone["predictions"]]) == (row.keys(), [[], None])
+    assert (lone.keys(), [item.get("explanation") for item in lone["predictions"]]) == (row.keys(), [[], None])
     for stored, prediction in zip(row.pop("predictions"), expected, strict=True):
         assert stored["explanation"] == [pytest.approx(word, abs=1e-4) for word in prediction["explanation"]]
     assert row == {"text": TEXT, "input_explanation" if ending == "csv" else "explanation": "mine"}

@@ -103,8 +103,8 @@ def test_no_span_is_lost_or_doubled_at_a_seam(encoders, family):
         texts.append(text)
         expected.append(spans)
     results = classify(texts, batch_size=5)
-    assert [[(item["start"], item["end"]) for item in own] for own in results] == expected
-    assert {item["label"] for own in results for item in own} <= set(LABELS)
+    assert [[(item["start"], item["end"]) for item in predictions] for predictions in results] == expected
+    assert {item["label"] for predictions in results for item in predictions} <= set(LABELS)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -142,7 +142,7 @@ def test_given_and_missing_targets_mix_in_one_batch_and_no_target_is_an_empty_li
     inputs.append({"text": "great food", "targets": []})
     for favoured, count in ((OUTSIDE, 0), (BEGIN, 5)):
         classify.model.tagger.bias.data = 99.0 * torch.eye(3)[favoured]
-        assert [len(own) for own in classify(inputs)] == [count, 1, 0, 0, 0, 0]
+        assert [len(predictions) for predictions in classify(inputs)] == [count, 1, 0, 0, 0, 0]
 
 
 def test_joint_training_learns_planted_spans_and_labels(encoder_dir, tmp_path):

@@ -77,9 +77,9 @@ def test_any_markup_gives_the_clean_texts_answers_at_offsets_that_slice_it(opini
     stored = [with_markup(text, shuffler) for text in clean]
 
     def answers(text, found):
-        spans = [(own, own.get("target", own.get("text"))) for item in found for own in (item, *item["opinions"])]
-        assert all(text[own["start"] : own["end"]] == words for own, words in spans if own["start"] is not None)
-        return [(words and SeenText(words).text, own["label"]) for own, words in spans]
+        spans = [(span, span.get("target", span.get("text"))) for item in found for span in (item, *item["opinions"])]
+        assert all(text[span["start"] : span["end"]] == words for span, words in spans if span["start"] is not None)
+        return [(words and SeenText(words).text, span["label"]) for span, words in spans]
 
     for options in ({}, {"targets": ["food", "screen"]}):
         results = [list(map(answers, texts, classify(texts, **options))) for texts in (clean, stored)]

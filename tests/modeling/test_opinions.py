@@ -296,7 +296,8 @@ def test_a_model_that_needs_an_opinion_finds_no_target_without_one_and_keeps_tho
 @pytest.mark.parametrize("service_counts", [False, True])
 def test_calibration_asks_for_an_opinion_only_if_that_finds_targets_better(encoder_dir, service_counts):
     food = {"start": 6, "end": 10, "label": "positive", "opinions": [{"start": 0, "end": 5, "label": "positive"}]}
-    targets = [food, *[{"start": 17, "end": 24, "label": "positive", "opinions": []}] * service_counts]
+    service = {"start": 17, "end": 24, "label": "positive", "opinions": []}
+    targets = [food, service] if service_counts else [food]
     record = {"text": "great food. tiny service", "targets": targets, "ignored": [], "annotated": ["words"]}
     fitted = calibrate_opinions(Rigged(encoder_dir, opinion_layers=["words", "unnamed"]).pipeline, [record] * 50)
     assert fitted["needs_opinion"] is not service_counts

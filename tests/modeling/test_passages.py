@@ -43,7 +43,7 @@ def test_a_long_text_gives_what_its_passages_give_alone_and_each_is_encoded_once
     text = " ".join(record["text"] for record in make_records(40, 5))
     edges = [*passage_starts(text, 90), len(text)]
     alone = [
-        (item["start"], item["label"], [(own["start"], own["text"]) for own in item["opinions"]])
+        (item["start"], item["label"], [(opinion["start"], opinion["text"]) for opinion in item["opinions"]])
         for start, end in pairwise(edges)
         for item in move_spans(classify(text[start:end]), start.__add__)
     ]
@@ -52,7 +52,9 @@ def test_a_long_text_gives_what_its_passages_give_alone_and_each_is_encoded_once
     found = classify(text)
     assert [(i["start"], i["label"], [(o["start"], o["text"]) for o in i["opinions"]]) for i in found] == alone
     assert len(alone) > 30 and sum(rows) == len(edges) - 1
-    assert all(text[own["start"] : own["end"]] == own["text"] for item in found for own in item["opinions"])
+    assert all(
+        text[opinion["start"] : opinion["end"]] == opinion["text"] for item in found for opinion in item["opinions"]
+    )
 
 
 def test_given_targets_keep_their_order_and_one_across_a_cut_is_read_in_both_passages(encoder_dir):

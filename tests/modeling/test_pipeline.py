@@ -112,12 +112,20 @@ def test_empty_and_missing_texts_keep_their_rows(classify, shapes):
     [list, tuple, iter, pd.Series, pd.DataFrame, np.array, datasets.Dataset.from_list, lambda rows: (r for r in rows)],
 )
 def test_any_iterable_is_a_batch_and_repeated_texts_keep_their_order(classify, wrap):
-    assert [places(own) for own in classify(wrap(ROWS))] == [[("sofa", 5, 9)], [("lift", 5, 9)], [("fridge", 16, 22)]]
+    assert [places(predictions) for predictions in classify(wrap(ROWS))] == [
+        [("sofa", 5, 9)],
+        [("lift", 5, 9)],
+        [("fridge", 16, 22)],
+    ]
 
 
 def test_targets_can_be_given_once_for_all_texts(classify):
     results = classify(["Soft bed.", "", {"text": "Bad lamp.", "target": "lamp"}], targets=iter(["bed"]))
-    assert [places(own) for own in results] == [[("bed", 5, 8)], [("bed", None, None)], [("lamp", 4, 8)]]
+    assert [places(predictions) for predictions in results] == [
+        [("bed", 5, 8)],
+        [("bed", None, None)],
+        [("lamp", 4, 8)],
+    ]
     assert places(classify({"text": "Soft bed.", "targets": "bed"})) == [("bed", 5, 8)]
 
 
@@ -207,7 +215,7 @@ def test_four_hundred_targets_go_through_in_batches_of_fixed_size(encoder_dir, v
 def test_a_generator_is_read_only_a_block_ahead(classify):
     read = itertools.count()
     results = classify(ROWS[1] for _ in zip(range(1_000_000), read, strict=False))
-    assert [places(own) for own in itertools.islice(results, 1500)] == [[("lift", 5, 9)]] * 1500
+    assert [places(predictions) for predictions in itertools.islice(results, 1500)] == [[("lift", 5, 9)]] * 1500
     assert next(read) <= 3 * 1024
 
 
@@ -215,9 +223,13 @@ def test_key_datasets_give_the_same_as_lists_and_have_a_length(classify):
     table = datasets.Dataset.from_list(ROWS)
     results = classify(KeyDataset(table, "text"), targets=["sofa"], batch_size=2)
     assert len(results) == 3
-    assert [places(each) for each in results] == [[("sofa", 5, 9)], [("sofa", None, None)], [("sofa", 5, 9)]]
+    assert [places(predictions) for predictions in results] == [
+        [("sofa", 5, 9)],
+        [("sofa", None, None)],
+        [("sofa", 5, 9)],
+    ]
     pairs = classify(KeyPairDataset(table, "text", "targets"))
-    assert [places(each) for each in pairs] == [[("sofa", 5, 9)], [("lift", 5, 9)], [("fridge", 16, 22)]]
+    assert [places(predictions) for predictions in pairs] == [[("sofa", 5, 9)], [("lift", 5, 9)], [("fridge", 16, 22)]]
 
 
 def test_torch_datasets_are_read_lazily_and_only_to_their_length(classify):
@@ -247,7 +259,10 @@ def test_torch_datasets_are_read_lazily_and_only_to_their_length(classify):
 
 def test_a_rows_own_offsets_pick_one_mention(classify):
     rows = pd.DataFrame({"text": ["good food, bad food"] * 2, "target": "food", "start": [15, None], "end": [19, None]})
-    assert [places(own) for own in classify(rows)] == [[("food", 15, 19)], [("food", 5, 9), ("food", 15, 19)]]
+    assert [places(predictions) for predictions in classify(rows)] == [
+        [("food", 15, 19)],
+        [("food", 5, 9), ("food", 15, 19)],
+    ]
 
 
 def test_a_model_that_gives_no_numbers_gives_no_labels(encoder_dir):

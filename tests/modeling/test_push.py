@@ -196,7 +196,8 @@ tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         assert "tokenizer=tokenizer" in installed.attempt(start + push, encoder=encoder_dir).error
     assert not hub.repos
 
-    push = "model.push_to_hub('new', tokenizer=tokenizer); model.save_pretrained('local'); tokenizer.save_pretrained('local')"
+    push = "model.push_to_hub('new', tokenizer=tokenizer)\n"
+    push += "model.save_pretrained('local'); tokenizer.save_pretrained('local')"
     installed.run(start + push, encoder=encoder_dir)
     assert not shows_results(hub, "new")
     assert_loads_back(bare, "me/new", tmp_path / "local")

@@ -13,12 +13,16 @@ def test_a_dataset_takes_predictions_whose_fields_first_appear_after_many_rows(c
 
     def predict(given):
         inputs = (
-            [{"text": t, "targets": own} for t, own in zip(*given.values(), strict=True)] if batched else dict(given)
+            [{"text": t, "targets": targets} for t, targets in zip(*given.values(), strict=True)]
+            if batched
+            else dict(given)
         )
         return {"predictions": classify(inputs, **options)}
 
     features = datasets.Features({**rows.features, "predictions": classify.feature(**options)})
-    found, absent, far = (own[0] for own in rows.map(predict, batched=batched, features=features)["predictions"][-3:])
+    found, absent, far = (
+        predictions[0] for predictions in rows.map(predict, batched=batched, features=features)["predictions"][-3:]
+    )
     assert (found["start"], found["scores"][found["label"]], found["reason"]) == (5, found["score"], None)
     assert (absent["reason"], far["window"]["end"]) == ("not in the text", 804)
 

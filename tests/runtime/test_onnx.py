@@ -40,7 +40,7 @@ def records():
 
 
 def flat(results):
-    return [prediction for own in results for prediction in own]
+    return [prediction for predictions in results for prediction in predictions]
 
 
 def assert_same(found, expected):
@@ -189,7 +189,7 @@ def test_predict_and_evaluate_take_an_export(extractor, exported, tmp_path):
         tdbert.predict(exported, file, output=tmp_path / f"{precision}.csv", precision=precision)
         for precision in ("auto", "int8")
     ]
-    assert [own["precision"] for own in facts] == ["fp32", "int8"]
+    assert [run["precision"] for run in facts] == ["fp32", "int8"]
     assert facts[0]["model_sha256"] != facts[1]["model_sha256"]
     expected = json.loads((extractor / "metrics.json").read_bytes())
     assert tdbert.evaluate(exported, dataset_name="sample")["end_to_end_f1"] == expected["end_to_end_f1"]

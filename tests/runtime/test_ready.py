@@ -140,12 +140,15 @@ def test_a_lora_run_changes_only_linear_layers_by_its_rank_and_resumes(lora_run,
     options["resume_from_checkpoint"] = lora_run / "checkpoint-3"
     tdbert.train(tmp_path, model_name_or_path=encoder_dir, dataset_name="sample", **options)
     assert all(
-        torch.allclose(own, end[name], atol=1e-5) for name, own in load_file(tmp_path / "model.safetensors").items()
+        torch.allclose(weight, end[name], atol=1e-5)
+        for name, weight in load_file(tmp_path / "model.safetensors").items()
     )
 
 
 def test_lora_sets_its_rate_once():
-    rates = [get_preset(*own).arguments["learning_rate"] for own in [("ready-fast", True), ("ready-fast", False)]]
+    rates = [
+        get_preset(*arguments).arguments["learning_rate"] for arguments in [("ready-fast", True), ("ready-fast", False)]
+    ]
     assert rates == [1e-3, 1e-4] and get_preset("default", True, opinions=True).head_rate == 1
 
 
@@ -317,8 +320,8 @@ def test_a_shipped_adapter_is_small_and_fits_its_config(name):
             for key, weight in tdbert.BertForTargetDependentClassification(config).state_dict().items()
         }
     merged = merge_adapter({key: torch.zeros(shape) for key, shape in shapes.items() if ".layer." in key}, adapter)
-    assert {key: own.shape for key, own in merged.items()} == {
-        k: own for k, own in shapes.items() if "embeddings" not in k
+    assert {key: weight.shape for key, weight in merged.items()} == {
+        k: shape for k, shape in shapes.items() if "embeddings" not in k
     }
     assert config.opinions and config.temperature != 1 and (ready.CARDS / f"{folder.name}.md").exists()
 

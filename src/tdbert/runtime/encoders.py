@@ -26,7 +26,7 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(verbosity)
 
 
-def position_limit(encoder: PreTrainedModel) -> int | None:
+def position_limit(encoder: nn.Module) -> int | None:
     """The most tokens that the encoder has positions for."""
     limit = getattr(encoder.config, "max_position_embeddings", None)
     table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)

@@ -2,11 +2,15 @@
 
 import heapq
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from tdbert.modeling.schema import Prediction, Span, WordEffect
+import torch
+
+from tdbert.modeling.decoding import probabilities_of
+from tdbert.modeling.inference import Inference
+from tdbert.modeling.schema import Prediction, Span, WordEffect, named, span_of
 from tdbert.modeling.spans import is_symbol, is_word_edge
 from tdbert.modeling.windows import EncodedText, Window
 
@@ -15,9 +19,6 @@ MAX_WORDS = 5
 REACH = 30
 _ROWS_AT_ONCE = 1024
 _APOSTROPHES = ("'", "’")
-
-# For each row, by its number: the probability of every label, for each of its targets.
-Scorer = Callable[[list[Window]], dict[int, list[list[float]]]]
 
 
 class Word(NamedTuple):
@@ -48,22 +49,28 @@ def words_of(text: str, offsets: Sequence[Span]) -> list[Word]:
         else:
             words.append(Word(start, start + len(piece), range(unused, token + 1)))
         unused = token + 1
-    return [word for word in words if any(map(_has_meaning, text[word.start : word.end]))]
+    return [word for word in words if any(c.isalnum() or is_symbol(c) for c in text[word.start : word.end])]
 
 
-def explain(
-    texts: Sequence[str],
-    encoded: Sequence[EncodedText],
-    predictions: Sequence[list[Prediction]],
-    labels: list[str],
-    score: Scorer,
-) -> None:
+def explain(inference: Inference) -> None:
     """Give each scored prediction an `explanation`: the words without which its score falls most, strongest first."""
-    for prediction in chain(*predictions):
-        prediction["explanation"] = []
-    trials = chain.from_iterable(map(_trials, texts, encoded, predictions))
+    texts = [passage.text for passage in inference.passages]
+    labelled = [[item for item in passage.predictions if item["label"] is not None] for passage in inference.passages]
+    for prediction in chain(*labelled):
+        prediction["explanation"] = []  # It stays so for an unnamed target, whose opinion's words say why.
+    scored = list(map(named, labelled))
+    encoded = inference.encoder.encode(texts, [list(map(span_of, predictions)) for predictions in scored])
+    trials = chain.from_iterable(map(_trials, texts, encoded, scored))
+    labels = inference.config.label_names
+    results: dict[int, list[list[float]]] = {}  # For each trial: the probability of every label, for each target.
+
+    @torch.no_grad()
+    def score(batch: list[tuple[Window, int]]) -> None:
+        logits = inference.run_model(inference.encoder.pad([window for window, _ in batch]))["logits"]
+        results.update(zip((number for _, number in batch), probabilities_of(logits.cpu()).tolist(), strict=True))
+
     while chunk := list(islice(trials, _ROWS_AT_ONCE)):
-        results = score([trial.window for trial in chunk])
+        inference.for_each_batch([(trial.window, number) for number, trial in enumerate(chunk)], score)
         for number, trial in enumerate(chunk):
             for prediction, probabilities in zip(trial.predictions, results[number], strict=False):  # Then padding.
                 effect = (prediction["score"] or 0) - probabilities[labels.index(str(prediction["label"]))]
@@ -106,7 +113,3 @@ def _is_contraction(text: str, offset: int) -> bool:
         mark > 0 and text[mark] in _APOSTROPHES and text[mark - 1].isalpha() and text[mark + 1 : mark + 2].isalpha()
         for mark in (offset - 1, offset)
     )
-
-
-def _has_meaning(character: str) -> bool:
-    return character.isalnum() or is_symbol(character)

@@ -121,21 +121,10 @@ def pipeline(
     return classify
 
 
-class _AnyModel(TargetDependentModel):
-    """What `AutoModel` is given. It opens a checkpoint as its variant's class, and an export in ONNX Runtime."""
-
-    @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: PathLike | None, *args: object, **kwargs: Any) -> Any:
-        if is_export(kwargs["config"]):
-            hub = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
-            return OnnxModel.load(str(pretrained_model_name_or_path), kwargs["config"], "fp32", **hub)
-        return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
-
-
 def register() -> None:
     """Make `AutoConfig`, `AutoModel` and `transformers.pipeline` know tdbert's classes."""
     AutoConfig.register(TargetDependentConfig.model_type, TargetDependentConfig, exist_ok=True)
-    AutoModel.register(TargetDependentConfig, _AnyModel, exist_ok=True)
+    AutoModel.register(TargetDependentConfig, TargetDependentModel, exist_ok=True)
     PIPELINE_REGISTRY.register_pipeline(TASK, TargetSentimentPipeline, pt_model=AutoModel, type="text")
 
 

@@ -19,6 +19,7 @@ from tdbert.modeling.network import TargetClassifierOutput
 
 from .downloads import HUB_OPTIONS
 from .encoders import load_encoder, position_limit
+from .onnx.model import OnnxModel, is_export
 from .publishing import Origin, ignore_pickles, is_first_process, push_model
 
 VARIANTS: dict[str, type["TargetDependentModel"]] = {}
@@ -55,7 +56,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
         config.max_seq_length = min(filter(None, (config.max_seq_length, position_limit(self.encoder))), default=512)
 
     @wraps(modeling_tdbert.TargetDependentModel.forward)  # `Trainer` reads the signature.
-    def forward(self, *args: Any, assumes_defaults: Tensor | None = None, **batch: Any) -> TargetClassifierOutput:
+    def forward(self, *args: Any, assumes_defaults: Tensor | None = None, **batch: Any) -> TargetClassifierOutput:  # type: ignore[override]
         if batch.get("target_index") is not None and getattr(self, "_is_replica", False):
             raise ValueError(
                 "DataParallel has split this batch, and so parted its labels from their texts. Start a process for "
@@ -107,8 +108,11 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
     def from_pretrained(
         cls, pretrained_model_name_or_path: str | os.PathLike | None, *args: object, **kwargs: Any
     ) -> Any:
-        """Load a whole checkpoint, in float32 unless `dtype` names another type."""
+        """Load a whole checkpoint, in float32 unless `dtype` names another type. `AutoModel` also opens an export."""
         name, right = pretrained_model_name_or_path, cls._class_for(kwargs.get("config"))
+        if cls is TargetDependentModel and is_export(kwargs.get("config")):
+            hub = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
+            return OnnxModel.load(str(name), kwargs["config"], "fp32", **hub)
         if cls is not right:
             return right.from_pretrained(name, *args, **kwargs)
         loaded = super().from_pretrained(name, *args, **kwargs)
@@ -148,17 +152,11 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
             origins = [self._origin, Origin.of(folder, {}, self.config)]
             push_model(self, repo_id, list(filter(None, origins)), state_dict=state_dict, **options)
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo | None:
-        """Upload a whole checkpoint: weights, code, tokenizer, and a card that shows no results of other weights.
+    def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo | None:  # type: ignore[override]
+        """Upload weights, code, tokenizer, and a card that shows no results of other weights.
 
-        Args:
-            repo_id: The repository, as `name` or `owner/name`.
-            **options: `tokenizer`, by default that of the checkpoint that the model was loaded from. And as in
-                transformers: `private`, `token`, `revision`, `create_pr`, `commit_message`, `commit_description`,
-                `tags` and `max_shard_size`.
-
-        Returns:
-            The commit, or `None` in all but the main process.
+        It takes the options of transformers, and a `tokenizer`, by default that of the checkpoint that the model was
+        loaded from. It gives the commit, or `None` in all but the main process.
         """
         return push_model(self, repo_id, [self._origin] if self._origin else [], **options)
 
@@ -176,15 +174,15 @@ def _check_defaults_suit(config: TargetDependentConfig, input_ids: Tensor, label
 
 
 class BertForTargetDependentClassification(TargetDependentModel, modeling_tdbert.BertForTargetDependentClassification):
-    """TD-BERT: classifies the maximum over each target's token vectors. One encoder pass serves all targets."""
+    """TD-BERT: classifies the maximum over each target's token vectors."""
 
 
 class BertForTargetDependentQAMul(TargetDependentModel, variant_qa.BertForTargetDependentQAMul):
-    """TD-BERT-QA-MUL: the normalised target vector times the pair's vector. One encoder pass per target."""
+    """TD-BERT-QA-MUL: the normalised target vector times the vector of the text and its question."""
 
 
 class BertForTargetDependentQAConcat(TargetDependentModel, variant_qa.BertForTargetDependentQAConcat):
-    """TD-BERT-QA-CON: the target vector and the pair's vector, side by side. One encoder pass per target."""
+    """TD-BERT-QA-CON: the target vector and the vector of the text and its question, side by side."""
 
 
 def _extend_other_variants(base: type[modeling_tdbert.TargetDependentModel]) -> None:

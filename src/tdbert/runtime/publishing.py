@@ -155,7 +155,7 @@ def open_repository(
         if not _is_pull_request(revision):  # With `exist_ok`, anyone may ask for a branch that is there.
             api.create_branch(repo_id, repo_type=kind, branch=revision, exist_ok=True)
         info = api.repo_info(repo_id, repo_type=kind, revision=revision)
-    return repo_id, {file.rfilename for file in info.siblings or ()} - {".gitattributes"}
+    return repo_id, {file.rfilename for file in getattr(info, "siblings", None) or ()} - {".gitattributes"}
 
 
 def _is_pull_request(revision: str | None) -> bool:
@@ -244,7 +244,7 @@ def _choose_card(card: Card, earlier: Card | None, weights: str, repo_id: str) -
 
 def _with_metadata(card: Card, metadata: dict[str, Any]) -> Card:
     parsed = ModelCard(card.text)
-    tags = list(dict.fromkeys([*(parsed.data.tags or ()), *metadata.get("tags", ())]))
+    tags = list(dict.fromkeys([*(parsed.data.get("tags") or ()), *metadata.get("tags", ())]))
     for name, value in {**metadata, "tags": tags}.items():
         parsed.data[name] = value
     return Card(str(parsed)) if card.is_users else Card.stamped(str(parsed), card.weights)

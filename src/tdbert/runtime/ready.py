@@ -5,6 +5,7 @@ import shutil
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from safetensors.torch import load_file
 
@@ -36,7 +37,7 @@ def ready_names() -> list[str]:
     return [f"{PREFIX}{file.parent.name}" for file in sorted(MODELS.glob(f"*/{ADAPTER_FILE}"))]
 
 
-def ready_checkpoint(name: str, **hub: object) -> Path:
+def ready_checkpoint(name: str, **hub: Any) -> Path:
     """Give the folder of a ready model's checkpoint, making it if it is missing or damaged."""
     if (name := name.lower()) not in (names := ready_names()):
         raise ValueError(f"There is no ready model {name}.{did_you_mean(name, names)} There are: {', '.join(names)}.")
@@ -62,7 +63,7 @@ def _digest(short_name: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _merge(short_name: str, hub: dict[str, object], folder: Path) -> None:
+def _merge(short_name: str, hub: dict[str, Any], folder: Path) -> None:
     name, shipped = PREFIX + short_name, MODELS / short_name
     config = TargetDependentConfig.from_pretrained(shipped)
     try:

@@ -3,14 +3,12 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import datasets
 import torch
 
 from tdbert.modeling import pipeline_tdbert
-from tdbert.modeling.decoding import probabilities_of
 from tdbert.modeling.inference import Inference, Rows
 from tdbert.modeling.network import TargetClassifierOutput
 from tdbert.modeling.pairs import REACH
@@ -22,8 +20,6 @@ from tdbert.modeling.schema import (
     Prediction,
     Span,
     feature_of,
-    is_unnamed,
-    named,
     prediction_fields,
     span_of,
 )
@@ -39,7 +35,7 @@ from .threads import one_ahead, run_batches
 class TunedInference(Inference):
     """Gives the same answers sooner."""
 
-    def for_each_batch(self, rows: list[tuple[Window, Any]], work: Callable[[list], None]) -> None:
+    def for_each_batch(self, rows: list[tuple], work: Callable[[list], None]) -> None:
         model = self.model
         if isinstance(model, OnnxModel):
             budget = budget_for(model.device, self.options.batch_size, model.batch_tokens)
@@ -59,27 +55,6 @@ class TunedInference(Inference):
     def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
         with fast_linear_layers(self.model):
             return super().run_model(inputs)
-
-    def explain(self) -> None:
-        """Add the words that drove each label."""
-        for prediction in filter(is_unnamed, chain(*(passage.predictions for passage in self.passages))):
-            prediction["explanation"] = []  # Its opinion's own words are the explanation.
-        texts = [passage.text for passage in self.passages]
-        scored = [[item for item in named(p.predictions) if item["label"] is not None] for p in self.passages]
-        encoded = self.encoder.encode(texts, [list(map(span_of, predictions)) for predictions in scored])
-        explain(texts, encoded, scored, self.config.label_names, self._probabilities)
-
-    def _probabilities(self, windows: list[Window]) -> dict[int, list[list[float]]]:
-        scores: dict[int, list[list[float]]] = {}
-
-        @torch.no_grad()
-        def work(batch: list) -> None:
-            logits = self.run_model(self.encoder.pad([window for window, _ in batch]))["logits"]
-            probabilities = probabilities_of(logits.cpu()).tolist()
-            scores.update(zip((number for _, number in batch), probabilities, strict=True))
-
-        self.for_each_batch([(window, number) for number, window in enumerate(windows)], work)
-        return scores
 
 
 def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
@@ -108,7 +83,7 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
             if self.watch:
                 self.watch([passage.text for passage in inference.passages])
             if options.explain:
-                inference.explain()
+                explain(inference)
             yield from self.postprocess(inference)
 
     def preprocess(self, block: Block, options: Options) -> TunedInference:  # type: ignore[override]
@@ -129,15 +104,6 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
         return feature_of([self.fields(self._options(options))])
 
     def save_pretrained(self, *args: Any, **options: Any) -> None:
-        """Save the model and the tokenizer as a checkpoint, and upload it with `push_to_hub=True`."""
-        self._refuse_an_export()
+        if isinstance(self.model, OnnxModel):  # Before the tokenizer is written.
+            self.model.save_pretrained()
         super().save_pretrained(*args, **options)
-
-    def push_to_hub(self, repo_id: str, **options: object) -> str:
-        """Upload the model with this pipeline's tokenizer. The options are those of `model.push_to_hub`."""
-        self._refuse_an_export()
-        return super().push_to_hub(repo_id, **options)
-
-    def _refuse_an_export(self) -> None:
-        if isinstance(self.model, OnnxModel):
-            raise ValueError("This pipeline runs an ONNX export. To save or push a model, load its checkpoint in fp32.")

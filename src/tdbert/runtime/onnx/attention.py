@@ -21,7 +21,7 @@ class WholeAttention(RewriteRuleClassBase):
         heads = op.Attention(split(query), split(key), split(value), mask, _outputs=["heads"])
         return op.Reshape(op.Transpose(heads, perm=_HEADS_FIRST), _allow_other_inputs=True, _outputs=["joined"])
 
-    def check(self, context: object, query: ir.Value, heads: Any, joined: ir.Value, **_: object) -> Any:  # type: ignore[override]
+    def check(self, context: object, query: Any, heads: Any, joined: Any, **_: object) -> Any:  # type: ignore[override]
         shapes = [value.shape for value in (query, joined, *heads.producer().inputs[:3])]
         return all(shapes) and len(shapes[0]) == len(shapes[1]) == 3 and all(s.is_static(1) for s in shapes[2:])
 

@@ -14,7 +14,7 @@ from torch import nn
 from tdbert.modeling.network import TargetDependentNetwork
 from tdbert.modeling.pairs import PAIR_WIDTH
 
-from .model import tag_outputs
+from .model import HEAD_FILE, LINKS_FILE, tag_outputs
 
 # The first with an Attention operator. Spelt out in older ones, its transposes take an eighth of an int8 run.
 _OPSET = 23
@@ -57,17 +57,14 @@ def write_model(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], p
     _write(_Whole(model), batch, ["logits", *tag_outputs(model.config)], path)
 
 
-def write_head(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], path: Path) -> None:
-    """Write the graph that labels the targets which the first graph's tags show, without another encoder pass."""
-    states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
-    _write(_Head(model), {"last_hidden_state": states, "target_mask": batch["target_mask"]}, ["logits"], path)
-
-
-def write_links(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], path: Path) -> None:
-    """Write the graph that scores pairs of a target and an opinion, from the first graph's vectors."""
-    states = torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)
-    pairs = torch.zeros(5, PAIR_WIDTH, dtype=torch.long)
-    _write(_Links(model), {"last_hidden_state": states, "pairs": pairs}, ["link_logits"], path)
+def write_heads(model: TargetDependentNetwork, batch: dict[str, torch.Tensor], folder: Path) -> None:
+    """Write the graphs that label targets and score pairs from the first graph's vectors, with no second pass."""
+    states = {"last_hidden_state": torch.zeros(*batch["input_ids"].shape, model.config.encoder_config.hidden_size)}
+    if model.config.extract:
+        _write(_Head(model), states | {"target_mask": batch["target_mask"]}, ["logits"], folder / HEAD_FILE)
+    if model.config.opinions:
+        pairs = torch.zeros(5, PAIR_WIDTH, dtype=torch.long)
+        _write(_Links(model), states | {"pairs": pairs}, ["link_logits"], folder / LINKS_FILE)
 
 
 def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str], path: Path) -> None:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import torch
 from torch import nn
@@ -85,6 +85,11 @@ class OnnxModel(nn.Module):
     def __reduce__(self) -> tuple[object, ...]:
         """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""
         return type(self), (self.config, self.files)
+
+    def save_pretrained(self, *args: object, **options: object) -> NoReturn:
+        raise ValueError("This model is an ONNX export. To save or push a model, load its checkpoint in fp32.")
+
+    push_to_hub = save_pretrained
 
     @property
     def _sessions(self) -> list["InferenceSession"]:

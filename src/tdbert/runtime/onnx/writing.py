@@ -22,8 +22,8 @@ from tdbert.runtime.caches import assets_folder, make_once
 from tdbert.runtime.identity import digest_model
 from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
-from .graphs import write_head, write_links, write_model
-from .model import FORMAT_VERSION, HEAD_FILE, LINKS_FILE, MODEL_FILES, VERSION_KEY, OnnxModel
+from .graphs import write_heads, write_model
+from .model import FORMAT_VERSION, MODEL_FILES, VERSION_KEY, OnnxModel
 from .quantising import to_int8
 
 # An ONNX file holds at most 2 GiB.
@@ -56,10 +56,7 @@ def write_export(model: TargetDependentNetwork, tokenizer: PreTrainedTokenizerBa
     example = _example(encoder, [2, 3, 7], 2)
     try:
         write_model(model, example, folder / MODEL_FILES["fp32"])
-        if config.extract:
-            write_head(model, example, folder / HEAD_FILE)
-        if config.opinions:
-            write_links(model, example, folder / LINKS_FILE)
+        write_heads(model, example, folder)
         # Tracing follows one example, and an encoder may branch on its input.
         others = [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)]
         _compare(model, OnnxModel.load(str(folder), config, "fp32"), others)
