@@ -42,10 +42,8 @@ def test_a_variant_takes_one_file_and_a_field_one_line(encoder_dir, bare_python,
         shutil.copytree(ROOT / name, package / name)
     (variant,) = code_blocks((ROOT / "docs/architecture.md").read_text(encoding="utf-8"), "python")
     (package / "modeling/variant_first.py").write_text(variant, encoding="utf-8")
-    insert(package / "modeling/schema.py", "\n\ndef prediction_fields", "    runner_up: NotRequired[str]")
-    insert(
-        package / "modeling/head_labels.py", "        return fields", '        fields["runner_up"] = names[ranking[1]]'
-    )
+    insert(package / "modeling/predictions.py", "\n\ndef span_of", "    runner_up: NotRequired[str]")
+    insert(package / "modeling/decoding.py", "        return fields", '        fields["runner_up"] = names[ranking[1]]')
     (tmp_path / "in.txt").write_text("great food")
 
     env = {**os.environ, "PYTHONPATH": str(package.parent)}
