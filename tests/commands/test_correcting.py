@@ -18,7 +18,7 @@ from tdbert.modeling.schema import named
 from tdbert.scoring.comparison import compare_predictions
 from tdbert.scoring.evaluation import RecordPredictions
 from tdbert.scoring.mistakes import find_mistakes
-from tdbert.training.distillation import Distillation
+from tdbert.training.correcting import Distillation
 
 LABELS = ["negative", "neutral", "positive"]
 

@@ -176,7 +176,9 @@ def test_a_failed_run_is_reported_survived_and_tried_again(encoder_dir, tmp_path
 
 
 def test_a_run_that_another_process_holds_is_left_to_it(encoder_dir, tmp_path, calls):
-    name = job.PlannedRun(METHODS["bert-fc"], Task("sample"), 1, Setup(str(encoder_dir)).of_encoder()).name
+    name = job.PlannedRun(
+        METHODS["bert-fc"], Task("sample"), 1, METHODS["bert-fc"].settings(Setup(str(encoder_dir)))
+    ).name
     (tmp_path / "work" / name).mkdir(parents=True)
     options = {"methods": "bert-fc", "corpora": "sample", "seeds": 2, "model_name_or_path": encoder_dir}
     with FileLock(tmp_path / "work" / f".{name}.lock"):

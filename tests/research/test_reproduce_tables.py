@@ -51,7 +51,9 @@ def folder(tmp_path_factory):
         for seed, predictions in enumerate(seeds, 1):
             run = PlannedRun(METHODS[key], make_task(TRUTH), seed, METHODS[key].settings(setup))
             run.save(folder, Outcome(list(map(int, predictions)), {}, {}), 0)
-    PlannedRun(METHODS["aen-bert"], make_task(TRUTH), 1, paper.of_encoder()).save_failure(folder, MemoryError())
+    PlannedRun(METHODS["aen-bert"], make_task(TRUTH), 1, METHODS["aen-bert"].settings(paper)).save_failure(
+        folder, MemoryError()
+    )
     output_folder.prepare(folder)
     output_folder.write_tables(folder, tasks())
     return folder
@@ -131,7 +133,7 @@ def test_the_presets_of_reproduce_have_no_part_that_the_baselines_would_ignore()
 
 
 def test_naming_the_papers_epochs_gives_the_papers_settings():
-    assert Setup("org/bert", epochs=6).of_encoder() == Setup("org/bert").of_encoder()
+    assert METHODS["td-bert"].settings(Setup("org/bert", epochs=6)) == METHODS["td-bert"].settings(Setup("org/bert"))
 
 
 def test_git_is_not_told_to_ignore_a_users_own_work_folder(tmp_path):

@@ -2,22 +2,21 @@ import json
 import math
 
 import pytest
-import torch
 from tiny_models import make_pipeline
 
 import tdbert
 from tdbert.training import calibration
-from tdbert.training.calibration import best_temperature
+from tdbert.training.calibration import fit_temperature
 
 INPUT = {"text": "great food but the service was slow", "targets": ["food", "service", "lid"]}
 
 
 def test_the_temperature_makes_confidence_equal_accuracy():
     # Always sure at odds of e^4, but right 3 times in 4: the odds should be 3, so 4 / T = ln 3.
-    logits = torch.tensor([[4.0, 0.0]] * 4)
-    assert best_temperature(logits, torch.tensor([0, 0, 0, 1])) == pytest.approx(4 / math.log(3), rel=0.01)
-    assert best_temperature(logits, torch.tensor([0, 0, 0, 0])) == 0.5
-    assert best_temperature(logits, torch.tensor([1, 1, 1, 1])) == 8
+    labels, scores = ["a", "b"], [{"a": 1 / (1 + math.exp(-4)), "b": 1 / (1 + math.exp(4))}] * 4
+    assert fit_temperature(labels, scores, list("aaab")) == pytest.approx(4 / math.log(3), rel=0.01)
+    assert fit_temperature(labels, scores, list("aaaa")) == 0.5
+    assert fit_temperature(labels, scores, list("bbbb")) == 8
 
 
 def test_a_temperature_of_two_takes_the_root_of_the_odds(encoder_dir):

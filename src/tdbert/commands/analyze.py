@@ -72,7 +72,9 @@ def analyze(
 
         chosen_device = choose_device(device, "fp32", is_export=False)
         results = []
-        for source, name in zip(sources, _distinct([source.name for source in sources]), strict=True):
+        are_distinct = len({source.name for source in sources}) == len(sources)
+        for number, source in enumerate(sources, 1):
+            name = source.name if are_distinct else f"{source.name} ({number})"
             logger.info("Analysing %s on %s training and %s test texts.", name, *map(len, sample.splits.values()))
             results.append(analyse_model(name, Observer(source, chosen_device, batch_size), sample, seed))
         facts = {
@@ -87,7 +89,3 @@ def analyze(
 
 def _listed(value: PathLike | Sequence[PathLike] | None) -> list[str]:
     return [os.fspath(value)] if isinstance(value, str | os.PathLike) else [os.fspath(path) for path in value or ()]
-
-
-def _distinct(names: list[str]) -> list[str]:
-    return names if len(set(names)) == len(names) else [f"{name} ({n})" for n, name in enumerate(names, 1)]

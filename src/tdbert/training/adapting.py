@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from transformers import AutoModelForMaskedLM
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from tdbert.data.rated_texts import Reviews
 from tdbert.data.texts import profile_texts
 from tdbert.files.terminal import logger, summary
 from tdbert.options import OptionError, option
-from tdbert.runtime.encoders import load_encoder, position_limit
+from tdbert.runtime.encoders import load_encoder, load_quietly, position_limit
 from tdbert.runtime.loading import find_model
 
 from .arguments import data_seed, describe_arguments
-from .language_model import AdaptationModel, held_out_metrics, load_language_model, save_language_model
+from .language_model import AdaptationModel, held_out_metrics, save_language_model
 from .masking import MaskingCollator, TokenRow, hold_out, tokenize_reviews
 from .recipes import Preset
 from .resuming import short_hash
@@ -28,7 +30,9 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
     profile = profile_texts(reviews, skip_bad_rows)
     source = find_model(recipe.model_name_or_path, "encoder")
     pooler = load_encoder(source.location)[1]  # Which also refuses an encoder that is not whole.
-    language_model, has_new_head = load_language_model(source.location, source.config)
+    if (kind := source.config.model_type) not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        raise ValueError(f"{source.location} is a {kind} model, which predicts no masked words. Choose an encoder.")
+    language_model, new_weights = load_quietly(AutoModelForMaskedLM, source.location)
     tokenizer = source.tokenizer()
     if tokenizer.mask_token_id is None or not tokenizer.is_fast:
         raise ValueError(f"{source.location} needs a fast tokenizer with a mask token. Choose another encoder.")
@@ -49,7 +53,7 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
     sizes = {"train": _count(rows), "held_out": _count(held_out), "left_out": left_out}
     if run.output:
         summary.info("\n".join([*profile.remarks, *_describe_data(sizes, rows, ratings)]))
-        if has_new_head:
+        if new_weights:
             logger.warning(
                 f"{source.location} comes without the head that predicts masked words, so a new one is trained. Much "
                 "of the fall in loss will be that head's, and a small corpus may leave the encoder worse than it was."
@@ -77,7 +81,7 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
 
     save_language_model(output.draft, language_model, weights, pooler)
     source.tokenizer().save_pretrained(output.draft)  # Afresh, or it would keep this run's truncation.
-    record = {"format_version": FORMAT_VERSION, "encoder": source.name, "new_head": has_new_head}
+    record = {"format_version": FORMAT_VERSION, "encoder": source.name, "new_head": bool(new_weights)}
     record |= {"before": before, "after": after, "data": sizes, "recipe": settings, **run.describe(trainer)}
     run.finish(output, ADAPTATION_FILE, record)
     summary.info("\n".join(_describe_result(before, after)))

@@ -36,7 +36,7 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
         return
     true_labels = [target["label"] for record in records for target in scored_targets(record, classify.labels)]
     scores = [item["scores"] for items in classify_targets(classify, records, top_k=None) for item in items]
-    fitted = {"temperature": _fit_temperature(classify.labels, scores, true_labels)}
+    fitted = {"temperature": fit_temperature(classify.labels, scores, true_labels)}
     if classify.finds_opinions:
         fitted |= calibrate_opinions(classify, random.Random(0).sample(records, min(len(records), _MAX_TEXTS)))
     write_json(folder / "config.json", json.loads((folder / "config.json").read_bytes()) | fitted)
@@ -65,7 +65,7 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
         true_labels += [true[key] for key in predicted if key in true]
     if len(scores) < MIN_TARGETS:
         return {}
-    config.opinion_temperature = _fit_temperature(classify.labels, scores, true_labels)
+    config.opinion_temperature = fit_temperature(classify.labels, scores, true_labels)
     best = max(_LINK_THRESHOLDS, key=opinion_f1)
     all_f1 = extraction_metrics(records, predict_at(best), classify.labels)["end_to_end_f1"]
     linked_f1 = extraction_metrics(records, map(with_opinions, predict_at(best)), classify.labels)["end_to_end_f1"]
@@ -73,13 +73,10 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
     return fitted | {"needs_opinion": linked_f1 > all_f1}
 
 
-def _fit_temperature(labels: list[str], scores: list[dict[str, float]], true_labels: list[str]) -> float:
-    probabilities = torch.tensor([[by_label[label] for label in labels] for by_label in scores])
-    references = torch.tensor([labels.index(label) for label in true_labels])
-    return best_temperature(probabilities.clamp(min=torch.finfo().tiny).log(), references)
-
-
-def best_temperature(logits: torch.Tensor, references: torch.Tensor) -> float:
+def fit_temperature(labels: list[str], scores: list[dict[str, float]], true_labels: list[str]) -> float:
     """The temperature, from 0.5 to 8 and to within 1%, under which the true labels are most likely."""
+    probabilities = torch.tensor([[by_label[label] for label in labels] for by_label in scores])
+    logits = probabilities.clamp(min=torch.finfo().tiny).log()
+    references = torch.tensor([labels.index(label) for label in true_labels])
     losses = torch.stack([cross_entropy(logits / temperature, references) for temperature in _TEMPERATURES])
     return round(float(_TEMPERATURES[losses.argmin()]), 3)

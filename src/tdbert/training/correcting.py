@@ -1,9 +1,15 @@
 """What the `correct` preset keeps of the trained model that it fine-tunes on a few texts."""
 
+import random
 from collections.abc import Sequence
 
+import torch
+from transformers import PreTrainedModel
+
+from tdbert.dataset_scripts import load_corpus
+from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.schema import Record, named
+from tdbert.modeling.schema import Record, named, span_of
 from tdbert.options import option
 from tdbert.runtime.loading import find_model
 
@@ -11,6 +17,10 @@ from .recipes import Preset
 
 # The settings that calibration fitted. A few texts are not enough to fit them again.
 _FITTED = ("temperature", "opinion_temperature", "link_threshold")
+_TEXTS, _BATCH_SIZE, _MAX_CHARACTERS = 900, 6, 200
+# Softened scores also tell how the unlikely labels rank.
+_TEMPERATURE = 3.0
+_WEIGHT = 10 * _TEMPERATURE**2
 
 
 def kept_labels(recipe: Preset, conflict: bool) -> list[str]:
@@ -30,3 +40,37 @@ def kept_settings(config: TargetDependentConfig, records: Sequence[Record]) -> d
     polar = (target for record in records for target in named(record["targets"]) if target["label"] != "neutral")
     needs_opinion = config.needs_opinion and all(target.get("opinions") for target in polar)
     return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
+
+
+class Distillation:
+    """A loss that limits forgetting, against a teacher on the `everyday` corpus, with every token as a target.
+
+    The marked targets alone would not do: a model is sure of those, so they pull it back only once it has forgotten.
+    """
+
+    def __init__(self, teacher: PreTrainedModel, student: PreTrainedModel, collator: Collator) -> None:
+        self.teacher, self.student, self.pad = teacher, student, collator.encoder.pad
+        rng, corpus = random.Random(0), load_corpus("everyday")["train"].to_list()
+        usable = [record for record in corpus if named(record["targets"]) and len(record["text"]) < _MAX_CHARACTERS]
+        records = rng.sample(usable, _TEXTS)
+        spans = [[span_of(named(record["targets"])[0])] for record in records]  # A QA variant needs one to ask about.
+        encoded = collator.encoder.encode([record["text"] for record in records], spans)
+        rows = sorted((window for text in encoded for window in text.windows), key=len)
+        self.batches = [rows[first : first + _BATCH_SIZE] for first in range(0, len(rows), _BATCH_SIZE)]
+        rng.shuffle(self.batches)
+
+    def loss(self, step: int) -> torch.Tensor:
+        """Give the KL divergence from the teacher's scores on this step's batch, without dropout."""
+        rows = self.batches[step % len(self.batches)]
+        batch = {name: tensor.to(self.student.device) for name, tensor in self.pad(rows).items()}
+        is_token = batch["attention_mask"].bool()
+        batch["target_mask"] = is_token.diag_embed()
+
+        def log_scores(model: PreTrainedModel) -> torch.Tensor:
+            return (model(**batch).logits[is_token] * model.config.temperature / _TEMPERATURE).log_softmax(-1)
+
+        with torch.no_grad():
+            teacher = log_scores(self.teacher)
+        student = log_scores(self.student.eval())
+        self.student.train()
+        return _WEIGHT * torch.nn.functional.kl_div(student, teacher, reduction="batchmean", log_target=True)

@@ -28,8 +28,7 @@ from tdbert.scoring.metrics import compute_metrics
 
 from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
 from .calibration import calibrate_checkpoint
-from .correcting import kept_settings
-from .distillation import Distillation
+from .correcting import Distillation, kept_settings
 from .examples import make_draws, make_examples
 from .initial_model import initial_model
 from .learning_rates import RateScaler

@@ -6,19 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForMaskedLM, EvalPrediction, PreTrainedConfig, PreTrainedModel
-from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+from transformers import EvalPrediction, PreTrainedModel
 
 from tdbert.modeling.schema import NO_LABEL
-from tdbert.runtime.encoders import load_quietly
-
-
-def load_language_model(name: str, config: PreTrainedConfig) -> tuple[Any, bool]:
-    """Give an encoder with its language-model head, and whether that head had to be started afresh."""
-    if config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
-        raise ValueError(f"{name} is a {config.model_type} model, which predicts no masked words. Choose an encoder.")
-    model, missing = load_quietly(AutoModelForMaskedLM, name)
-    return model, bool(missing)
 
 
 def save_language_model(

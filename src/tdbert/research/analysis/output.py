@@ -39,6 +39,8 @@ def write_analysis(output: Output, results: list[ModelAnalysis], facts: dict[str
     drawn.sort(key=lambda figure: names.index(figure.name))  # The two models' versions of a figure, side by side.
     compared = results[1] if len(results) > 1 else None
     analysis = {"format_version": FORMAT_VERSION, **results[0], "compared": compared, **facts}
+    columns = list(map(headlines, results))
+    rows = [[title, *(column.get(title, "") for column in columns)] for title in columns[0] | columns[-1]]
     page = render_page(
         "analysis.html",
         package=__package__,
@@ -48,7 +50,7 @@ def write_analysis(output: Output, results: list[ModelAnalysis], facts: dict[str
         drawn=drawn,
         analysis=analysis,
         results=results,
-        table=_table(results),
+        table=rows,
         left_out=dict.fromkeys(reason for result in results for reason in result["left_out"]),
         heads=heads,
         observing=observing,
@@ -64,12 +66,7 @@ def write_analysis(output: Output, results: list[ModelAnalysis], facts: dict[str
     with suppress(OSError, ValueError, KeyError, TypeError):  # An earlier picture would pass for one of this analysis.
         earlier = [Path(name).name for name in json.loads((output.folder / RESULT_FILE).read_bytes())["figures"]]
     output.commit(RESULT_FILE, stale=[Path(FIGURES_FOLDER, name) for name in earlier])
-    table = format_table([["", *(result["model"] for result in results)], *_table(results)])
+    table = format_table([["", *(result["model"] for result in results)], *rows])
     last_line = f"Open {output.folder / PAGE_FILE} in a browser."
     summary.info("\n".join(["", *table, *results[0]["left_out"], "", last_line]))
     return analysis
-
-
-def _table(results: list[ModelAnalysis]) -> list[list[str]]:
-    columns = list(map(headlines, results))
-    return [[title, *(column.get(title, "") for column in columns)] for title in columns[0] | columns[-1]]

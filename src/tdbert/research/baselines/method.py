@@ -72,15 +72,10 @@ class Setup:
     word_vectors: Path | None = None
     epochs: float | None = None
 
-    def of_encoder(self) -> Settings:
-        """The settings of a method that fine-tunes the encoder."""
-        values: dict[str, object] = {"encoder": self.encoder_id, "preset": self.preset}
-        return self.with_recipe(Settings(values, f"{self._encoder_name}, {self.preset}"), get_preset(self.preset))
-
     def of_vectors(self) -> Settings:
         """The settings of a method that needs only word vectors."""
         if self.word_vectors is None:
-            return Settings({"encoder": self.encoder_id}, f"embedding table of {self._encoder_name}")
+            return Settings({"encoder": self.encoder_id}, f"embedding table of {self.encoder_name}")
         return Settings({"word_vectors": self._vectors_id}, self.word_vectors.name)
 
     def with_recipe(self, settings: Settings, recipe: Preset) -> Settings:
@@ -101,7 +96,7 @@ class Setup:
         return _digest(sorted(file for pattern in _MODEL_FILES for file in folder.glob(pattern)))
 
     @property
-    def _encoder_name(self) -> str:
+    def encoder_name(self) -> str:
         return name_model(self.encoder).rpartition("/")[2]
 
     @cached_property
@@ -146,7 +141,8 @@ class Method(ABC):
 
     def settings(self, setup: Setup) -> Settings:
         """Give the part of the setup that bears on this method's results. Most methods fine-tune the encoder."""
-        return setup.of_encoder()
+        values: dict[str, object] = {"encoder": setup.encoder_id, "preset": setup.preset}
+        return setup.with_recipe(Settings(values, f"{setup.encoder_name}, {setup.preset}"), get_preset(setup.preset))
 
     @abstractmethod
     def cost(self, task: Task, setup: Setup) -> Cost:
