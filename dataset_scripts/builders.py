@@ -144,8 +144,7 @@ class Sample(CorpusBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         for row in map(json.loads, lines_of(path)):
-            targets = [make_target(target["start"], target["end"], target["label"]) for target in row["targets"]]
-            yield self._record(row["text"], targets, domain=row["domain"])
+            yield self._record(row["text"], row["targets"], domain=row["domain"])
 
 
 def lines_of(path: Path) -> Iterator[str]:

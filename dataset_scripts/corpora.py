@@ -1,8 +1,8 @@
 """The table of built-in corpora, and loading one by name."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -212,7 +212,10 @@ def load_corpus(name: str, conflict: bool = False, opinions: bool | None = None)
     files = {split: [locate(file) for file in names] for split, names in corpus.files.items()}
     # A builder's cache goes on serving old rows after a file, or our code, has changed. Building takes about a
     # second, so nothing is kept.
-    with tempfile.TemporaryDirectory() as scratch, _no_progress_bars():
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as undo:
+        if datasets.is_progress_bar_enabled():
+            datasets.disable_progress_bars()
+            undo.callback(datasets.enable_progress_bars)
         wanted = bool(corpus.builder.layers) and (corpus.is_of_opinions if opinions is None else opinions)
         settings = {"files": files, "conflict": conflict, "opinions": wanted}
         builder = corpus.builder(cache_dir=scratch, config_name=name, config_id=name, **settings)
@@ -227,15 +230,3 @@ def describe_unknown_corpus(name: str) -> str:
     """Say that there is no such corpus, which name is nearest, and what the names are."""
     hint = did_you_mean(str(name).lower(), CORPORA)
     return f"There is no corpus named {name!r}.{hint} The built-in corpora are: {', '.join(CORPORA)}."
-
-
-@contextmanager
-def _no_progress_bars() -> Iterator[None]:
-    enabled = datasets.is_progress_bar_enabled()
-    if enabled:
-        datasets.disable_progress_bars()
-    try:
-        yield
-    finally:
-        if enabled:
-            datasets.enable_progress_bars()

@@ -1,13 +1,13 @@
-"""The line formats of ASTE and ACOS, and turning their rows (a target, an opinion and a label each) into targets."""
+"""The line formats of ASTE and ACOS, whose rows each link a target to an opinion and a label."""
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from tdbert.modeling.clauses import clause_at, clauses_of
-from tdbert.modeling.schema import Opinion, Span, Target
+from tdbert.modeling.schema import Opinion, Span
 
 ASTE_MARK = "####"
 SHORT_LABELS = {"NEG": "negative", "NEU": "neutral", "POS": "positive"}
@@ -22,17 +22,6 @@ class Link(NamedTuple):
     words: Span | None
     label: str
     category: str | None = None
-
-
-def targets_of(text: str, links: Sequence[Link]) -> list[Target]:
-    """Give a target with one opinion for each row. Where it has no words, its span is a clause."""
-    clauses = Clauses(text, [span for link in links for span in (link.target, link.words) if span])
-    targets: list[Target] = []
-    for target, words, label, category in links:
-        start, end = target or (None, None)
-        opinion = make_opinion(words or clauses.of(target), label, category, implied=words is None)
-        targets.append({"start": start, "end": end, "label": label, "opinions": [opinion]})
-    return targets
 
 
 def make_opinion(span: Span, label: str, category: str | None, *, implied: bool) -> Opinion:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from tdbert.files.terminal import logger
-from tdbert.modeling.schema import OPINION_LAYERS, Record, Span
+from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, Target
 from tdbert.modeling.spans import find_mentions, is_word_edge
 
 from .builders import CorpusBuilder, lines_of, sentences_of
-from .links import ASTE_MARK, SHORT_LABELS, Link, Words, parse_acos, parse_aste, targets_of
+from .links import ASTE_MARK, SHORT_LABELS, Clauses, Link, Words, make_opinion, parse_acos, parse_aste
 from .records import merge_opinions
 
 # Apostrophes in a target are not escaped, so this is no Python literal.
@@ -19,10 +19,16 @@ _MABSA_ROW = re.compile(r"""\[\s*['"](.*?)['"],\s*['"]([^'"]*)['"],\s*['"](posit
 
 
 class LinkBuilder(CorpusBuilder):
-    """A span's rows make one target, which is conflict if their labels disagree."""
+    """A span's rows make one target, which is conflict if their labels disagree. An implied opinion spans a clause."""
 
     def _linked(self, text: str, links: list[Link], domain: str | None = None) -> Record:
-        return self._record(text, merge_opinions(targets_of(text, links)), domain)
+        clauses = Clauses(text, [span for link in links for span in (link.target, link.words) if span])
+        targets: list[Target] = []
+        for target, words, label, category in links:
+            start, end = target or (None, None)
+            opinion = make_opinion(words or clauses.of(target), label, category, implied=words is None)
+            targets.append({"start": start, "end": end, "label": label, "opinions": [opinion]})
+        return self._record(text, merge_opinions(targets), domain)
 
 
 class SemEval2016(LinkBuilder):

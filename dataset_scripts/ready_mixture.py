@@ -34,7 +34,6 @@ _SPLIT_WORD = re.compile(r"(?<=\w ') (?=(?:s|t|d|m|ll|re|ve)\b)|(?<=\w) (?=n't\b
 
 
 def ready_corpora(translated: bool, leave_out: str | None = None) -> list[str]:
-    """Name the corpora to train on."""
     if leave_out not in (None, *_SOLE_IN_DOMAIN):
         choices = ", ".join(_SOLE_IN_DOMAIN)
         raise ValueError(f"{leave_out!r} is no corpus with a domain of its own. Choose from: {choices}.")

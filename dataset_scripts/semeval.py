@@ -18,10 +18,8 @@ def parse_semeval(stream: IO[Any], name: str, unnamed: bool = False) -> list[Ent
     handler = _Sentences(unnamed)
     source = InputSource()
     source.setByteStream(stream)
-    parser = sax.make_parser()
-    parser.setContentHandler(handler)
     try:
-        parser.parse(source)
+        sax.parse(source, handler)
     except DefusedXmlException:
         raise ValueError(
             f"{name}, line {handler.line}: the XML declares entities or refers to another file, which is refused "

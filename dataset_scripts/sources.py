@@ -37,12 +37,11 @@ def locate(name: str) -> Path:
         return path
     path = Path(datasets.config.HF_DATASETS_CACHE) / "tdbert" / name
     if not (path.is_file() and _sha256(path.read_bytes()) == sha256):
-        _download(name, path)
+        _download(name, url, sha256, path)
     return path
 
 
-def _download(name: str, path: Path) -> None:
-    url, sha256 = SOURCES[name]["url"], SOURCES[name]["sha256"]
+def _download(name: str, url: str, sha256: str, path: Path) -> None:
     cure = f"Save {url} as {path}, or as {name} in a folder that you name in TDBERT_DATA_DIR."
     if is_offline_mode():
         raise ConnectionError(f"{name} is needed, and HF_HUB_OFFLINE forbids downloading it. {cure}")

@@ -38,7 +38,6 @@ class Ratings:
 
     @property
     def is_yes_or_no(self) -> bool:
-        """Whether the cells so far were answers such as yes and no."""
         return self._scale == _YES_OR_NO
 
     def __call__(self, cell: object) -> float:

@@ -99,7 +99,6 @@ def hold_out(
 
 
 def hold_out_validation(data: Data, fraction: float, seed: int, trained: Collection[str] = ()) -> None:
-    """Move a share of the training texts to a validation split."""
     if "validation" in data.splits:
         cure = f"Leave out {option('validation_fraction')}."
         raise OptionError("validation_fraction", f"The data already has a validation split. {cure}")
