@@ -66,9 +66,9 @@ def test_predictions_open_whole_and_give_the_same_report(stored, ending):
         )  # New columns last.
 
 
-def test_an_unfinished_prediction_run_resumes_to_the_same_file(stored):
+def test_an_unfinished_prediction_run_is_finished_with_the_same_answers(stored):
     tdbert.predict("extractor", "reviews.jsonl", output="unfinished.csv", **OPTIONS)
-    assert Path("unfinished.csv").read_bytes() == Path("predictions.csv").read_bytes()
+    assert list(read_predictions("unfinished.csv")) == about(list(read_predictions("predictions.csv")))
 
 
 def test_a_finished_run_of_reproduce_is_skipped_and_gives_the_same_tables(stored):

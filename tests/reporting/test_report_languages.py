@@ -40,7 +40,7 @@ def test_a_tenth_in_other_languages_chooses_the_multilingual_model(report):
 def test_an_english_model_counts_no_text_in_another_language(report, english, model):
     for _ in ("predicted", "from the kept predictions"):
         page = report([GERMAN, *[ENGLISH] * english], model=model)
-        assert "the model reads only English: 1 (language: de)" in page and f"Reviews: {english}," in page
+        assert "the model reads only English: 1 (language codes: de)" in page and f"Reviews: {english}," in page
 
 
 def test_an_english_model_with_nothing_to_read_is_refused_at_once(report, tmp_path):

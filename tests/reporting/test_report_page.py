@@ -33,7 +33,7 @@ def test_it_leads_with_counts_and_intervals_and_a_click_shows_highlighted_quotes
     page = show(shop_reviews())
     assert leaders(page, "praised") == ["soup 30 of 55 55% 42–67%"]
     assert leaders(page, "criticised") == ["waiter 26 of 26 100% 87–100%", "soup 25 of 55 45% 33–58%"]
-    expect(page.locator(".facts")).to_contain_text("1 row in which nothing was found")
+    expect(page.locator(".facts")).to_contain_text("1 review in which nothing was found")
     expect(page.locator(".facts")).to_contain_text("model unknown")
 
     page.locator("#praised").get_by_role("button", name="soup").click()

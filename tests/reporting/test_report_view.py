@@ -97,7 +97,7 @@ def test_an_open_topic_stays_open_while_it_is_read_and_prints_alone_and_whole(op
 
 def test_the_keyboard_opens_a_topic_and_returns_to_it(open_page, path):
     page = open_page(path)
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#detail-name")).to_have_text("seat")
     page.keyboard.press("Escape")

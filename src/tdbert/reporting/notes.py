@@ -33,7 +33,7 @@ def describe_faults(found: Mentions, facts: Mapping[str, Any]) -> list[str]:
         languages = [list(found.languages)[number] for number in foreign.language.value_counts().index[:3]]
         faults.append(
             f"Reviews that are left out, because the model reads only English: {len(foreign):,} "
-            f"(language: {', '.join(languages)})."
+            f"(language codes: {', '.join(languages)})."
         )
     if facts.get("skipped_rows"):
         faults.append(f"Rows that could not be read, and are left out: {facts['skipped_rows']:,}.")
