@@ -1,5 +1,6 @@
 """How messages name an option. Each interface spells it its own way: a keyword, a flag, or a control on a page."""
 
+import shlex
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -33,9 +34,7 @@ def as_flag(name: str, value: OptionValue) -> str:
     """Spell an option for the command line, as in --overwrite or --date_order dmy."""
     if value is None or value is True:
         return f"--{name}"
-    typed = "false" if value is False else str(value)
-    if " " in typed:
-        typed = repr(typed)
+    typed = "false" if value is False else shlex.quote(str(value))
     return f"--{name}={typed}" if typed.startswith("-") else f"--{name} {typed}"
 
 

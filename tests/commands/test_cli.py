@@ -148,7 +148,8 @@ def test_an_option_is_named_as_its_caller_would_type_it():
 
 
 @pytest.mark.parametrize(
-    ("value", "typed"), [(False, "--x false"), (0.1, "--x 0.1"), ("a b", "--x 'a b'"), ("-1=bad", "--x=-1=bad")]
+    ("value", "typed"),
+    [(False, "--x false"), (0.1, "--x 0.1"), ("a b", "--x 'a b'"), ("-1=bad", "--x=-1=bad"), ("$,$$", "--x '$,$$'")],
 )
 def test_a_flag_in_a_message_can_be_typed_as_it_stands(value, typed):
     assert as_flag("x", value) == typed
