@@ -7,6 +7,7 @@ seconds, and `tdbert --help` should not.
 import argparse
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 COMMANDS = {
     "train": "Fine-tune a model on a corpus or your own labelled file.",
@@ -25,19 +26,14 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    """Run a command."""
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="tdbert", description="Target-dependent sentiment with Hugging Face models.")
-    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    release = f"tdbert {version('tdbert')}"
+    parser.add_argument("--version", action="version", version=release, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
     for name, summary in COMMANDS.items():
         commands.add_parser(name, help=summary)
     first = parser.parse_args(argv[:1])
-    if first.version:
-        from importlib.metadata import version
-
-        print(f"tdbert {version('tdbert')}")
-        return
     if first.command is None:
         parser.error(f"choose a command: {', '.join(COMMANDS)}")
 

@@ -83,7 +83,6 @@ def compare(
             dataset_name=dataset_name,
             dataset_config_name=dataset_config_name,
             files={split: test_file},
-            conflict="conflict" in first.labels,
             options=options,
             model_labels=first.labels,
             splits=[split],

@@ -63,7 +63,6 @@ def evaluate(
             dataset_name=dataset_name,
             dataset_config_name=dataset_config_name,
             files={split: test_file},
-            conflict="conflict" in classify.labels,
             options=options,
             model_labels=classify.labels,
             splits=[split],

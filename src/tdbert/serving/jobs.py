@@ -98,7 +98,6 @@ class Jobs:
                     job.process.kill()
 
     def forget_failures(self, visitor: str) -> None:
-        """Drop a visitor's failed and cancelled reports."""
         with self._lock:
             self._jobs = [job for job in self._jobs if job.visitor != visitor or job.is_unfinished or job.results]
 
@@ -144,7 +143,7 @@ class Jobs:
             options = {name: value for name, value in options.items() if value}
             process = job.process = ReportProcess(inputs, options, self.controls, stream)
             job.started, job.state = time.monotonic(), "running"
-        status = process.wait()
+        status = process.follow()
         if process.refusal:
             job.refused_option = process.refusal.option if process.refusal.option in self.controls else ""
             return process.refusal.for_visitor()

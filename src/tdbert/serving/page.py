@@ -1,19 +1,25 @@
 """The demo's page, with a tab for a text and one for a file, and its API."""
 
+from collections.abc import Iterator
 from html import escape
 from typing import Any
 
 import gradio as gr
 
+from tdbert.files.terminal import logger
 from tdbert.runtime.languages import MULTILINGUAL_MODEL
 
 from .answering import TextReader
+from .controls import ASK_THE_OWNER
 from .file_tab import FileTab
 from .guards import API_NAME
 from .jobs import Jobs
-from .text_tab import add_text_tab
+from .markup import note, show_reading
 
 _HOUR, _DAY = 3_600, 86_400
+_EXAMPLE = "The pasta was cold and bland, but our waiter was lovely. Way too expensive."
+# So that English texts are still read while a few visitors wait for the multilingual model.
+_VISITORS_AT_ONCE = 8
 
 
 def build_page(reader: TextReader, jobs: Jobs, max_megabytes: int) -> gr.Blocks:
@@ -35,8 +41,33 @@ def build_page(reader: TextReader, jobs: Jobs, max_megabytes: int) -> gr.Blocks:
     with gr.Blocks(title="tdbert", analytics_enabled=False, delete_cache=(_HOUR, _DAY)) as page:
         gr.HTML(f"<h1>tdbert</h1><p>What people like and dislike, and why. {escape(models)}</p>")
         with gr.Tabs() as tabs, gr.Tab("A text"):
-            add_text_tab(reader)
+            _add_text_tab(reader)
         if reader.default.extracts:
             FileTab(page, tabs, jobs, max_megabytes)
         gr.api(predict, api_name=API_NAME)
     return page.queue(api_open=True, max_size=100)
+
+
+def _add_text_tab(reader: TextReader) -> None:
+    def show(text: str | None, names: str | None) -> Iterator[str]:
+        text = text or ""
+        targets = [name.strip() for name in (names or "").split(",") if name.strip()]
+        try:
+            if reader.must_load_for(text):
+                yield f'<p role="status">Loading {MULTILINGUAL_MODEL}. Its first use downloads it.</p>'
+            yield show_reading(text, reader.read(text, targets))
+        except ValueError as error:
+            yield note(str(error))
+        except Exception as error:  # Gradio would show only "Error".
+            logger.exception("A text could not be read.")
+            yield note(f"Reading the text crashed ({type(error).__name__}). {ASK_THE_OWNER}")
+
+    text = gr.Textbox(_EXAMPLE, label="Text", lines=3)
+    hint = "With commas between them."
+    if reader.default.extracts:
+        hint += " Left empty, the model finds them."
+    names = gr.Textbox(label="Targets", info=hint, max_lines=1)
+    button = gr.Button("Read it", variant="primary")
+    answer = gr.HTML(elem_id="answer", min_height=80)
+    triggers = [button.click, text.submit, names.submit]
+    gr.on(triggers, show, [text, names], answer, api_visibility="private", concurrency_limit=_VISITORS_AT_ONCE)

@@ -23,7 +23,7 @@ class Progress(NamedTuple):
     total: int
 
 
-class ReportProcess:
+class ReportProcess(subprocess.Popen[bytes]):
     """Starts `tdbert.report(**options)` in `folder`. Its events come as lines of JSON, and all else goes to `log`.
 
     Attributes:
@@ -42,14 +42,14 @@ class ReportProcess:
         self.refusal: Refusal | None = None
         self.crash = ""
         command = [*COMMAND, json.dumps({"options": options, "controls": controls})]
-        self._process = subprocess.Popen(
+        super().__init__(
             command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
         )
 
-    def wait(self) -> int:
-        """Follow the report to its end, and give its exit status."""
-        with self._process as process:
-            for line in process.stdout or ():
+    def follow(self) -> int:
+        """Read the report's events until it ends or is killed, and give its exit status."""
+        with self:
+            for line in self.stdout or ():
                 # A line is cut short if the process is killed, and a library may print as it is imported.
                 match json.loads(line) if line.startswith(b'["') and line.endswith(b"\n") else None:
                     case ["progress", [done, total]]:
@@ -60,8 +60,4 @@ class ReportProcess:
                         self.refusal = Refusal(*fields)
                     case ["crash", name]:
                         self.crash = name
-        return process.returncode
-
-    def kill(self) -> None:
-        """Stop the report. `wait` then returns."""
-        self._process.kill()
+        return self.returncode
