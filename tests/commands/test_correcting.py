@@ -216,7 +216,7 @@ def test_each_mistake_has_its_kind():
 def test_the_interval_is_paired():
     records = [{"text": "a", "targets": [mark(0, 1)], "ignored": []}] * 400
     first, second = (
-        RecordPredictions([[mark(0, 1, LABELS[2 * (n < right)])] for n in range(400)], None, False)
+        RecordPredictions([[mark(0, 1, LABELS[2 if n < right else 0])] for n in range(400)], None, False)
         for right in (200, 216)
     )
     accuracy = compare_predictions(records, first, second, LABELS)["metrics"]["accuracy"]

@@ -20,7 +20,7 @@ def by_deleting_from_the_text(classify, text, prediction):
     found = []
     for word in re.finditer(r" \w+", text):  # With the space, which byte-level tokens hold.
         if word.start() + 1 != prediction["start"]:
-            shift = len(word[0]) * (word.start() < prediction["start"])
+            shift = len(word[0]) if word.start() < prediction["start"] else 0
             span = {"start": prediction["start"] - shift, "end": prediction["end"] - shift}
             (after,) = classify({"text": text[: word.start()] + text[word.end() :], "targets": [span]}, top_k=None)
             found.append((prediction["score"] - after["scores"][prediction["label"]], word.start() + 1, word.end()))

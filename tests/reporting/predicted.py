@@ -27,7 +27,7 @@ def opinions(marked, **columns):
     for piece in pieces:
         target, words, rest = re.split(r"[|\]]", piece, maxsplit=2)
         span = {"target": target, "start": len(text), "end": len(text + target)} if target else {}
-        text += f"{target} " * bool(target)
+        text += f"{target} " if target else ""
         judged = {"label": LABELS[words[0]], "score": 0.9}
         opinion = {"text": words[1:], "start": len(text), "end": len(text + words[1:]), **judged}
         predictions.append({**dict.fromkeys(("target", "start", "end")), **span, **judged, "opinions": [opinion]})

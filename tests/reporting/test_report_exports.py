@@ -96,7 +96,9 @@ def dated(rows):
 
 
 def test_a_reversed_scale_is_read_as_such(report, capsys):
-    rows = dated([opinions(text, stars=late + (text == BAD) * 2) for late in (1, 1, 1, 3) for text in (BAD, GOOD) * 12])
+    rows = dated(
+        [opinions(text, stars=best + worse) for best in (1, 1, 1, 3) for text, worse in ((BAD, 2), (GOOD, 0)) * 12]
+    )
     found = report(rows, rating_column="stars", date_column="day")
     assert (float(found["effect"]), float(found["cost"])) == (2, 1)
     assert "lower is read as better" in found["notes"]

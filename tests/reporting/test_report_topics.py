@@ -67,9 +67,9 @@ def test_automatic_topics_are_the_same_each_time_and_their_file_gives_them_again
 ):
     monkeypatch.setattr(topics, "MAX_ENCODED", encoded)
     rows = [
-        opinions(f"[{record['text'][own['start'] : own['end']]}|{'-+'[number % 2]}{record['text'][:30]}]")
+        opinions(f"[{record['text'][target['start'] : target['end']]}|{'-+'[number % 2]}{record['text'][:30]}]")
         for number, record in enumerate(tdbert.load_corpus("sample")["test"])
-        for own in record["targets"][:1]
+        for target in record["targets"][:1]
     ]
     table, first = report(rows * 2, "auto"), read_csv(tmp_path / "r.opinions.csv")
     assert 8 <= len(table) <= 20 and int(table["Other"]["reviews"]) <= 0.15 * len(first)
@@ -187,7 +187,7 @@ def test_a_users_word_wins_though_a_groups_file_renames_it_and_doubt_leaves_the_
     row = opinions("[legroom|-poor]")
     row["predictions"][0]["opinions"][0]["doubtful"] = True
     report([row], groups_file=write(tmp_path / "groups.txt", "legroom -> soup"), skip_doubtful=True)
-    assert [(own["topic"], own["opinion"]) for own in read_csv(tmp_path / "r.opinions.csv")] == [("Seats", "")]
+    assert [(row["topic"], row["opinion"]) for row in read_csv(tmp_path / "r.opinions.csv")] == [("Seats", "")]
 
 
 def test_overwriting_spares_edited_topics_the_users_workbook_and_the_input_folder(report, tmp_path):
