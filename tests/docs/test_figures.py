@@ -50,11 +50,11 @@ def speed_up(tool):
 
 def readme_claims():
     accuracy, macro_f1, triplet_f1 = percents(read("ready/fast")["products"], "accuracy", "macro_f1", "triplet_f1")
-    yield f"**{accuracy}%** of given targets in product reviews correctly (macro-F1 {macro_f1},"
-    yield f"together with F1 {triplet_f1}."
+    yield f"**{accuracy}%** of them correctly (macro-F1 {macro_f1},"
+    yield f"its F1 is {triplet_f1}."
     yield f"**{over_seeds('restaurant-td')}%** accuracy on SemEval-2014 restaurant"
     yield f"On laptop it reaches {over_seeds('laptop-td-fp32')},"
-    yield f"those become {over_seeds('best/restaurant')} and {over_seeds('best/laptop')}."
+    yield f"reaches {over_seeds('best/restaurant')} on restaurant and {over_seeds('best/laptop')} on laptop."
     yield f"**{speed_up('tdbert fp32'):.1f} times** as fast"
     yield f"**{speed_up('tdbert export int8'):.0f} times** in int8"
 
@@ -97,7 +97,8 @@ def extraction_claims():
 def correction_claims():
     start = scores("ready/fast-without-books")
     accuracy, macro_f1, triplet_f1 = percents(start, "accuracy", "macro_f1", "triplet_f1")
-    yield f"accuracy is {accuracy} (macro-F1 {macro_f1}), but triplet F1 is {triplet_f1}."
+    yield f"(accuracy {accuracy}, macro-F1 {macro_f1})"
+    yield f"(triplet F1 {triplet_f1})"
     yield cells(0, percent(start["end_to_end_f1"]))
 
     runs = [json.loads(line) for line in (ROOT / "results/few-shot.jsonl").read_bytes().splitlines()]
