@@ -37,7 +37,6 @@ class Card:
 
     @classmethod
     def read(cls, path: str | Path) -> "Card | None":
-        """Read a card, if there is one."""
         return cls(Path(path).read_text(encoding="utf-8", errors="replace")) if Path(path).is_file() else None
 
     @classmethod

@@ -12,8 +12,8 @@ from transformers import AutoModel
 
 import tdbert
 from tdbert.dataset_scripts import CORPORA
-from tdbert.model_cards import model_card
 from tdbert.model_cards.card_files import fingerprint
+from tdbert.model_cards.model_card import model_card
 from tdbert.model_cards.plain_card import plain_card
 from tdbert.runtime.ready import CARDS, MODELS
 

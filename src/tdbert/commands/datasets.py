@@ -13,8 +13,8 @@ from tdbert.dataset_scripts.corpora import describe_unknown_corpus
 from tdbert.files.outputs import claim_folder
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
-from tdbert.model_cards import dataset_card
 from tdbert.model_cards.card_files import CARD_FILE, Card
+from tdbert.model_cards.dataset_card import dataset_card
 from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, plain_errors
 

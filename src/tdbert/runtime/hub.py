@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -25,7 +25,7 @@ class Destination:
     kind: str
     private: bool
     revision: str | None
-    token: str = field(repr=False)
+    api: HfApi
 
     @classmethod
     def log_in(cls, name: str, kind: str, private: bool | None, revision: str | None, token: str | None) -> Self:
@@ -40,16 +40,12 @@ class Destination:
         if not token:
             cure = "Run `hf auth login`, or set HF_TOKEN to a write token."
             raise OptionError("push_to_hub", f"{option('push_to_hub')} needs a login. {cure}")
+        api = HfApi(token=token)
         with plain_errors("The login could not be checked"):
-            user = HfApi(token=token).whoami()
+            user = api.whoami()
         if user.get("auth", {}).get("accessToken", {}).get("role") == "read":
             raise ValueError("The Hub token is read-only. Run `hf auth login` with a write token, or set HF_TOKEN.")
-        return cls(name if "/" in name else f"{user['name']}/{name}", kind, private is not False, revision, token)
-
-    @property
-    def api(self) -> HfApi:
-        """A client with this login."""
-        return HfApi(token=self.token)
+        return cls(name if "/" in name else f"{user['name']}/{name}", kind, private is not False, revision, api)
 
     def open(self) -> set[str]:
         """Make the repository if need be, check that it can take the upload, and give the files that it holds."""
@@ -112,5 +108,5 @@ def upload_checkpoint(folder: Path, destination: Destination) -> None:
     )
     with plain_errors(f"The upload to {destination.repo_id} failed", afterwards):
         model = find_model(folder, "checkpoint").model()
-        model.push_to_hub(destination.repo_id, token=destination.token, **options)
+        model.push_to_hub(destination.repo_id, token=destination.api.token, **options)
     summary.info(f"Uploaded to {destination.describe()}")

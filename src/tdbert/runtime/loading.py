@@ -53,7 +53,6 @@ class ModelSource:
         return tokenizer
 
     def model(self, dtype: torch.dtype | str | None = None) -> TargetDependentModel:
-        """Load a checkpoint's model."""
         with download_errors(self.location):
             return AutoModel.from_pretrained(self.location, dtype=dtype, trust_remote_code=False, **self.hub)
 

@@ -26,7 +26,6 @@ VARIANTS: dict[str, type["TargetDependentModel"]] = {}
 
 
 def variant_class(variant: str) -> type["TargetDependentModel"]:
-    """Give the class of the variant with this name."""
     if variant not in VARIANTS:
         raise ValueError(f"Unknown variant {variant!r}. Choose one of: {', '.join(VARIANTS)}.")
     return VARIANTS[variant]

@@ -28,12 +28,10 @@ CARDS = Path(model_cards.__file__).with_name("ready")
 
 
 def is_ready_name(name: object) -> bool:
-    """Whether this is written as a ready model's name."""
     return str(name).lower().startswith(PREFIX)
 
 
 def ready_names() -> list[str]:
-    """Name the ready models that this installation has."""
     return [f"{PREFIX}{file.parent.name}" for file in sorted(MODELS.glob(f"*/{ADAPTER_FILE}"))]
 
 

@@ -13,8 +13,8 @@ from tdbert.data.loading import Data
 from tdbert.data.splits import hold_out_validation
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
-from tdbert.model_cards import model_card
 from tdbert.model_cards.card_files import CARD_FILE, METRICS_FILE, RUN_FILE, Card, fingerprint
+from tdbert.model_cards.model_card import model_card
 from tdbert.model_cards.plain_card import refresh_card
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
