@@ -1,3 +1,4 @@
+import json
 import logging
 import os
 import shutil
@@ -6,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
-_USERS_ENVIRONMENT = dict(os.environ)
+# In a variable, since pytest's workers start with the changed ones.
+os.environ.setdefault(
+    "TDBERT_USERS_HUB", json.dumps({name: os.environ.get(name) for name in ("HF_HUB_OFFLINE", "HF_HOME")})
+)
 # Before any Hugging Face library is imported: the tests use no network, and none of the user's caches or tokens.
 _HOME = tempfile.TemporaryDirectory(prefix="tdbert-tests-")
 os.environ.update(HF_HUB_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0", HF_HOME=_HOME.name, TOKENIZERS_PARALLELISM="false")
@@ -22,8 +26,9 @@ def _console(monkeypatch):
 
 @pytest.fixture(scope="session")
 def users_environment():
-    """The variables that pytest was started with, for a process that may use the user's cache and network."""
-    return _USERS_ENVIRONMENT
+    """The variables for a process that may use the user's cache and network."""
+    variables = os.environ | json.loads(os.environ["TDBERT_USERS_HUB"])
+    return {name: value for name, value in variables.items() if value is not None}
 
 
 @pytest.fixture(scope="session")

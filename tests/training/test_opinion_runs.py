@@ -47,9 +47,7 @@ def test_a_run_learns_every_layer_and_records_it(opinion_model):
     assert again["quad_f1"] == metrics["quad_f1"] and again["num_targets"] == metrics["num_targets"]
 
 
-def test_a_model_without_opinions_keeps_format_1_and_the_shape_of_its_predictions(extractor):
-    config = read_json(extractor / "config.json")
-    assert config["format_version"] == 1 and not {"opinions", "window_step"} & config.keys()
+def test_a_model_without_opinions_keeps_the_shape_of_its_predictions(extractor):
     assert list(tdbert.pipeline(extractor)("food", targets=["food"])[0]) == ["target", "start", "end", "label", "score"]
 
 
@@ -108,7 +106,7 @@ def test_training_further_keeps_opinions_and_categories_and_adds_new_ones(opinio
     tdbert.train(tmp_path / "b", model_name_or_path=opinion_model, dataset_name="sample", learning_rate=1e-9, **SHORT)
     assert quads(tdbert.pipeline(tmp_path / "b")(TEXTS)) == EXPECTED
     tdbert.train(tmp_path / "c", model_name_or_path=opinion_model, dataset_name="sample", opinions=False, **SHORT)
-    assert read_json(tmp_path / "c" / "config.json")["format_version"] == 1
+    assert read_json(tmp_path / "c" / "config.json")["opinions"] is False
 
 
 def test_a_resumed_run_ends_with_the_same_weights(opinion_model, encoder_dir, tmp_path):

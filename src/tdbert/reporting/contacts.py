@@ -17,7 +17,7 @@ _NAME = rf"(?<![{_LETTER}.+%-])(?<![{_LETTER}]['’])[{_LETTER}.+%-]++(?:['’][
 _EMAIL = rf"{_NAME}{_AT}[{_LETTER}-]++(?:{_DOT}[{_LETTER}-]++)++"
 _SPACE = r"[ \u00a0\u2000-\u200a\u202f\u3000]"
 # A comma or a line break is a gap only between groups of four, as on a card.
-_GAP = rf"(?:{_SPACE}?[-\u2010-\u2015−－./]{_SPACE}?|{_SPACE}{{1,2}}|(?<=\d{{4}})(?:, ?|\r?\n)(?=\d{{4}}\b))"
+_GAP = rf"(?:{_SPACE}?[-\u2010-\u2015−－./]{_SPACE}?|{_SPACE}{{1,2}}|(?<=\d{{4}})(?:, ?|\r?\n)(?=\d{{4}}(?!\d)))"
 # Groups of digits as people space them, and dates and times, which are tried first so that they join no such run.
 _DATE = r"(?:19|20)\d\d(?P<gap>[-/.])\d\d?(?P=gap)\d\d?|\d\d?(?P<gap2>[-/.])\d\d?(?P=gap2)(?:19|20)\d\d"
 _DATE += r"|[0-3]?\d/[0-3]?\d/\d\d"
