@@ -53,13 +53,18 @@ def test_a_model_is_not_scored_on_what_it_or_its_start_was_trained_on(encoder_di
     first, second = tmp_path / "first", tmp_path / "second"
     files = {"train_file": file("a", range(10)), "test_file": file("b", range(8, 12), str.upper)}
     assert train("first", encoder_dir, **files) == {"train": 8, "test": 4}
-    # Only 20 to 22 are new, so those are all that can be held out. Of the test texts, 6 and 7 were trained on.
-    files = {"train_file": file("c", [*range(6), 20, 21, 22]), "test_file": file("d", range(6, 10))}
-    assert train("second", first, validation_fraction=0.5, **files) == {"train": 6, "validation": 3, "test": 2}
+    # Only 20 to 23 are new, so half of those are held out. Of the test texts, 6 and 7 were trained on.
+    files = {"train_file": file("c", [*range(6), 20, 21, 22, 23]), "test_file": file("d", range(6, 10))}
+    assert train("second", first, validation_fraction=0.5, **files) == {"train": 8, "validation": 2, "test": 2}
 
     everything = file("e", range(12), str.title)
     assert tdbert.evaluate(second, test_file=everything)["num_targets"] == 4
     assert tdbert.evaluate(second, test_file=everything, include_trained=True)["num_targets"] == 12
+    tdbert.export(second, output_dir=tmp_path / "copy", format="checkpoint")
+    assert tdbert.evaluate(tmp_path / "copy", test_file=everything)["num_targets"] == 4
+    (first / "trained_texts.json").rename(tmp_path / "kept")
+    tdbert.export(first, output_dir=tmp_path / "copy", format="checkpoint", overwrite=True)
+    assert tdbert.evaluate(tmp_path / "copy", test_file=everything)["num_targets"] == 12
     with pytest.raises(ValueError, match="trained on all these texts"):
         tdbert.compare(first, second, test_file=file("f", range(8)))
     with pytest.raises(ValueError, match="none can be held out"):

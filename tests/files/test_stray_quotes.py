@@ -58,3 +58,8 @@ def test_texts_of_several_lines_that_a_program_wrote_stay_whole(tmp_path, column
 )
 def test_letters_and_marks_are_texts_and_a_quoted_cell_above_hides_no_rows(tmp_path, content, count):
     assert len(texts(write(tmp_path / "a.csv", content))) == count
+
+
+def test_a_text_that_an_unquoted_comma_cuts_is_a_bad_row_and_a_trailing_comma_is_not(tmp_path):
+    content = "review,stars,note\nFine,4,\nGreat food,awful service,2,\nGood,5,,\n"
+    assert texts(write(tmp_path / "a.csv", content)) == ["Fine", "Good"]

@@ -65,3 +65,4 @@ def test_each_targets_plurals_are_merged_in_the_language_of_its_texts(tmp_path):
     ]
     table = tdbert.report(write_reviews(tmp_path, list(map(review, rows))), output=tmp_path / "r.html")
     assert set(table.spellings) == {"chevaux | cheval", "bedden | bed"}
+    assert "the unknown model may have misread: 4." in (tmp_path / "r.html").read_text(encoding="utf-8")

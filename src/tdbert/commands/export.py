@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 from typing import Annotated
 
+from tdbert.data.leaks import TRAINED_FILE, read_trained, write_trained
 from tdbert.files.outputs import claim_folder
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.tables import PathLike
@@ -67,8 +68,10 @@ def export(
             write_export(source.model(), source.tokenizer(), output.draft)
         else:
             _write_checkpoint(source, output.draft)
+        if trained := read_trained(source.location):
+            write_trained(output.draft, trained)
         with ordinary_permissions(folder):
-            output.commit(_CONFIG_FILE, stale=[HEAD_FILE] if is_onnx else _RESULTS)
+            output.commit(_CONFIG_FILE, stale=[TRAINED_FILE, *([HEAD_FILE] if is_onnx else _RESULTS)])
     names = MODEL_FILES.values() if is_onnx else ["model.safetensors"]
     sizes = (f"{name} ({(folder / name).stat().st_size / 1e6:.0f} MB)" for name in names)
     summary.info(f"Wrote {' and '.join(sizes)} to {folder}")

@@ -14,7 +14,7 @@ from tdbert.options import OptionError, option
 
 from .loading import Data
 
-# It stays in the run's folder, and is neither uploaded nor exported.
+# Exports carry it, and tdbert never uploads it.
 TRAINED_FILE = "trained_texts.json"
 
 
@@ -36,7 +36,8 @@ def read_trained(model: PathLike) -> set[str]:
     """Give the hashes that a run left in a model's folder. Other models have none."""
     folder = Path(model).expanduser()
     # A run's record is moved aside when other weights are saved into its folder.
-    if not ((folder / TRAINED_FILE).is_file() and (folder / RUN_FILE).is_file()):
+    is_current = (folder / RUN_FILE).is_file() or any(folder.glob("*.onnx"))
+    if not (is_current and (folder / TRAINED_FILE).is_file()):
         return set()
     try:
         return set(json.loads((folder / TRAINED_FILE).read_bytes()))

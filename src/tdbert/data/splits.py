@@ -76,7 +76,7 @@ def hold_out(
 ) -> tuple[list[Record], list[Record]]:
     """Split records into training and validation. All copies of a text, in any spelling, go to one side.
 
-    No text is held out whose hash is in `trained`.
+    `fraction` is of the texts whose hash is not in `trained`, and no others are held out.
     """
     keys = {text: text_hash(text) for text in sorted({record["text"] for record in records})}
     has_targets = {keys[record["text"]] for record in records if record["targets"]}
@@ -85,12 +85,12 @@ def hold_out(
     if len(labelled) < 2:
         cause = f"{option('validation_fraction')} needs at least two different texts with targets."
         raise OptionError("validation_fraction", f"{cause} Leave it out, or add data.")
-    count = min(max(1, round(fraction * len(labelled))), len(labelled) - 1)
     shuffler = random.Random(seed)
-    if not (fresh := [key for key in labelled if key not in trained]):
-        cause = "The starting model was trained on all these texts, so none can be held out to score."
+    if len(fresh := [key for key in labelled if key not in trained]) < 2:
+        cause = "The starting model was trained on all these texts, or all but one, so none can be held out to score."
         raise OptionError("validation_fraction", f"{cause} Add new texts, or pass {option('validation_fraction', 0)}.")
-    held = set(shuffler.sample(fresh, min(count, len(fresh))))
+    count = min(max(1, round(fraction * len(fresh))), len(fresh) - 1)
+    held = set(shuffler.sample(fresh, count))
     # Their share of the texts without targets too, on which extraction can only go wrong.
     others = [key for key in distinct if key not in has_targets and key not in trained]
     held.update(shuffler.sample(others, round(fraction * len(others))))

@@ -15,7 +15,7 @@ from tdbert.modeling.spans import MAX_TEXT_LENGTH
 from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, missing_columns, unmet_needs
 from .headers import HEADER_ROWS, Header, join_header
 from .reading_log import LOW_HEADER, ReadingLog
-from .stray_quotes import could_be_rows, joins_rows
+from .stray_quotes import could_be_rows, joins_rows, shape_of
 from .text_files import open_text, read_lines
 
 _DELIMITERS = ",;\t|"
@@ -58,6 +58,7 @@ def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | No
             log.note(header_line, LOW_HEADER)
         blank_lines: list[int] = []
         first_with: dict[int, int] = {}  # The first line with each number of cells.
+        row_above: list[str] = []  # The last that was as wide as the header.
         for line, cells in _split(body, header_line + 1, len(header), dialect, log):
             is_blank = not "".join(cells).strip()
             if headers.comes_again(cells, line):
@@ -76,18 +77,25 @@ def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | No
                 yield number, dict.fromkeys(columns, "")
             blank_lines.clear()
             # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
-            is_shifted = len(cells) > len(header) and any(cell.startswith(" ") for cell in cells[1:width])
+            is_shifted = len(cells) > len(header) and _is_shifted(cells[:width], row_above)
             if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
                 cause = f"the row has {len(cells)} cell{'s' if len(cells) > 1 else ''}, and the header has {width}."
                 quoting = f"double quotes around any that holds {dialect['delimiter']!r} or a line break"
                 log.bad(line, f"{cause} Give it one for each column, with {quoting}.")
             else:
                 first_with.setdefault(len(cells), line)
+                row_above = cells if len(cells) == len(header) else row_above
                 yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
         if len(header) in first_with and max(first_with) > len(header):
             log.note(first_with[max(first_with)], _LONGER_ROW)
         if blank_lines:
             log.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
+
+
+def _is_shifted(cells: list[str], row_above: list[str]) -> bool:
+    """The rest of a text that was cut at a comma starts with a space, or stands where a number should."""
+    shapes = zip(map(shape_of, cells), map(shape_of, row_above), strict=False)
+    return any(cell.startswith(" ") for cell in cells[1:]) or ("word", "number") in shapes
 
 
 def _least_cells(columns: list[str], needs: Needs) -> int:

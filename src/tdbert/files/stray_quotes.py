@@ -30,7 +30,7 @@ def joins_rows(lines: Sequence[str], cells: Sequence[str], dialect: Mapping[str,
     following = len(cells) - position - 1
 
     def others(row: Sequence[str]) -> list[str]:
-        return [_shape(cell) for cell in (*row[:position], *row[len(row) - following :])]
+        return [shape_of(cell) for cell in (*row[:position], *row[len(row) - following :])]
 
     def is_row(line: str) -> bool:
         if len(row := _split(line, dialect)) < len(cells) or not row[position].strip(' "'):
@@ -55,7 +55,8 @@ def _split(line: str, dialect: Mapping[str, object]) -> list[str]:
     return re.split(between_cells, line.rstrip("\r\n"))
 
 
-def _shape(cell: str) -> str:
+def shape_of(cell: str) -> str:
+    """Tell whether a cell holds a "number", a "code" or a "word", or give "" if it is empty."""
     cell = cell.strip(' "')
     if not cell:
         return ""

@@ -35,6 +35,9 @@ def describe_faults(found: Mentions, facts: Mapping[str, Any]) -> list[str]:
             f"Reviews that are left out, because the model reads only English: {len(foreign):,} "
             f"(language codes: {', '.join(languages)})."
         )
+    readable = [number for language, number in found.languages.items() if language in ("", "en")]
+    if not facts.get("model") and (others := int((~found.rows.language.isin(readable)).sum())):
+        faults.append(f"Reviews that are not in English, and that the unknown model may have misread: {others:,}.")
     if facts.get("skipped_rows"):
         faults.append(f"Rows that could not be read, and are left out: {facts['skipped_rows']:,}.")
     return faults

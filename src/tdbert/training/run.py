@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from transformers import TrainingArguments, set_seed
 
+from tdbert.data.leaks import TRAINED_FILE
 from tdbert.files.outputs import Output, any_files, claim_folder, write_json
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.tables import PathLike
@@ -26,7 +27,15 @@ from .trainer import EpochTrainer
 
 ADAPTATION_FILE = "adaptation.json"
 # What must not outlive an overwritten run, because it would pass for the new run's.
-_RESULTS = (RUN_FILE, ADAPTATION_FILE, METRICS_FILE, ADAPTER_FILE, "model.safetensors", "model.safetensors.index.json")
+_RESULTS = (
+    RUN_FILE,
+    ADAPTATION_FILE,
+    METRICS_FILE,
+    ADAPTER_FILE,
+    TRAINED_FILE,
+    "model.safetensors",
+    "model.safetensors.index.json",
+)
 
 
 @dataclass
