@@ -7,10 +7,9 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from .collator_labels import LabelledWindow, add_true_links, label_id, tags_of
+from .collator_labels import LINK_WIDTH, LabelledWindow, add_true_links, label_id, tags_of
 from .configuration_tdbert import TargetDependentConfig
 from .markup import SeenText
-from .pairs import LINK_WIDTH
 from .schema import LABELS, NO_LABEL, Span, all_targets, named, span_of, unknown_spans
 from .spans import check_span, check_target_count, check_text
 from .windows import WindowEncoder, pad_rows, tokens_of

@@ -9,10 +9,13 @@ from typing import Any
 from .clauses import clause_at, clauses_of
 from .configuration_tdbert import NO_LABEL, TargetDependentConfig
 from .heads import BEGIN, INSIDE, OUTSIDE
-from .pairs import UNLINKED, UNNAMED, UNNAMED_IMPLIED, Candidates, PairColumns, TruthColumns
+from .pairs import PAIR_WIDTH, UNNAMED, UNNAMED_IMPLIED, Candidates, PairColumns, TruthColumns
 from .schema import EXACT_CLAUSES, Span, all_targets, layers_of, span_of, unknown_spans
 from .spans import check_span
 from .windows import Window, tokens_of
+
+LINK_WIDTH = PAIR_WIDTH + len(TruthColumns._fields)
+UNLINKED = TruthColumns(0, NO_LABEL, NO_LABEL)
 
 
 @dataclass(slots=True)

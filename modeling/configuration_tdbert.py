@@ -90,7 +90,6 @@ class TargetDependentConfig(PreTrainedConfig):
         if self.opinions:
             self.extract = True
             self.opinion_layers = list(OPINION_LAYERS if self.opinion_layers is None else self.opinion_layers)
-        self._check_settings()
         self._number_labels(kwargs.get("num_labels", 3))
         if not isinstance(self.encoder_config, PreTrainedConfig):
             self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
@@ -98,23 +97,6 @@ class TargetDependentConfig(PreTrainedConfig):
         if kwargs.get("custom_pipelines"):
             kwargs["custom_pipelines"] = _OneTask(kwargs["custom_pipelines"])
         super().__post_init__(**kwargs)
-
-    def _check_settings(self) -> None:
-        if "{target}" not in self.question:
-            raise ValueError(f"The question {self.question!r} names no target. Put {{target}} where it belongs.")
-        if self.asks_question and self.extract:
-            raise ValueError(f"{self.variant} must be told its target, so it cannot extract. Use the variant td.")
-        if not (lowest := min(self.temperature, self.opinion_temperature)) > 0:
-            raise ValueError(f"The temperature is {lowest}. Make it more than 0.")
-        if self.opinions and not (self.opinion_layers and set(self.opinion_layers) <= set(OPINION_LAYERS)):
-            raise ValueError(f"opinion_layers is {self.opinion_layers}. Choose from: {', '.join(OPINION_LAYERS)}.")
-        for name in ("link_threshold", "complaint_threshold"):
-            if (threshold := getattr(self, name)) is not None and not 0 < threshold < 1:
-                raise ValueError(f"{name} is {threshold}. Make it more than 0 and less than 1.")
-        if not 0 < self.window_step <= 1:
-            raise ValueError(f"window_step is {self.window_step}. Make it more than 0 and at most 1.")
-        if self.passage_length is not None and self.passage_length < 20:
-            raise ValueError(f"passage_length is {self.passage_length}. Make it 20 or more, or None.")
 
     def _number_labels(self, count: int) -> None:
         if self.id2label is None and self.label2id:

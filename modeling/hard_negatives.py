@@ -7,8 +7,9 @@ from itertools import product
 import torch
 from torch import Tensor
 
+from .collator_labels import UNLINKED
 from .heads import BEGIN, OUTSIDE
-from .pairs import IMPLIED, PAIR_WIDTH, REACH, UNLINKED, UNNAMED, UNNAMED_IMPLIED, PairColumns, Tokens, kind_of
+from .pairs import IMPLIED, PAIR_WIDTH, REACH, UNNAMED, UNNAMED_IMPLIED, PairColumns, Tokens, kind_of
 
 # Of each kind, in a row. An untrained tagger finds spans everywhere.
 _MAX_WRONG_SPANS = 4

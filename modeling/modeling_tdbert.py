@@ -29,6 +29,8 @@ class TargetDependentModel(TargetDependentNetwork):
     title: ClassVar[str]  # Its name on cards.
     asks_question: ClassVar[bool] = False
     hub_options: Mapping[str, str] = {}  # Those that it was loaded with, which find its tokenizer too.
+    loaded_vocab_size: int | None = None
+    writes_gitignore = True  # Whether saving guards against the uploads of a plain `Trainer`.
     _auto_class: str | None = "AutoModel"  # type: ignore[assignment]
 
     @classmethod
@@ -49,6 +51,7 @@ class TargetDependentModel(TargetDependentNetwork):
                 "Copy or download it again."
             )
         model.hub_options = {key: kwargs[key] for key in ("subfolder", "cache_dir", "revision") if kwargs.get(key)}
+        model.loaded_vocab_size = model.config.encoder_config.vocab_size
         return loaded if kwargs.get("output_loading_info") else model
 
     def save_pretrained(self, save_directory: Any, *args: Any, push_to_hub: bool = False, **kwargs: Any) -> None:
@@ -58,6 +61,8 @@ class TargetDependentModel(TargetDependentNetwork):
         pipeline = f"pipeline_tdbert.{TargetSentimentPipeline.__name__}"
         self.config.custom_pipelines = {TASK: {"impl": pipeline, "pt": ["AutoModel"]}}
         super().save_pretrained(save_directory, *args, **kwargs)
+        if self.writes_gitignore and os.path.isdir(save_directory):
+            _ignore_pickles(Path(save_directory))
         if push_to_hub and kwargs.pop("is_main_process", True):
             repo_id = kwargs.pop("repo_id", None) or Path(save_directory).resolve().name
             self.push_to_hub(repo_id, **{name: value for name, value in kwargs.items() if name not in SAVING_OPTIONS})
@@ -69,6 +74,8 @@ class TargetDependentModel(TargetDependentNetwork):
         token, private, tags = (options.pop(name, None) for name in ("token", "private", "tags"))
         api, revision = HfApi(token=token), options.get("revision")
         if tokenizer is None:
+            if self.config.encoder_config.vocab_size != self.loaded_vocab_size:
+                raise ValueError("The vocabulary has been resized. Pass its tokenizer, as in tokenizer=tokenizer.")
             loading = {"config": self.config, "token": token, "trust_remote_code": False, **self.hub_options}
             tokenizer = AutoTokenizer.from_pretrained(self.name_or_path, **loading)
         if len(tokenizer) <= len(tokenizer.all_special_ids):  # What transformers may make where there are no files.
@@ -79,12 +86,23 @@ class TargetDependentModel(TargetDependentNetwork):
         if revision and not revision.startswith("refs/pr/"):
             api.create_branch(repo_id, branch=revision, exist_ok=True)
         with tempfile.TemporaryDirectory() as folder:
-            self.save_pretrained(folder, max_shard_size=options.pop("max_shard_size", "50GB"))
+            saving = {name: options.pop(name) for name in ("max_shard_size", "state_dict") if name in options}
+            self.save_pretrained(folder, **saving)
+            Path(folder, ".gitignore").unlink(missing_ok=True)
             tokenizer.save_pretrained(folder)
             if not api.file_exists(repo_id, "README.md", revision=revision):
                 metadata = ModelCardData(library_name="transformers", tags=[tags] if isinstance(tags, str) else tags)
                 Path(folder, "README.md").write_text(f"---\n{metadata.to_yaml()}\n---\n", encoding="utf-8")
             return api.upload_folder(repo_id=repo_id, folder_path=folder, delete_patterns=WEIGHT_FILES, **options)
+
+
+def _ignore_pickles(folder: Path) -> None:
+    """Keep a plain `Trainer` from uploading its pickled arguments, which can hold a token. The Hub obeys .gitignore."""
+    # While it trains, `Trainer` saves into checkpoint-N, and uploads the folder above.
+    for place in (folder, folder.parent) if folder.match("checkpoint-[0-9]*") else (folder,):
+        earlier = file.read_bytes() if (file := place / ".gitignore").exists() else b""
+        if b"training_args.bin" not in earlier.split():
+            file.write_bytes(earlier + b"\ntraining_args.bin\n")
 
 
 class BertForTargetDependentClassification(TargetDependentModel):

@@ -102,6 +102,9 @@ class TargetDependentNetwork(PreTrainedModel):
         """
         if target_mask is None and (self.tagger is None or labels is not None):
             raise ValueError("The batch has no `target_mask`. Make it with DataCollatorForTargetClassification.")
+        # Only a collator without a config sends this, and it asks no question and makes no tags.
+        if kwargs.pop("assumes_defaults", None) is not None and (self.config.asks_question or self.config.extract):
+            raise ValueError("Give the collator the model's config, as its second argument.")
         if token_type_ids is not None:
             kwargs["token_type_ids"] = token_type_ids
         encoded = self.encoder(input_ids=input_ids, attention_mask=attention_mask, **kwargs | {"return_dict": True})

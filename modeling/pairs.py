@@ -7,7 +7,6 @@ from typing import Generic, NamedTuple, TypeVar
 import torch
 
 from .clauses import clause_at
-from .configuration_tdbert import NO_LABEL
 from .predictions import Span
 from .windows import Window, token_range
 
@@ -43,8 +42,6 @@ class TruthColumns(NamedTuple, Generic[Cell]):
 
 
 PAIR_WIDTH = len(PairColumns._fields)
-LINK_WIDTH = PAIR_WIDTH + len(TruthColumns._fields)
-UNLINKED = TruthColumns(0, NO_LABEL, NO_LABEL)
 
 
 class Pair(NamedTuple):

@@ -203,9 +203,10 @@ tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
     assert_loads_back(bare, "me/new", tmp_path / "local")
 
 
-def test_a_resized_model_does_not_take_its_checkpoints_tokenizer(installed, hub, checkpoint):
+@pytest.mark.parametrize("client", ["installed", "bare"])
+def test_a_resized_model_does_not_take_its_checkpoints_tokenizer(request, client, hub, checkpoint):
     push = "model.resize_token_embeddings(5000, mean_resizing=False); model.push_to_hub('model')"
-    assert "has been resized" in installed.attempt(LOAD + push, source=checkpoint).error
+    assert "has been resized" in request.getfixturevalue(client).attempt(LOAD + push, source=checkpoint).error
     assert not hub.repos
 
 
@@ -323,3 +324,14 @@ trainer.push_to_hub()
     assert [files.keys() for files in hub.repo("copy").commits.values() if "training_args.bin" in files] == []
     assert not any(str(accuracy).encode() in content for content in hub.repo("copy").files().values())
     assert_loads_back(bare, "me/copy", folder)
+
+
+def test_a_checkpoints_own_code_keeps_the_trainers_pickle_out_of_uploads(bare, checkpoint, tmp_path):
+    bare.run(LOAD + "model.save_pretrained(folder)", source=checkpoint, folder=tmp_path / "run" / "checkpoint-5")
+    for place in ("run", "run/checkpoint-5"):
+        assert (tmp_path / place / ".gitignore").read_text().split() == ["training_args.bin"]
+
+
+def test_a_checkpoints_own_code_refuses_a_batch_that_was_made_without_its_config(bare, extractor):
+    code = "import torch; ids = torch.ones(1, 4, dtype=int); model(ids, ids[None] > 0, assumes_defaults=ids)"
+    assert "the model's config" in bare.attempt(LOAD + code, source=extractor).error

@@ -13,14 +13,14 @@ from transformers.dynamic_module_utils import custom_object_save
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.model_cards.plain_card import refresh_card
 from tdbert.modeling import modeling_tdbert, variant_qa
-from tdbert.modeling.configuration_tdbert import LABELS, TargetDependentConfig
+from tdbert.modeling.configuration_tdbert import LABELS, OPINION_LAYERS, TargetDependentConfig
 from tdbert.modeling.hard_negatives import with_hard_negatives
 from tdbert.modeling.network import TargetClassifierOutput
 
 from .downloads import HUB_OPTIONS
 from .encoders import load_encoder, position_limit
 from .onnx.model import OnnxModel, is_export
-from .publishing import Origin, ignore_pickles, is_first_process, push_model
+from .publishing import Origin, is_first_process, push_model
 
 VARIANTS: dict[str, type["TargetDependentModel"]] = {}
 
@@ -36,7 +36,6 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
 
     _auto_class = None  # Or transformers would save this file, which needs tdbert.
     _origin: Origin | None = None
-    writes_gitignore = True  # Whether saving guards against the uploads of a plain `Trainer`.
 
     def __init_subclass__(cls, **kwargs: object) -> None:
         super().__init_subclass__(**kwargs)
@@ -51,6 +50,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
             )
         if config.asks_question != self.asks_question:
             raise ValueError(f"Rename {self.variant!r}: just the variants that ask a question start with qa-.")
+        _check_settings(config)
         super().__init__(config)
         config.max_seq_length = min(filter(None, (config.max_seq_length, position_limit(self.encoder))), default=512)
 
@@ -143,8 +143,6 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
             super().save_pretrained(folder, is_main_process, state_dict and dict(state_dict), **kwargs)
         if is_writer:
             refresh_card(folder, self.config, self.title)
-            if self.writes_gitignore:
-                ignore_pickles(folder)
         if push_to_hub and is_main_process:
             repo_id = kwargs.pop("repo_id", None) or folder.resolve().name
             options = {name: value for name, value in kwargs.items() if name not in modeling_tdbert.SAVING_OPTIONS}
@@ -158,6 +156,25 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
         loaded from. It gives the commit, or `None` in all but the main process.
         """
         return push_model(self, repo_id, [self._origin] if self._origin else [], **options)
+
+
+def _check_settings(config: TargetDependentConfig) -> None:
+    """Refuse a config that no model can work with. A checkpoint's passed this when its model was made."""
+    if "{target}" not in config.question:
+        raise ValueError(f"The question {config.question!r} names no target. Put {{target}} where it belongs.")
+    if config.asks_question and config.extract:
+        raise ValueError(f"{config.variant} must be told its target, so it cannot extract. Use the variant td.")
+    if not (lowest := min(config.temperature, config.opinion_temperature)) > 0:
+        raise ValueError(f"The temperature is {lowest}. Make it more than 0.")
+    if config.opinions and not (config.opinion_layers and set(config.opinion_layers) <= set(OPINION_LAYERS)):
+        raise ValueError(f"opinion_layers is {config.opinion_layers}. Choose from: {', '.join(OPINION_LAYERS)}.")
+    for name in ("link_threshold", "complaint_threshold"):
+        if (threshold := getattr(config, name)) is not None and not 0 < threshold < 1:
+            raise ValueError(f"{name} is {threshold}. Make it more than 0 and less than 1.")
+    if not 0 < config.window_step <= 1:
+        raise ValueError(f"window_step is {config.window_step}. Make it more than 0 and at most 1.")
+    if config.passage_length is not None and config.passage_length < 20:
+        raise ValueError(f"passage_length is {config.passage_length}. Make it 20 or more, or None.")
 
 
 def _check_defaults_suit(config: TargetDependentConfig, input_ids: Tensor, labels: Tensor | None) -> None:

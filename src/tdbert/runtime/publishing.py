@@ -21,7 +21,6 @@ from tdbert.modeling.modeling_tdbert import WEIGHT_FILES, TargetDependentModel
 logger = logging.get_logger("transformers")
 
 _DESCRIPTIONS = (CARD_FILE, RUN_FILE, METRICS_FILE)
-_IGNORE_FILE, _PICKLE = ".gitignore", b"training_args.bin"
 
 
 class Origin(NamedTuple):
@@ -109,7 +108,7 @@ def push_model(
 
         # In a repository that never held a tdbert model, files with these names are someone else's.
         has_stale_results = "modeling_tdbert.py" in files and not (earlier and earlier.weights == weights)
-        names = {file.name for file in folder.iterdir()} - {_IGNORE_FILE}
+        names = {file.name for file in folder.iterdir()} - {".gitignore"}
         patterns = [*WEIGHT_FILES, RUN_FILE, METRICS_FILE] if has_stale_results else WEIGHT_FILES
         stale = [name for pattern in patterns for name in fnmatch.filter(files - names, pattern)]
         additions = [CommitOperationAdd(name, folder / name) for name in sorted(names)]
@@ -122,16 +121,6 @@ def push_model(
             commit_message=commit_message or "Upload model",
             commit_description=commit_description,
         )
-
-
-def ignore_pickles(folder: Path) -> None:
-    """Keep a plain `Trainer` from uploading its pickled arguments, which can hold a token. The Hub obeys .gitignore."""
-    # While it trains, `Trainer` saves into checkpoint-N, and uploads the folder above.
-    for place in (folder, folder.parent) if re.fullmatch(r"checkpoint-\d+", folder.name) else (folder,):
-        with (place / _IGNORE_FILE).open("a+b") as stream:
-            stream.seek(0)
-            if _PICKLE not in (earlier := stream.read()).split():
-                stream.write((b"\n" if earlier else b"") + _PICKLE + b"\n")
 
 
 def open_repository(
