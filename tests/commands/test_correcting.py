@@ -135,7 +135,8 @@ def test_a_workbook_goes_through_pick_edit_train_and_compare(opinion_model, pred
 
     options = {"train_file": file, "learning_rate": 3e-3, "bf16": False, "eval_strategy": "no", "save_strategy": "no"}
     run = tdbert.train(tmp_path / "mine", preset="correct", model_name_or_path=opinion_model, **options)
-    assert run["labels"] == LABELS and run["comparison"]["metrics"]["accuracy"]["difference"] > 0.2
+    accuracy = run["comparison"]["metrics"]["accuracy"]
+    assert run["labels"] == LABELS and accuracy["a"] < accuracy["b"] == 1
     assert run["temperature"] == json.loads((opinion_model / "config.json").read_bytes())["temperature"]
     assert "On the texts that were kept back" in capsys.readouterr().out
     assert tdbert.compare(opinion_model, tmp_path / "mine", test_file=file)["texts"] == run["comparison"]["texts"]

@@ -99,7 +99,7 @@ def test_a_row_that_holds_the_columns_name_is_not_taken_for_the_header(predict, 
     ("content", "remark"),
     [
         ("id,text\n1,bed\nid,text\n2,lamp\n", "line 3: this repeats the header"),
-        ("text,stars,shop\nbed,5,\nFirm bed,dim lamp,3,\n", "line 3: this row has more cells"),
+        ("text,town,shop\nbed,Leeds,\nFirm bed,dim lamp,York,\n", "line 3: this row has more cells"),
         ("Reviews, May\nid,text\n1,bed\n", "line 2: this is taken for the header"),
     ],
 )
