@@ -13,7 +13,7 @@ from tdbert.files.tables import PathLike
 from tdbert.options import option
 
 from .auto_topics import find_topics
-from .counting import CRITICISM, PRAISE, decide_verdicts
+from .counting import decide_verdicts, signs_of
 from .dates import check_since, read_dates
 from .effects import Rating
 from .embedding import Embedder, encoder_for
@@ -126,8 +126,7 @@ def assemble(
 
 
 def _leave_out_codes_at_ends(reviews: pd.DataFrame, marks: pd.DataFrame, column: str, likely: set[float]) -> list[str]:
-    signs = (marks.verdict & PRAISE > 0).astype(int) - (marks.verdict & CRITICISM > 0)
-    mood = signs.groupby(marks.review.to_numpy()).sum().reindex(reviews.index, fill_value=0)
+    mood = signs_of(marks.verdict).groupby(marks.review.to_numpy()).sum().reindex(reviews.index, fill_value=0)
     is_code = reviews.rating.isin(find_codes_at_ends(reviews.rating, mood, likely))
     counts = reviews.rating[is_code].value_counts().to_dict()
     reviews.loc[is_code, "rating"] = np.nan

@@ -3,9 +3,10 @@
 import random
 from collections import Counter
 
+from tdbert.data.cells import find_cell
 from tdbert.data.placeholders import is_no_answer
 from tdbert.data.texts import Texts
-from tdbert.files.columns import check_columns, find_column
+from tdbert.files.columns import check_columns
 from tdbert.files.quoting import quote_all
 from tdbert.modeling.markup import SeenText
 from tdbert.options import OptionError, option
@@ -29,7 +30,7 @@ def check_reviews(texts: Texts, request: Request) -> list[str]:
             continue
         for name, counts in ((request.date_column, dates), (request.rating_column, ratings)):
             if name:
-                counts[plain(item.cells.get(find_column(item.cells, name) or ""))] += 1
+                counts[plain(find_cell(item.cells, name))] += 1
         if not is_no_answer(item.text):
             seen += 1
             if len(sample) < _SAMPLE:

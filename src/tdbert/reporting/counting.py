@@ -51,6 +51,11 @@ def decide_verdicts(
     return {label: (_KNOWN | named).get(key, NEUTRAL) for label, key in keys.items()}
 
 
+def signs_of(verdicts: pd.Series) -> pd.Series:
+    """Give 1 for praise, -1 for criticism, and 0 for neutral or mixed."""
+    return (verdicts & PRAISE > 0).astype(int) - (verdicts & CRITICISM > 0)
+
+
 def combine(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Give one verdict for each value of `keys`, however often it is mentioned. It is doubtful if all mentions are."""
     bits = table[keys].assign(praise=table.verdict & PRAISE, criticism=table.verdict & CRITICISM)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .comparisons import NO_VERDICT, Recent, compare_groups, compare_recent
-from .counting import CRITICISM, PRAISE
+from .counting import CRITICISM, signs_of
 from .effects import COLUMNS, MIN_COMPLAINTS, Effects, Rating, find_effects
 from .mentions import NONE
 from .summary import ALL, Summary, topic_id
@@ -61,7 +61,7 @@ class Findings:
         self.complaints = pd.DataFrame({topic: reviews.index.isin(own[topic]) for topic in own}, reviews.index)
         self.reasons = self.count_reasons([])
         if self.rating:
-            signs = (opinions.verdict & PRAISE > 0).astype(int) - (opinions.verdict & CRITICISM > 0)
+            signs = signs_of(opinions.verdict)
             mood = signs[opinions.target != ALL].groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
             self.effects = find_effects(reviews.rating, self.complaints, mood, self.rating)
         if summary.groups and summary.topics:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tdbert.data.placeholders import is_no_answer
@@ -51,10 +50,12 @@ def read_reviews(
     fields = {str(name): [str(name)] for _, name in wanted if "." in str(name)}
     unseen, keys = wanted, list[str]()
     found: dict[Any, str | None] = {}
+    id_column = None
     for number, row in enumerate(read_predictions(source), 1):
         row = with_fields(row, fields) if fields else row
         if list(row) != keys:
             keys = list(row)
+            id_column = _likely_id_column(keys)
             found = {name: find_column(keys, str(name)) for _, name in wanted}
             unseen = [pair for pair in unseen if found[pair[1]] is None]
         texts = {
@@ -67,7 +68,6 @@ def read_reviews(
                 break
             raise ValueError(f"{source.name}, row {number}: {error}") from None
         cells = {flag: row.get(found.get(name) or "") for flag, name in columns.items()}
-        id_column = _likely_id_column(tuple(keys))
         yield Review(
             text,
             predictions,
@@ -92,8 +92,7 @@ def is_total_row(text: str, cells: Iterable[Any]) -> bool:
     return bool(_NUMBERS_ONLY.fullmatch(text)) and any(is_labelled)
 
 
-@lru_cache(maxsize=16)
-def _likely_id_column(columns: tuple[str, ...]) -> str | None:
+def _likely_id_column(columns: Sequence[str]) -> str | None:
     """A column such as `review_id`, or else a bare `id`."""
     matches = {column: match for column in columns if (match := _ID_NAME.fullmatch(fold_name(column)))}
     return min(matches, key=lambda column: matches[column][1] is None, default=None)

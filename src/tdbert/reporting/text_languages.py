@@ -7,7 +7,7 @@ from typing import Any
 from tdbert.runtime.languages import MULTILINGUAL_MODEL
 from tdbert.runtime.ready import is_ready_name
 
-from .mentions import Mentions
+from .mentions import LeftOut, Mentions
 from .spellings import fold, has_dictionary
 
 # Rarer ones are mostly the identifier's mistakes, such as Galician among Portuguese.
@@ -27,7 +27,7 @@ def choose_languages(found: Mentions) -> tuple[str, dict[str, str]]:
     """Give the language of most texts, and that of the texts in which each spelling of a target mostly occurs."""
     names = list(found.languages)
     languages = found.rows.language.map(names.__getitem__)
-    shares = languages[(languages != "") & (found.rows.left_out == 0)].value_counts(normalize=True)
+    shares = languages[(languages != "") & (found.rows.left_out == LeftOut.NO)].value_counts(normalize=True)
     common = list(shares.index[shares >= _LEAST_SHARE]) or ["en"]
     spellings = list(found.spellings)
     votes: defaultdict[str, Counter[str]] = defaultdict(Counter)
