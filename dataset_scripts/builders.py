@@ -35,28 +35,35 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
     has_groups: ClassVar[bool] = False
     has_domains: ClassVar[bool] = False
     has_categories: ClassVar[bool] = False
+    has_statements: ClassVar[bool] = False  # With kinds and headings.
     layers: ClassVar[tuple[str, ...]] = ()
 
     def _read(self, path: Path) -> Iterator[Record]:
         raise NotImplementedError
 
-    def _record(self, text: str, targets: Sequence[Target], domain: str | None = None) -> Record:
+    def _record(
+        self, text: str, targets: Sequence[Target], domain: str | None = None, heading: str | None = None
+    ) -> Record:
         for target in named(targets):
             check_span(text, *span_of(target))
         layers = self.layers if self.config.opinions else None
-        return make_record(text, targets, conflict=self.config.conflict, domain=domain, layers=layers)
+        return make_record(text, targets, conflict=self.config.conflict, domain=domain, layers=layers, heading=heading)
 
     def _info(self) -> datasets.DatasetInfo:
         string = datasets.Value("string")
-        span = {"start": datasets.Value("int32"), "end": datasets.Value("int32"), "label": string}
+        extent = {"start": datasets.Value("int32"), "end": datasets.Value("int32")}
+        span = extent | {"label": string}
         if self.config.opinions:
             opinion = span | ({"category": string} if self.has_categories else {})
             opinion |= {"implied": datasets.Value("bool")} if "implied" in self.layers else {}
+            opinion |= {"kind": string, "statement": extent} if self.has_statements else {}
             span = span | {"opinions": datasets.List(opinion)}
         target = span | {"hard": datasets.Value("bool")} | ({"group": string} if self.has_groups else {})
         features = {"text": string, "targets": datasets.List(target), "ignored": datasets.List(span)}
         if self.has_domains:
             features["domain"] = string
+        if self.has_statements:
+            features["heading"] = string
         if self.config.opinions:
             features["annotated"] = datasets.List(string)
         return datasets.DatasetInfo(features=datasets.Features(features))

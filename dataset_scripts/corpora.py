@@ -9,7 +9,7 @@ from functools import partial
 import datasets
 from datasets.exceptions import DatasetGenerationError
 
-from tdbert.dataset_scripts import builders, everyday_builder, opinion_builders
+from tdbert.dataset_scripts import builders, everyday_builder, open_feedback_builder, opinion_builders
 from tdbert.dataset_scripts.sources import locate
 from tdbert.files.quoting import did_you_mean
 
@@ -123,11 +123,35 @@ CORPORA: dict[str, Corpus] = {
         is_benchmark=False,
     ),
     "everyday": _opinion_corpus(
-        description="Invented texts from 29 fields, with opinions and categories. Model-labelled, and not a benchmark.",
+        description="Invented feedback of many fields, with statements. Model-labelled, and not a benchmark.",
         credit="Written and labelled by a language model for tdbert",
         terms="MIT licence, as part of tdbert.",
         builder=everyday_builder.Everyday,
         files=everyday_builder.FILES,
+        is_benchmark=False,
+    ),
+    "everyday-languages": _opinion_corpus(
+        description="Texts like those of `everyday`, in 15 other languages. Model-labelled, and not a benchmark.",
+        credit="Written and labelled by a language model for tdbert",
+        terms="MIT licence, as part of tdbert.",
+        builder=everyday_builder.Everyday,
+        files=everyday_builder.LANGUAGE_FILES,
+        language="multilingual",
+        is_benchmark=False,
+    ),
+    "open-feedback": _opinion_corpus(
+        description="Real reviews, complaints and surveys, with statements. Model-labelled, and not a benchmark.",
+        credit=(
+            "Labelled by a language model for tdbert. The texts are from the US Consumer Financial Protection Bureau, "
+            "the City of Austin, nicapotato (Kaggle), Khosasi (2024), Ganapathibhotla and Liu (2008), Hu and Liu "
+            "(2004), Ding, Liu and Yu (2008), Abraham et al. (2022), Potts et al. (2021) and Casanueva et al. (2020)"
+        ),
+        terms=(
+            "The labels are under the MIT licence. The texts are stated to be CC0 or CC BY 4.0, some at second hand, "
+            "except Austin's: the city publishes them as open data, and its licence statement was not seen."
+        ),
+        builder=open_feedback_builder.OpenFeedback,
+        files=open_feedback_builder.FILES,
         is_benchmark=False,
     ),
     "laptop": _semeval_2014("laptop", "Laptop_Train_v2.xml", "Laptops_Test_Gold.xml"),

@@ -17,19 +17,26 @@ _FIELDS = {
         *("airlines", "apps", "banks", "cars", "delivery", "education", "gadgets", "health", "housing", "lodging"),
         *("outings", "shops", "telecoms", "utilities", "workplace", "care", "celebrations", "government", "holidays"),
         *("marketplaces", "moving", "pets", "salons", "subscriptions", "trades"),
+        *("staff_surveys", "patient_surveys", "student_surveys", "customer_surveys"),
+        *("messages", "quick_reviews", "verdicts", "senses", "nothing"),
     ),
     "validation": ("games", "gyms"),
     "test": ("insurance", "transit"),
 }
 FILES = {split: tuple(f"everyday/{field}.txt" for field in fields) for split, fields in _FIELDS.items()}
+LANGUAGES = ("ar", "de", "es", "fr", "hi", "id", "it", "ja", "ko", "nl", "pl", "pt", "ru", "tr", "zh")
+LANGUAGE_FILES = {"train": tuple(f"everyday/in_{language}.txt" for language in LANGUAGES)}
+# The letters of scripts in which a quoted word is whole only if no such letter touches it.
+_SPACED = r"[0-9A-Za-z\u00c0-\u052f\u1e00-\u1eff]"
 _LABELS = {"-": "negative", "0": "neutral", "+": "positive"}
 _NONE = "_"
 
 
 class Line(NamedTuple):
-    """A text with its kinds, and a target for each of its rows."""
+    """A text with its traits and heading, and a target for each of its rows."""
 
-    kinds: list[str]
+    traits: list[str]
+    heading: str | None
     text: str
     rows: list[Target]
 
@@ -38,28 +45,41 @@ class Everyday(CorpusBuilder):
     """A file for each field. The span of an implied opinion is the words that tell of the event."""
 
     layers = OPINION_LAYERS
-    has_domains = has_categories = True
+    has_domains = has_categories = has_statements = True
 
     def _read(self, path: Path) -> Iterator[Record]:
         for line in map(parse_line, lines_of(path)):
-            yield self._record(line.text, merge_opinions(line.rows), path.stem)
+            yield self._record(line.text, merge_opinions(line.rows), path.stem, line.heading)
 
 
 def parse_line(line: str) -> Line:
-    """Read `kinds || text || target | opinion | label | category || ...`."""
-    kinds, text, *rows = line.rstrip("\r\n").split(" || ")
-    text, targets = text.replace("\\n", "\n"), list[Target]()
-    for target, words, mark, category in (row.split(" | ") for row in rows):
-        label, is_implied = _LABELS[mark], words.startswith("~")
-        start, end = (None, None) if target == _NONE else _place(text, target)
-        spans = [] if words == _NONE else [_place(text, words.removeprefix("~"))]
-        opinions = [make_opinion(span, label, category, implied=is_implied) for span in spans]
-        targets.append({"start": start, "end": end, "label": label, "opinions": opinions})
-    return Line(kinds.split(","), text, targets)
+    """Read `traits: heading || text || target | opinion | label | category | kind | statement || ...`."""
+    about, text, *rows = line.rstrip("\r\n").split(" || ")
+    traits, _, heading = about.partition(": ")
+    text = text.replace("\\n", "\n")
+    return Line(traits.split(","), heading or None, text, [_parse_row(text, *row.split(" | ")) for row in rows])
+
+
+def _parse_row(
+    text: str, target: str, words: str, mark: str, category: str, kind: str | None = None, statement: str = _NONE
+) -> Target:
+    place = None if target == _NONE else _place(text, target)
+    start, end = place or (None, None)
+    row: Target = {"start": start, "end": end, "label": _LABELS[mark], "opinions": []}
+    if words != _NONE:
+        span = _place(text, words.removeprefix("~"))
+        edges = (*span, *(place or ()))
+        stated = (min(edges), max(edges)) if statement == _NONE else _place(text, statement)
+        known = None if category == _NONE else category
+        row["opinions"] = [
+            make_opinion(span, row["label"], known, implied=words.startswith("~"), kind=kind, statement=stated)
+        ]
+    return row
 
 
 def _place(text: str, quoted: str) -> Span:
     words, number = (quoted[:-2], int(quoted[-1])) if re.search(r".@\d$", quoted) else (quoted, 1)
-    before = r"(?<!\w)" if words[0].isalnum() else ""
-    after = r"(?!\w)" if words[-1].isalnum() else ""
+    words = words.replace("\\n", "\n")
+    before = f"(?<!{_SPACED})" if re.match(_SPACED, words[0]) else ""
+    after = f"(?!{_SPACED})" if re.match(_SPACED, words[-1]) else ""
     return [match.span() for match in re.finditer(before + re.escape(words) + after, text)][number - 1]

@@ -24,13 +24,25 @@ class Link(NamedTuple):
     category: str | None = None
 
 
-def make_opinion(span: Span, label: str, category: str | None, *, implied: bool) -> Opinion:
+def make_opinion(
+    span: Span,
+    label: str,
+    category: str | None,
+    *,
+    implied: bool,
+    kind: str | None = None,
+    statement: Span | None = None,
+) -> Opinion:
     """Make an opinion, with only the keys that apply."""
     opinion: Opinion = {"start": span[0], "end": span[1], "label": label}
     if category:
         opinion["category"] = category
     if implied:
         opinion["implied"] = True
+    if kind:
+        opinion["kind"] = kind
+    if statement:
+        opinion["statement"] = {"start": statement[0], "end": statement[1]}
     return opinion
 
 

@@ -75,6 +75,7 @@ def make_record(
     ignored: Collection[Target] = (),
     domain: str | None = None,
     layers: Collection[str] | None = None,
+    heading: str | None = None,
 ) -> Record:
     """Make the record of one text. Unless `conflict` is a class, its spans join those that are `ignored`.
 
@@ -105,6 +106,8 @@ def make_record(
     }
     if domain is not None:
         record["domain"] = domain
+    if heading:
+        record["heading"] = heading
     return record if layers is None else record | {"annotated": list(layers)}
 
 
@@ -124,7 +127,7 @@ def merge_opinions(rows: Iterable[Target]) -> list[Target]:
 
 
 def join_records(records: Sequence[Record]) -> Record:
-    """Make one text of several, with a space between them. It marks the layers of opinions that all of them do."""
+    """Make one text of several, under the first one's heading. It marks the layers that all of them do."""
     joined: Record = {"text": "", "targets": [], "ignored": []}
     for record in records:
         if joined["text"]:
@@ -137,4 +140,6 @@ def join_records(records: Sequence[Record]) -> Record:
             joined.setdefault("unknown", []).extend(moved["unknown"])
     if any("annotated" in record for record in records):
         joined["annotated"] = [name for name in layers_of(records[0]) if all(name in layers_of(r) for r in records)]
+    if heading := records[0].get("heading"):
+        joined["heading"] = heading
     return joined

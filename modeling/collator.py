@@ -7,9 +7,11 @@ from typing import Any
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from .collator_labels import LINK_WIDTH, LabelledWindow, add_true_links, label_id, tags_of
+from .collator_labels import LabelledWindow, add_true_links, add_true_statements, label_id, tags_of
 from .configuration_tdbert import TargetDependentConfig
+from .headings import read_heading
 from .markup import SeenText
+from .pairs import LINK_WIDTH
 from .schema import LABELS, NO_LABEL, Span, all_targets, named, span_of, unknown_spans
 from .spans import check_span, check_target_count, check_text
 from .windows import WindowEncoder, pad_rows, tokens_of
@@ -23,6 +25,7 @@ class DataCollatorForTargetClassification:
     except in the spans that a record lists under `ignored`.
 
     A model with opinions learns them from each target's `opinions`. Unnamed targets have no place in `labels`.
+    An opinion's `kind` and `statement`, and a record's `heading`, may be left out.
 
     It also batches the windows that `windows_of` gives. `labels` then has a row per window.
 
@@ -64,7 +67,8 @@ class DataCollatorForTargetClassification:
         """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
         records = list(map(_as_seen, records))
         all_spans = list(map(_spans_of, records))
-        texts = self.encoder.encode([record["text"] for record in records], all_spans, cover=self.config.extract)
+        headings = [read_heading(record.get("heading")) for record in records]
+        texts = self.encoder.encode([record["text"] for record in records], all_spans, self.config.extract, headings)
         all_windows = []
         for record, spans, encoded in zip(records, all_spans, texts, strict=True):
             for target, reason in encoded.refused.items():
@@ -97,8 +101,9 @@ class DataCollatorForTargetClassification:
         for window in windows:
             window.tags = tags[window.tagged.start : window.tagged.stop]
         if self.config.opinions:
+            add_links = add_true_statements if self.config.statements else add_true_links
             with _naming(text):
-                add_true_links(record, offsets, windows, self.config)
+                add_links(record, offsets, windows, self.config)
 
     def _pad(self, windows: Sequence[LabelledWindow]) -> dict[str, torch.Tensor]:
         batch = self.encoder.pad(windows)

@@ -1,21 +1,18 @@
 """What each head should give for a training record: the ids of labels, each token's tag, and the links."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 from .clauses import clause_at, clauses_of
-from .configuration_tdbert import NO_LABEL, TargetDependentConfig
-from .heads import BEGIN, INSIDE, OUTSIDE
-from .pairs import PAIR_WIDTH, UNNAMED, UNNAMED_IMPLIED, Candidates, PairColumns, TruthColumns
+from .configuration_tdbert import KINDS, NO_LABEL, TargetDependentConfig
+from .heads import BEGIN, INSIDE, OUTSIDE, STATEMENT_REACH
+from .pairs import UNLINKED, UNNAMED, UNNAMED_IMPLIED, Candidates, PairColumns, TruthColumns
 from .schema import EXACT_CLAUSES, Span, all_targets, layers_of, span_of, unknown_spans
 from .spans import check_span
-from .windows import Window, tokens_of
-
-LINK_WIDTH = PAIR_WIDTH + len(TruthColumns._fields)
-UNLINKED = TruthColumns(0, NO_LABEL, NO_LABEL)
+from .windows import Window, token_range, tokens_of
 
 
 @dataclass(slots=True)
@@ -69,10 +66,37 @@ def tags_of(text: str, offsets: list[Span], targets: Sequence[Span], ignored: Se
     return tags
 
 
+def add_true_statements(
+    record: Mapping[str, Any], offsets: list[Span], windows: list[LabelledWindow], config: TargetDependentConfig
+) -> None:
+    """Give a record's windows their `opinion_tags` and `links`, for a model with statements, which tags events too."""
+    text, layers = record["text"], layers_of(record)
+    targets: dict[Span, int] = {}
+    truths: dict[Span, dict[int | None, TruthColumns[int]]] = defaultdict(dict)  # By opinion, and then by target.
+    unknown = unknown_spans(record, "words")
+    for target in all_targets(record):
+        number = targets.setdefault(span_of(target), len(targets)) if target.get("start") is not None else None
+        for opinion in target.get("opinions") or ():
+            span = check_span(text, opinion.get("start"), opinion.get("end"), opinion.get("text"))
+            if opinion.get("implied") and not (opinion.get("statement") or EXACT_CLAUSES in layers):
+                unknown.append(span)  # It is a whole clause, and the words that tell of the event are not marked.
+            elif opinion.get("implied") or "words" in layers:
+                truths[span][number] = _with_statement(_truth_of(opinion, target, config), opinion, text, offsets)
+    tags = _opinion_tags(tags_of(text, offsets, list(truths), unknown), layers, config)
+    candidates = Candidates(offsets, list(targets), list(truths), [], [UNNAMED] if config.has_layer("unnamed") else [])
+    for window in windows:
+        window.opinion_tags, window.links = tags[window.tagged.start : window.tagged.stop], []
+        for pair in candidates.pairs_in(window):
+            by_target = truths[pair.span]
+            # An opinion whose target is missed is given without one, so the pair with none learns its label too.
+            unlinked = next(iter(by_target.values()))._replace(is_linked=0) if pair.target is None else UNLINKED
+            window.links.append((pair.columns, by_target.get(pair.target, unlinked)))
+
+
 def add_true_links(
     record: Mapping[str, Any], offsets: list[Span], windows: list[LabelledWindow], config: TargetDependentConfig
 ) -> None:
-    """Give a record's windows their `opinion_tags` and `links`. A layer that the record lacks gets no loss."""
+    """Do the same for a model without statements, in which a clause stands for an implied opinion."""
     text, layers = record["text"], set(filter(config.has_layer, layers_of(record)))
     clauses = clauses_of(text) if "implied" in layers else []
     targets: dict[Span, int] = {}
@@ -85,8 +109,7 @@ def add_true_links(
         number = targets.setdefault(span_of(target), len(targets)) if is_named else None
         for opinion in target.get("opinions") or ():
             span = check_span(text, opinion.get("start"), opinion.get("end"), opinion.get("text"))
-            label = label_id(target if opinion.get("label") is None else opinion, config.label_names)
-            truth = TruthColumns(1, label, _category_id(opinion.get("category"), config.categories))
+            truth = _truth_of(opinion, target, config)
             if not opinion.get("implied"):
                 stated[number, span, False].append(truth)
             if clauses:
@@ -94,10 +117,7 @@ def add_true_links(
                 (stated if opinion.get("implied") else standing_in)[number, clause, True].append(truth)
     words = list(dict.fromkeys(span for _, span, is_clause in stated if not is_clause)) if "words" in layers else []
 
-    tags = tags_of(text, offsets, words, unknown_spans(record, "words"))
-    # Where only the opinions of named targets are marked, any other word may be one that names none.
-    if "words" not in layers or (config.has_layer("unnamed") and "unnamed" not in layers):
-        tags = [NO_LABEL if tag == OUTSIDE else tag for tag in tags]
+    tags = _opinion_tags(tags_of(text, offsets, words, unknown_spans(record, "words")), layers, config)
     unnamed = [UNNAMED] if config.has_layer("unnamed") else []
     if "unnamed" in layers:
         unnamed.append(UNNAMED_IMPLIED)
@@ -111,10 +131,46 @@ def add_true_links(
             key = pair.target, pair.span, pair.is_implied
             if true := stated.get(key) or standing_in.get(key):
                 window.links += [(pair.columns, truth) for truth in dict.fromkeys(true)]
-            elif not (is_vague and pair.columns.kind == UNNAMED_IMPLIED):
+            elif not (is_vague and pair.columns.relation == UNNAMED_IMPLIED):
                 window.links.append((pair.columns, UNLINKED))
 
 
-def _category_id(category: str | None, names: list[str] | None) -> int:
-    # A category that training never saw can be in the validation split.
-    return names.index(category) if names and category in names else NO_LABEL
+def _opinion_tags(tags: list[int], layers: Collection[str], config: TargetDependentConfig) -> list[int]:
+    """Where only the opinions of named targets are marked, any other word may be one that names none."""
+    if "words" not in layers or (config.has_layer("unnamed") and "unnamed" not in layers):
+        return [NO_LABEL if tag == OUTSIDE else tag for tag in tags]
+    return tags
+
+
+def _truth_of(
+    opinion: Mapping[str, Any], target: Mapping[str, Any], config: TargetDependentConfig
+) -> TruthColumns[int]:
+    categories, category, kind = config.categories or [], opinion.get("category"), opinion.get("kind")
+    if kind and kind not in KINDS:
+        raise ValueError(f"unknown kind {kind!r}. Use one of {', '.join(KINDS)}, or leave it out.")
+    return UNLINKED._replace(
+        is_linked=1,
+        label=label_id(target if opinion.get("label") is None else opinion, config.label_names),
+        # A category that training never saw can be in the validation split.
+        category=categories.index(category) if category in categories else NO_LABEL,
+        kind=KINDS.index(kind) if kind else NO_LABEL,
+    )
+
+
+def _with_statement(
+    truth: TruthColumns[int], opinion: Mapping[str, Any], text: str, offsets: list[Span]
+) -> TruthColumns[int]:
+    truth = truth._replace(is_implied=int(bool(opinion.get("implied"))))
+    if not (statement := opinion.get("statement")):
+        return truth
+    start, end = check_span(text, statement.get("start"), statement.get("end"))
+    if start > opinion["start"] or end < opinion["end"]:
+        raise ValueError(f"the statement {text[start:end][:60]!r} does not hold its opinion's words. Widen it.")
+    (first, stop), (words_first, words_stop) = (
+        token_range((start, end), offsets),
+        token_range(span_of(opinion), offsets),
+    )
+    before, after = (
+        count if count < STATEMENT_REACH else NO_LABEL for count in (words_first - first, stop - words_stop)
+    )
+    return truth._replace(tokens_before=before, tokens_after=after)

@@ -4,11 +4,13 @@ from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LABELS = ("negative", "neutral", "positive", "conflict")
 NO_LABEL = -100
 # What a corpus may mark of opinions: their words, those that name no target, and those that no words carry.
 OPINION_LAYERS = ("words", "unnamed", "implied")
+# A specific opinion names a part, a quality or an event. A verdict judges the whole. A request asks for a change.
+KINDS = ("specific", "verdict", "request")
 # The Hub knows only stock tasks. It files these models under this one, and names it in "Use this model".
 HUB_TASK = "text-classification"
 
@@ -41,14 +43,18 @@ class TargetDependentConfig(PreTrainedConfig):
         opinions: Whether the model also finds opinions and links them to targets. It then extracts too.
         opinion_layers: What it has learnt of opinions: "words", "unnamed" and "implied", by default all.
         categories: The names that it chooses from for each link, if any.
+        kinds: Whether it gives each opinion one of `KINDS`.
+        statements: Whether it finds each opinion's statement. It then tags events as it does opinion words.
+        headings: Whether it reads the heading that a text answers, as context.
         opinion_temperature: The same as `temperature`, for links and their labels.
-        link_threshold: An opinion is given if the probability of its link, times that of its label, is above this.
-        complaint_threshold: If set, a negative clause need only be above this, so that fewer events are missed.
+        presence_calibration: With statements, the slope and intercept for the logit of an opinion's being there.
+        link_threshold: An opinion is given if the probability that it is there and has its label is above this.
+        complaint_threshold: Without statements, a negative clause need only be above this, if it is set.
         needs_opinion: Whether a word with no opinion linked to it is no target, unless it is neutral or was given.
         window_step: How far apart a long text's windows start, as a share of a window.
         passage_length: If set, a text with more characters is cut at sentence ends, and each passage is read alone.
         names_symbols: Whether an emoji that the vocabulary lacks is read as its Unicode name.
-        format_version: The checkpoint's format. Earlier ones are read, and saved as the current one.
+        format_version: The checkpoint's format. It is 3 with kinds, statements or headings, and otherwise 2.
     """
 
     model_type = "tdbert"
@@ -67,7 +73,11 @@ class TargetDependentConfig(PreTrainedConfig):
     opinions: bool = False
     opinion_layers: list[str] | None = None
     categories: list[str] | None = None
+    kinds: bool = False
+    statements: bool = False
+    headings: bool = False
     opinion_temperature: float = 1.0
+    presence_calibration: list[float] | None = None
     link_threshold: float = 0.5
     complaint_threshold: float | None = None
     needs_opinion: bool = False
@@ -78,15 +88,15 @@ class TargetDependentConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         # Loaded as one of ours, a plain encoder would come out with random weights and only a warning.
-        if (kind := kwargs.get("model_type", "tdbert")) != "tdbert":
-            raise ValueError(f"This is a {kind} model, not a tdbert checkpoint. Start from it with `from_encoder`.")
+        if (other := kwargs.get("model_type", "tdbert")) != "tdbert":
+            raise ValueError(f"This is a {other} model, not a tdbert checkpoint. Start from it with `from_encoder`.")
         if self.format_version > FORMAT_VERSION:
             raise ValueError(
                 f"This checkpoint has format {self.format_version}, and the installed tdbert reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade tdbert."
             )
-        self.format_version = FORMAT_VERSION
-        self.opinions = bool(self.opinions or self.categories)
+        self.format_version = FORMAT_VERSION if self.kinds or self.statements or self.headings else 2
+        self.opinions = bool(self.opinions or self.categories or self.kinds or self.statements)
         if self.opinions:
             self.extract = True
             self.opinion_layers = list(OPINION_LAYERS if self.opinion_layers is None else self.opinion_layers)

@@ -7,7 +7,7 @@ from typing import NotRequired, TypedDict
 import torch
 
 from .heads import BEGIN, INSIDE, OUTSIDE
-from .predictions import Span
+from .predictions import Extent, Span
 from .spans import is_symbol, is_word_edge
 
 _SPACES = re.compile(r"[^\S\r\n]*")
@@ -15,13 +15,16 @@ _HYPHENS = "-\u2010\u2011"
 
 
 class LabelFields(TypedDict):
-    """The fields of a prediction, or of an opinion, that tell of its label."""
+    """What the model tells of a target or an opinion, besides where it is."""
 
     label: str
     score: float
     scores: NotRequired[dict[str, float]]
     doubtful: NotRequired[bool]
     category: NotRequired[str]
+    implied: NotRequired[bool]
+    kind: NotRequired[str]
+    statement: NotRequired[Extent]
 
 
 def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
@@ -37,10 +40,10 @@ def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
 
 
 def best_labels(
-    logits: torch.Tensor, names: list[str], top_k: int | None, min_score: float | None
+    probabilities: torch.Tensor, names: list[str], top_k: int | None, min_score: float | None
 ) -> list[list[LabelFields]]:
     """From `[rows, targets, classes]`, give each target's label and score."""
-    scores, ids = torch.sort(probabilities_of(logits), descending=True, stable=True)
+    scores, ids = torch.sort(probabilities, descending=True, stable=True)
 
     def describe(ranking: list[int], values: list[float]) -> LabelFields:
         fields: LabelFields = {"label": names[ranking[0]], "score": values[0]}
@@ -53,14 +56,14 @@ def best_labels(
     return [list(map(describe, *row)) for row in zip(ids.tolist(), scores.tolist(), strict=True)]
 
 
-def best_tags(tag_logits: torch.Tensor) -> torch.Tensor:
+def best_tags(tag_logits: torch.Tensor, threshold: float = 0.5) -> torch.Tensor:
     """From `[rows, tokens, 3]` to a tag for each token.
 
     Not a plain argmax: a token that is probably in a target must not be lost because it may or may not be the first.
     """
     probabilities = probabilities_of(tag_logits)
     within = torch.where(probabilities[..., BEGIN] >= probabilities[..., INSIDE], BEGIN, INSIDE)
-    return torch.where(probabilities[..., OUTSIDE] < 0.5, within, OUTSIDE)
+    return torch.where(probabilities[..., OUTSIDE] < 1 - threshold, within, OUTSIDE)
 
 
 def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool = False) -> list[Span]:
@@ -72,11 +75,11 @@ def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool
         start = end - len(piece)
         end = start + len(piece.rstrip())
         if spans and start < spans[-1][1]:  # A later token of a word that is already in.
-            spans[-1] = spans[-1][0], _word_edge(text, max(end, spans[-1][1]), 1)
+            spans[-1] = spans[-1][0], word_edge(text, max(end, spans[-1][1]), 1)
         elif is_word_edge(text, start):
             if tag == INSIDE and spans and _SPACES.fullmatch(text, spans[-1][1], start):
                 start = spans.pop()[0]
-            spans.append((start, _word_edge(text, end, 1)))
+            spans.append((start, word_edge(text, end, 1)))
     # Stray punctuation is dropped. Emoji alone can be an opinion, but no target.
     kept = [span for span in spans if any(c.isalnum() or (opinions and is_symbol(c)) for c in text[slice(*span)])]
     return _mend_hyphens(text, [whole_contractions(text, *span) for span in kept] if opinions else kept)
@@ -86,7 +89,7 @@ def whole_contractions(text: str, start: int, end: int) -> Span:
     """Widen a span that cuts a contraction. Corpora that were split into words mark the "'t like" of "don't like"."""
     apostrophe = start - 1 if text[start] == "t" else start
     if apostrophe > 0 and text[apostrophe - 1 : apostrophe + 2].lower() in ("n't", "n’t"):
-        start = _word_edge(text, apostrophe - 1, -1)
+        start = word_edge(text, apostrophe - 1, -1)
     return start, end + 2 if text[end - 1 : end + 2].lower() in ("n't", "n’t") else end
 
 
@@ -95,9 +98,9 @@ def _mend_hyphens(text: str, spans: list[Span]) -> list[Span]:
     mended: list[Span] = []
     for start, end in spans:
         if _joins_words(text, start):
-            start = _word_edge(text, start - 1, -1)
+            start = word_edge(text, start - 1, -1)
         if _joins_words(text, end - 1):
-            end = _word_edge(text, end + 1, 1)
+            end = word_edge(text, end + 1, 1)
         if mended and (start < mended[-1][1] or (start == mended[-1][1] + 1 and _joins_words(text, start - 1))):
             start = mended.pop()[0]
         mended.append((start, end))
@@ -108,7 +111,8 @@ def _joins_words(text: str, offset: int) -> bool:
     return 0 < offset < len(text) - 1 and text[offset] in _HYPHENS and (text[offset - 1] + text[offset + 1]).isalnum()
 
 
-def _word_edge(text: str, offset: int, direction: int) -> int:
+def word_edge(text: str, offset: int, direction: int) -> int:
+    """Move an offset that is within a word to its start, with -1, or to its end."""
     while not is_word_edge(text, offset):
         offset += direction
     return offset

@@ -1,4 +1,7 @@
-"""From the logits of pairs to links, and from a text's links to the opinions of each target."""
+"""From the logits of pairs to links, and from a text's links to the opinions of each target.
+
+Here a clause stands for an implied opinion. A model with statements is decoded by `decoding_statements.py` instead.
+"""
 
 import math
 from collections import defaultdict
@@ -7,9 +10,9 @@ from typing import NamedTuple
 import torch
 
 from .clauses import clause_at
-from .configuration_tdbert import TargetDependentConfig
-from .decoding import LabelFields, best_labels
-from .heads import split_link_logits
+from .configuration_tdbert import KINDS, TargetDependentConfig
+from .decoding import LabelFields, best_labels, probabilities_of
+from .heads import LinkLogits
 from .pairs import Pair
 from .predictions import FoundOpinion, Prediction, Span, span_of
 
@@ -18,7 +21,7 @@ _FEW_LETTERS = 15
 
 
 class Link(NamedTuple):
-    """A pair that is linked, the logit of that, and its label and category."""
+    """A pair that is linked, the logit of that, and the fields of its opinion."""
 
     pair: Pair
     logit: float
@@ -30,18 +33,28 @@ def links_of(
 ) -> list[Link]:
     """Give the pairs that are likely enough to be linked with their best label."""
     lowest = min(config.link_threshold, config.complaint_threshold or 1)
-    linked, labels, categories = split_link_logits(logits / config.opinion_temperature, len(config.label_names))
-    link_logits = linked.tolist()
+    parts = LinkLogits.split(logits / config.opinion_temperature, config)
+    link_logits = parts.linked[:, 0].tolist()
     likely = [number for number, logit in enumerate(link_logits) if logit > math.log(lowest / (1 - lowest))]
-    (best,) = best_labels(labels[likely][None], config.label_names, top_k, min_score)
+    (best,) = best_labels(probabilities_of(parts.labels[likely])[None], config.label_names, top_k, min_score)
     links = []
     for number, fields in zip(likely, best, strict=True):
         is_complaint = pairs[number].is_implied and fields["label"] == "negative"
         if fields["score"] / (1 + math.exp(-link_logits[number])) > (lowest if is_complaint else config.link_threshold):
-            if config.categories:
-                fields["category"] = config.categories[int(categories[number].argmax())]
+            add_category_and_kind(fields, parts, number, config)
             links.append(Link(pairs[number], link_logits[number], fields))
     return links
+
+
+def add_category_and_kind(fields: LabelFields, logits: LinkLogits, pair: int, config: TargetDependentConfig) -> None:
+    """Add those that the model has to the fields of the pair with this number. A request is always negative."""
+    if config.categories:
+        fields["category"] = config.categories[int(logits.categories[pair].argmax())]
+    if config.kinds:
+        by_kind = dict(zip(KINDS, logits.kinds[pair].tolist(), strict=True))
+        if fields["label"] in ("neutral", "positive"):
+            del by_kind["request"]
+        fields["kind"] = max(by_kind, key=by_kind.__getitem__)
 
 
 def opinions_of(text: str, links: list[Link], clauses: list[Span]) -> dict[int | None, list[FoundOpinion]]:
@@ -68,7 +81,7 @@ def opinions_of(text: str, links: list[Link], clauses: list[Span]) -> dict[int |
         if is_likeliest:
             taken.add(span)
             kept = emoji[target, clause, fields["label"]] if may_give_way else opinions[target]
-            kept.append(_opinion(text, span, fields))
+            kept.append(found_opinion(text, span, fields))
         if clause and not may_give_way:
             said = said_of_none if target is None else said_of_named
             said[clause].add((fields["label"], fields.get("category")))
@@ -79,7 +92,7 @@ def opinions_of(text: str, links: list[Link], clauses: list[Span]) -> dict[int |
         else:
             repeats = target in opinions or meaning in said_of_none[clause]
         if not repeats and fields["label"] != "neutral":
-            opinions[target].append(_opinion(text, clause, fields) | {"implied": True})
+            opinions[target].append(found_opinion(text, clause, fields) | {"implied": True})
             said_of_named[clause].add(meaning)
             emoji[target, clause, fields["label"]] = emoji[None, clause, fields["label"]] = []
     for (target, _, _), left in emoji.items():
@@ -102,5 +115,6 @@ def _letters(text: str, span: Span) -> int:
     return sum(map(str.isalnum, text[span[0] : span[1]]))
 
 
-def _opinion(text: str, span: Span, fields: LabelFields) -> FoundOpinion:
+def found_opinion(text: str, span: Span, fields: LabelFields) -> FoundOpinion:
+    """Give an opinion as a prediction holds it."""
     return {"text": text[span[0] : span[1]], "start": span[0], "end": span[1], **fields}

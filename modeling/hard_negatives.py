@@ -7,9 +7,8 @@ from itertools import product
 import torch
 from torch import Tensor
 
-from .collator_labels import UNLINKED
 from .heads import BEGIN, OUTSIDE
-from .pairs import IMPLIED, PAIR_WIDTH, REACH, UNNAMED, UNNAMED_IMPLIED, PairColumns, Tokens, kind_of
+from .pairs import IMPLIED, PAIR_WIDTH, REACH, UNLINKED, UNNAMED, UNNAMED_IMPLIED, PairColumns, Tokens, relation_of
 
 # Of each kind, in a row. An untrained tagger finds spans everywhere.
 _MAX_WRONG_SPANS = 4
@@ -22,13 +21,13 @@ def with_hard_negatives(
     targets, words = _spans(*target_tags), _spans(*word_tags)
     clauses: dict[int, set[Tokens]] = defaultdict(set)
     for pair in (PairColumns[int](*cells) for cells in links[:, :PAIR_WIDTH].tolist()):
-        if pair.kind in (IMPLIED, UNNAMED_IMPLIED):
+        if pair.relation in (IMPLIED, UNNAMED_IMPLIED):
             clauses[pair.row].add((pair.opinion_first, pair.opinion_stop))
     pairs = []
     for row, ((true_targets, wrong_targets), (true_words, wrong_words)) in enumerate(zip(targets, words, strict=True)):
         for target, opinion in [*product(wrong_targets, true_words + wrong_words), *product(true_targets, wrong_words)]:
             if abs(target[0] - opinion[0]) <= REACH:
-                pairs.append(PairColumns(row, *target, *opinion, kind_of(target, opinion)))
+                pairs.append(PairColumns(row, *target, *opinion, relation_of(target, opinion)))
         for target, clause in product(wrong_targets, sorted(clauses[row])):
             if clause[0] <= target[0] < clause[1]:
                 pairs.append(PairColumns(row, *target, *clause, IMPLIED))

@@ -1,13 +1,17 @@
 """The layers and losses on top of the encoder. The label head and the taggers are plain linear layers."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
-from .configuration_tdbert import TargetDependentConfig
-from .pairs import IMPLIED, KINDS, PAIR_WIDTH, PairColumns, TruthColumns
+from .configuration_tdbert import KINDS, TargetDependentConfig
+from .pairs import IMPLIED, PAIR_WIDTH, RELATIONS, PairColumns, TruthColumns
 
 TAGS = OUTSIDE, BEGIN, INSIDE = range(3)
-_WIDTH = 256
+# A statement has fewer tokens than this on each side of its opinion's words.
+STATEMENT_REACH = 32
+_WIDTH, _EDGE_WIDTH = 256, 64
 
 
 def pool_targets(hidden_states: Tensor, target_mask: Tensor) -> Tensor:
@@ -30,28 +34,84 @@ def summed_loss(logits: Tensor, labels: Tensor, smoothing: float = 0) -> Tensor:
     return nn.functional.cross_entropy(flat, labels.flatten(), reduction="sum", label_smoothing=smoothing)
 
 
-def split_link_logits(logits: Tensor, num_labels: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Split the opinion head's output into the logits of a link, of its labels and of its categories."""
-    return logits[:, 0], logits[:, 1 : 1 + num_labels], logits[:, 1 + num_labels :]
+class LinkLogits(NamedTuple):
+    """The opinion head's output in its parts, each `[pairs, choices]`. A part that the model lacks has no columns.
+
+    The last two are the log-probabilities of each number of tokens that the statement may have on that side.
+    """
+
+    linked: Tensor
+    labels: Tensor
+    categories: Tensor
+    kinds: Tensor
+    implied: Tensor
+    before: Tensor
+    after: Tensor
+
+    @classmethod
+    def split(cls, logits: Tensor, config: TargetDependentConfig) -> "LinkLogits":
+        widths = [1, len(config.label_names), len(config.categories or ()), len(KINDS) if config.kinds else 0]
+        widths += [2, STATEMENT_REACH, STATEMENT_REACH] if config.statements else [0, 0, 0]
+        return cls(*logits.split(widths, dim=1))
+
+
+class StatementHead(nn.Module):
+    """Tells whether a pair's opinion is implied, and where its statement ends.
+
+    It steps outwards from the opinion's words, and asks at each token whether the statement stops there. So the nearest
+    good edge wins, and what lies beyond it has no say.
+    """
+
+    def __init__(self, hidden_size: int) -> None:
+        super().__init__()
+        self.implied = nn.Linear(_WIDTH, 2)
+        # Each has a half for the statement's first token, and one for its last.
+        self.token = nn.Linear(hidden_size, 2 * _EDGE_WIDTH)
+        self.pair = nn.Linear(_WIDTH, 2 * _EDGE_WIDTH)
+        self.distance = nn.Embedding(2 * STATEMENT_REACH, _EDGE_WIDTH)
+        self.place = nn.Embedding(3, _EDGE_WIDTH)  # Short of the target's far edge, at that edge, or beyond it.
+        self.stops = nn.Linear(_EDGE_WIDTH, 1)
+
+    def forward(self, hidden_states: Tensor, pair: PairColumns[Tensor], vectors: Tensor) -> Tensor:
+        """From `[rows, tokens, hidden]` and the pairs' `[pairs, width]`, give the last three of `LinkLogits`."""
+        tokens, steps = hidden_states.shape[1], torch.arange(STATEMENT_REACH, device=vectors.device)
+        side = torch.arange(2, device=vectors.device)[:, None]
+        outwards = 2 * side - 1
+        # From here on, tensors are [pairs, sides, steps].
+        position = torch.stack([pair.opinion_first, pair.opinion_stop - 1], dim=1)[..., None] + outwards * steps
+        target_edge = torch.stack([pair.target_first, pair.target_stop - 1], dim=1)[..., None]
+        place = (outwards * (position - target_edge)).clamp(-1, 1) + 1
+        place = place.masked_fill((pair.relation < IMPLIED)[:, None, None], 2)
+        index = 2 * (pair.row[:, None, None] * tokens + position.clamp(min=0).clamp(max=tokens - 1)) + side
+        features = nn.functional.embedding(index, self.token(hidden_states).reshape(-1, _EDGE_WIDTH))
+        features = features + self.pair(vectors).view(-1, 2, 1, _EDGE_WIDTH)
+        features = features + self.distance.weight.view(2, STATEMENT_REACH, _EDGE_WIDTH) + self.place(place)
+        stops = self.stops(features.relu())[..., 0].float()
+        # A step's log-probability is that of passing it and all before it, with its own passing turned into a stop.
+        lengths = stops - nn.functional.softplus(stops).cumsum(-1)
+        return torch.cat([self.implied(vectors).float(), lengths.flatten(1)], dim=1)
 
 
 class OpinionHead(nn.Module):
-    """Tags opinion words, and gives each pair the logits of a link, of each label and of each category."""
+    """Tags opinion words, and gives each pair of a target and an opinion its `LinkLogits`."""
 
     def __init__(self, config: TargetDependentConfig) -> None:
         super().__init__()
-        hidden_size, self.num_labels = config.encoder_config.hidden_size, len(config.label_names)
+        hidden_size, self.config = config.encoder_config.hidden_size, config
         self.tagger = nn.Linear(hidden_size, len(TAGS))
         self.target = nn.Linear(3 * hidden_size, _WIDTH)
         self.opinion = nn.Linear(3 * hidden_size, _WIDTH)
         self.between = nn.Linear(hidden_size, _WIDTH)
-        self.kind = nn.Embedding(KINDS, _WIDTH)  # For an unnamed target, it is the target's whole vector.
+        # The pair's relation, under the name that checkpoints store. It is an unnamed target's whole vector.
+        self.kind = nn.Embedding(RELATIONS, _WIDTH)
         self.mix = nn.Linear(4 * _WIDTH, _WIDTH)
         self.dropout = nn.Dropout(config.classifier_dropout)
-        self.output = nn.Linear(_WIDTH, 1 + self.num_labels + len(config.categories or ()))
+        self.output = nn.Linear(_WIDTH, 1 + len(config.label_names) + len(config.categories or ()))
+        self.kind_classifier = nn.Linear(_WIDTH, len(KINDS)) if config.kinds else None
+        self.statements = StatementHead(hidden_size) if config.statements else None
 
     def forward(self, hidden_states: Tensor, pairs: Tensor) -> Tensor:
-        """From `[rows, tokens, hidden]` and `[pairs, 6]`, give `[pairs, 1 + labels + categories]`."""
+        """From `[rows, tokens, hidden]` and `[pairs, 6]`, give the parts of `LinkLogits`, side by side."""
         pair = PairColumns(*pairs.unbind(1))
         states = self.dropout(hidden_states).flatten(0, 1)
         base = pair.row * hidden_states.shape[1]
@@ -69,20 +129,33 @@ class OpinionHead(nn.Module):
             edges = [states.index_select(0, base + position) for position in (first, (stop - 1).clamp(min=0))]
             return torch.cat([*edges, self.dropout(mean(first, stop))], dim=-1)
 
-        is_unnamed, kind = (pair.kind < IMPLIED)[:, None], self.kind(pair.kind)
-        target = self.target(span(pair.target_first, pair.target_stop)).masked_fill(is_unnamed, 0) + kind
+        is_unnamed, relation = (pair.relation < IMPLIED)[:, None], self.kind(pair.relation)
+        target = self.target(span(pair.target_first, pair.target_stop)).masked_fill(is_unnamed, 0) + relation
         opinion = self.opinion(span(pair.opinion_first, pair.opinion_stop))
         gap = mean(pair.target_stop.minimum(pair.opinion_stop), pair.target_first.maximum(pair.opinion_first))
-        between = self.between(gap).masked_fill(is_unnamed, 0) + kind
+        between = self.between(gap).masked_fill(is_unnamed, 0) + relation
         parts = nn.functional.gelu(torch.cat([target, opinion, between], dim=-1))
-        mixed = nn.functional.gelu(self.mix(torch.cat([parts, target * opinion], dim=-1)))
-        return self.output(self.dropout(mixed)).float()
+        mixed = self.dropout(nn.functional.gelu(self.mix(torch.cat([parts, target * opinion], dim=-1))))
+        logits = [self.output(mixed).float()]
+        if self.kind_classifier is not None:
+            logits.append(self.kind_classifier(mixed).float())
+        if self.statements is not None:
+            logits.append(self.statements(states.view_as(hidden_states), pair, mixed))
+        return torch.cat(logits, dim=1)
 
     def loss(self, hidden_states: Tensor, links: Tensor) -> Tensor:
-        """Add up the losses of the links, of their labels and of their categories."""
+        """Add up the losses of the links, and of all that is known of their opinions."""
         truth = TruthColumns(*links[:, PAIR_WIDTH:].unbind(1))
-        linked, labels, categories = split_link_logits(self(hidden_states, links[:, :PAIR_WIDTH]), self.num_labels)
-        total = summed_loss(labels, truth.label)
-        if categories.shape[1]:
-            total = total + summed_loss(categories, truth.category)
-        return total + nn.functional.binary_cross_entropy_with_logits(linked, truth.is_linked.float(), reduction="sum")
+        logits = LinkLogits.split(self(hidden_states, links[:, :PAIR_WIDTH]), self.config)
+        is_linked = truth.is_linked[:, None].float()
+        total = nn.functional.binary_cross_entropy_with_logits(logits.linked, is_linked, reduction="sum")
+        total = total + summed_loss(logits.labels, truth.label)
+        if self.config.categories:
+            total = total + summed_loss(logits.categories, truth.category)
+        if self.config.kinds:
+            total = total + summed_loss(logits.kinds, truth.kind)
+        if self.config.statements:
+            total = total + summed_loss(logits.implied, truth.is_implied)
+            total = total + nn.functional.nll_loss(logits.before, truth.tokens_before, reduction="sum")
+            total = total + nn.functional.nll_loss(logits.after, truth.tokens_after, reduction="sum")
+        return total

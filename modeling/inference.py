@@ -1,19 +1,20 @@
 """From a block of inputs to their predictions: which passes of the model they need, and in what order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 
 from .clauses import clauses_of
-from .decoding import best_labels, best_tags, spans_of
+from .decoding import best_labels, best_tags, probabilities_of, spans_of
 from .decoding_opinions import Link, as_prediction, links_of, opinions_of, with_opinions
+from .decoding_statements import TAG_THRESHOLD, statement_links, statement_opinions
 from .heads import OUTSIDE
 from .network import TargetClassifierOutput, TargetDependentNetwork
 from .pairs import UNNAMED, UNNAMED_IMPLIED, Candidates, Pair
 from .passages import Document, Passage
 from .pipeline_inputs import Block, Options, unscored
-from .predictions import Prediction, span_of
-from .windows import Window, WindowEncoder, target_mask, tokens_of
+from .predictions import Prediction, Span, span_of
+from .windows import EncodedText, Window, WindowEncoder, target_mask, tokens_of
 
 # Rows of the encoder's input, each with the passage that it is from.
 Rows = list[tuple[Window, Passage]]
@@ -29,7 +30,7 @@ class Inference:
 
     def __init__(self, model: TargetDependentNetwork, encoder: WindowEncoder, block: Block, options: Options) -> None:
         self.model, self.config, self.encoder, self.options = model, model.config, encoder, options
-        self.documents = [Document(text, given, self.config.passage_length) for text, given in block]
+        self.documents = [Document(*item, self.config.passage_length) for item in block]
         self.passages = [passage for document in self.documents for passage in document.passages]
         self._to_tag, to_label = [], []
         for passage in self.passages:
@@ -71,9 +72,14 @@ class Inference:
         """Give the model's output, on the model's device."""
         return self.model(**{name: tensor.to(self.model.device) for name, tensor in inputs.items()})
 
+    def encode(self, passages: list[Passage], spans: Sequence[Sequence[Span]], cover: bool) -> list[EncodedText]:
+        """Give each passage's windows, under its heading."""
+        texts, headings = [passage.text for passage in passages], [passage.heading for passage in passages]
+        return self.encoder.encode(texts, spans, cover, headings)
+
     def _rows_to_label(self, passages: list[Passage]) -> Rows:
         spans = [list(map(span_of, passage.targets)) for passage in passages]
-        texts = self.encoder.encode([p.text for p in passages], spans, cover=self.config.opinions)
+        texts = self.encode(passages, spans, cover=self.config.opinions)
         rows: Rows = []
         for passage, encoded in zip(passages, texts, strict=True):
             for target, reason in encoded.refused.items():
@@ -83,11 +89,12 @@ class Inference:
 
     def rows_to_tag(self, passages: list[Passage]) -> Rows:
         """Give the windows that cover each passage."""
-        texts = self.encoder.encode([passage.text for passage in passages], [()] * len(passages), cover=True)
+        texts = self.encode(passages, [()] * len(passages), cover=True)
         rows: Rows = []
         for passage, encoded in zip(passages, texts, strict=True):
             passage.offsets, passage.is_long = encoded.offsets, len(encoded.windows) > 1
             passage.tags = {name: [OUTSIDE] * len(encoded.offsets) for name in _TAG_LOGITS}
+            passage.presence = [0.0] * len(encoded.offsets)
             rows += [(window, passage) for window in encoded.windows]
         return rows
 
@@ -98,9 +105,12 @@ class Inference:
         del inputs["target_mask"]
         outputs = self.run_model(inputs)
         for name in _TAG_LOGITS & outputs.keys():
-            for (window, passage), row in zip(batch, best_tags(outputs[name]).tolist(), strict=True):
-                first, stop = window.tagged.start, window.tagged.stop
-                passage.tags[name][first:stop] = row[first + window.shift : stop + window.shift]
+            logits, has_statements = outputs[name].cpu(), self.config.statements and name == "opinion_tag_logits"
+            tags = best_tags(logits, TAG_THRESHOLD) if has_statements else best_tags(logits)
+            _keep_tagged(tags, batch, [passage.tags[name] for _, passage in batch])
+            if has_statements:
+                presence = 1 - probabilities_of(logits)[..., OUTSIDE]
+                _keep_tagged(presence, batch, [passage.presence for _, passage in batch])
         for window, passage in batch:
             if not passage.is_long:
                 self._read_tags(passage)
@@ -116,11 +126,13 @@ class Inference:
             passage.targets = unscored(text, spans_of(text, offsets, passage.tags["tag_logits"]))
         if config.opinions:
             tags = passage.tags["opinion_tag_logits"]
-            words = spans_of(text, offsets, tags, opinions=True) if config.has_layer("words") else []
-            clauses = clauses_of(text) if config.has_layer("implied") else []
+            words = (
+                spans_of(text, offsets, tags, opinions=True) if config.has_layer("words") or config.statements else []
+            )
+            clauses = clauses_of(text) if config.has_layer("implied") and not config.statements else []
             # Words are tried with no target even beside given ones, which must not take what names none.
-            kinds = [UNNAMED, UNNAMED_IMPLIED] if passage.given is None else [UNNAMED]
-            unnamed = kinds if config.has_layer("unnamed") else []
+            relations = [UNNAMED, UNNAMED_IMPLIED] if passage.given is None else [UNNAMED]
+            unnamed = relations if config.has_layer("unnamed") else []
             passage.candidates = Candidates(offsets, list(map(span_of, passage.targets)), words, clauses, unnamed)
 
     @torch.no_grad()
@@ -138,12 +150,17 @@ class Inference:
         self._keep_labels(batch, self.model.classify(states, mask.to(states.device)))
         if pairs := _pairs(batch):
             logits = self.model.link(states, torch.tensor([pair.columns for pair in pairs], device=states.device))
-            for link in links_of(logits.cpu(), pairs, self.config, self.options.top_k, self.options.min_score):
+            if self.config.statements:
+                links = statement_links(logits.cpu(), pairs, batch, self.config, self.options)
+            else:
+                links = links_of(logits.cpu(), pairs, self.config, self.options.top_k, self.options.min_score)
+            for link in links:
                 _, passage = batch[link.pair.columns.row]
                 passage.links.append(link)
 
     def _keep_labels(self, batch: Rows, logits: torch.Tensor) -> None:
-        labels = best_labels(logits.cpu(), self.config.label_names, self.options.top_k, self.options.min_score)
+        probabilities = probabilities_of(logits.cpu())
+        labels = best_labels(probabilities, self.config.label_names, self.options.top_k, self.options.min_score)
         for (window, passage), row in zip(batch, labels, strict=True):
             for target, fields in zip(window.targets, row, strict=False):  # The rest is padding.
                 passage.targets[target].update(fields)  # type: ignore[typeddict-item]
@@ -153,7 +170,10 @@ class Inference:
     def _add_opinions(self, passage: Passage) -> None:
         """Give each prediction its opinions and, if the targets were found, add one for each that names none."""
         links = [link for link in passage.links if _counts(link, passage.targets)]
-        opinions = opinions_of(passage.text, links, passage.candidates.clause_spans if passage.candidates else [])
+        if self.config.statements:
+            opinions = statement_opinions(passage.text, links)
+        else:
+            opinions = opinions_of(passage.text, links, passage.candidates.clause_spans if passage.candidates else [])
         for prediction in passage.given or ():
             prediction["opinions"] = []
         for number, target in enumerate(passage.targets):
@@ -162,6 +182,13 @@ class Inference:
             predictions = [*passage.targets, *map(as_prediction, opinions.get(None, []))]
             predictions.sort(key=lambda item: span_of(item["opinions"][0] if item["start"] is None else item))
             passage.predictions = with_opinions(predictions) if self.config.needs_opinion else predictions
+
+
+def _keep_tagged(values: torch.Tensor, batch: Rows, by_token: list[list]) -> None:
+    """Copy the values of the tokens that each row tags, from `[rows, tokens]` into its passage's list."""
+    for row, (window, _), kept in zip(values.tolist(), batch, by_token, strict=True):
+        first, stop = window.tagged.start, window.tagged.stop
+        kept[first:stop] = row[first + window.shift : stop + window.shift]
 
 
 def _pairs(batch: Rows) -> list[Pair]:

@@ -68,7 +68,7 @@ class TargetDependentNetwork(PreTrainedModel):
         return self.classifier(self.dropout(features)).float() / self.config.temperature
 
     def link(self, hidden_states: Tensor, pairs: Tensor) -> Tensor:
-        """From the encoder's last layer, give each pair's logits, shape `[pairs, 1 + classes + categories]`."""
+        """From the encoder's last layer, give each pair's logits, which `LinkLogits.split` names."""
         return self.get_submodule("linker")(hidden_states, pairs)
 
     def forward(
@@ -97,7 +97,7 @@ class TargetDependentNetwork(PreTrainedModel):
             num_items_in_batch: The labels in all accumulated batches and processes, which `Trainer` counts.
             tags: For a model that extracts, each token's true tag, shape `[rows, tokens]`, padded with -100.
             opinion_tags: The same for opinion words, if the model has opinions.
-            links: With those, shape `[pairs, 9]`: each pair's `PairColumns`, and then its `TruthColumns`.
+            links: With those, shape `[pairs, 13]`: each pair's `PairColumns`, and then its `TruthColumns`.
             **kwargs: For the encoder, such as `output_hidden_states`.
         """
         if target_mask is None and (self.tagger is None or labels is not None):

@@ -7,15 +7,16 @@ from typing import Generic, NamedTuple, TypeVar
 import torch
 
 from .clauses import clause_at
+from .configuration_tdbert import NO_LABEL
 from .predictions import Span
 from .windows import Window, token_range
 
 # A target is tried with this many of the nearest opinions, up to this many tokens away, so pairs grow with the text.
 NEAREST, REACH = 16, 64
-# The kinds of pair. Those after these are a named target with opinion words, by the side that these are on and how far.
+# How a pair is related. Those after these are a named target with opinion words, by their side and their distance.
 UNNAMED, UNNAMED_IMPLIED, IMPLIED = range(3)
 _GAPS = (0, 1, 2, 3, 4, 6, 9, 14, 22, 36)
-KINDS = 4 + 2 * len(_GAPS)
+RELATIONS = 4 + 2 * len(_GAPS)
 
 # A first token, and one past the last.
 Tokens = tuple[int, int]
@@ -30,18 +31,27 @@ class PairColumns(NamedTuple, Generic[Cell]):
     target_stop: Cell
     opinion_first: Cell
     opinion_stop: Cell
-    kind: Cell
+    relation: Cell
 
 
 class TruthColumns(NamedTuple, Generic[Cell]):
-    """What follows the `PairColumns` in `links`: 1 if the pair is linked, and the ids of its label and category."""
+    """What follows the `PairColumns` in `links`: 1 if the pair is linked, and what is known of its opinion.
+
+    Its statement has `tokens_before` and `tokens_after` the opinion's words. What is not known is -100.
+    """
 
     is_linked: Cell
     label: Cell
     category: Cell
+    kind: Cell
+    is_implied: Cell
+    tokens_before: Cell
+    tokens_after: Cell
 
 
 PAIR_WIDTH = len(PairColumns._fields)
+LINK_WIDTH = PAIR_WIDTH + len(TruthColumns._fields)
+UNLINKED = TruthColumns(0, NO_LABEL, NO_LABEL, NO_LABEL, NO_LABEL, NO_LABEL, NO_LABEL)
 
 
 class Pair(NamedTuple):
@@ -53,11 +63,11 @@ class Pair(NamedTuple):
 
     @property
     def is_implied(self) -> bool:
-        return self.columns.kind in (UNNAMED_IMPLIED, IMPLIED)
+        return self.columns.relation in (UNNAMED_IMPLIED, IMPLIED)
 
 
 class Candidates:
-    """A text's targets, opinion words and clauses. The kinds in `unnamed` are tried with no target too."""
+    """A text's targets, opinion words and clauses. The relations in `unnamed` are tried with no target too."""
 
     def __init__(
         self, offsets: list[Span], targets: list[Span], words: list[Span], clauses: list[Span], unnamed: Collection[int]
@@ -74,15 +84,15 @@ class Candidates:
         def tagged(items: Sequence[tuple]) -> Sequence[tuple]:
             return items[bisect_left(items, ((window.tagged.start,),)) : bisect_left(items, ((window.tagged.stop,),))]
 
-        def placed(number: int | None, target: Tokens, opinion: Tokens, span: Span, kind: int) -> Iterator[Pair]:
+        def placed(number: int | None, target: Tokens, opinion: Tokens, span: Span, relation: int) -> Iterator[Pair]:
             first, stop = max(opinion[0] + shift, 0), min(opinion[1] + shift, size)
             if first < stop:
-                columns = PairColumns(row, target[0] + shift, min(target[1] + shift, size), first, stop, kind)
+                columns = PairColumns(row, target[0] + shift, min(target[1] + shift, size), first, stop, relation)
                 yield Pair(number, span, columns)
 
-        for kind in self.unnamed:
-            for opinion, span in tagged(self.words if kind == UNNAMED else self.clauses):
-                yield from placed(None, (-shift, -shift), opinion, span, kind)
+        for relation in self.unnamed:
+            for opinion, span in tagged(self.words if relation == UNNAMED else self.clauses):
+                yield from placed(None, (-shift, -shift), opinion, span, relation)
         for target, (start, _), number in tagged(self.targets):
             if target[0] >= target[1]:
                 continue
@@ -92,16 +102,16 @@ class Candidates:
                 near = sorted(near, key=lambda words: _gap(target, words[0]))[:NEAREST]
             for opinion, span in near:
                 if _gap(target, opinion) <= REACH:
-                    yield from placed(number, target, opinion, span, kind_of(target, opinion))
+                    yield from placed(number, target, opinion, span, relation_of(target, opinion))
             if self.clauses:
                 yield from placed(number, target, *self.clauses[clause_at(self.clause_spans, start)], IMPLIED)
 
 
-def kind_of(target: Tokens, words: Tokens) -> int:
-    """Give the kind of a pair of a named target and opinion words."""
+def relation_of(target: Tokens, words: Tokens) -> int:
+    """Give the relation of a pair of a named target and opinion words."""
     gap = _gap(target, words)
-    kind = IMPLIED + 1 + bisect_right(_GAPS, gap)
-    return kind + len(_GAPS) if gap >= 0 and words[0] < target[0] else kind
+    relation = IMPLIED + 1 + bisect_right(_GAPS, gap)
+    return relation + len(_GAPS) if gap >= 0 and words[0] < target[0] else relation
 
 
 def _gap(one: Tokens, other: Tokens) -> int:

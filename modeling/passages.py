@@ -19,10 +19,12 @@ class Passage:
 
     text: str
     given: list[Prediction] | None  # `None` if the model is to find the targets.
+    heading: str | None = None
     targets: list[Prediction] = field(default_factory=list)  # Those that have a span to score, given or found.
     offsets: list[Span] = field(default_factory=list)
     is_long: bool = False  # Whether it takes several windows to tag.
     tags: dict[str, list[int]] = field(default_factory=dict)  # By the name of the logits that they are from.
+    presence: list[float] = field(default_factory=list)  # The probability that each token is in an opinion.
     candidates: Candidates | None = None
     links: list[Link] = field(default_factory=list)
     predictions: list[Prediction] = field(default_factory=list)
@@ -31,16 +33,16 @@ class Passage:
 class Document:
     """An input without its markup, cut into passages if it has more than `length` characters."""
 
-    def __init__(self, stored: str, given: list[Prediction] | None, length: int | None) -> None:
+    def __init__(self, stored: str, given: list[Prediction] | None, heading: str | None, length: int | None) -> None:
         self._seen, self._given = SeenText(stored), given
         text = self._seen.text
         if self._seen.is_changed:
             given = self._seen.reveal(given)
         self._parts = _parts_of(text, given, length) if length and len(text) > length else {}
-        self.passages = [] if self._parts else [Passage(text, given)]
+        self.passages = [] if self._parts else [Passage(text, given, heading)]
         for (start, end), places in self._parts.items():
             inside = None if given is None else _shifted([given[place] for place in places], -start, text[start:end])
-            self.passages.append(Passage(text[start:end], inside))
+            self.passages.append(Passage(text[start:end], inside, heading))
 
     def predictions(self) -> list[Prediction]:
         """Give the passages' predictions for the stored text. A given target keeps the very offsets that it had."""

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TypeGuard, cast
+from typing import NamedTuple, TypeGuard, cast
 
+from .configuration_tdbert import TargetDependentConfig
+from .headings import read_heading
 from .predictions import Prediction, Span, is_unnamed
 from .spans import check_span, check_target_count, check_text, find_mentions
 
@@ -13,8 +15,15 @@ _BLOCK_CHARACTERS = 1_000_000
 _BLOCK_TARGETS = 10_000
 _EXAMPLE = '{"text": "great food", "targets": ["food"]}'
 
-# A text with its unscored predictions, or with `None` if the model is to find its targets.
-Input = tuple[str, list[Prediction] | None]
+
+class Input(NamedTuple):
+    """A text with its unscored predictions, or with `None` if the model is to find its targets."""
+
+    text: str
+    given: list[Prediction] | None
+    heading: str | None = None
+
+
 Block = list[Input]
 
 
@@ -27,6 +36,7 @@ class Options:
     min_score: float | None = None
     explain: bool = False
     batch_size: int | None = None
+    heading: str | None = None
 
     def __post_init__(self) -> None:
         if self.top_k is not None and self.top_k < 1:
@@ -44,16 +54,17 @@ def is_batch(value: object) -> TypeGuard[Iterable[object]]:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
-def blocks_of(inputs: Iterable[object], targets: object, extract: bool) -> Iterator[Block]:
+def blocks_of(inputs: Iterable[object], options: Options, config: TargetDependentConfig) -> Iterator[Block]:
     """Read the inputs, a bounded number at a time."""
     block: Block = []
     characters = mentions = 0
     for number, item in enumerate(inputs):
         try:
-            text, predictions = read_input(item, targets, extract)
+            text, predictions = read_input(item, options.targets, config.extract)
+            heading = _heading_of(item, options.heading) if config.headings else None
         except ValueError as error:
             raise ValueError(f"Input {number} (counting from 0): {error}") from None
-        block.append((text, predictions))
+        block.append(Input(text, predictions, heading))
         characters += len(text)
         mentions += len(predictions or ())
         if len(block) >= _BLOCK_TEXTS or characters >= _BLOCK_CHARACTERS or mentions >= _BLOCK_TARGETS:
@@ -63,7 +74,9 @@ def blocks_of(inputs: Iterable[object], targets: object, extract: bool) -> Itera
         yield block
 
 
-def read_input(item: object, default_targets: object = None, extract: bool = False) -> Input:
+def read_input(
+    item: object, default_targets: object = None, extract: bool = False
+) -> tuple[str, list[Prediction] | None]:
     """Give an input's text and its predictions, in the order of its targets, with no label yet.
 
     A prediction that has a `reason` is finished; each of the others has a span to score. With `extract`, a text that
@@ -108,6 +121,11 @@ def read_input(item: object, default_targets: object = None, extract: bool = Fal
 def unscored(text: str, spans: Iterable[Span]) -> list[Prediction]:
     """Give a prediction without a label for each span."""
     return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
+
+
+def _heading_of(item: object, default: str | None) -> str | None:
+    heading = item.get("heading") if isinstance(item, Mapping) else None
+    return read_heading(default if _is_missing(heading) else heading)
 
 
 def _mentions(text: str, target: object) -> list[Prediction]:

@@ -48,10 +48,11 @@ class TargetSentimentPipeline(Pipeline):
 
         Args:
             inputs: `{"text": ..., "targets": [...]}`, each target typed or a `{"start": ..., "end": ...}` span; a
-                text alone, for a model that extracts; or any iterable or torch dataset of those.
+                text alone, for a model that extracts; or any iterable or torch dataset of those. An input may have the
+                `heading` that its text answers.
             num_workers: Accepted as in other pipelines, and unused: the tokenizer has its own threads.
-            **options: `targets`, for inputs that have none of their own; `top_k=None` to add `scores` for every
-                label, or a number for that many of the best; `min_score` to mark predictions below it as `doubtful`;
+            **options: `targets` or a `heading`, for inputs that have none of their own; `top_k=None` to add `scores`
+                for every label, or a number for that many of the best; `min_score` to mark those below as `doubtful`;
                 `batch_size`, the most rows that go through the encoder at once, by default as suits the device; and,
                 with `tdbert.pipeline`, `explain=True` to add the words that drove each label.
 
@@ -76,7 +77,7 @@ class TargetSentimentPipeline(Pipeline):
                 "`explain` needs the tdbert package. Install it, and load the model with `tdbert.pipeline`."
             )
         for inputs in groups:
-            for block in blocks_of(inputs, options.targets, self.model.config.extract):
+            for block in blocks_of(inputs, options, self.model.config):
                 yield from self.postprocess(self._forward(self.preprocess(block, options)))
 
     def preprocess(self, block: Block, options: Options) -> Inference:  # type: ignore[override]

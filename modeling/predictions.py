@@ -35,6 +35,8 @@ class FoundOpinion(TypedDict):
     doubtful: NotRequired[Annotated[bool, "min_score"]]
     category: NotRequired[Annotated[str, "categories"]]
     implied: NotRequired[bool]
+    kind: NotRequired[Annotated[str, "kinds"]]
+    statement: NotRequired[Annotated[Extent, "statements"]]
 
 
 class Prediction(TypedDict):

@@ -5,7 +5,7 @@ from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin, i
 
 import datasets
 
-from .configuration_tdbert import LABELS, NO_LABEL, OPINION_LAYERS  # noqa: F401
+from .configuration_tdbert import KINDS, LABELS, NO_LABEL, OPINION_LAYERS  # noqa: F401
 from .predictions import Extent, FoundOpinion, Prediction, Span, WordEffect, is_unnamed, span_of  # noqa: F401
 
 Item = TypeVar("Item", bound=Mapping[str, object])
@@ -14,7 +14,7 @@ CONFLICT = LABELS[3]
 # Beside `OPINION_LAYERS`, a record may say that its implied opinions' spans are marked. Most corpora leave a guess.
 EXACT_CLAUSES = "clauses"
 # The options that a model is trained with, rather than called with.
-MODEL_OPTIONS = ("opinions", "categories")
+MODEL_OPTIONS = ("opinions", "categories", "kinds", "statements")
 
 
 class Fields(dict[str, Any]):
@@ -24,11 +24,16 @@ class Fields(dict[str, Any]):
 
 
 class Opinion(Extent):
-    """What is said of a target: its words or, if it is `implied`, its clause. Without a label, it has its target's."""
+    """What is said of a target: its words or, if it is `implied`, those that tell of the event.
+
+    Without a label, it has its target's. Its `statement` is the shortest stretch of the text that makes its point.
+    """
 
     label: NotRequired[str]
     category: NotRequired[str]
     implied: NotRequired[bool]
+    kind: NotRequired[str]
+    statement: NotRequired[Extent]
 
 
 class Target(TypedDict):
@@ -55,6 +60,7 @@ class Record(TypedDict):
     """A text with its targets. The labels of the `ignored` ones are neither trained on nor scored.
 
     `annotated` has those of `OPINION_LAYERS` that its source marks. Of the others nothing is known.
+    `heading` is the question or column heading that the text answers.
     """
 
     text: str
@@ -63,6 +69,7 @@ class Record(TypedDict):
     domain: NotRequired[str]
     annotated: NotRequired[list[str]]
     unknown: NotRequired[list[Unknown]]
+    heading: NotRequired[str | None]
 
 
 def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> Fields:

@@ -51,7 +51,7 @@ class EncodedText:
 
 @dataclass(slots=True)
 class Frame:
-    """What goes around a text's tokens: the special tokens and, for the QA variants, the question."""
+    """What goes around a text's tokens: the special tokens and, after it, a QA variant's question or a heading."""
 
     before: dict[str, list[int]]
     after: dict[str, list[int]]
@@ -74,20 +74,28 @@ class WindowEncoder:
         self.tokenizer, self.step = tokenizer, config.window_step
         self.question = config.question if config.asks_question else None
         self.limit = int(min(config.max_seq_length or tokenizer.model_max_length, tokenizer.model_max_length))
-        self.plain_frame = self._frames(None)[0]
+        self.plain_frame, self.reads_headings = self._frames(None)[0], config.headings
         self._unknown = tokenizer.unk_token_id if config.names_symbols else None
         self._symbol_ids: dict[str, list[int]] = {}
         special = set(tokenizer.all_special_tokens) - {tokenizer.unk_token}
         id_of: Callable = tokenizer.convert_tokens_to_ids
         self._spellings = {id_of(token): id_of(list(token)) for token in special}
 
-    def encode(self, texts: Sequence[str], spans: Sequence[Sequence[Span]], cover: bool = False) -> list[EncodedText]:
+    def encode(
+        self,
+        texts: Sequence[str],
+        spans: Sequence[Sequence[Span]],
+        cover: bool = False,
+        headings: Sequence[str | None] = (),
+    ) -> list[EncodedText]:
         """Give each text's windows: those that its targets need and, with `cover`, one that tags each token."""
         encoded = [EncodedText() for _ in texts]
         wanted = [number for number, targets in enumerate(spans) if targets or cover]
+        frames = {heading: self._heading_frame(heading) for heading in set(headings) if heading and self.reads_headings}
         for number, (ids, offsets) in zip(wanted, self._tokens([texts[number] for number in wanted]), strict=True):
             ids, offsets = self._name_symbols(texts[number], *self._spell_out(ids, offsets))
-            encoded[number] = self._cut(texts[number], spans[number], ids, offsets, cover)
+            frame = frames.get(headings[number] or "", self.plain_frame) if frames else self.plain_frame
+            encoded[number] = self._cut(texts[number], spans[number], ids, offsets, cover, frame)
         return encoded
 
     def pad(self, windows: Sequence[Window]) -> dict[str, torch.Tensor]:
@@ -143,6 +151,12 @@ class WindowEncoder:
                 yield from zip(ids, [(start + first, start + last) for first, last in offsets], strict=True)
             start += len(run)
 
+    def _heading_frame(self, heading: str) -> Frame:
+        """A heading is cut to a quarter of the window, to leave room for the text."""
+        _, offsets = next(self._tokens([heading]))
+        kept = offsets[: self.limit // 4]
+        return self._frames([heading[: kept[-1][1]]])[0] if kept else self.plain_frame
+
     def _frames(self, questions: list[str] | None) -> list[Frame]:
         """Let the tokenizer lay out a one-letter text, alone or with each question, and keep what surrounds it."""
         tokens = self._tokenize(["a"] * len(questions), questions) if questions else self._tokenize(["a"])
@@ -160,9 +174,11 @@ class WindowEncoder:
             frames.append(Frame(before, after, types[first]))
         return frames
 
-    def _cut(self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span], cover: bool) -> EncodedText:
+    def _cut(
+        self, text: str, spans: Sequence[Span], ids: list[int], offsets: list[Span], cover: bool, text_frame: Frame
+    ) -> EncodedText:
         target_tokens = [tokens_of(span, text, offsets) for span in spans]
-        frames = [self.plain_frame] * len(spans)
+        frames = [text_frame] * len(spans)
         if self.question:
             # A target's copy in the question is cut to a quarter of the window, to leave room for the target itself.
             most = self.limit // 4
@@ -182,8 +198,8 @@ class WindowEncoder:
             return windows[key]
 
         if cover:
-            for first, tagged in _cover(len(ids), self.limit - len(self.plain_frame), self.step):
-                window(first, first, self.plain_frame).tagged = tagged
+            for first, tagged in _cover(len(ids), self.limit - len(text_frame), self.step):
+                window(first, first, text_frame).tagged = tagged
         refused = {}
         for target, (tokens, frame) in enumerate(zip(target_tokens, frames, strict=True)):
             room = self.limit - len(frame)

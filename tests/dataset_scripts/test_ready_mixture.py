@@ -63,7 +63,7 @@ def test_what_a_record_does_not_know_gets_no_loss(encoder_dir):
     assert (plain.opinion_tags[2:5], masked.opinion_tags[2:5]) == ([0, 0, 0], [0, NO_LABEL, 0])
     # Only where the clause is known are the others taught to hold nothing.
     for window, expected in ((plain, [1]), (masked, [0, 1, 0])):
-        assert [truth.is_linked for pair, truth in window.links if pair.kind == UNNAMED_IMPLIED] == expected
+        assert [truth.is_linked for pair, truth in window.links if pair.relation == UNNAMED_IMPLIED] == expected
 
 
 @pytest.mark.usefixtures("data_dir")

@@ -43,10 +43,10 @@ class Rigged:
     def link(self, ids, pairs):
         self.pairs += len(pairs)
         rows, logits = list(map(self.tokenizer.convert_ids_to_tokens, ids)), []
-        for row, target, _, first, stop, kind in pairs.tolist():
+        for row, target, _, first, stop, relation in pairs.tolist():
             words, between = rows[row][first:stop], rows[row][min(target, first) : max(target, first)]
             linked = "." not in between and words != ["tiny"]
-            linked = {UNNAMED: words == ["tiny"], UNNAMED_IMPLIED: "never" in words, IMPLIED: True}.get(kind, linked)
+            linked = {UNNAMED: words == ["tiny"], UNNAMED_IMPLIED: "never" in words, IMPLIED: True}.get(relation, linked)
             logits.append([9 if linked else -9, *([0, 0, 2] if "great" in words else [2, 0, 0])])
         return torch.tensor(logits, dtype=torch.float32)
 
@@ -189,7 +189,7 @@ def true_links(encoder_dir, record, **options):
     model, tokenizer = make_model(encoder_dir, opinions=True, **options)
     batch = tdbert.DataCollatorForTargetClassification(tokenizer, model.config)([record])
     assert model.train()(**batch).loss.isfinite()
-    return batch, {(t, first, stop): rest for _, t, _, first, stop, _, *rest in batch["links"].tolist()}
+    return batch, {(t, first, stop): rest[:3] for _, t, _, first, stop, _, *rest in batch["links"].tolist()}
 
 
 SOUP = {

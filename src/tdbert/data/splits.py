@@ -4,7 +4,7 @@ import random
 from collections.abc import Collection, Sequence
 
 from tdbert.dataset_scripts.mixture import MIXED_CORPORA, load_mixture
-from tdbert.dataset_scripts.ready_mixture import VALIDATED_ON, load_ready_mixture, ready_corpora
+from tdbert.dataset_scripts.ready_mixture import OPEN_CORPORA, load_ready_mixture, ready_corpora
 from tdbert.files.tables import Files
 from tdbert.modeling.schema import LABELS, Record, named
 from tdbert.options import OptionError, option
@@ -65,9 +65,9 @@ def load_mixed_splits(
         )
         name, facts = MIXED_CORPORA[0], {"corpora": [*MIXED_CORPORA], "left_out_domain": leave_out_domain}
     else:
-        corpora = ready_corpora(mixture == "ready-multilingual", leave_out_domain)
+        corpora = ready_corpora(mixture, leave_out_domain)
         splits, name = load_ready_mixture(corpora, leave_out_domain, conflict, excluded), leave_out_domain or corpora[0]
-        facts = {"corpora": corpora, "left_out_domain": None, "validated_on": [n for n in VALIDATED_ON if n in corpora]}
+        facts = {"corpora": corpora, "left_out_domain": None, "validated_on": [*OPEN_CORPORA]}
     return Data(splits | users.splits, labels, name, users.own_splits, users.notes, facts)
 
 

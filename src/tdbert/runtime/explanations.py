@@ -59,7 +59,7 @@ def explain(inference: Inference) -> None:
     for prediction in chain(*labelled):
         prediction["explanation"] = []  # It stays so for an unnamed target, whose opinion's words say why.
     scored = list(map(named, labelled))
-    encoded = inference.encoder.encode(texts, [list(map(span_of, predictions)) for predictions in scored])
+    encoded = inference.encode(inference.passages, [list(map(span_of, items)) for items in scored], cover=False)
     trials = chain.from_iterable(map(_trials, texts, encoded, scored))
     labels = inference.config.label_names
     results: dict[int, list[list[float]]] = {}  # For each trial: the probability of every label, for each target.

@@ -164,6 +164,8 @@ def _check_settings(config: TargetDependentConfig) -> None:
         raise ValueError(f"The question {config.question!r} names no target. Put {{target}} where it belongs.")
     if config.asks_question and config.extract:
         raise ValueError(f"{config.variant} must be told its target, so it cannot extract. Use the variant td.")
+    if config.asks_question and config.headings:
+        raise ValueError(f"{config.variant} reads its question in a heading's place. For headings, use the variant td.")
     if not (lowest := min(config.temperature, config.opinion_temperature)) > 0:
         raise ValueError(f"The temperature is {lowest}. Make it more than 0.")
     if config.opinions and not (config.opinion_layers and set(config.opinion_layers) <= set(OPINION_LAYERS)):

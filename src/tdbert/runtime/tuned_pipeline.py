@@ -76,7 +76,7 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
         self.finds_opinions: bool = self.model.config.opinions
 
     def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
-        blocks = (block for inputs in groups for block in blocks_of(inputs, options.targets, self.extracts))
+        blocks = (block for inputs in groups for block in blocks_of(inputs, options, self.model.config))
         for inference in one_ahead(blocks, partial(self.preprocess, options=options), TunedInference.first_pass):
             # What follows tokenises too, so it waits until the other thread is done.
             inference.second_pass()

@@ -10,6 +10,7 @@ from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
 from .metrics import compute_metrics, extraction_metrics, scored_targets
 from .opinion_metrics import opinion_metrics
+from .overlap_metrics import overlap_metrics
 
 
 class RecordPredictions(NamedTuple):
@@ -26,16 +27,22 @@ def predict_records(
     """Classify the true targets and, with `find`, extract targets from the bare texts too."""
     classified, extracted = classify_targets(classify, records), None
     if find and classify.extracts:
-        results = progress("Extracting", classify(record["text"] for record in records), total=len(records), brief=True)
+        inputs = (as_input(record) for record in records)
+        results = progress("Extracting", classify(inputs), total=len(records), brief=True)
         extracted = [scorable(record, predictions) for record, predictions in zip(records, results, strict=True)]
     return RecordPredictions(classified, extracted, classify.finds_opinions and find)
+
+
+def as_input(record: Record) -> dict[str, object]:
+    """Give what a model may see of a record."""
+    return {"text": record["text"], "heading": record.get("heading")}
 
 
 def classify_targets(
     classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
 ) -> list[list[Prediction]]:
     """Give each record's predictions for its `scored_targets`."""
-    inputs = ({"text": record["text"], "targets": scored_targets(record, classify.labels)} for record in records)
+    inputs = (as_input(record) | {"targets": scored_targets(record, classify.labels)} for record in records)
     results = list(progress("Scoring", classify(inputs, **options), total=len(records), brief=True))
     for prediction in chain.from_iterable(results):
         if prediction["label"] is None:
@@ -74,6 +81,7 @@ def score_records(
         metrics |= extraction_metrics(records, outputs.extracted, classify.labels)
         if classify.finds_opinions:
             metrics |= opinion_metrics(records, outputs.extracted, bool(classify.model.config.categories))
+            metrics |= overlap_metrics(records, outputs.extracted)
     spans = sum(len(named(record["targets"])) + len(record["ignored"]) for record in records)
     return {**metrics, "num_left_out": spans - len(targets)}
 

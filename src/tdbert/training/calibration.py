@@ -7,23 +7,26 @@ from functools import cache
 from pathlib import Path
 
 import torch
+from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import cross_entropy
 
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
 from tdbert.modeling.decoding_opinions import with_opinions
-from tdbert.modeling.schema import Prediction, Record, all_targets, named
+from tdbert.modeling.schema import Prediction, Record, all_targets, layers_of, named
 from tdbert.options import option
 from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
-from tdbert.scoring.evaluation import classify_targets, scorable
+from tdbert.scoring.evaluation import as_input, classify_targets, scorable
 from tdbert.scoring.metrics import extraction_metrics, scored_targets
 from tdbert.scoring.opinion_metrics import links_of, opinion_metrics
+from tdbert.scoring.overlap_metrics import match_opinions, overlap_metrics, stated_opinions
 
 # With fewer, one mistake more or less moves the temperature further than leaving it at 1 would.
 MIN_TARGETS = 50
 # Bounded, because on targets that are all right the best temperature is 0, and on all wrong ones infinite.
 _TEMPERATURES = torch.logspace(-1, 3, steps=401, base=2)
 _LINK_THRESHOLDS = (0.5, 0.4, 0.3, 0.6)
+_EVERY_OPINION = 1e-6
 # Each threshold takes a pass over the texts.
 _MAX_TEXTS = 600
 
@@ -36,8 +39,10 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
         return
     true_labels = [target["label"] for record in records for target in scored_targets(record, classify.labels)]
     scores = [item["scores"] for items in classify_targets(classify, records, top_k=None) for item in items]
-    fitted = {"temperature": fit_temperature(classify.labels, scores, true_labels)}
-    if classify.finds_opinions:
+    fitted: dict[str, object] = {"temperature": fit_temperature(classify.labels, scores, true_labels)}
+    if classify.model.config.statements:
+        fitted |= calibrate_statements(classify, records)
+    elif classify.finds_opinions:
         fitted |= calibrate_opinions(classify, random.Random(0).sample(records, min(len(records), _MAX_TEXTS)))
     write_json(folder / "config.json", json.loads((folder / "config.json").read_bytes()) | fitted)
     classify.model.config.update(fitted)
@@ -46,7 +51,7 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
 
 def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, float]:
     """Fit a temperature on the correctly predicted links, if they are enough. Choose the other settings by F1."""
-    config, texts = classify.model.config, [record["text"] for record in records]
+    config, texts = classify.model.config, list(map(as_input, records))
 
     @cache
     def predict_at(threshold: float) -> list[list[Prediction]]:
@@ -67,10 +72,49 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
         return {}
     config.opinion_temperature = fit_temperature(classify.labels, scores, true_labels)
     best = max(_LINK_THRESHOLDS, key=opinion_f1)
-    all_f1 = extraction_metrics(records, predict_at(best), classify.labels)["end_to_end_f1"]
-    linked_f1 = extraction_metrics(records, map(with_opinions, predict_at(best)), classify.labels)["end_to_end_f1"]
     fitted = {"opinion_temperature": config.opinion_temperature, "link_threshold": best}
-    return fitted | {"needs_opinion": linked_f1 > all_f1}
+    return fitted | {"needs_opinion": _needs_opinion(records, predict_at(best), classify.labels)}
+
+
+def calibrate_statements(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, object]:
+    """Make an opinion's score the probability that it overlaps a true one with its label, and choose the threshold."""
+    records = [record for record in records if {"words", "implied"} <= set(layers_of(record))]
+    config, inputs = classify.model.config, list(map(as_input, records))
+    default_threshold, config.link_threshold = config.link_threshold, _EVERY_OPINION
+    presences, is_there, scores, true_labels = [], [], [], []
+    for record, predictions in zip(records, classify(inputs, top_k=None), strict=True):
+        predicted = stated_opinions(predictions)
+        pairs = match_opinions(stated_opinions(all_targets(record)), predicted, by_label=False)
+        presences += [sum((opinion.scores or {}).values()) for opinion in predicted]
+        is_there += [any(opinion is matched for _, matched in pairs) for opinion in predicted]
+        scores += [matched.scores or {} for _, matched in pairs]
+        true_labels += [str(true.label) for true, _ in pairs]
+    config.link_threshold = default_threshold
+    if len(scores) < MIN_TARGETS or all(is_there):
+        return {}
+    curve = LogisticRegression().fit(torch.tensor(presences).logit(eps=1e-6)[:, None].numpy(), is_there)
+    fitted = {
+        "opinion_temperature": fit_temperature(classify.labels, scores, true_labels),
+        "presence_calibration": [round(float(value), 3) for value in (curve.coef_[0, 0], curve.intercept_[0])],
+    }
+    config.update(fitted | {"link_threshold": min(_LINK_THRESHOLDS)})
+    at_lowest = classify(inputs)
+    above = {threshold: [_above(threshold, items) for items in at_lowest] for threshold in _LINK_THRESHOLDS}
+    best = max(above, key=lambda threshold: overlap_metrics(records, above[threshold])["overlap_f1"] or 0)
+    return fitted | {"link_threshold": best, "needs_opinion": _needs_opinion(records, above[best], classify.labels)}
+
+
+def _above(threshold: float, predictions: list[Prediction]) -> list[Prediction]:
+    kept: list[Prediction] = [
+        item | {"opinions": [opinion for opinion in item["opinions"] if opinion["score"] > threshold]}
+        for item in predictions
+    ]
+    return [item for item in kept if item["opinions"] or item["start"] is not None]
+
+
+def _needs_opinion(records: Sequence[Record], extracted: list[list[Prediction]], labels: list[str]) -> bool:
+    all_f1 = extraction_metrics(records, extracted, labels)["end_to_end_f1"]
+    return extraction_metrics(records, map(with_opinions, extracted), labels)["end_to_end_f1"] > all_f1
 
 
 def fit_temperature(labels: list[str], scores: list[dict[str, float]], true_labels: list[str]) -> float:

@@ -16,7 +16,7 @@ from tdbert.runtime.loading import find_model
 from .recipes import Preset
 
 # The settings that calibration fitted. A few texts are not enough to fit them again.
-_FITTED = ("temperature", "opinion_temperature", "link_threshold")
+_FITTED = ("temperature", "opinion_temperature", "presence_calibration", "link_threshold")
 _TEXTS, _BATCH_SIZE, _MAX_CHARACTERS = 900, 6, 200
 # Softened scores also tell how the unlikely labels rank.
 _TEMPERATURE = 3.0
@@ -35,7 +35,7 @@ def kept_labels(recipe: Preset, conflict: bool) -> list[str]:
     return config.label_names
 
 
-def kept_settings(config: TargetDependentConfig, records: Sequence[Record]) -> dict[str, float]:
+def kept_settings(config: TargetDependentConfig, records: Sequence[Record]) -> dict[str, object]:
     """Give the starting model's calibration. `needs_opinion` is dropped if the records have targets without one."""
     polar = (target for record in records for target in named(record["targets"]) if target["label"] != "neutral")
     needs_opinion = config.needs_opinion and all(target.get("opinions") for target in polar)

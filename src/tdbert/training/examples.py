@@ -57,12 +57,12 @@ def join_unlike(records: Sequence[Record], fraction: float, seed: str) -> list[R
     The two have different labels, so that the mood of a whole text no longer gives a target's label away.
     """
     pairs_left = round(fraction * sum(bool(record["targets"]) for record in records)) // 2
-    # By annotation layers, since a pair is trained only on those that both texts have, and then by labels.
-    groups: dict[frozenset[str], dict[frozenset[str], list[Record]]] = {}
+    # By heading and by annotation layers, since a pair is trained only on those that both have, and then by labels.
+    groups: dict[tuple[str | None, frozenset[str]], dict[frozenset[str], list[Record]]] = {}
     done = []
     for record in random.Random(seed).sample(records, len(records)):
         labels = frozenset(target["label"] for target in record["targets"])
-        waiting = groups.setdefault(frozenset(layers_of(record)), {})
+        waiting = groups.setdefault((record.get("heading"), frozenset(layers_of(record))), {})
         has_room = len(record["targets"]) <= MAX_TARGETS // 2 and len(record["text"]) < MAX_TEXT_LENGTH // 2
         unlike = next((others for key, others in waiting.items() if others and key != labels), None)
         if not (pairs_left and labels and has_room):

@@ -7,6 +7,7 @@ import torch
 from tdbert.data.loading import Data
 from tdbert.files.terminal import summary
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
+from tdbert.modeling.headings import read_heading
 from tdbert.modeling.schema import OPINION_LAYERS, Record, all_targets, layers_of
 from tdbert.options import OptionError, option
 from tdbert.runtime.loading import ModelSource
@@ -15,9 +16,9 @@ from tdbert.runtime.models import VARIANTS, TargetDependentModel, variant_class
 from .recipes import Preset
 
 MAX_CATEGORIES = 1000
-_CHOSEN = ("variant", "question", "max_seq_length", "extract", "passage_length", "names_symbols", "complaint_threshold")
+_CHOSEN = ("variant", "question", "max_seq_length", "extract", "passage_length", "names_symbols")
 # Not the temperature, which holds only for the weights that it was fitted to.
-_INHERITED = (*_CHOSEN, "classifier_dropout", "window_step")
+_INHERITED = (*_CHOSEN, "classifier_dropout", "window_step", "complaint_threshold")
 
 
 def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDependentModel:
@@ -32,6 +33,9 @@ def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepe
     if recipe.opinions:
         settings |= _opinion_settings(recipe, data.splits["train"], earlier)
     model_class = variant_class(TargetDependentConfig(**settings).variant)
+    has_headings = any(read_heading(record.get("heading")) for record in data.splits["train"])
+    if not model_class.asks_question and (has_headings or (earlier and earlier.headings)):
+        settings["headings"] = True
     if recipe.question is not None and not model_class.asks_question:
         cure = f"Add {option('variant', 'qa-mul')}, or leave out {option('question')}."
         raise OptionError("question", f"{model_class.title} asks no question. {cure}")
@@ -51,7 +55,7 @@ def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepe
 def _opinion_settings(
     recipe: Preset, records: Sequence[Record], earlier: TargetDependentConfig | None
 ) -> dict[str, object]:
-    """A model gives the layers and categories that its training data has, or that its checkpoint had learnt."""
+    """A model gives what its training data marks of opinions, and what its checkpoint had learnt."""
     targets = (target for record in records for target in all_targets(record))
     opinions = [opinion for target in targets for opinion in target.get("opinions") or ()]
     layers = {layer for record in records for layer in layers_of(record)}
@@ -73,7 +77,13 @@ def _opinion_settings(
         if len(categories) > MAX_CATEGORIES:
             raise ValueError(f"The data has {len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
     ordered = [layer for layer in OPINION_LAYERS if layer in layers]
-    return {"opinions": True, "opinion_layers": ordered, "categories": categories or None}
+    return {
+        "opinions": True,
+        "opinion_layers": ordered,
+        "categories": categories or None,
+        "kinds": bool(earlier and earlier.kinds) or any(opinion.get("kind") for opinion in opinions),
+        "statements": bool(earlier and earlier.statements) or any(opinion.get("statement") for opinion in opinions),
+    }
 
 
 def _keep_categories(weights: dict[str, torch.Tensor], layer: torch.nn.Module) -> None:

@@ -17,7 +17,7 @@ class Preset:
         row_per_target: Whether TD-BERT encodes a text again for each target, so that batches count targets.
         min_steps: A small corpus gets more epochs until it has this many updates.
         head_rate: How many times the learning rate the layers on top of the encoder get.
-        mixture: What a run that names no data trains on: "general", "ready" or "ready-multilingual".
+        mixture: What a run that names no data trains on: "general", or one of the ready models' `MIXTURES`.
         corrects: Whether the run keeps a trained model's labels, distils from it, and compares with it.
         lora_rank: The rank of the encoder's updates, or `None` to train all of it.
 
@@ -43,7 +43,6 @@ class Preset:
     corrects: bool = False
     passage_length: int | None = None
     names_symbols: bool | None = None
-    complaint_threshold: float | None = None
     layer_decay: float = 1.0
     join_fraction: float = 0.0
     neighbour_fraction: float = 0.0
@@ -63,8 +62,8 @@ def _best(encoder: str, rate: float, layer_decay: float) -> Preset:
 
 def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
     """The rank is the largest power of two with which an adapter and the heads stay under 10 MB."""
-    plain = Preset(_arguments(rate, epochs, 12), model_name_or_path=encoder, mixture=mixture, lora_rank=rank)
-    return replace(plain, opinions=True, passage_length=800, names_symbols=True, complaint_threshold=0.3)
+    plain = Preset(_arguments(rate, epochs, 32), model_name_or_path=encoder, mixture=mixture, lora_rank=rank)
+    return replace(plain, opinions=True, passage_length=800, names_symbols=True)
 
 
 # docs/training.md has the reasons for these values.
@@ -86,7 +85,7 @@ PRESETS = {
     "large": _best("FacebookAI/roberta-large", 3e-5, 0.92),
     "correct": Preset(_arguments(4e-5, 4, 8), model_name_or_path=DEFAULT_MODEL, min_steps=60, corrects=True),
     "ready-fast": _ready("intfloat/e5-small-v2", 1e-3, 4, 32),
-    "ready-accurate": _ready("FacebookAI/roberta-base", 6e-4, 3, 16),
+    "ready-accurate": _ready("FacebookAI/roberta-base", 6e-4, 3, 16, "ready-research"),
     "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 6e-4, 3, 16, "ready-multilingual"),
 }
 # What `default` becomes for a model with opinions, whose heads have much more to learn.
