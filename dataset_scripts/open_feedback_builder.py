@@ -7,8 +7,8 @@ from tdbert.modeling.schema import OPINION_LAYERS, Record, Target
 
 from .builders import CorpusBuilder
 from .links import make_opinion
-from .open_labels import read_labelled
-from .open_texts import READERS
+from .open_labels import StoredLabels, opinions_of, read_stored
+from .open_texts import READERS, read_texts
 from .records import make_target, merge_opinions
 
 # A whole source is held out, since users bring fields that no model has seen.
@@ -26,10 +26,18 @@ class OpenFeedback(CorpusBuilder):
     has_domains = has_statements = True
 
     def _read(self, path: Path) -> Iterator[Record]:
-        for labelled in read_labelled(path.stem, path.parent):
-            rows: list[Target] = [make_target(*mention, "neutral") for mention in labelled.mentions]
-            for target, words, statement, label, kind, implied in labelled.opinions:
-                start, end = target or (None, None)
-                opinion = make_opinion(words, label, None, implied=implied, kind=kind, statement=statement)
-                rows.append({"start": start, "end": end, "label": label, "opinions": [opinion]})
-            yield self._record(labelled.text, merge_opinions(rows), path.stem, labelled.heading)
+        texts = read_texts(path.stem)
+        for stored in read_stored(path.stem, path.parent):
+            if not stored.get("skipped"):
+                row = texts[stored["row"]]
+                yield self._record(row.text[slice(*stored["passage"])], targets_of(stored), path.stem, row.heading)
+
+
+def targets_of(stored: StoredLabels) -> list[Target]:
+    """Give a passage's targets with their opinions."""
+    rows = [make_target(start, end, "neutral") for start, end in stored.get("mentions", [])]
+    for target, words, statement, label, kind, implied in opinions_of(stored):
+        start, end = target or (None, None)
+        opinion = make_opinion(words, label, None, implied=implied, kind=kind, statement=statement)
+        rows.append({"start": start, "end": end, "label": label, "opinions": [opinion]})
+    return merge_opinions(rows)

@@ -62,19 +62,23 @@ def read_labelled(source: str, folder: Path = LABELS_FOLDER) -> Iterator[Labelle
         if stored.get("skipped"):
             continue
         row, (start, end) = texts[stored["row"]], stored["passage"]
-        opinions = [
-            LabelledOpinion(
-                target=None if target is None else _span(target),
-                words=_span(words),
-                statement=_span(statement),
-                label=_LABELS[code[0]],
-                kind=_KINDS[code[1]],
-                implied=code.endswith("~"),
-            )
-            for code, target, words, statement in stored.get("opinions", [])
-        ]
+        opinions = opinions_of(stored)
         mentions = [_span(mention) for mention in stored.get("mentions", [])]
         yield LabelledText(stored["row"], stored["round"], row.text[start:end], row.heading, opinions, mentions)
+
+
+def opinions_of(stored: StoredLabels) -> list[LabelledOpinion]:
+    return [
+        LabelledOpinion(
+            target=None if target is None else _span(target),
+            words=_span(words),
+            statement=_span(statement),
+            label=_LABELS[code[0]],
+            kind=_KINDS[code[1]],
+            implied=code.endswith("~"),
+        )
+        for code, target, words, statement in stored.get("opinions", [])
+    ]
 
 
 def _span(offsets: Span) -> Span:
