@@ -28,6 +28,14 @@ def draw(args: argparse.Namespace) -> None:
         write_batch(path, batch)
 
 
+def choose(args: argparse.Namespace) -> None:
+    from labelling.choosing import least_sure  # Here, so that `check` does not wait for torch.
+
+    items = least_sure(list(read_batch(args.pool).values()), args.model, args.size * len(args.batches))
+    for number, path in enumerate(args.batches):
+        write_batch(path, items[number :: len(args.batches)])
+
+
 def check(args: argparse.Namespace) -> None:
     items = read_batch(args.batch)
     answers, problems = read_answers(args.answers, items)
@@ -84,6 +92,13 @@ def main() -> None:
     command.add_argument("--seed", type=int, required=True)
     command.add_argument("--share", nargs=2, action="append", default=[], metavar=("SOURCE", "PER_HUNDRED"))
     command.set_defaults(run=draw)
+
+    command = commands.add_parser("choose", help="write batches of the texts in a larger one that a model doubts most")
+    command.add_argument("pool", type=Path)
+    command.add_argument("batches", type=Path, nargs="+", help="the .txt files to write")
+    command.add_argument("--model", required=True, help="one with statements, whose scores show its doubt")
+    command.add_argument("--size", type=int, default=500)
+    command.set_defaults(run=choose)
 
     command = commands.add_parser("check", help="list the bad and missing lines of an answer file")
     command.add_argument("batch", type=Path)
