@@ -27,6 +27,7 @@ _FORMAT_2_SETTINGS = (
     *("opinion_layers", "categories", "opinion_temperature", "link_threshold", "needs_opinion"),
     *("window_step", "passage_length", "names_symbols", "complaint_threshold"),
 )
+_FORMAT_3_SETTINGS = ("kinds", "statements", "headings", "presence_calibration")
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,10 @@ class Card:
 
 
 def settings_to_hash(config: dict[str, object]) -> dict[str, object]:
-    """Give a config that uses nothing of format 2 as format 1 had it, so that the hashes in stored files still hold."""
+    """Give a config as the earliest format that can hold it had it, so that the hashes in stored files still hold."""
+    if any(map(config.get, _FORMAT_3_SETTINGS)):
+        return config
+    config = {name: value for name, value in config.items() if name not in _FORMAT_3_SETTINGS}
     if config.get("window_step", 0.5) != 0.5 or any(map(config.get, ("opinions", "passage_length", "names_symbols"))):
         return config
     earlier = {name: value for name, value in config.items() if name not in ("opinions", *_FORMAT_2_SETTINGS)}
