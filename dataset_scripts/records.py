@@ -13,6 +13,14 @@ from tdbert.modeling.schema import CONFLICT, Record, Target, is_unnamed, layers_
 _DECORATION = re.compile("[\u00a8\u00b4\u02b9-\u02bf\u0640\u064b-\u0652\u20e3\ufe00-\ufe0f\ufffd\U0001f3fb-\U0001f3ff]")
 
 
+class StatedSpan(NamedTuple):
+    """A stretch of a text as a file states it, by its words or offsets."""
+
+    words: Any
+    start: Any = None
+    end: Any = None
+
+
 class StatedOpinion(NamedTuple):
     """An opinion as a file states it, by its words or offsets. With neither, it is implied."""
 
@@ -22,6 +30,8 @@ class StatedOpinion(NamedTuple):
     end: Any = None
     category: str | None = None
     implied: bool = False
+    kind: str | None = None
+    statement: StatedSpan | None = None
 
 
 class Annotation(NamedTuple):
@@ -46,6 +56,7 @@ class Entry(NamedTuple):
     domain: str | None = None
     layers: Sequence[str] | None = None
     is_partial: bool = False
+    heading: str | None = None
 
 
 def text_key(text: str) -> str:

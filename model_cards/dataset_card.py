@@ -36,6 +36,7 @@ def dataset_card(
         corpora={name: CORPORA[name] for name in corpora},
         counts={name: {split: _count(rows) for split, rows in splits.items()} for name, splits in corpora.items()},
         has_opinions=any("annotated" in rows.features for splits in corpora.values() for rows in splits.values()),
+        has_statements=any("heading" in rows.features for splits in corpora.values() for rows in splits.values()),
         labels=LABELS if conflict else LABELS[:3],
     )
     return Card.stamped(text, None)

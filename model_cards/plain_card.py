@@ -53,6 +53,14 @@ _EXTRACTION = "\nGiven a text alone, as in `classify(text)`, it finds the target
 _OPINIONS = """
 Each prediction also has `opinions`: what is said of that target, each with its `text`, offsets, `label` and `score`.
 """
+_KINDS = "An opinion's `kind` is `specific`, `verdict` (it judges the whole) or `request` (it asks for a change).\n"
+_STATEMENTS = """\
+An opinion's `statement` has the offsets of the shortest part of the text that makes its point. Its `score` is the
+probability that it is there and has this label.
+"""
+_HEADINGS = """
+An input may have a `heading`, such as "What could we do better?": the question that its text answers.
+"""
 _LAYERS = {"words": "opinion words", "unnamed": "opinions that name no target", "implied": "implied opinions"}
 _NO_RESULTS = """
 ## Data and results
@@ -89,6 +97,12 @@ def overview(config: TargetDependentConfig, title: str) -> str:
     if config.opinions:
         extraction += _OPINIONS
         rows["Also finds"] = ", ".join(_LAYERS[layer] for layer in config.opinion_layers or ())
+    if config.kinds:
+        extraction += _KINDS
+    if config.statements:
+        extraction += _STATEMENTS
+    if config.headings:
+        extraction += _HEADINGS
     if config.categories:
         rows["Categories"] = ", ".join(map(escape, config.categories))
     return _OVERVIEW.format(

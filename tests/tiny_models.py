@@ -76,6 +76,16 @@ def make_pipeline(folder, variant="td", **options):
     return tdbert.TargetSentimentPipeline(model=model, tokenizer=tokenizer, device="cpu")
 
 
+def make_statement_pipeline(folder):
+    """Random heads that find many opinions, of varied kinds and statements, and read headings."""
+    classify = make_pipeline(folder, kinds=True, statements=True, headings=True, link_threshold=0.1)
+    for layer in (classify.model.tagger, *classify.model.linker.modules()):
+        if isinstance(layer, torch.nn.Linear):
+            torch.nn.init.normal_(layer.weight, std=2 / layer.in_features**0.5)
+    classify.model.linker.statements.stops.bias.data.fill_(-2)
+    return classify
+
+
 def _tokenizer(family):
     if family in ("bert", "distilbert"):
         tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *_CHARACTERS, *(f"##{c}" for c in _CHARACTERS), *_WORDS]

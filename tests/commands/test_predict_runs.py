@@ -80,6 +80,7 @@ def test_two_processes_write_the_rows_of_one(extractor, reviews, unbroken, tmp_p
         ({"targets": "screen"}, "`targets`"),
         ({"min_score": 0.5}, "`min_score`"),
         ({"text_column": "id"}, "`text_column`"),
+        ({"heading": "What went well?"}, "`heading`"),
     ],
 )
 def test_a_resume_with_other_settings_is_refused(extractor, checkpoint, tmp_path, monkeypatch, change, named):

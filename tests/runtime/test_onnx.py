@@ -12,7 +12,7 @@ import pytest
 import torch
 import transformers
 from reading import write_jsonl
-from tiny_models import make_pipeline
+from tiny_models import make_pipeline, make_statement_pipeline
 from venvs import run
 
 import tdbert
@@ -45,7 +45,12 @@ def flat(results):
 
 def assert_same(found, expected):
     assert list(map(len, found)) == list(map(len, expected))
-    assert flat(found) == [item | {"score": pytest.approx(item["score"], abs=1e-4)} for item in flat(expected)]
+    assert flat(found) == list(map(roughly, flat(expected)))
+
+
+def roughly(item):
+    opinions = {"opinions": list(map(roughly, item["opinions"]))} if "opinions" in item else {}
+    return item | {"score": pytest.approx(item["score"], abs=1e-4)} | opinions
 
 
 def test_an_export_labels_and_finds_what_its_checkpoint_does(extractor, exported, records):
@@ -61,8 +66,10 @@ def test_an_export_labels_and_finds_what_its_checkpoint_does(extractor, exported
 @pytest.mark.parametrize(
     ("family", "variant"), [("roberta", "qa-mul"), ("distilbert", "qa-con"), ("modernbert", "td")], ids=str
 )
-def test_other_encoders_and_variants_export(encoders, tmp_path, family, variant):
-    classify = make_pipeline(encoders[family], variant)
+def test_other_encoders_and_variants_export(encoders, records, tmp_path, family, variant):
+    classify = (
+        make_statement_pipeline(encoders[family]) if variant == "td" else make_pipeline(encoders[family], variant)
+    )
     classify.save_pretrained(tmp_path / "model")
     folder = tdbert.export(tmp_path / "model", output_dir=tmp_path / "onnx")
 
@@ -72,6 +79,12 @@ def test_other_encoders_and_variants_export(encoders, tmp_path, family, variant)
     assert_same(tdbert.pipeline(folder)(texts, targets=["knife", "room"]), expected)
     rounded = tdbert.pipeline(folder, precision="int8")(texts, targets=["knife", "room"])
     assert [item["score"] for item in flat(rounded)] == pytest.approx([i["score"] for i in flat(expected)], abs=0.15)
+    if classify.finds_opinions:
+        texts = [*texts, *(record["text"] for record in records[:20])]
+        expected = classify(texts, heading="What went well?")
+        opinions = [opinion for item in flat(expected) for opinion in item["opinions"]]
+        assert len({opinion["start"] - opinion["statement"]["start"] for opinion in opinions}) > 3
+        assert_same(tdbert.pipeline(folder)(texts, heading="What went well?"), expected)
 
 
 def test_int8_is_in_integers_and_keeps_nearly_every_label(extractor, exported, records):

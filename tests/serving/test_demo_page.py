@@ -25,7 +25,8 @@ class FirstWords:
 
     extracts, model = True, SimpleNamespace(config=SimpleNamespace(encoder_name="intfloat/e5-small-v2"))
 
-    def __call__(self, text):
+    def __call__(self, given):
+        text = given["text"]
         if text == "crash":
             raise KeyError("/srv/models")
         words = [{"start": word.start(), "end": word.end(), "score": 0.9} for word in re.finditer(r"\S+", text)]

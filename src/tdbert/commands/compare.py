@@ -97,23 +97,33 @@ def compare(
         names = [name_model(model_a), name_model(model_b)]
         result = {"models": names, **compare_predictions(records, answers[0], answers[1], first.labels)}
         mistakes_a, mistakes_b = (_describe_mistakes(records, answer, first.labels) for answer in answers)
-        result["differences"] = rows = [
+        rows: list[dict[str, Any]] = [
             dict(zip(_COLUMNS, (number, record["text"], a, b), strict=True))
             for number, (record, a, b) in enumerate(zip(records, mistakes_a, mistakes_b, strict=True), 1)
             if a != b
         ]
+        columns = list(_COLUMNS)
+        if any(record.get("heading") for record in records):
+            columns.append("heading")
+            for row in rows:
+                row["heading"] = records[row["text_number"] - 1].get("heading")
+        result["differences"] = rows
         if json_file:
             write_json(json_file, result)
         if csv_file:
-            write_csv(csv_file, [_COLUMNS, *(row.values() for row in rows)])
+            write_csv(csv_file, [columns, *(row.values() for row in rows)])
     shown = (
-        f"{row['text']:.200}\n  A: {row['mistakes_a'] or 'right'}\n  B: {row['mistakes_b'] or 'right'}"
+        f"{_name_text(row)}\n  A: {row['mistakes_a'] or 'right'}\n  B: {row['mistakes_b'] or 'right'}"
         for row in rows[:_SHOWN]
     )
     more = f" Write them all with {option('differences')}." if len(rows) > _SHOWN and differences is None else ""
     table = format_comparison(result, f"A ({names[0]})", f"B ({names[1]})")
     summary.info("\n".join(["", table, "", f"Texts on which their mistakes differ: {len(rows):,}.{more}", *shown]))
     return result
+
+
+def _name_text(row: dict[str, Any]) -> str:
+    return f"[{row['heading']:.100}] {row['text']:.200}" if row.get("heading") else f"{row['text']:.200}"
 
 
 def _describe_mistakes(records: Sequence[Record], answers: RecordPredictions, labels: list[str]) -> list[str]:

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from tdbert.data.correction_workbook import write_workbook
+from tdbert.data.heading_column import heading_in
 from tdbert.data.label_studio_tasks import write_tasks
-from tdbert.data.picking import Picked, pick_texts
+from tdbert.data.picking import Picked, opinion_fields, pick_texts
 from tdbert.data.reading_predictions import check_finished, read_facts, read_predictions
-from tdbert.dataset_scripts.records import text_key
+from tdbert.data.same_text import is_among, text_hashes
+from tdbert.data.texts import check_heading
 from tdbert.files.columns import check_columns, find_column, text_needs
 from tdbert.files.frames import Frame
 from tdbert.files.outputs import claim_files
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, PathLike, Table, as_names
 from tdbert.files.terminal import summary
+from tdbert.modeling.headings import read_heading
 from tdbert.options import OptionError, option
 from tdbert.runtime.ready import DEFAULT_MODEL
 
 from .flags import REPEATED, SEED, Flag, public
 
+Headings = dict[str, str | None]  # By text column.
 MAX_COUNT = 2000
 _COUNT = Flag(valid=lambda count: 1 <= count <= MAX_COUNT, wanted=f"from 1 to {MAX_COUNT}")
 
@@ -32,6 +36,7 @@ def pick(
     count: Annotated[int, _COUNT] = 100,
     exclude: Annotated[Files | None, REPEATED] = None,
     text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
+    heading: str | None = None,
     seed: Annotated[int, SEED] = 0,
     overwrite: bool = False,
 ) -> list[int]:
@@ -43,6 +48,7 @@ def pick(
         count: How many texts.
         exclude: An earlier output of `pick`, whose texts are not to be picked again. It can be repeated.
         text_column: The column with the text. By default the one that `predict` read, or else `text`.
+        heading: The question that the texts of a single column answer. By default the one that `predict` read.
         seed: For the choice among texts that are alike.
         overwrite: Replace the output if it exists, with any corrections in it.
 
@@ -57,10 +63,16 @@ def pick(
     paths = [path, path.with_suffix(".config.xml")] if path.suffix.lower() == ".json" else [path]
     facts = (table.path and read_facts(table.path)) or {}
     is_partial = facts.get("targets_from", "extraction") != "extraction"
+    columns = as_names(text_column or facts.get("text_column") or "text")
+    check_heading(heading, columns)
     with claim_files(paths, overwrite=overwrite, inputs=[*table.paths, *as_names(exclude)]) as claim:
-        texts = list(_texts(table, as_names(text_column or facts.get("text_column") or "text"), is_partial))
-        seen = {text for file in as_names(exclude) for text in _earlier_texts(Table(file))}
-        picked = pick_texts((text for text in texts if text_key(text.text) not in seen), count, seed)
+        texts = list(_texts(table, columns, _headings(facts, columns, heading), is_partial))
+        if not (facts or heading or "statement" in opinion_fields(texts)):  # Nothing shows that its model reads them.
+            texts = [text._replace(heading=None) for text in texts]
+        seen = text_hashes(text for file in as_names(exclude) for text in _earlier_texts(Table(file)))
+        picked = pick_texts(
+            (text for text in texts if not (seen and is_among(text.text, text.heading, seen))), count, seed
+        )
         if not picked:
             raise ValueError(f"{table.name} has no texts to pick from.")
         items = [item for text in texts for item in text.predictions]
@@ -81,9 +93,20 @@ def pick(
     return [text.row for text in picked]
 
 
-def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picked]:
+def _headings(facts: dict[str, Any], columns: list[str], heading: str | None) -> dict[int, Headings]:
+    """Give the text columns' headings, under the row from which they hold. A model that reads none has none."""
+    if heading is not None:
+        return {1: {columns[0]: read_heading(heading)}}
+    if facts:
+        return {run["first_row"]: run["by_column"] for run in facts.get("headings", ())}
+    return {1: {name: read_heading(name) for name in columns}}
+
+
+def _texts(table: Table, columns: list[str], headings: dict[int, Headings], is_partial: bool) -> Iterator[Picked]:
     """Of several text columns, each is a text of its own."""
+    by_column: Headings = {}
     for number, row in enumerate(read_predictions(table), 1):
+        by_column = headings.get(number, by_column)
         if scored := [item for item in row["predictions"] if item["label"] is not None]:
             check_columns(table.name, list(row), text_needs(columns))
         for name in columns:
@@ -92,14 +115,14 @@ def _texts(table: Table, columns: list[str], is_partial: bool) -> Iterator[Picke
             if any(item["start"] is not None and text[item["start"] : item["end"]] != item["target"] for item in items):
                 cause = f"{table.name}, row {number}: its targets are not in {name!r}."
                 raise OptionError("text_column", cause, f"Check {option('text_column')}.")
-            yield Picked(number, text, items, is_partial)
+            yield Picked(number, text, items, is_partial, by_column.get(find_column(by_column, name) or ""))
 
 
-def _earlier_texts(table: Table) -> Iterator[str]:
+def _earlier_texts(table: Table) -> Iterator[tuple[str, str | None]]:
     log = ReadingLog(table.name)
     for _, row in table.rows(text_needs(["text"]), log):
         data = row.get("data")
         cells = data if isinstance(data, dict) else row
         check_columns(table.name, list(cells), text_needs(["text"]))
-        yield text_key(str(cells[find_column(cells, "text") or ""]))
+        yield str(cells[find_column(cells, "text") or ""]), heading_in(cells, "heading")
     log.stop_at_bad_rows()

@@ -20,6 +20,7 @@ def predict(
     *,
     output: PathLike,
     text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
+    heading: str | None = None,
     targets: str | Sequence[str] | None = None,
     target_column: str | None = None,
     extract: bool = False,
@@ -41,6 +42,7 @@ def predict(
             folder, or - for standard input. From Python, also a DataFrame or Dataset.
         output: A .jsonl or .parquet file with a row per text, or a .csv or .xlsx file with one per target.
         text_column: The column that holds the text, `text` by default. Repeat the flag for a title and a body.
+        heading: The question that the texts of a single column answer. By default it is the column's heading.
         targets: What to look for in every text, as in 'food,wait staff'.
         target_column: The column that holds each row's targets. By default `targets` or `target`, if there is one.
         extract: Have the model find the targets, as it does if none are given.
@@ -60,9 +62,10 @@ def predict(
     if sum([targets is not None, target_column is not None, extract]) > 1:
         raise ValueError(f"Give only one of {option('targets')}, {option('target_column')} and {option('extract')}.")
     listed = None if targets is None else _list_targets(targets)
+    table = Table(file, encoding, sheet)
     return predict_table(
         model,
-        Texts(Table(file, encoding, sheet), text_column, target_column, listed, reads_targets=not (listed or extract)),
+        Texts(table, text_column, target_column, listed, reads_targets=not (listed or extract), heading=heading),
         Path(output).expanduser(),
         Options(min_score=min_score, explain=explain),
         precision=precision,

@@ -14,7 +14,7 @@ from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, upload_checkpoint
 from tdbert.runtime.loading import find_model
 from tdbert.runtime.models import VARIANTS
-from tdbert.training.correcting import kept_labels
+from tdbert.training.correcting import drop_unlearnt_fields, kept_labels
 from tdbert.training.fine_tuning import fine_tune
 from tdbert.training.neighbours import needs_neighbours
 from tdbert.training.recipes import PRESETS, get_preset
@@ -148,6 +148,8 @@ def train(
     else:
         labels = kept_labels(recipe, conflict) if recipe.corrects else None
         data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions, labels)
+    if recipe.corrects:
+        drop_unlearnt_fields(recipe, data)
     separate_splits(data, read_trained(recipe.model_name_or_path))
     if recipe.corrects and "validation" not in data.splits and validation_fraction is None:
         recipe = replace(recipe, validation_fraction=_KEPT_BACK)

@@ -2,12 +2,12 @@
 
 from typing import TypeVar
 
-from tdbert.dataset_scripts.records import Annotation, StatedOpinion
+from tdbert.dataset_scripts.records import Annotation, StatedOpinion, StatedSpan
 from tdbert.files.reading_log import ReadingLog
 
 from .target_spans import is_whole_words
 
-Marked = TypeVar("Marked", Annotation, StatedOpinion)
+Marked = TypeVar("Marked", Annotation, StatedOpinion, StatedSpan)
 
 _CONVERTED = "spans whose offsets count an emoji as two characters, as browsers do, and were converted: {count}."
 _UNCERTAIN = (
@@ -39,8 +39,12 @@ def mend_browser_offsets(text: str, annotations: list[Annotation], line: int, lo
             log.note(line, _UNCERTAIN)
         return span
 
+    def mend_opinion(opinion: StatedOpinion) -> StatedOpinion:
+        statement = opinion.statement and mend(opinion.statement, opinion.statement.words)
+        return mend(opinion, opinion.words)._replace(statement=statement)
+
     return [
-        mend(target, target.target)._replace(opinions=[mend(opinion, opinion.words) for opinion in target.opinions])
+        mend(target, target.target)._replace(opinions=list(map(mend_opinion, target.opinions)))
         for target in annotations
     ]
 

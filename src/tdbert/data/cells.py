@@ -23,6 +23,14 @@ def find_cell(row: Cells, *names: str) -> Any:
     return None if column is None or is_blank(row[column]) else row[column]
 
 
+def find_optional_cell(row: Cells, name: str) -> Any:
+    """Do the same for a column that a file need not have. Several of that name are taken for the user's own."""
+    try:
+        return find_cell(row, name)
+    except ValueError:
+        return None
+
+
 def as_text(value: object, what: str) -> str | None:
     """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
     if is_blank(value):

@@ -11,12 +11,13 @@ from tdbert.files.columns import Cells, Row, fold_name, is_blank
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.writing_excel import new_workbook
-from tdbert.modeling.schema import CONFLICT, Span, span_of
+from tdbert.modeling.schema import CONFLICT, KINDS, Span, span_of
+from tdbert.modeling.spans import find_mentions
 
 from .cells import as_text
 from .label_set import label_key
 from .labelled_rows import PARTIAL_COLUMN
-from .picking import Picked
+from .picking import Picked, opinion_fields
 
 _NOTHING = "none"
 _INSTRUCTIONS = (
@@ -26,7 +27,11 @@ _INSTRUCTIONS = (
 )
 _SHOWN = ["row", "text", "target", "opinion", "label", "checked"]
 _SUGGESTED = "suggested"
-_LONGEST_SUGGESTION = 100
+_COLUMNS = ["row", "heading", "text", "target", "opinion", "label", "kind", "statement", "checked", _SUGGESTED]
+_ON_STATEMENTS = (
+    " A statement is the shortest part of the text that makes the point. It and the kind may be left empty."
+)
+_LONGEST_SUGGESTION = 150
 _YES = {"yes", "y", "x", "true", "1", "ok", "✓", "✔"}
 _NO = {"no", "n", "false", "0", ""}
 
@@ -40,26 +45,51 @@ class _Suggestion(NamedTuple):
     is_implied: bool = False
     has_opinions: bool = False
     is_partial: bool = False
+    statement: Span | None = None
+
+
+class _Text(NamedTuple):
+    text: str = ""
+    heading: str = ""
 
 
 def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions: bool, path: Path) -> None:
     """Write a row for each opinion, for each target that has none, and for each text that has neither."""
-    rows = []
-    for row, text, predictions, is_partial in picked:
-        mark = zlib.crc32(text.encode(errors="replace"))
-        for item in predictions or [{}]:
-            for opinion in item.get("opinions") or [{}]:
-                cells = [item.get("target"), opinion.get("text"), (opinion or item).get("label", _NOTHING)]
-                target, words = (None if part.get("start") is None else span_of(part) for part in (item, opinion))
-                hidden = _Suggestion(mark, target, words, opinion.get("implied", False), has_opinions, is_partial)
-                rows.append([row, text, *cells, None, json.dumps(hidden)])
+    absent = {"kind", "statement"} - opinion_fields(picked)
+    if not any(text.heading for text in picked):
+        absent.add("heading")
+    columns = [name for name in _COLUMNS if name not in absent]
+    rows = [[cells.get(name) for name in columns] for text in picked for cells in _rows_of(text, has_opinions)]
+    instructions = _INSTRUCTIONS if "statement" in absent else _INSTRUCTIONS + _ON_STATEMENTS
     with new_workbook(path) as book:
-        sheet = book.add("To check", [*_SHOWN, _SUGGESTED], rows, title_line=_INSTRUCTIONS)
-        for name, choices in (("label", [*labels, _NOTHING]), ("checked", ["yes", "no"])):
-            book.add_choices(sheet, _SHOWN.index(name), 2 * len(rows) + 100, choices)
+        sheet = book.add("To check", columns, rows, title_line=instructions)
+        for name, choices in (("label", [*labels, _NOTHING]), ("kind", list(KINDS)), ("checked", ["yes", "no"])):
+            if name in columns:
+                book.add_choices(sheet, columns.index(name), 2 * len(rows) + 100, choices)
         for name in [_SUGGESTED] if has_opinions else [_SUGGESTED, "opinion"]:
-            column = [*_SHOWN, _SUGGESTED].index(name)
-            sheet.set_column(column, column, None, None, {"hidden": True})
+            sheet.set_column(columns.index(name), columns.index(name), None, None, {"hidden": True})
+
+
+def _rows_of(picked: Picked, has_opinions: bool) -> Iterator[Cells]:
+    row, text, predictions, is_partial, heading = picked
+    mark = zlib.crc32(f"{heading or ''}{text}".encode(errors="replace"))
+    for item in predictions or [{}]:
+        for opinion in item.get("opinions") or [{}]:
+            parts = item, opinion, opinion.get("statement") or {}
+            target, words, statement = (None if part.get("start") is None else span_of(part) for part in parts)
+            is_implied = opinion.get("implied", False)
+            hidden = _Suggestion(mark, target, words, is_implied, has_opinions, is_partial, statement)
+            yield {
+                "row": row,
+                "heading": heading,
+                "text": text,
+                "target": item.get("target"),
+                "opinion": opinion.get("text"),
+                "label": (opinion or item).get("label", _NOTHING),
+                "kind": opinion.get("kind"),
+                "statement": statement and text[slice(*statement)],
+                _SUGGESTED: json.dumps(hidden),
+            }
 
 
 def checked_rows(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
@@ -71,14 +101,15 @@ def checked_rows(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
     if missing := [name for name in ("text", "target", "label", "checked") if name not in first]:
         raise ValueError(f"{log.name} is from `tdbert pick`, but has no column {missing[0]!r}. Put it back.")
     used = 0
-    for text, text_rows in _by_text(rows, log).items():
+    for (text, heading), text_rows in _by_text(rows, log).items():
         line, edited = min(text_rows), list(text_rows.values())
         try:
             checks = list(map(_is_checked, edited))
             if all(checks):
                 used += 1
                 is_partial = any(_suggestion(cells).is_partial for cells in edited)
-                yield line, {"text": text, "targets": _targets(text, edited), PARTIAL_COLUMN: is_partial}
+                record = {"text": text, "heading": heading, "targets": _targets(text, edited), "ignored": []}
+                yield line, {**record, PARTIAL_COLUMN: is_partial}
             else:
                 which = "only some" if any(checks) else "none"
                 log.note(line, f"texts left out because {which} of their rows are checked: {{count}}.")
@@ -95,31 +126,40 @@ def _cells(row: Cells) -> Cells:
 def _suggestion(cells: Cells) -> _Suggestion:
     with suppress(ValueError, TypeError):
         fields = json.loads(str(cells.get(_SUGGESTED))[:_LONGEST_SUGGESTION])
-        if isinstance(fields, list) and len(fields) in (5, 6):  # Earlier workbooks lack `is_partial`.
+        if isinstance(fields, list) and len(fields) in (5, 6, 7):  # Earlier workbooks lack the last ones.
             return _Suggestion(*fields)
     return _Suggestion()
 
 
-def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[str, dict[int, Cells]]:
+def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[_Text, dict[int, Cells]]:
     """Give each text's rows by their lines. A row with no text has that of its row number, or else of the row above."""
     sheet = [(line, _cells(row)) for line, row in rows]
     sheet = [(line, cells) for line, cells in sheet if any(cells.values())]
-    numbered = {str(cells.get("row", "")): str(cells["text"]) for _, cells in sheet if cells["text"]}
-    texts: dict[str, dict[int, Cells]] = {}
-    wordings: dict[tuple[str, str], str] = {}
-    text = above = ""
+    written = [(str(cells.get("row", "")), _text_of(cells)) for _, cells in sheet if cells["text"]]
+    headed = {(number, text.text): text for number, text in written if text.heading}
+    numbered = {number: headed.get((number, text.text), text) for number, text in written}
+    texts: dict[_Text, dict[int, Cells]] = {}
+    wordings: dict[tuple[str, str], _Text] = {}
+    text, above = _Text(), ""
     for line, cells in sheet:
         number, mark = str(cells.get("row", "")), _suggestion(cells).text_mark
         if not (cells["text"] or number or cells["target"] or cells.get("opinion")):
             log.bad(line, "nothing says which text this row is about. Give it that text's number under `row`.")
             continue
-        text = str(cells["text"] or (text if number in ("", above) else numbered.get(number, "")))
+        typed, inherited = _text_of(cells), text if number in ("", above) else numbered.get(number, _Text())
+        # Somebody who adds a row may copy its text, and not its heading.
+        is_added = not typed.text or (mark is None and not typed.heading and typed.text == inherited.text)
+        text = inherited if is_added else typed
         above = number or above
         if mark is not None and wordings.setdefault((number, str(mark)), text) != text:
-            log.bad(line, "its text was changed in only some of its rows. Make them the same.")
+            log.bad(line, "its text or heading was changed in only some of its rows. Make them the same.")
             text = wordings[number, str(mark)]
         texts.setdefault(text, {})[line] = cells
     return texts
+
+
+def _text_of(cells: Cells) -> _Text:
+    return _Text(str(cells["text"]), str(cells.get("heading", "")))
 
 
 def _is_checked(cells: Cells) -> bool:
@@ -136,6 +176,15 @@ def _place(text: str, span: Span | None, words: str | None) -> Span | None:
             start, end = span
             return (start, end) if text[start:end].casefold().split() == words.casefold().split() else None
     return None
+
+
+def _statement(text: str, cells: Cells, suggested: _Suggestion, words: str | None) -> Cells | str | None:
+    """Give a row's statement. A suggested one lapses if the opinion was changed to words that it does not hold."""
+    typed = str(cells.get("statement", ""))
+    if not (span := _place(text, suggested.statement, typed)):
+        return typed or None
+    is_kept = _place(text, suggested.opinion, words) or not words or find_mentions(typed, words)
+    return {"start": span[0], "end": span[1]} if is_kept else None
 
 
 def _targets(text: str, rows: Sequence[Cells]) -> list[Cells]:
@@ -158,7 +207,11 @@ def _targets(text: str, rows: Sequence[Cells]) -> list[Cells]:
         opinion: Cells = {"text": words} if words else {"implied": True}
         if span := _place(text, suggested.opinion, words):
             opinion = {"start": span[0], "end": span[1], "implied": suggested.is_implied}
-        if words or not term:
+        opinion["statement"] = _statement(text, cells, suggested, words)
+        # A label that was changed to praise leaves the suggested kind behind.
+        is_stale = fold_name(cells.get("kind")) == "request" and label_key(label or "") in ("neutral", "positive")
+        opinion["kind"] = None if is_stale else cells.get("kind")
+        if words or not term or (opinion["statement"] and not suggested.opinion):
             target.setdefault("opinions", []).append(opinion | {"label": label})
         elif has_opinions:
             target.setdefault("opinions", [])

@@ -8,14 +8,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 from tdbert.files.columns import Cells
 from tdbert.modeling.schema import CONFLICT, LABELS, Span, span_of
 
 from .label_set import label_key
-
-Result = dict[str, Any]  # An item of an annotation's `result`, not yet checked.
+from .label_studio_statements import Result, take_kinds_and_statements
 
 _ROLE = re.compile(
     r"[\W_]*(?:(?:implied )?opinion|aspect|target)s?(?:[ _-]?(?:term|word)s?)?(?:[\s:_/]|-(?!\d))*", re.IGNORECASE
@@ -33,6 +31,7 @@ class _Region:
     results: list[Result] = field(default_factory=list)
     sentiments: list[str] = field(default_factory=list)
     category: str | None = None
+    kind_and_statement: Cells = field(default_factory=dict)
 
     def names(self, kind: str) -> list[str]:
         return [name for result in self.results for name in result["value"].get(kind, ())]
@@ -48,7 +47,8 @@ class _Region:
     def as_opinion(self, relation_labels: list[str]) -> Cells:
         labels = self.sentiments or relation_labels
         is_implied = any("implied opinion" in name.lower() for name in self.names("labels"))
-        return self.as_span(labels[0] if len(labels) == 1 else labels or None) | {"implied": is_implied}
+        span = self.as_span(labels[0] if len(labels) == 1 else labels or None)
+        return span | {"implied": is_implied} | self.kind_and_statement
 
 
 def is_sentiment(name: str, declared: str | None) -> bool:
@@ -72,10 +72,13 @@ def read_regions(results: Sequence[Result], opinions: bool, declared: str | None
 
     Without `opinions`, those serve only to label a target that has no sentiment of its own.
     """
+    results, fields_by_id = take_kinds_and_statements(results)
     relations = [result for result in results if result.get("type") == "relation"]
     related = {relation.get(end) for relation in relations for end in ("from_id", "to_id")} - {None}
     marked = [result for result in results if "start" in result.get("value", {})]
     regions = _group(marked, related)
+    for region in regions:
+        region.kind_and_statement = fields_by_id.get(region.ids[0], {})
     # With no relation and no sentiment in its name, a region that is labelled "Opinion" may be all a project marks.
     is_linked = opinions or any(
         region.is_opinion and (related.intersection(region.ids) or any(map(without_role, region.names("labels"))))

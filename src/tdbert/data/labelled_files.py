@@ -16,10 +16,12 @@ from tdbert.files.text_files import open_bytes
 from tdbert.options import option
 
 from .correction_workbook import checked_rows
+from .kinds_and_statements import without_other_meanings
 from .label_studio_exports import one_row_per_task, task_cells
 from .labelled_rows import Parsed, needed_columns, parse_rows
 from .opinion_spans import settle_layers
 from .read_options import ReadOptions
+from .same_text import heading_key
 from .target_spans import RawRecord, Repeats, locate_targets
 
 LineParser = Callable[[str], tuple[str, list[Link]]]
@@ -74,7 +76,11 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
         if len(options.text_columns) > 1 and rows:  # JSON has no header.
             keys = {key: None for _, row in rows for key in task_cells(row) or row}
             check_columns(table.name, list(keys), text_needs(options.text_columns))
-        entries = _merge(parse_rows(rows, options, log, bool(opinions)))
+        merged = _merge(parse_rows(rows, options, log, bool(opinions)))
+        kept = (
+            without_other_meanings([entry for entry, _ in merged], log) if opinions else [entry for entry, _ in merged]
+        )
+        entries = zip(kept, (repeats for _, repeats in merged), strict=True)
     records = list(filter(None, (locate_targets(entry, repeats, log, bool(opinions)) for entry, repeats in entries)))
     if opinions:
         settle_layers(raw.record for raw in records)
@@ -113,11 +119,12 @@ def _parse_lines(lines: Iterable[str], parse: LineParser, log: ReadingLog) -> It
 
 
 def _merge(rows: Iterable[Parsed]) -> list[tuple[Entry, Repeats]]:
-    """Join the rows of each text, wherever in the file they are, in the order in which the texts first appear."""
+    """Join the rows of each text and heading, wherever in the file they are, in the order of the first ones."""
     entries: list[tuple[Entry, Repeats]] = []
     annotations: dict[object, list[Annotation]] = {}
-    for entry, key in rows:
-        if key is None:
+    for entry, merge_key in rows:
+        key = merge_key, heading_key(entry.heading)
+        if merge_key is None:
             entries.append((entry, "targets"))
         elif key in annotations:
             annotations[key] += entry.annotations

@@ -1,6 +1,6 @@
 """What a table's columns mean: a row for each target, or a row for each text with a list of targets."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from tdbert.options import OptionError, option
 
 from .browser_offsets import mend_browser_offsets
 from .cells import as_list, as_name, as_text, find_cell
+from .heading_column import find_heading_column, heading_in
 from .label_studio_exports import NOT_ANNOTATED, task_cells, task_spans, with_chosen_sentiments, without_relations
 from .opinion_columns import read_layers, read_opinions, read_row_opinion, with_opinion
 from .read_options import ReadOptions
@@ -41,14 +42,14 @@ def needed_columns(options: ReadOptions) -> Needs:
     needs = text_needs(options.text_columns)
     needs["target_column"] = [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS]
     for name in (field.name for field in fields(options) if field.name.endswith("_column")):
-        if name != "text_column" and getattr(options, name) != getattr(_DEFAULTS, name):
+        if name != "text_column" and getattr(options, name) not in (getattr(_DEFAULTS, name), ""):
             needs[name] = [getattr(options, name)]
     return needs
 
 
-def parse_rows(rows: Iterable[Row], options: ReadOptions, log: ReadingLog, opinions: bool) -> Iterator[Parsed]:
+def parse_rows(rows: Sequence[Row], options: ReadOptions, log: ReadingLog, opinions: bool) -> Iterator[Parsed]:
     """Read the text and targets of each row. The layout is told row by row, since JSON has no header."""
-    parser = _RowParser(options, options.text_columns, log, opinions)
+    parser = _RowParser(options, options.text_columns, log, opinions, find_heading_column(rows, options, log))
     for line, row in rows:
         try:
             if parsed := parser.parse(line, row):
@@ -67,6 +68,7 @@ class _RowParser:
     text_names: list[str]
     log: ReadingLog
     opinions: bool
+    heading_column: str | None
 
     def parse(self, line: int, row: Cells) -> Parsed | None:
         options, task = self.options, task_cells(row)
@@ -74,7 +76,8 @@ class _RowParser:
         text = "\n".join(filter(None, [as_text(find_cell(cells, name), "text") for name in self.text_names]))
         if not (text or find_column(cells, *self.text_names)):
             raise ValueError(_missing(self.text_names[0], "text_column", cells))
-        entry = Entry(line, text or None, [], as_name(find_cell(cells, "domain")))
+        heading = heading_in(cells, self.heading_column)
+        entry = Entry(line, text or None, [], as_name(find_cell(cells, "domain")), heading=heading)
         target_names = self._target_names(cells)
         if task is None and find_column(row, *target_names, options.start_column):
             return self._parse_targets(entry, row, target_names)
@@ -116,7 +119,7 @@ class _RowParser:
             if ordinal is not None and text and target and fold_name(find_column(row, *place_names)) == "span":
                 start, end = find_occurrence(text, target, ordinal)
             annotation = with_opinion(Annotation(line, target, label, start, end), said, self.log)
-            entry = Entry(line, text, [annotation], entry.domain)
+            entry = entry._replace(annotations=[annotation])
         if options.id_column is None:
             return Parsed(entry, text)
         if not find_column(row, options.id_column):

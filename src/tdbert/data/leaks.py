@@ -1,11 +1,9 @@
 """Keeping the texts that a model learns from apart from those that it is scored on."""
 
-import hashlib
 import json
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from tdbert.dataset_scripts.records import text_key
 from tdbert.files.outputs import write_json
 from tdbert.files.tables import PathLike
 from tdbert.model_cards.card_files import RUN_FILE
@@ -13,18 +11,10 @@ from tdbert.modeling.schema import Record, named
 from tdbert.options import OptionError, option
 
 from .loading import Data
+from .same_text import count_copies, has_copy, hashes_of
 
 # Exports carry it, and tdbert never uploads it.
 TRAINED_FILE = "trained_texts.json"
-
-
-def text_hash(text: str) -> str:
-    """Give a short hash that all copies of a text share."""
-    return hashlib.sha256(text_key(text).encode(errors="replace")).hexdigest()[:16]
-
-
-def hashes_of(records: Iterable[Record]) -> set[str]:
-    return {text_hash(record["text"]) for record in records}
 
 
 def write_trained(folder: Path, hashes: Iterable[str]) -> None:
@@ -77,7 +67,7 @@ def leave_out_trained(data: Data, split: str, models: Sequence[PathLike]) -> Non
     who = "the model" if len(models) == 1 else "one of the models"
     if not data.is_published(split):
         _leave_out(data, split, trained, f"{who} was trained on them")
-    elif shared := len(hashes_of(data.splits[split]) & trained):
+    elif shared := count_copies(data.splits[split], trained):
         data.notes.append(f"texts that {who} was trained on, and that stay in this published split: {shared:,}.")
     if not any(record["targets"] or record["ignored"] for record in data.splits[split]):
         cause = f"{who.capitalize()} was trained on all these texts, so a score on them would mean nothing."
@@ -86,7 +76,7 @@ def leave_out_trained(data: Data, split: str, models: Sequence[PathLike]) -> Non
 
 
 def _leave_out(data: Data, split: str, hashes: Collection[str], reason: str) -> None:
-    kept = [record for record in data.splits[split] if text_hash(record["text"]) not in hashes]
+    kept = [record for record in data.splits[split] if not has_copy(record, hashes)]
     if count := len(data.splits[split]) - len(kept):
         data.notes.append(f"texts left out of the {split} split because {reason}: {count:,}.")
     data.splits[split] = kept

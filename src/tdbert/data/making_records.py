@@ -59,6 +59,8 @@ def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str
         if targets or ignored or not lines:
             text, domain, layers = record["text"], record.get("domain"), record.get("annotated")
             made = make_record(text, targets, conflict=conflict, ignored=ignored, domain=domain, layers=layers)
+            if heading := record.get("heading"):
+                made["heading"] = heading
             if "unknown" in record:
                 made["unknown"] = record["unknown"]
             records.append(made)

@@ -9,6 +9,7 @@ from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.schema import OPINION_LAYERS
 
 from .cells import as_list, as_name, as_text, find_cell
+from .kinds_and_statements import with_kind_and_statement
 from .label_set import label_key
 from .read_options import ReadOptions
 
@@ -20,10 +21,11 @@ _WORD_KEYS = ("text", "opinion", "term")
 def read_opinions(target: Cells, options: ReadOptions) -> list[StatedOpinion]:
     """Read the opinions of one item of a list of targets. Its own category goes to those that have none."""
     listed = find_cell(target, "opinions", options.opinion_column)
-    items = [] if listed is None else [listed] if isinstance(listed, str) else as_list(listed)
-    if items is None:
-        raise ValueError(f"the opinions are {quote(listed)}. Write them as a list.")
     category = _category(target, options)
+    if isinstance(listed, str):
+        return [with_kind_and_statement(_read_opinion({"text": listed}, category, options), target, options)]
+    if (items := [] if listed is None else as_list(listed)) is None:
+        raise ValueError(f"the opinions are {quote(listed)}. Write them as a list.")
     return [_read_opinion(item if isinstance(item, dict) else {"text": item}, category, options) for item in items]
 
 
@@ -33,7 +35,9 @@ def _read_opinion(item: Cells, category: str | None, options: ReadOptions) -> St
     if not find_column(item, *_WORD_KEYS, "start", "implied"):
         raise ValueError(f"the opinion {quote(item)} has no `text`, or `start` and `end`. If it is implied, say so.")
     is_implied = str(implied).lower() in ("true", "1", "1.0")
-    return StatedOpinion(as_text(words, "opinion"), label, start, end, _category(item, options) or category, is_implied)
+    category = _category(item, options) or category
+    said = StatedOpinion(as_text(words, "opinion"), label, start, end, category, is_implied)
+    return with_kind_and_statement(said, item, options)
 
 
 def _category(cells: Cells, options: ReadOptions) -> str | None:
@@ -48,7 +52,7 @@ def read_row_opinion(row: Cells, options: ReadOptions) -> StatedOpinion | None:
         return None
     words, start, end = (find_cell(row, name) for name in names)
     words = None if words == _NULL else as_text(words, "opinion")
-    return StatedOpinion(words, None, start, end, _category(row, options))
+    return with_kind_and_statement(StatedOpinion(words, None, start, end, _category(row, options)), row, options)
 
 
 def with_opinion(annotation: Annotation, said: StatedOpinion | None, log: ReadingLog) -> Annotation:

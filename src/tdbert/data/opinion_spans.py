@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+from tdbert.dataset_scripts.records import StatedOpinion
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.clauses import STOPS, WIDE_STOPS
 from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, all_targets, is_unnamed
-from tdbert.modeling.spans import find_mentions
+from tdbert.modeling.spans import check_span, find_mentions
 
 _MARKS = re.compile(rf"[{STOPS}{WIDE_STOPS};；\n]"), re.compile(r"[,，、]|\b(?:and|but)\b")
 
@@ -29,15 +30,15 @@ class OpinionFinder:
         self._turns: dict[object, int] = {}
 
     def place(
-        self, line: int, opinion: Span | str | None, target: Span | str | None
+        self, line: int, opinion: Span | str | None, target: Span | str | None, among: Sequence[Span] = ()
     ) -> tuple[Span | None, Span] | None:
         """Give the spans of a target and an opinion, or `None` if the opinion has no words or the target no mention.
 
-        Rows that say the same take the nearest pairs in turn.
+        Rows that say the same take the nearest pairs in turn. `among` has the only places that the opinion may take.
         """
         if opinion is None:
             return None
-        places = self._mentions(opinion) if isinstance(opinion, str) else [opinion]
+        places = among or (self._mentions(opinion) if isinstance(opinion, str) else [opinion])
         if not places:
             raise ValueError(
                 f"the opinion {quote(opinion)} is not in the text {quote(self._text)} as whole words. "
@@ -55,6 +56,28 @@ class OpinionFinder:
             self._log.note(line, _NEAREST)
         self._turns[key] = turn = self._turns.get(key, -1) + 1
         return self._pairs[key][turn % len(self._pairs[key])]
+
+
+def statement_places(text: str, opinion: StatedOpinion) -> list[tuple[Span, Span | None]]:
+    """Give each place of an opinion's statement, with each place of the opinion's words in it, if it has any."""
+    if (statement := opinion.statement) is None:
+        return []
+    if statement.start is None and statement.end is None:
+        places = find_mentions(text, statement.words)
+    else:
+        places = [check_span(text, statement.start, statement.end)]
+    if opinion.start is not None or opinion.end is not None:
+        words = [check_span(text, opinion.start, opinion.end)]
+    elif opinion.words:
+        words = find_mentions(text, opinion.words)
+    else:
+        return [(place, None) for place in places]
+    return [
+        (place, span)
+        for place in places
+        for span in words[bisect_left(words, place[:1]) : bisect_left(words, place[1:])]
+        if span[1] <= place[1]
+    ]
 
 
 def _nearest_pairs(text: str, targets: Sequence[Span], places: Sequence[Span]) -> list[tuple[Span, Span]]:

@@ -1,12 +1,15 @@
 """Choosing the texts that are most worth checking: doubtful, varied, and some in which nothing was found."""
 
 import random
+import warnings
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from tdbert.dataset_scripts.records import text_key
 from tdbert.modeling.schema import Prediction
+
+from .same_text import heading_key
 
 # Longer texts take long to check, so they are picked only if others run out.
 _LONG = 1200
@@ -25,19 +28,20 @@ class Picked(NamedTuple):
     text: str
     predictions: list[Any]
     is_partial: bool = False
+    heading: str | None = None
 
 
 def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
     """Give `count` different texts, or all that there are, in the order of their file."""
-    merged: dict[str, Picked] = {}
+    merged: dict[tuple[str, str | None], Picked] = {}
     for row in texts:  # A file with a row for each target has a text's predictions in several rows.
-        first = merged.setdefault(row.text, row._replace(predictions=[]))
+        first = merged.setdefault((row.text, row.heading), row._replace(predictions=[]))
         known = set(map(_place, first.predictions))
         first.predictions.extend(item for item in row.predictions if _place(item) not in known)
-    first_copies: dict[str, Picked] = {}
-    for text, picked in merged.items():
-        first_copies.setdefault(text_key(text), picked)
-    distinct = [picked for key, picked in first_copies.items() if key]
+    first_copies: dict[tuple[str, str], Picked] = {}
+    for picked in merged.values():
+        first_copies.setdefault((text_key(picked.text), heading_key(picked.heading)), picked)
+    distinct = [picked for (key, _), picked in first_copies.items() if key]
     random.Random(seed).shuffle(distinct)
     distinct.sort(key=lambda picked: (len(picked.text) > _LONG, _certainty(picked)))
     empty = [picked for picked in distinct if not picked.predictions]
@@ -46,11 +50,17 @@ def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
     return sorted([*_varied(empty, wanted, seed), *_varied(others, count - wanted, seed)], key=attrgetter("row"))
 
 
+def opinion_fields(picked: Iterable[Picked]) -> set[str]:
+    """Give the keys that any opinion of these texts has."""
+    return {key for text in picked for item in text.predictions for said in item.get("opinions") or () for key in said}
+
+
 def _place(item: Prediction) -> tuple[int | None, ...]:
     return item.get("start"), item.get("end"), *(opinion["start"] for opinion in item.get("opinions") or ())
 
 
 def _certainty(picked: Picked) -> float:
+    """Give the lowest score of any target or opinion. In a model with statements, it also doubts that one is there."""
     scores = (part["score"] or 0 for item in picked.predictions for part in (item, *(item.get("opinions") or ())))
     return min(scores, default=0)
 
@@ -59,6 +69,7 @@ def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
     """Cluster the first of some texts by their letters, which suits any script, and take the first of each cluster."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import TruncatedSVD
+    from sklearn.exceptions import ConvergenceWarning
     from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
     from sklearn.preprocessing import normalize
 
@@ -70,7 +81,8 @@ def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
     )
     weights = TfidfTransformer(sublinear_tf=True).fit_transform(letters.transform(row.text[:_LONG] for row in pool))
     vectors = normalize(TruncatedSVD(min(50, len(pool)), random_state=seed).fit_transform(weights))
-    clusters = KMeans(count, random_state=seed).fit_predict(vectors).tolist()
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of an answer under two headings.
+        clusters = KMeans(count, random_state=seed).fit_predict(vectors).tolist()
     firsts = [clusters.index(cluster) for cluster in set(clusters)]
     rest = [index for index in range(len(pool)) if index not in firsts]  # Equal vectors leave clusters empty.
     return [pool[index] for index in [*firsts, *rest][:count]]

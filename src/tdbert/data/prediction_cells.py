@@ -7,7 +7,7 @@ from tdbert.files.columns import Cells
 from tdbert.files.json_files import parse_json
 from tdbert.files.quoting import quote
 from tdbert.modeling.pipeline_inputs import Options
-from tdbert.modeling.schema import MODEL_OPTIONS, Prediction, WordEffect, prediction_fields
+from tdbert.modeling.schema import MODEL_OPTIONS, FoundOpinion, Prediction, WordEffect, prediction_fields
 
 # The formats that have a row for each prediction.
 FLAT = (".csv", ".xlsx")
@@ -30,10 +30,20 @@ COLUMNS = flatten(FIELDS)
 RESERVED = ["row", *list(COLUMNS)[: list(COLUMNS).index("window_end") + 1]]
 
 
-def to_cells(prediction: Prediction) -> Cells:
-    """Give the value of each column that the prediction fills."""
+def to_cells(prediction: Prediction, text: str) -> Cells:
+    """Give the value of each column that a prediction on this text fills."""
     words = ("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in prediction.get("explanation", ()))
-    return flatten(prediction) | {"explanation": ", ".join(words)}
+    cells = flatten(prediction) | {"explanation": ", ".join(words)}
+    if "opinions" in prediction:
+        cells["opinions"] = [_with_statements_words(opinion, text) for opinion in prediction["opinions"]]
+    return cells
+
+
+def _with_statements_words(opinion: FoundOpinion, text: str) -> Mapping[str, object]:
+    """Nobody counts characters in a spreadsheet. Reading drops the words again, as it does any unknown key."""
+    if not (statement := opinion.get("statement")):
+        return opinion
+    return {**opinion, "statement": {"text": text[statement["start"] : statement["end"]], **statement}}
 
 
 def from_cells(cells: Mapping[str, str]) -> Cells:

@@ -1,9 +1,10 @@
 """The options for reading labelled files, which are also flags of `train` and `evaluate`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
+from tdbert.files.columns import fold_name
 from tdbert.files.tables import as_names
 from tdbert.options import OptionError, option
 
@@ -41,11 +42,21 @@ class ReadOptions:
     skip_bad_rows: bool = _option(False, "Leave out the rows that cannot be read, and list them, instead of stopping.")
     opinion_column: str = _option("opinion", "The column with the words that carry a label, if opinions are read.")
     category_column: str = _option("category", "The column, if any, with each opinion's category.")
+    heading_column: str | None = _option(
+        None,
+        "The column with the question that each text answers, or '' for none. By default `heading`, unless that holds "
+        "titles.",
+    )
 
     @property
     def text_columns(self) -> list[str]:
         """`text_column`, which may be a list, as one."""
         return as_names(self.text_column)
+
+    def is_free(self, column: str) -> bool:
+        """Whether no option gives this column another meaning."""
+        named = [getattr(self, item.name) for item in fields(self) if item.name.endswith("_column")]
+        return fold_name(column) not in {fold_name(name) for names in named for name in as_names(names)}
 
     def __post_init__(self) -> None:
         names = self.text_columns or ["text"]

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from tdbert.dataset_scripts.records import text_key
 from tdbert.files.terminal import format_table, summary
 from tdbert.modeling.schema import LABELS, Record, all_targets, is_unnamed, named
 
 from .label_set import look_alike
+from .same_text import count_copies, hashes_of
 
 # A label is rare below this share of the targets, or with this few of them beside a far commoner look-alike.
 _RARE_SHARE = 0.01
@@ -33,6 +33,10 @@ def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], n
     if any("annotated" in record for records in splits.values() for record in records):
         opinions = [_count_opinions(records) for records in splits.values()]
         rows += [(title, [tally[title] for tally in opinions]) for title in ("opinions", "  unnamed", "  implied")]
+        titles = ("  with a kind", "  with a statement")
+        rows += [(title, counted) for title in titles if any(counted := [tally[title] for tally in opinions])]
+    if any(headed := [sum(bool(record.get("heading")) for record in records) for records in splits.values()]):
+        rows.insert(2, ("  with a heading", headed))
     table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
     summary.info("\n".join(format_table(table)))
     for remark in (*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)):
@@ -44,15 +48,16 @@ def _count_opinions(records: Sequence[Record]) -> Counter[str]:
     for target in (target for record in records for target in all_targets(record)):
         for opinion in target.get("opinions") or ():
             counts.update({"opinions": 1, "  unnamed": is_unnamed(target), "  implied": bool(opinion.get("implied"))})
+            counts.update(f"  with a {name}" for name in ("kind", "statement") if opinion.get(name))
     return counts
 
 
 def _shared_texts(splits: Mapping[str, Sequence[Record]]) -> Iterator[str]:
     if "train" not in splits or len(splits) == 1:
         return
-    texts = {split: {text_key(record["text"]) for record in records} for split, records in splits.items()}
-    for split in splits:
-        if split != "train" and (shared := len(texts["train"] & texts[split])):
+    trained = hashes_of(splits["train"])
+    for split, records in splits.items():
+        if split != "train" and (shared := count_copies(records, trained)):
             yield f"texts in both train and {split}, as the corpus was published: {shared:,}."
 
 

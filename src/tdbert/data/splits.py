@@ -9,9 +9,9 @@ from tdbert.files.tables import Files
 from tdbert.modeling.schema import LABELS, Record, named
 from tdbert.options import OptionError, option
 
-from .leaks import text_hash
 from .loading import Data, load_data
 from .read_options import ReadOptions
+from .same_text import has_copy, text_hash
 
 
 def load_splits(
@@ -74,25 +74,26 @@ def load_mixed_splits(
 def hold_out(
     records: Sequence[Record], fraction: float, seed: int, trained: Collection[str] = ()
 ) -> tuple[list[Record], list[Record]]:
-    """Split records into training and validation. All copies of a text, in any spelling, go to one side.
+    """Split records into two. All copies of a text, in any spelling and under any heading, go to one side.
 
     `fraction` is of the texts whose hash is not in `trained`, and no others are held out.
     """
     keys = {text: text_hash(text) for text in sorted({record["text"] for record in records})}
     has_targets = {keys[record["text"]] for record in records if record["targets"]}
+    known = {keys[record["text"]] for record in records if has_copy(record, trained)} if trained else set()
     distinct = list(dict.fromkeys(keys.values()))
     labelled = [key for key in distinct if key in has_targets]
     if len(labelled) < 2:
         cause = f"{option('validation_fraction')} needs at least two different texts with targets."
         raise OptionError("validation_fraction", f"{cause} Leave it out, or add data.")
     shuffler = random.Random(seed)
-    if len(fresh := [key for key in labelled if key not in trained]) < 2:
+    if len(fresh := [key for key in labelled if key not in known]) < 2:
         cause = "The starting model was trained on all these texts, or all but one, so none can be held out to score."
         raise OptionError("validation_fraction", f"{cause} Add new texts, or pass {option('validation_fraction', 0)}.")
     count = min(max(1, round(fraction * len(fresh))), len(fresh) - 1)
     held = set(shuffler.sample(fresh, count))
     # Their share of the texts without targets too, on which extraction can only go wrong.
-    others = [key for key in distinct if key not in has_targets and key not in trained]
+    others = [key for key in distinct if key not in has_targets and key not in known]
     held.update(shuffler.sample(others, round(fraction * len(others))))
     kept = [record for record in records if keys[record["text"]] not in held]
     return kept, [record for record in records if keys[record["text"]] in held]

@@ -6,16 +6,16 @@ from numbers import Number
 from typing import Any, Literal, NamedTuple
 
 from tdbert.dataset_scripts.links import Clauses, make_opinion
-from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion, make_target
+from tdbert.dataset_scripts.records import Annotation, Entry, StatedOpinion, StatedSpan, make_target
 from tdbert.files.columns import is_blank
 from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
-from tdbert.modeling.schema import CONFLICT, Record, Span, Target, all_targets, is_unnamed, named, span_of
+from tdbert.modeling.schema import CONFLICT, KINDS, Record, Span, Target, all_targets, is_unnamed, named, span_of
 from tdbert.modeling.spans import MAX_TARGETS, check_span, check_target_count, check_text, find_mentions
 from tdbert.options import option
 
 from .label_set import label_key
-from .opinion_spans import OpinionFinder
+from .opinion_spans import OpinionFinder, statement_places
 
 _UNPLACED = (0, 0)
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
@@ -62,6 +62,8 @@ def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bo
     record: Record = {"text": entry.text, "targets": [], "ignored": []}
     if entry.domain is not None:
         record["domain"] = entry.domain
+    if entry.heading is not None:
+        record["heading"] = entry.heading
     lines: list[int] = []
     ignored_lines: list[int] = []
     annotations = [annotation for annotation in entry.annotations if opinions or not _is_unnamed(annotation)]
@@ -130,9 +132,16 @@ class _Locator:
         opinions = []
         for stated, label in zip(annotation.opinions, labels, strict=True):
             words = stated.words if _is_typed(stated) else self._opinion_by_offsets(annotation.line, stated)
-            where, span = self._finder.place(annotation.line, words, where) or (where, None)
+            statements = self._statements(stated, words)
+            among = [span for span in statements if span]
+            where, span = self._finder.place(annotation.line, words, where, among) or (where, None)
             where = self.typed(annotation) if isinstance(where, str) else where
-            opinions.append(make_opinion(span or _UNPLACED, label, stated.category, implied=stated.implied or not span))
+            # Where no words are marked, the statement tells of the event, and no clause need be guessed.
+            statement, is_implied = statements.get(span), stated.implied or not span
+            span, kind = span or statement or _UNPLACED, _kind(stated.kind)
+            opinions.append(
+                make_opinion(span, label, stated.category, implied=is_implied, kind=kind, statement=statement)
+            )
         agreed = labels[0] if len(set(map(label_key, labels))) == 1 else CONFLICT
         label = agreed if is_blank(annotation.label) or where is None else _label(annotation.label)
         start, end = where or (None, None)
@@ -150,6 +159,29 @@ class _Locator:
             if span_of(opinion) == _UNPLACED:
                 opinion["start"], opinion["end"] = clauses.of(None if is_unnamed(target) else span_of(target))
 
+    def _statements(self, opinion: StatedOpinion, words: Span | str | None) -> dict[Span | None, Span]:
+        """Give the span of an opinion's statement, by each place that the opinion's words can have in it."""
+        if (stated := opinion.statement) is None:
+            return {}
+        if isinstance(words, tuple):
+            opinion = opinion._replace(start=words[0], end=words[1])
+        try:
+            if not _is_typed(stated):
+                self._checked(Annotation(0, stated.words, None, stated.start, stated.end), notes_slips=False)
+            places = statement_places(self._text, opinion)
+        except ValueError as error:
+            raise ValueError(f"in its statement, {str(error).replace('the target', 'the statement')}") from None
+        if not places:
+            shown = quote(stated.words or self._text[slice(*check_span(self._text, stated.start, stated.end))])
+            raise ValueError(
+                f"the statement {shown} is not a part of the text that holds its opinion's words. Copy it from the "
+                "text, or leave it empty."
+            )
+        by_words: dict[Span | None, Span] = {}
+        for statement, span in places:
+            by_words.setdefault(span, statement)
+        return by_words
+
     def _opinion_by_offsets(self, line: int, opinion: StatedOpinion) -> Span:
         try:
             return self._checked(Annotation(line, opinion.words, None, opinion.start, opinion.end))
@@ -160,7 +192,7 @@ class _Locator:
         self._named.add(span := self._checked(annotation))
         return span
 
-    def _checked(self, annotation: Annotation) -> Span:
+    def _checked(self, annotation: Annotation, notes_slips: bool = True) -> Span:
         start, end = check_span(self._text, as_number(annotation.start), as_number(annotation.end))
         words, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
@@ -168,7 +200,7 @@ class _Locator:
             check_span(self._text, start, end, target[:200])
         if words.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
-        if target is None and not is_whole_words(self._text, start, end):
+        if notes_slips and target is None and not is_whole_words(self._text, start, end):
             self._log.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
         return start, end
 
@@ -195,7 +227,7 @@ class _Locator:
         return free[turn % len(free)]
 
 
-def _is_typed(stated: Annotation | StatedOpinion) -> bool:
+def _is_typed(stated: Annotation | StatedOpinion | StatedSpan) -> bool:
     return stated.start is None and stated.end is None
 
 
@@ -215,6 +247,12 @@ def as_number(value: object) -> Any:
 
 def describe_missing_label() -> str:
     return f"the target has no label. Add one, or name the column that holds it with {option('label_column')}."
+
+
+def _kind(kind: str | None) -> str | None:
+    if kind is not None and kind not in KINDS:
+        raise ValueError(f"the kind is {quote(kind)}. Use one of {', '.join(KINDS)}, or leave it empty.")
+    return kind
 
 
 def _label(label: object) -> str:

@@ -8,11 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from tdbert.files.columns import HEADER_SEARCH_ROWS, Cells, Row, check_columns, find_column, fold_name, text_needs
+from tdbert.files.quoting import quote_all
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Table, as_names
 from tdbert.files.terminal import advise
 from tdbert.files.text_files import read_lines
 from tdbert.files.value_types import Shape
+from tdbert.modeling.headings import read_heading
 from tdbert.modeling.pipeline_inputs import read_input
 from tdbert.modeling.spans import MAX_TARGETS, check_text, find_mentions
 from tdbert.options import OptionError, option
@@ -35,22 +37,29 @@ class InputRow(NamedTuple):
     targets: Sequence[str | Cells]
     # Of several text columns, each one's name and text. `text` then has a line for each.
     parts: Sequence[tuple[str, str]] = ()
+    # The heading of each text column, or `None` where it has only a plain name.
+    headings: Sequence[str | None] = ()
 
 
 @dataclass
 class Texts:
-    """A table of texts, and where their targets come from. Each pass over it gives the same rows."""
+    """A table of texts, and where their targets come from. Each pass over it gives the same rows.
+
+    `heading` replaces that of a single text column, and an empty one leaves it with none.
+    """
 
     table: Table
     text_column: str | Sequence[str] | None = None
     target_column: str | None = None
     targets: list[str] | None = None
     reads_targets: bool = False
+    heading: str | None = None
 
     def __post_init__(self) -> None:
         self._stamp = self.table.stamp()
         by_name = {fold_name(name): name for name in as_names(self.text_column or None)}
         self.text_names: list[str] = list(by_name.values()) or ["text"]
+        check_heading(self.heading, self.text_names)
         # The names, best first, of the column that holds targets.
         usual_names = ["targets", "target"] if self.reads_targets else []
         self.target_names = [self.target_column] if self.target_column else usual_names
@@ -62,7 +71,8 @@ class Texts:
         log = log or ReadingLog(self.table.name)
         for line, cells in self.table.joined(self._rows, log):
             try:
-                yield self._item(line, cells)
+                wordings = (log.parts[-1] if log.parts else log).wordings
+                yield self._item(line, cells)._replace(headings=self._headings(cells, wordings))
             except ValueError as error:
                 log.bad(line, str(error))
 
@@ -80,6 +90,15 @@ class Texts:
         self._check_unchanged()
         if block:
             yield block
+
+    def _headings(self, cells: Cells, wordings: dict[str, str]) -> list[str | None]:
+        if self.heading is not None:
+            return [read_heading(self.heading)]
+        questions = (wordings.get(find_column(wordings, name) or "") for name in self.text_names)
+        return [
+            read_heading(question) or read_heading(find_column(cells, name) or name)
+            for name, question in zip(self.text_names, questions, strict=True)
+        ]
 
     def _check_unchanged(self) -> None:
         if self.table.stamp() != self._stamp:
@@ -151,6 +170,14 @@ class Texts:
         return InputRow(line, cells, text, self.targets or targets, parts if len(parts) > 1 else ())
 
 
+def check_heading(heading: str | None, text_columns: Sequence[str]) -> None:
+    """Refuse one heading for several text columns."""
+    if heading is not None and len(text_columns) > 1:
+        cause = f"{option('heading')} is for a single text column, and there are several: {quote_all(text_columns)}."
+        cure = f"Name one with {option('text_column')}, or leave it out, and each is read under its own heading."
+        raise OptionError("heading", cause, cure)
+
+
 def split_targets(typed: str) -> list[str]:
     """Split a list such as "food, service"."""
     return [target.strip() for target in typed.split(",") if target.strip()]
@@ -182,7 +209,10 @@ def _span(text: str, target: str | None, start: object, end: object) -> Cells:
 
 @dataclass
 class TableProfile:
-    """What a table holds: how many rows, the types in each column, the columns' own spellings, and remarks on it."""
+    """What a table holds: how many rows, the types in each column, the columns' own spellings, and remarks on it.
+
+    `headings` has those of the text columns, under the row from which they hold: each of several files has its own.
+    """
 
     rows: int
     empty_rows: int
@@ -192,15 +222,19 @@ class TableProfile:
     target_column: str | None
     remarks: list[str]
     longest: int
+    headings: dict[int, Sequence[str | None]]
 
 
 def profile_texts(texts: Texts, skip_bad_rows: bool) -> TableProfile:
     """Check every row before any time is spent on a model. Stop at bad ones, unless they may be skipped."""
     log = ReadingLog(texts.table.name)
     columns: dict[str, Shape] = {}
+    headings: dict[int, Sequence[str | None]] = {}
     rows = empty = longest = 0
     for item in texts.items(log):
         rows += 1
+        if item.text and item.headings != next(reversed(headings.values()), None):
+            headings[rows if headings else 1] = item.headings
         longest = max(longest, *(len(cell) if isinstance(cell, str) else 0 for cell in item.cells.values()), 0)
         empty += not item.text.strip()
         for name, value in item.cells.items():
@@ -225,4 +259,4 @@ def profile_texts(texts: Texts, skip_bad_rows: bool) -> TableProfile:
     remarks = log.describe_notes()
     if faults:
         remarks += [f"Rows left out because they cannot be read: {skipped:,}.", *faults]
-    return TableProfile(rows, empty, skipped, columns, text_columns, target_column, remarks, longest)
+    return TableProfile(rows, empty, skipped, columns, text_columns, target_column, remarks, longest, headings)

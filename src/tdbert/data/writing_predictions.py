@@ -9,7 +9,7 @@ import datasets
 import pyarrow
 import pyarrow.parquet
 
-from tdbert.files.columns import Cells, unmet_needs
+from tdbert.files.columns import Cells, find_column, unmet_needs
 from tdbert.files.parquet import column_types
 from tdbert.files.sources import PARQUET
 from tdbert.files.tables import Table
@@ -33,6 +33,7 @@ class OutputColumns:
     names: dict[str, str]
     types: dict[str, pyarrow.DataType | None]
     fields: Mapping[str, object]
+    text_columns: list[str]
 
 
 def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Mapping[str, object]) -> OutputColumns:
@@ -55,7 +56,7 @@ def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Mappi
     if table.path and table.suffix in PARQUET:
         stored = column_types(table.path)
         types |= {column: kind for column, kind in stored.items() if column not in profile.text_columns}
-    return OutputColumns(names, types, fields)
+    return OutputColumns(names, types, fields, profile.text_columns)
 
 
 def find_writer(output: Path) -> Callable[[Path, Blocks, OutputColumns], None]:
@@ -106,5 +107,8 @@ def _flat_rows(blocks: Blocks, layout: OutputColumns) -> Iterator[list[object]]:
     columns = flatten(layout.fields)
     yield ["row", *layout.names.values(), *columns]
     for number, (cells, predictions) in enumerate((row for block in blocks for row in block), 1):
-        for answer in list(map(to_cells, predictions)) or [{}]:
+        texts = {layout.names[name]: cells.get(find_column(cells, name) or "") for name in layout.text_columns}
+        first = next(iter(texts))  # Only with several text columns does a prediction name its own.
+        answers = [to_cells(item, str(texts[item.get("column", first)] or "")) for item in predictions]
+        for answer in answers or [{}]:
             yield [number, *map(cells.get, layout.names), *map(answer.get, columns)]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import NamedTuple
 
 from .columns import TEXT_NAMES, Needs, find_column, fold_name, is_blank
 from .quoting import quote_all
@@ -14,16 +15,31 @@ _QUALTRICS_IDS = {"StartDate", "EndDate", "RecordedDate", "ResponseId", "IPAddre
 _ANSWER_KINDS = {"open-ended response", "response"}
 
 
+class _SurveyColumn(NamedTuple):
+    """The names that a column goes by, the usual one first, and the wording of its question."""
+
+    names: list[str]
+    wording: str
+
+
 def join_header(rows: Sequence[Sequence[object]], needs: Needs) -> tuple[list[object], int]:
     """Give the header that starts some rows, and how many of them it takes.
 
     Where a column has several names, it gets the one that is needed, or else its first.
     """
+    columns, count = _survey_columns(rows)
+    wanted = {fold_name(name) for names in needs.values() for name in names}
+    header = [next((name for name in names if fold_name(name) in wanted), names[0]) for names, _ in columns]
+    return list(header or rows[0]), count
+
+
+def _survey_columns(rows: Sequence[Sequence[object]]) -> tuple[list[_SurveyColumn], int]:
+    """Give the columns, if the rows start with a survey's questions, and how many rows the header takes."""
     top, second, third = (list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS])
     pairs = list(zip_longest(top, second[: len(top)], fillvalue=""))
     # Qualtrics has ids, then the questions' wording, then in CSV its own ids. SurveyMonkey has questions, then choices.
     if any(cell.startswith(_IMPORT_ID) for cell in second):  # Somebody has deleted one of the first two.
-        return list(rows[0]), 2
+        return [], 2
     has_ids = any(cell.startswith(_IMPORT_ID) for cell in third)
     worded = [(name, words) for name, words in pairs if name in _QUALTRICS_IDS and re.sub("[- ]", "", words).isalpha()]
     is_spelt_out = any(fold_name(name) == fold_name(words).replace(" ", "") for name, words in worded)
@@ -31,16 +47,17 @@ def join_header(rows: Sequence[Sequence[object]], needs: Needs) -> tuple[list[ob
     below = [fold_name(lower) for _, lower in pairs]
     is_monkey = "open-ended response" in below and below[0] in ("", *_ANSWER_KINDS)
     if not (is_qualtrics or is_monkey):
-        return list(rows[0]), 1
-    wanted = {fold_name(name) for names in needs.values() for name in names}
-    header: list[object] = []
+        return [], 1
+    columns = []
     question = ""
     for upper, lower in pairs:
         question = upper or question
         both = f"{question} - {lower}" if lower and fold_name(lower) not in _ANSWER_KINDS else upper
-        names = [upper, lower] if is_qualtrics else [upper or both, both, lower]
-        header.append(next((name for name in names if fold_name(name) in wanted), names[0]))
-    return header, 3 if has_ids else 2
+        if is_qualtrics:
+            columns.append(_SurveyColumn([upper, lower], lower))
+        else:
+            columns.append(_SurveyColumn([upper or both, both, lower], both))
+    return columns, 3 if has_ids else 2
 
 
 class Header:
@@ -51,6 +68,8 @@ class Header:
     ) -> None:
         if len(rows) > 1:
             log.note(line, "the header ends here, after the further rows that survey tools give it.")
+            worded = zip(columns, _survey_columns(rows)[0], strict=False)
+            log.wordings = {name: column.wording for name, column in worded}
         self._text = columns.index(find_column(columns, *next(iter(needs.values()))) or "")
         self.columns, self._first_columns, self._log = columns, columns, log
         self._first, *self._later = (_trimmed(row) for row in rows)

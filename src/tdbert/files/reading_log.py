@@ -17,7 +17,10 @@ REPEATED_HEADER = "this repeats the header, as where files were joined. It is le
 
 @dataclass
 class ReadingLog:
-    """The positions of a file's bad rows by cause, and of its notes by remark. A `unit` is a line, row or item."""
+    """The positions of a file's bad rows by cause, and of its notes by remark. A `unit` is a line, row or item.
+
+    `wordings` has the question of each column, if the file has a survey's header.
+    """
 
     name: str
     unit: str = "line"
@@ -25,6 +28,7 @@ class ReadingLog:
     notes: defaultdict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     parts: list["ReadingLog"] = field(default_factory=list)
     offset: int = 0
+    wordings: dict[str, str] = field(default_factory=dict)
 
     def part(self, name: str) -> "ReadingLog":
         """Give the log of one of several files. Its entries count here too, at positions past its `offset`."""

@@ -69,6 +69,7 @@ def predict_table(
             "code_sha256": digest_code(),
             "precision": precision,
             "text_column": text_columns if len(text_columns) > 1 else text_columns[0],
+            "heading": texts.heading,
             "targets": texts.targets,
             "target_column": profile.target_column and layout.names[profile.target_column],
             "min_score": options.min_score,
@@ -84,6 +85,7 @@ def predict_table(
             "batch_size": batch_size,
             "input": table.short_name,
             "targets_from": origin,
+            "headings": _headings_read(profile, text_columns) if classify.model.config.headings else [],
             "renamed_columns": {column: name for column, name in layout.names.items() if column != name},
             "rows": profile.rows,
             "skipped_rows": profile.skipped_rows,
@@ -117,6 +119,13 @@ def predict_table(
         run = partial(classify.run, options=replace(options, batch_size=batch_size))
         _predict(run, texts, facts, processes.decide(start), saved, processes)
         return processes.decide(finish)
+
+
+def _headings_read(profile: TableProfile, text_columns: list[str]) -> list[dict[str, object]]:
+    return [
+        {"first_row": row, "by_column": dict(zip(text_columns, headings, strict=True))}
+        for row, headings in profile.headings.items()
+    ]
 
 
 def _predict(
@@ -160,8 +169,11 @@ def _inputs_of(item: InputRow, extracts: bool) -> list[dict[str, object]]:
     """Give the pipeline's input for each of a row's text columns."""
     texts = [text for _, text in item.parts] or [item.text]
     if extracts:
-        return [{"text": "" if is_no_answer(text) else text, "targets": None} for text in texts]
-    return [{"text": text, "targets": item.targets} for text in texts]
+        texts = ["" if is_no_answer(text) else text for text in texts]
+    return [
+        {"text": text, "targets": None if extracts else item.targets, "heading": heading}
+        for text, heading in zip(texts, item.headings, strict=True)
+    ]
 
 
 def _join_columns(columns: list[str], results: Iterator[list[Prediction]]) -> list[Prediction]:
@@ -203,6 +215,10 @@ def _describe_plan(facts: dict[str, Any], profile: TableProfile) -> Iterable[str
         f"Running {facts['model']} in {facts['precision']} on {hardware['device']}"
         + (f", in {hardware['processes']} processes." if hardware["processes"] > 1 else ".")
     )
+    if headings := dict.fromkeys(filter(None, chain(*(run["by_column"].values() for run in facts["headings"])))):
+        yield f"The texts are read as answers to {quote_all(headings)}."
+    elif facts["heading"] and not facts["headings"]:
+        yield f"This model was trained without headings, so it ignores {option('heading')}."
     yield from profile.remarks
     if profile.empty_rows:
         yield f"Rows with an empty text, which keep their place: {profile.empty_rows:,}."

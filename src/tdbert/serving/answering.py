@@ -60,7 +60,7 @@ class TextReader:
         """Whether reading this text will first load the multilingual model."""
         return self.chooses_model and self._multilingual is None and needs_multilingual([text])
 
-    def read(self, text: str, targets: list[str]) -> Reading:
+    def read(self, text: str, targets: list[str], heading: str | None = None) -> Reading:
         """Read a text with a model that knows its language, or raise a `ValueError` for the visitor."""
         if not text.strip():
             raise ValueError("Type a text first.")
@@ -79,7 +79,7 @@ class TextReader:
             check_text(text)  # Here, since the pipeline's message would number the input.
         except ValueError as error:
             raise ValueError(f"The text cannot be read: {error}") from None
-        return Reading(answer({"text": text, "targets": targets} if targets else text), credit)
+        return Reading(answer({"text": text, "targets": targets or None, "heading": heading}), credit)
 
     def _load_multilingual(self, load: Callable[[str], TargetSentimentPipeline]) -> Answerer:
         with self._loading:

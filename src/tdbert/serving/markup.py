@@ -73,7 +73,7 @@ def show_reading(text: str, reading: Reading) -> str:
     if not reading.predictions:
         return note("No opinion was found.") + credit
     marked = "".join(_mark(words, mark) for words, mark in highlight(text, reading.predictions))
-    rows = "".join(map(_row, reading.predictions))
+    rows = "".join(_row(text, prediction) for prediction in reading.predictions)
     header = "<tr><th>Target</th><th>Label</th><th>Score</th><th>Why</th></tr>"
     return f'<p id="marked" dir="auto">{marked}</p><table id="found">{header}{rows}</table>{credit}'
 
@@ -97,14 +97,25 @@ def _mark(words: str, mark: str | None) -> str:
     return f'<mark class="{tone} {kind}">{escape(words)}<small>{escape(mark)}</small></mark>'
 
 
-def _row(prediction: Prediction) -> str:
+def _row(text: str, prediction: Prediction) -> str:
     cells = [
         prediction["target"] or "(not named)",
         prediction["label"] or prediction.get("reason", ""),
         "" if prediction["score"] is None else f"{prediction['score']:.2f}",
-        "; ".join(opinion["text"] for opinion in prediction.get("opinions", ())),
     ]
-    return f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}</tr>"
+    opinions = prediction.get("opinions", ())
+    separator = "<br>" if any("statement" in opinion for opinion in opinions) else "; "
+    why = separator.join(_opinion(text, opinion) for opinion in opinions)
+    return f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}<td>{why}</td></tr>"
+
+
+def _opinion(text: str, opinion: FoundOpinion) -> str:
+    """Show an opinion's words, in bold within its statement if it has one, and then its kind."""
+    shown = escape(opinion["text"])
+    if statement := opinion.get("statement"):
+        before, after = text[statement["start"] : opinion["start"]], text[opinion["end"] : statement["end"]]
+        shown = f"{escape(before)}<b>{shown}</b>{escape(after)}"
+    return f"{shown} <small>({escape(opinion['kind'])})</small>" if "kind" in opinion else shown
 
 
 def _progress(job: Job, ahead: int) -> str:

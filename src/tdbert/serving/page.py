@@ -26,7 +26,7 @@ def build_page(reader: TextReader, jobs: Jobs, max_megabytes: int) -> gr.Blocks:
     """Give the Gradio app. Only a model that finds targets itself can report on a file."""
 
     def predict(inputs: Any) -> Any:
-        """Label a text, an object with `text` and `targets`, or a list of those."""
+        """Label a text, an object with `text` and perhaps `targets` and `heading`, or a list of those."""
         try:
             return reader.default(inputs)
         except (ValueError, TypeError) as error:
@@ -49,13 +49,13 @@ def build_page(reader: TextReader, jobs: Jobs, max_megabytes: int) -> gr.Blocks:
 
 
 def _add_text_tab(reader: TextReader) -> None:
-    def show(text: str | None, names: str | None) -> Iterator[str]:
+    def show(text: str | None, names: str | None, heading: str | None) -> Iterator[str]:
         text = text or ""
         targets = [name.strip() for name in (names or "").split(",") if name.strip()]
         try:
             if reader.must_load_for(text):
                 yield f'<p role="status">Loading {MULTILINGUAL_MODEL}. Its first use downloads it.</p>'
-            yield show_reading(text, reader.read(text, targets))
+            yield show_reading(text, reader.read(text, targets, heading))
         except ValueError as error:
             yield note(str(error))
         except Exception as error:  # Gradio would show only "Error".
@@ -67,7 +67,10 @@ def _add_text_tab(reader: TextReader) -> None:
     if reader.default.extracts:
         hint += " Left empty, the model finds them."
     names = gr.Textbox(label="Targets", info=hint, max_lines=1)
+    example = "The question that the text answers, if any, such as “What could we do better?”"
+    heading = gr.Textbox(label="Heading", info=example, max_lines=1)
     button = gr.Button("Read it", variant="primary")
     answer = gr.HTML(elem_id="answer", min_height=80)
-    triggers = [button.click, text.submit, names.submit]
-    gr.on(triggers, show, [text, names], answer, api_visibility="private", concurrency_limit=_VISITORS_AT_ONCE)
+    triggers = [button.click, text.submit, names.submit, heading.submit]
+    inputs = [text, names, heading]
+    gr.on(triggers, show, inputs, answer, api_visibility="private", concurrency_limit=_VISITORS_AT_ONCE)

@@ -2,14 +2,17 @@
 
 import random
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from transformers import PreTrainedModel
 
+from tdbert.data.loading import Data
 from tdbert.dataset_scripts import load_corpus
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.schema import Record, named, span_of
+from tdbert.modeling.headings import read_heading
+from tdbert.modeling.schema import Record, all_targets, named, span_of
 from tdbert.options import option
 from tdbert.runtime.loading import find_model
 
@@ -35,6 +38,22 @@ def kept_labels(recipe: Preset, conflict: bool) -> list[str]:
     return config.label_names
 
 
+def drop_unlearnt_fields(recipe: Preset, data: Data) -> None:
+    """Remove what the model to correct has no head for. A few texts cannot teach it, and its calibration would fail."""
+    config = find_model(recipe.model_name_or_path, "checkpoint").config
+    records: list[Any] = [record for split in data.splits.values() for record in split]
+    opinions = [item for record in records for target in all_targets(record) for item in target.get("opinions") or ()]
+    fields = (
+        ("heading", config.headings, records),
+        ("kind", config.kinds, opinions),
+        ("statement", config.statements, opinions),
+    )
+    for name, is_learnt, holders in fields:
+        dropped = [] if is_learnt else [holder.pop(name, None) for holder in holders]
+        if any(dropped):
+            data.notes.append(f"`{name}` is not used, because the model to correct was trained without it.")
+
+
 def kept_settings(config: TargetDependentConfig, records: Sequence[Record]) -> dict[str, object]:
     """Give the starting model's calibration. `needs_opinion` is dropped if the records have targets without one."""
     polar = (target for record in records for target in named(record["targets"]) if target["label"] != "neutral")
@@ -54,7 +73,8 @@ class Distillation:
         usable = [record for record in corpus if named(record["targets"]) and len(record["text"]) < _MAX_CHARACTERS]
         records = rng.sample(usable, _TEXTS)
         spans = [[span_of(named(record["targets"])[0])] for record in records]  # A QA variant needs one to ask about.
-        encoded = collator.encoder.encode([record["text"] for record in records], spans)
+        headings = [read_heading(record.get("heading")) for record in records]
+        encoded = collator.encoder.encode([record["text"] for record in records], spans, headings=headings)
         rows = sorted((window for text in encoded for window in text.windows), key=len)
         self.batches = [rows[first : first + _BATCH_SIZE] for first in range(0, len(rows), _BATCH_SIZE)]
         rng.shuffle(self.batches)

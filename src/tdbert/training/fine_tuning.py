@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from transformers import EvalPrediction, PreTrainedTokenizerBase, TrainerCallback, TrainingArguments
 
-from tdbert.data.leaks import hashes_of, read_trained, write_trained
+from tdbert.data.leaks import read_trained, write_trained
 from tdbert.data.loading import Data
+from tdbert.data.same_text import hashes_of
 from tdbert.data.splits import hold_out_validation
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
