@@ -87,7 +87,7 @@ def test_the_same_answer_under_opposite_headings_is_two_records(tmp_path):
     labels = [(record["heading"], record["targets"][0]["label"]) for record in read_records(file)]
     assert labels == [("Best thing", "positive"), ("Worst thing", "negative")]
     assert "as negative and as positive" in refusal(file, heading_column="")
-    file = table(tmp_path, asked=["Yum", "Ugh", "Ugh", "", "Mm"])
+    file = table(tmp_path, asked=["Yum", "Ugh", "", "", "Mm"])
     records = read_records(file, heading_column="asked", opinions=True)
     assert [record.get("heading") for record in records] == ["Yum", "Ugh", None, "Mm"]
 

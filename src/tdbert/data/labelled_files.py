@@ -122,7 +122,12 @@ def _merge(rows: Iterable[Parsed]) -> list[tuple[Entry, Repeats]]:
     """Join the rows of each text and heading, wherever in the file they are, in the order of the first ones."""
     entries: list[tuple[Entry, Repeats]] = []
     annotations: dict[object, list[Annotation]] = {}
+    above = None
     for entry, merge_key in rows:
+        # A heading may be written on only the first of a text's rows.
+        if above and merge_key is not None and merge_key == above.merge_key and entry.heading is None:
+            entry = entry._replace(heading=above.entry.heading)
+        above = Parsed(entry, merge_key)
         key = merge_key, heading_key(entry.heading)
         if merge_key is None:
             entries.append((entry, "targets"))

@@ -132,7 +132,7 @@ class _Locator:
         opinions = []
         for stated, label in zip(annotation.opinions, labels, strict=True):
             words = stated.words if _is_typed(stated) else self._opinion_by_offsets(annotation.line, stated)
-            statements = self._statements(stated, words)
+            statements = self._statements(annotation.line, stated, words)
             among = [span for span in statements if span]
             where, span = self._finder.place(annotation.line, words, where, among) or (where, None)
             where = self.typed(annotation) if isinstance(where, str) else where
@@ -159,7 +159,7 @@ class _Locator:
             if span_of(opinion) == _UNPLACED:
                 opinion["start"], opinion["end"] = clauses.of(None if is_unnamed(target) else span_of(target))
 
-    def _statements(self, opinion: StatedOpinion, words: Span | str | None) -> dict[Span | None, Span]:
+    def _statements(self, line: int, opinion: StatedOpinion, words: Span | str | None) -> dict[Span | None, Span]:
         """Give the span of an opinion's statement, by each place that the opinion's words can have in it."""
         if (stated := opinion.statement) is None:
             return {}
@@ -167,7 +167,7 @@ class _Locator:
             opinion = opinion._replace(start=words[0], end=words[1])
         try:
             if not _is_typed(stated):
-                self._checked(Annotation(0, stated.words, None, stated.start, stated.end), notes_slips=False)
+                self._checked(Annotation(line, stated.words, None, stated.start, stated.end))
             places = statement_places(self._text, opinion)
         except ValueError as error:
             raise ValueError(f"in its statement, {str(error).replace('the target', 'the statement')}") from None
@@ -192,7 +192,7 @@ class _Locator:
         self._named.add(span := self._checked(annotation))
         return span
 
-    def _checked(self, annotation: Annotation, notes_slips: bool = True) -> Span:
+    def _checked(self, annotation: Annotation) -> Span:
         start, end = check_span(self._text, as_number(annotation.start), as_number(annotation.end))
         words, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
@@ -200,7 +200,7 @@ class _Locator:
             check_span(self._text, start, end, target[:200])
         if words.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
-        if notes_slips and target is None and not is_whole_words(self._text, start, end):
+        if target is None and not is_whole_words(self._text, start, end):
             self._log.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
         return start, end
 
