@@ -102,7 +102,7 @@ def fingerprint(folder: Path) -> str:
     config = settings_to_hash(json.loads((folder / "config.json").read_text(encoding="utf-8")))
     # Without the names, which transformers may respell when it saves.
     parts = [*(tensors[name] for name in sorted(tensors)), *(config.get(name) for name in _SCORED_SETTINGS)]
-    parts += [config[name] for name in _FORMAT_2_SETTINGS if name in config]
+    parts += [config[name] for name in (*_FORMAT_2_SETTINGS, *_FORMAT_3_SETTINGS) if name in config]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 

@@ -28,11 +28,11 @@ def overlap_metrics(records: Sequence[Record], extracted: Iterable[Sequence[Pred
     """
     texts, matched = [], []
     for record, predictions in zip(records, extracted, strict=True):
-        if {"words", "implied"} <= set(layers_of(record)):
-            true, predicted = stated_opinions(all_targets(record)), stated_opinions(predictions)
-            pairs = match_opinions(true, predicted)
+        true, predicted = stated_opinions(all_targets(record)), stated_opinions(predictions)
+        pairs = match_opinions(true, predicted)
+        matched += pairs
+        if marks_every_opinion(record):
             texts.append(Matches(len(true), len(predicted), hits=len(pairs)))
-            matched += pairs
     kinds = [true.kind == predicted.kind for true, predicted in matched if true.kind and predicted.kind]
     statements = [_overlap(a.statement, b.statement) for a, b in matched if a.statement and b.statement]
     return {
@@ -40,6 +40,11 @@ def overlap_metrics(records: Sequence[Record], extracted: Iterable[Sequence[Pred
         "kind_accuracy": fmean(kinds) if kinds else None,
         "statement_overlap": fmean(statements) if statements else None,
     }
+
+
+def marks_every_opinion(record: Record) -> bool:
+    """Whether a record marks both words and events, so that any other opinion is a wrong one."""
+    return {"words", "implied"} <= set(layers_of(record))
 
 
 def stated_opinions(targets: Iterable[Target | Prediction]) -> list[Stated]:

@@ -13,13 +13,13 @@ from torch.nn.functional import cross_entropy
 from tdbert.files.outputs import write_json
 from tdbert.files.terminal import summary
 from tdbert.modeling.decoding_opinions import with_opinions
-from tdbert.modeling.schema import Prediction, Record, all_targets, layers_of, named
+from tdbert.modeling.schema import Prediction, Record, all_targets, named
 from tdbert.options import option
 from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 from tdbert.scoring.evaluation import as_input, classify_targets, scorable
 from tdbert.scoring.metrics import extraction_metrics, scored_targets
 from tdbert.scoring.opinion_metrics import links_of, opinion_metrics
-from tdbert.scoring.overlap_metrics import match_opinions, overlap_metrics, stated_opinions
+from tdbert.scoring.overlap_metrics import marks_every_opinion, match_opinions, overlap_metrics, stated_opinions
 
 # With fewer, one mistake more or less moves the temperature further than leaving it at 1 would.
 MIN_TARGETS = 50
@@ -78,7 +78,7 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
 
 def calibrate_statements(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, object]:
     """Make an opinion's score the probability that it overlaps a true one with its label, and choose the threshold."""
-    records = [record for record in records if {"words", "implied"} <= set(layers_of(record))]
+    records = list(filter(marks_every_opinion, records))
     config, inputs = classify.model.config, list(map(as_input, records))
     default_threshold, config.link_threshold = config.link_threshold, _EVERY_OPINION
     presences, is_there, scores, true_labels = [], [], [], []

@@ -173,7 +173,9 @@ def _epoch_metrics(labels: list[str], prediction: EvalPrediction) -> dict[str, f
 
 def _identify(data: Data, model: TargetDependentModel, tokenizer: PreTrainedTokenizerBase) -> dict[str, object]:
     """What a resumed run must share with the interrupted one, besides the recipe."""
+    headings = [record.get("heading") for record in data.splits["train"]]
     return {
+        **({"the headings' hash": _hash_json(headings)} if model.config.headings else {}),
         "the training data's hash": _hash_json([record["text"], record["targets"]] for record in data.splits["train"]),
         # A local encoder has no name to go by.
         "the vocabulary's hash": _hash_json(sorted(tokenizer.get_vocab().items())),
