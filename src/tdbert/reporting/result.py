@@ -1,0 +1,271 @@
+"""What a report has found. The page, the workbook, the CSV files and the terminal all render one `Report`.
+
+Everything is counted from two tables. Their texts are repaired and masked already, and what is unknown is missing.
+
+`reviews` has a row for each review that counts, and its index runs from 0:
+
+    row       Its first row in the input, from 1.
+    text      All of it. Several text columns or rows are joined by line breaks.
+    language  Categorical. Missing if the text is too short to tell, or the language did not need checking.
+    date      A day, as `datetime64`.
+    period    Ordered categorical: the first day of the date's period, as in "2024-03-01".
+    rating    A float, on the input's own scale.
+    by NAME   Categorical, for each `group_by` column. `Comparison.column` has the full name.
+
+`opinions` has a row for each opinion, and for each target that has none. Offsets are into the review's `text`:
+
+    review                      An index of `reviews`.
+    row                         Its row in the input, from 1.
+    statement, start, end       The words that make the point. For a model that marks no statements, they run from the
+                                target to the opinion, or are the clause if one of those is missing.
+    opinion, opinion_start, opinion_end    The words that judge. Missing for a target that has no opinion.
+    spelling, target_start, target_end     The target as it was written. Missing if the opinion names none.
+    target                      Categorical: the name that all spellings of the target share.
+    label, score, doubtful      As the model gave them. `label` is categorical.
+    sentiment                   Categorical: what the label counts as, one of `SENTIMENTS`.
+    target_sentiment, target_doubtful      The same for the target's own label.
+    kind                        Categorical: "specific", "verdict" or "request". Missing for a model without kinds.
+
+Grouping adds three columns to `opinions`:
+
+    reason     `Int32`: the `id` of a `Reason`. Names cannot serve, since a problem and a request may share one.
+    closeness  How well the statement fits its reason. Higher is better.
+    topic      Categorical. An opinion without a reason may still have a topic.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+SENTIMENTS = ("praise", "criticism", "mixed", "neutral")
+COMPLAINING, PRAISING = ("criticism", "mixed"), ("praise", "mixed")
+
+ReasonKind = Literal["problem", "request", "praise"]
+Direction = Literal["rising", "falling", "no clear change", "too few reviews"]
+
+
+class Estimate(NamedTuple):
+    """A value with its 95% confidence interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Stretch(NamedTuple):
+    """The reviews from one day to another, both included, and a share or a mean among them."""
+
+    first: date
+    last: date
+    reviews: int
+    value: float
+
+
+@dataclass(frozen=True)
+class Trend:
+    """The one verdict on how a share or a mean has moved.
+
+    Attributes:
+        text: The verdict in words, as in "Rose from 3% (of 412) to 21% (of 388) around 4 Mar 2024".
+        shape: Whether a clear change came at once, on `after.first`, or gradually.
+        before: The earlier of the two stretches that the verdict compares. Missing if there are too few reviews.
+        change: `after.value` less `before.value`.
+        is_new: Whether it is rising, and was all but absent before.
+    """
+
+    direction: Direction
+    text: str
+    shape: Literal["step", "slope"] | None = None
+    before: Stretch | None = None
+    after: Stretch | None = None
+    change: Estimate | None = None
+    is_new: bool = False
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether a change is claimed."""
+        return self.direction in ("rising", "falling")
+
+
+@dataclass(frozen=True)
+class Reason:
+    """One point that several reviews make.
+
+    Attributes:
+        id: Its value in `opinions.reason`.
+        reviews: How many reviews make it.
+        share: Those, as a fraction of all reviews.
+        effect: The difference in rating that goes with it, other reasons held equal.
+        trend: Missing without dates.
+        is_new: Whether the user's topics file lacks it. For what is new in time, see `Trend.is_new`.
+        examples: Indexes of `opinions` that say it best, from different reviews. The first is the one to quote.
+    """
+
+    id: int
+    name: str
+    kind: ReasonKind
+    topic: str | None
+    reviews: int
+    share: Estimate
+    effect: Estimate | None
+    trend: Trend | None
+    is_new: bool
+    examples: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Topic:
+    """A group of reasons. `share`, `effect` and `trend` are those of its complaints.
+
+    Attributes:
+        reviews: How many reviews have any opinion of it.
+        complaints: How many have one whose sentiment is among `COMPLAINING`. Requests are complaints too.
+        likes: How many have one among `PRAISING`.
+        reasons: Its problems, requests and praise, in the order of `Report.reasons`.
+    """
+
+    name: str
+    reviews: int
+    complaints: int
+    likes: int
+    share: Estimate
+    effect: Estimate | None
+    trend: Trend | None
+    reasons: Sequence[Reason]
+
+
+@dataclass(frozen=True)
+class Rating:
+    """The column of ratings.
+
+    Attributes:
+        is_share: Whether it holds yes and no, so that means are shares and effects are percentage points.
+        direction: 1 if higher is better, -1 if lower is, and 0 if that is not known.
+        ranks: Whether it follows the texts well enough to rank problems by. If not, there are no effects.
+    """
+
+    column: str
+    is_share: bool
+    direction: int
+    ranks: bool
+    reviews: int
+    mean: float
+    trend: Trend | None
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The step of the charts, such as "month", and a name such as "Mar 2024" for each category of `reviews.period`."""
+
+    period: str
+    names: Sequence[str]
+    first: date
+    last: date
+
+
+@dataclass(frozen=True)
+class Group:
+    """The reviews that share a value of a `group_by` column, and how many of them complain, praise and are rated."""
+
+    name: str
+    reviews: int
+    complaints: int
+    likes: int
+    rated: int
+    mean_rating: float | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A clear difference between a group and others.
+
+    Attributes:
+        against: The other group, or `None` for all the rest.
+        reason: What differs, or `None` for the share of reviews with any complaint.
+        count: How many of the group's `base` reviews have it.
+        text: All this in a sentence.
+    """
+
+    group: str
+    against: str | None
+    reason: Reason | None
+    count: int
+    base: int
+    other_count: int
+    other_base: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The groups of one `group_by` column.
+
+    Attributes:
+        name: The column as the user named it.
+        column: Its column in `reviews`.
+        is_versions: Whether the groups are versions, in order, each compared with the one before. Otherwise the
+            largest is first, and each is compared with the rest.
+        differences: The clearest first.
+    """
+
+    name: str
+    column: str
+    is_versions: bool
+    groups: Sequence[Group]
+    differences: Sequence[Difference]
+
+
+@dataclass(frozen=True)
+class Report:
+    """All that a report shows.
+
+    Attributes:
+        source: The input's name.
+        headline: One sentence on how things stand.
+        complaints: How many reviews have any complaint, bare verdicts included. `likes` have any praise.
+        trend: That of the share of reviews with any complaint.
+        reasons: Problems, requests and then praise, each with what matters most first. Empty without topics.
+        topics: With what matters most first.
+        targets: The table that `tdbert.report` returns, commonest first.
+        warnings: What a reader must know before trusting the figures.
+        notes: What was guessed, repaired or left out.
+        method: How to read the figures.
+    """
+
+    source: str
+    headline: str
+    reviews: pd.DataFrame
+    opinions: pd.DataFrame
+    complaints: int
+    likes: int
+    trend: Trend | None
+    reasons: Sequence[Reason]
+    topics: Sequence[Topic]
+    targets: pd.DataFrame
+    rating: Rating | None
+    timeline: Timeline | None
+    comparisons: Sequence[Comparison]
+    warnings: Sequence[str]
+    notes: Sequence[str]
+    method: Sequence[str]
+
+    def leading(self, kind: ReasonKind) -> list[Reason]:
+        """Give the reasons of the first screen: ten problems, five requests or five things that people like."""
+        return [reason for reason in self.reasons if reason.kind == kind][: 10 if kind == "problem" else 5]
+
+    @property
+    def rising(self) -> list[Reason]:
+        """The problems and requests that are new or rising, with the largest rise first."""
+        rises = [
+            (reason.trend.change.value, reason)
+            for reason in self.reasons
+            if reason.kind != "praise" and reason.trend and reason.trend.change and reason.trend.direction == "rising"
+        ]
+        return [reason for _, reason in sorted(rises, key=lambda rise: -rise[0])]
+
+    def quote(self, reason: Reason) -> str:
+        """Give the statement that says a reason best."""
+        return str(self.opinions.statement[reason.examples[0]])
