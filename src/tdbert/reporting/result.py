@@ -28,7 +28,7 @@ Everything is counted from two tables. Their texts are repaired and masked alrea
 
 Grouping adds three columns to `opinions`:
 
-    reason     `Int32`: the `id` of a `Reason`. Names cannot serve, since a problem and a request may share one.
+    reason     Categorical: the `name` of a `Reason`, which no other reason has.
     closeness  How well the statement fits its reason. Higher is better.
     topic      Categorical. An opinion without a reason may still have a topic.
 """
@@ -95,7 +95,6 @@ class Reason:
     """One point that several reviews make.
 
     Attributes:
-        id: Its value in `opinions.reason`.
         reviews: How many reviews make it.
         share: Those, as a fraction of all reviews.
         effect: The difference in rating that goes with it, other reasons held equal.
@@ -104,7 +103,6 @@ class Reason:
         examples: Indexes of `opinions` that say it best, from different reviews. The first is the one to quote.
     """
 
-    id: int
     name: str
     kind: ReasonKind
     topic: str | None
