@@ -1,1 +1,1 @@
-"""Grouping statements into reasons, reasons into topics, and the spellings of a target into one."""
+"""Grouping statements into reasons, and reasons into topics."""

@@ -14,7 +14,7 @@ from tdbert.files.sources import DELIMITED, EXCEL, JSON
 from tdbert.files.tables import PathLike, Table
 from tdbert.options import OptionError, option
 
-from .spellings import fold
+from ..spellings import fold
 
 MAX_TOPICS, MAX_WORDS = 100, 5000
 OTHER = "Other"
