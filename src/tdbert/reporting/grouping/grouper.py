@@ -6,8 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..spellings import fold
 from .embedding import Embedder
-from .topics_file import OTHER, Topic
+from .reasons import Statements, assign, centres_of, find_reasons, merit
+from .topic_words import topics_by_words
+from .topics import find_topics, nearness
+from .topics_file import OTHER, ListedReason, Topic
+
+KINDS = ("problem", "request", "praise")
+_FEW_REVIEWS = 200  # In a file of fewer, two reviews make a reason. Otherwise it takes three.
 
 
 class Grouping(NamedTuple):
@@ -15,9 +22,9 @@ class Grouping(NamedTuple):
 
     Attributes:
         opinions: With the index of the table that was given: `reason` (a name, or missing), `closeness` to that reason
-            (at most 1; the highest make the best quotes) and `topic` (never missing). The names are categorical.
+            (the highest make the best quotes) and `topic` (never missing). The names are categorical.
         reasons: A row for each reason: `name` (unique), `kind`, `topic` and `is_new`.
-        topics: The topics with their reasons, for `write_topics`.
+        topics: The topics with their reasons, the new ones included, for `write_topics`.
     """
 
     opinions: pd.DataFrame
@@ -32,37 +39,88 @@ def group_opinions(
 
     Args:
         opinions: Has the columns `review`, `statement` (its text), `target` (a name, or missing) and `reason_kind`:
-            "problem", "request", "praise", or missing for a verdict or a neutral opinion, which gets no reason.
+            one of `KINDS`, or missing for a verdict or a neutral opinion, which gets no reason. If it has `spelling`
+            (the target as it was written) and `opinion` (its words), the user's words are sought in those too.
         embed: The sentence encoder.
         topics: The user's topics and reasons. Without them, all are found in the opinions.
         language: The language in which the user's words are matched in any inflection, or "none".
     """
-    from sklearn.cluster import AgglomerativeClustering
+    # A statement may become an example in the topics file, which has a reason on each line and | between examples.
+    texts = [" ".join(text.replace("|", "/").split()) for text in opinions.statement]
+    target_codes, targets = pd.factorize(opinions.target)
+    rows, embeddings = embed.remember([*texts, *targets])
+    rows, target_rows = rows[: len(texts)], pd.Series(rows[len(texts) :]).reindex(target_codes)
+    table = pd.DataFrame({"review": opinions.review.to_numpy(), "text": texts, "row": rows})
+    by_kind = {kind: Statements(table[opinions.reason_kind.isin([kind]).to_numpy()], embeddings) for kind in KINDS}
 
-    vectors = embed(opinions.statement.tolist())
-    names, closeness, rows = np.full(len(opinions), None), np.full(len(opinions), np.nan), {}
-    for kind, members in opinions.groupby("reason_kind", observed=True).indices.items():
-        members = members[:5000]
-        if len(members) < 2:
-            continue
-        clustering = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=0.55)
-        labels = clustering.fit_predict(vectors[members])
-        for label in np.flatnonzero(np.bincount(labels) >= 2):
-            cluster = members[labels == label]
-            near = vectors[cluster] @ vectors[cluster].mean(0)
-            name = opinions.statement.iloc[cluster[near.argmax()]]
-            if rows.setdefault(name, kind) == kind:
-                names[cluster], closeness[cluster] = name, near
-    topics = list(topics or [Topic(name) for name in opinions.target.dropna().value_counts().index[:12]])
-    topics = topics or [Topic(OTHER)]
-    topic_names = np.array([topic.name for topic in topics])
-    topic = pd.Series(topic_names[(vectors @ embed(topic_names.tolist()).T).argmax(1)])
-    reason_topics = topic.groupby(names).first()
-    topic = pd.Series(names).map(reason_topics).fillna(topic)
-    reasons = pd.DataFrame({"name": list(rows), "kind": list(rows.values())})
-    found = {"reason": pd.Categorical(names, reasons.name), "topic": pd.Categorical(topic, topic_names)}
-    return Grouping(
-        pd.DataFrame({**found, "closeness": closeness}, index=opinions.index),
-        reasons.assign(topic=reasons.name.map(reason_topics), is_new=False),
-        topics,
+    listed = [reason for topic in topics or () for reason in topic.reasons]
+    reasons, numbers, closeness = _reasons(by_kind, listed, len(table), table.review.nunique(), embed)
+    if topics is None:
+        members = pd.DataFrame({"reason": numbers, "target": opinions.target.to_numpy()})
+        topics = find_topics(reasons, members[numbers >= 0], embed)
+    elif not any(fold(topic.name) == fold(OTHER) for topic in topics):
+        topics = [*topics, Topic(OTHER)]
+
+    # A reason that no topic lists goes to the one that most of its opinions would go to alone.
+    by_words = topics_by_words(opinions, topics, language)
+
+    def place(topics: Sequence[Topic]) -> np.ndarray:
+        nearest = nearness(embeddings.vectors, rows, target_rows, topics, embed).argmax(1)
+        return np.where(by_words >= 0, by_words, nearest)
+
+    places = place(topics)
+    placed = {reason for topic in topics for reason in topic.reasons}
+    added: list[list[ListedReason]] = [[] for _ in topics]
+    for number, reason in enumerate(reasons):
+        if reason not in placed and (numbers == number).any():
+            added[np.bincount(places[numbers == number]).argmax()].append(reason)
+    topics = [topic._replace(reasons=(*topic.reasons, *more)) for topic, more in zip(topics, added, strict=True)]
+    return _tabulate(opinions.index, topics, reasons, listed, numbers, closeness, place(topics))
+
+
+def _reasons(
+    by_kind: dict[str, Statements], listed: list[ListedReason], opinions: int, reviews: int, embed: Embedder
+) -> tuple[list[ListedReason], np.ndarray, np.ndarray]:
+    """Give the listed reasons and the new ones, each opinion's index in those or -1, and its closeness."""
+    reasons, taken = list(listed), {fold(reason.name) for reason in listed}
+    numbers, closeness = np.full(opinions, -1), np.full(opinions, np.nan)
+    for kind, statements in by_kind.items():
+        known = centres_of([reason for reason in listed if reason.kind == kind], embed)
+        reasons += find_reasons(statements, kind, known, taken, 2 if reviews < _FEW_REVIEWS else 3)
+        of_kind = np.flatnonzero([reason.kind == kind for reason in reasons])
+        nearest, cosines = assign(statements, centres_of([reasons[at] for at in of_kind], embed))
+        members = statements.table.index[nearest >= 0]
+        numbers[members], closeness[members] = of_kind[nearest[nearest >= 0]], merit(statements, cosines)[nearest >= 0]
+    return reasons, numbers, closeness
+
+
+def _tabulate(
+    index: pd.Index,
+    topics: list[Topic],
+    reasons: list[ListedReason],
+    listed: list[ListedReason],
+    numbers: np.ndarray,
+    closeness: np.ndarray,
+    places: np.ndarray,
+) -> Grouping:
+    known = {fold(reason.name) for reason in listed}
+    lines = pd.DataFrame(
+        [
+            (fold(reason.name), reason.name, reason.kind, topic.name, bool(known) and fold(reason.name) not in known)
+            for topic in topics
+            for reason in topic.reasons
+            if not reason.is_ignored
+        ],
+        columns=["key", "name", "kind", "topic", "is_new"],
     )
+    table = lines.drop_duplicates("key").set_index("key")  # Lines with one name are one reason.
+    keys = pd.Series([None if reason.is_ignored else fold(reason.name) for reason in reasons], dtype=object)
+    found = table.reindex(keys.reindex(numbers))
+    names = [topic.name for topic in topics]
+    topic = np.where(found.topic.notna(), found.topic, np.array(names, object)[places])
+    columns = {
+        "reason": pd.Categorical(found.name, table.name),
+        "closeness": np.where(found.name.notna(), closeness, np.nan),
+        "topic": pd.Categorical(topic, names),
+    }
+    return Grouping(pd.DataFrame(columns, index=index), table.reset_index(drop=True), topics)

@@ -1,0 +1,51 @@
+"""Finding the user's own words for topics in opinions, in any inflection."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from ..spellings import fold
+from .topics_file import OTHER, Topic
+
+# In Chinese and Japanese each character counts as a word.
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:'\w+)?")
+
+
+def topics_by_words(opinions: pd.DataFrame, topics: Sequence[Topic], language: str) -> np.ndarray:
+    """Give the number of the topic whose name or word each opinion has, or -1.
+
+    The target decides, as it was written and then by its merged name. Failing that, the opinion's own words do or, if
+    it names no target, its statement.
+    """
+    import simplemma  # Only this command needs it.
+
+    @cache
+    def base(word: str) -> str:
+        return simplemma.lemmatize(word, lang=language).casefold() if language != "none" and word.isalpha() else word
+
+    def words_of(text: str) -> tuple[str, ...]:
+        return tuple(map(base, _WORD.findall(fold(text))))
+
+    phrases = [(phrase, at) for at, topic in enumerate(topics) for phrase in (topic.name, *topic.words)]
+    phrases = [(phrase, at) for phrase, at in phrases if fold(phrase) != fold(OTHER)]
+    exact = {fold(phrase): at for phrase, at in phrases}
+    inflected = {words_of(phrase): at for phrase, at in phrases}
+    lengths = sorted({len(words) for words in inflected if words}, reverse=True)
+
+    def topic_of(text: str) -> int | None:
+        """The longest phrase wins and, of two as long, the later: a "seat belt" is a belt."""
+        words = words_of(text)
+        runs = (words[at : at + length] for length in lengths for at in range(len(words) - length, -1, -1))
+        return exact.get(fold(text), next((inflected[run] for run in runs if run in inflected), None))
+
+    places = opinions.reindex(columns=["spelling", "target", "opinion"])
+    places["statement"] = opinions.statement.where(opinions.target.isna())
+    found = np.full(len(opinions), -1)
+    for _, texts in places.items():
+        undecided = (found < 0) & texts.notna().to_numpy()
+        codes, different = pd.factorize(texts[undecided])
+        found[undecided] = np.array([-1 if at is None else at for at in map(topic_of, different)], int)[codes]
+    return found
