@@ -12,14 +12,14 @@ from tdbert.data.rating_scale import read_scale
 from tdbert.data.reading_predictions import check_finished
 from tdbert.files.tables import PathLike, Source, Table, as_names
 from tdbert.options import OptionError, option
-from tdbert.reporting.assembling import Request
 from tdbert.reporting.contacts import masking_messages
-from tdbert.reporting.dates import ORDERS, PERIODS, read_since
-from tdbert.reporting.groups_file import read_groups
-from tdbert.reporting.job import Predicting, write_report
+from tdbert.reporting.grouping.topics_file import read_topics, topics_path
+from tdbert.reporting.job import write_report
+from tdbert.reporting.reading.dates import ORDERS, PERIODS, read_since
+from tdbert.reporting.reading.groups_file import read_groups
+from tdbert.reporting.request import Predicting, Request
 from tdbert.reporting.source import has_opinions, holds_predictions
 from tdbert.reporting.spellings import check_language
-from tdbert.reporting.topics_file import read_topics, topics_path
 from tdbert.runtime.loading import find_model
 
 from .flags import FILES, PRECISION, REPEATED, Flag, public
@@ -36,7 +36,7 @@ def report(
     rating_column: str | None = None,
     rating_scale: str | None = None,
     id_column: str | None = None,
-    group_by: str | None = None,
+    group_by: Annotated[str | Sequence[str] | None, REPEATED] = None,
     date_column: str | None = None,
     date_order: Annotated[str | None, Flag(choices=ORDERS)] = None,
     period: Annotated[str | None, Flag(choices=PERIODS)] = None,
@@ -55,7 +55,7 @@ def report(
     skip_bad_rows: bool = False,
     overwrite: bool = False,
 ) -> pd.DataFrame:
-    """Write a page and a workbook on what people dislike, why, and what to fix first, with CSV files beside them.
+    """Write a page and a workbook on what people complain of, ask for and like, with CSV files beside them.
 
     Args:
         predictions: A table of reviews, several, or a folder of them; or the output of `predict`. From Python, also a
@@ -65,14 +65,14 @@ def report(
             tdbert:multilingual if a tenth of the texts are not in English.
         text_column: The column with the text, if that is not plain to see. Repeat the flag for a title and a body.
         topics: auto, none, names as in 'seats,food,delays', or a file of them. It is auto for a model with opinions.
-        rating_column: A column of stars, marks or yes and no, to tell what each topic's complaints cost.
+        rating_column: A column of stars, marks or yes and no, to tell what each problem costs.
         rating_scale: The worst and the best rating, as in 1-5, or 5-1 if 1 is best. By default the data tells.
         id_column: A column whose value is the same in the rows of one review, if that is not plain to see.
-        group_by: A column to compare by, such as the product.
+        group_by: A column to compare by, such as the product or the version. Repeat the flag for several.
         date_column: A column of dates, for trends.
         date_order: The order of day, month and year in dates such as 01/02/2024.
         period: The step of trends. By default it suits the dates.
-        since: The first day of the recent reviews, as in 2024-03-31. By default it suits the dates.
+        since: The day on which to look for a change, as in 2024-03-31. By default the report finds it.
         groups_file: Targets to count as one, in lines such as `waiter, staff -> service`.
         topic_model: A sentence encoder's folder or Hub id. By default it suits the language.
         encoding: The encoding of the files that are not UTF-8.
@@ -99,8 +99,6 @@ def report(
     if rating_scale and not rating_column:
         cure = f"Name their column with {option('rating_column')}."
         raise OptionError("rating_scale", f"{option('rating_scale')} is about ratings.", cure)
-    if isinstance(group_by, list | tuple):
-        raise OptionError("group_by", f"{option('group_by')} takes one column. For several, write a report for each.")
     check_language(language)
     check_finished(predictions)
     table = Table(predictions, encoding, sheet)
@@ -113,14 +111,16 @@ def report(
     mode = str(topics).strip().lower() if topics else None
     named_topics = read_topics(topics, encoding) if topics and mode not in ("auto", "none") else []
     request = Request(
-        group_by=group_by,
+        group_by=[name for name in as_names(group_by) if name],
         date_column=date_column,
         rating_column=rating_column,
         rating_scale=read_scale(rating_scale),
         id_column=id_column,
         text_columns=as_names(text_column),
         keep_contacts=keep_contacts,
-        groups={} if groups_file is None else read_groups(Table(groups_file, encoding, None if is_raw else sheet)),
+        target_groups={}
+        if groups_file is None
+        else read_groups(Table(groups_file, encoding, None if is_raw else sheet)),
         date_order=date_order,
         period=period,
         since=read_since(since, date_order),

@@ -1,104 +1,99 @@
-"""Which labels are praise and criticism, counts of reviews with their intervals, and whether criticism has grown."""
+"""Counting reviews. A review counts once for a reason, topic or target, however often it speaks of it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
-from tdbert.data.label_set import label_key
-from tdbert.files.quoting import quote, quote_all
-from tdbert.options import OptionError, option
+from .result import COMPLAINING, PRAISING, Estimate
 
-# Bits, so that praise and criticism together make mixed.
-NEUTRAL, PRAISE, CRITICISM, MIXED = range(4)
-VERDICTS = ("neutral", "praise", "criticism", "mixed")
-
-_KNOWN = {
-    **dict.fromkeys(("positive", "pos", "very positive"), PRAISE),
-    **dict.fromkeys(("negative", "neg", "very negative"), CRITICISM),
-    **dict.fromkeys(("neutral", "neu"), NEUTRAL),
-    **dict.fromkeys(("conflict", "mixed"), MIXED),
-}
 _Z = NormalDist().inv_cdf(0.975)
-# With fewer reviews on either side, the normal approximation behind the test is poor.
-MIN_REVIEWS_TO_COMPARE = 20
-TOO_FEW = "too few reviews"
 
 
-def decide_verdicts(
-    labels: Iterable[str], praise: str | Sequence[str] | None, criticism: str | Sequence[str] | None
-) -> dict[str, int]:
-    """Give each label's verdict. Once either flag is given, a user's own labels that neither names are neutral."""
-    keys = {label: label_key(label) for label in labels}
-    named: dict[str, int] = {}
-    for verdict, given in ((PRAISE, praise), (CRITICISM, criticism)):
-        for label in filter(str.strip, given.split(",") if isinstance(given, str) else map(str, given or ())):
-            if label_key(label) not in keys.values():
-                name = VERDICTS[verdict]
-                raise OptionError(name, f"{option(name)} names {quote(label)}, but the labels are {quote_all(keys)}.")
-            if named.setdefault(label_key(label), verdict) != verdict:
-                raise ValueError(
-                    f"{quote(label)} is in both {option('praise')} and {option('criticism')}. Take it out of one."
-                )
-    if not named and any(key not in _KNOWN for key in keys.values()):
-        raise OptionError(
-            "praise",
-            f"The labels are {quote_all(keys)}.",
-            f"Say which are praise and which are criticism, as in {option('praise', 'good,great')} "
-            f"{option('criticism', 'bad')}. The rest count as neutral.",
-        )
-    return {label: (_KNOWN | named).get(key, NEUTRAL) for label, key in keys.items()}
+def stances(opinions: pd.DataFrame, of: str | None) -> pd.DataFrame:
+    """Give a row for each review and each value of the column `of` that it has, or with `None` for each review.
+
+    It says whether the review `complains` of that, whether it `likes` it, and whether the model `is_sure` of any of it.
+    """
+    keys = ["review", of] if of else ["review"]
+    marks = opinions[keys].assign(
+        complains=opinions.sentiment.isin(COMPLAINING),
+        likes=opinions.sentiment.isin(PRAISING),
+        is_sure=~opinions.doubtful,
+    )
+    return marks.groupby(keys, observed=True, as_index=False).max()
 
 
-def signs_of(verdicts: pd.Series) -> pd.Series:
-    """Give 1 for praise, -1 for criticism, and 0 for neutral or mixed."""
-    return (verdicts & PRAISE > 0).astype(int) - (verdicts & CRITICISM > 0)
+def count_reviews(opinions: pd.DataFrame, reviews: pd.DataFrame, of: str | None, by: str | None = None) -> pd.DataFrame:
+    """Count the reviews that have each value of a column of `opinions`, for each value of a column of `reviews`.
+
+    Args:
+        opinions: The table of opinions, or some of its rows.
+        reviews: The table of reviews.
+        of: Such as "reason", "topic" or "target". With `None`, all of a review's opinions are taken together.
+        by: Such as "period", or a group's column. Its missing values are counted too.
+
+    Returns:
+        Indexed by `by` and `of`, a row for each pair that occurs. `reviews` is split into `praise`, `criticism`,
+        `mixed` and `neutral`. `complaints` and `likes` both include the mixed. `doubtful` have only doubtful opinions.
+        `base` is the number of all reviews with that value of `by`.
+    """
+    found = stances(opinions, of)
+    complains, likes = found.complains, found.likes
+    counts = pd.DataFrame(
+        {
+            "reviews": 1,
+            "praise": likes & ~complains,
+            "criticism": complains & ~likes,
+            "mixed": complains & likes,
+            "neutral": ~complains & ~likes,
+            "doubtful": ~found.is_sure,
+            "complaints": complains,
+            "likes": likes,
+        }
+    )
+    keys, sizes = [found[of]] if of else [], pd.Series(len(reviews), reviews.index)
+    if by:
+        keys.insert(0, reviews[by].take(found.review).set_axis(found.index))
+        sizes = sizes.groupby(reviews[by], observed=True, dropna=False).transform("size")
+    grouping = {"by": keys or np.zeros(len(found), int), "observed": True, "dropna": False}
+    return counts.groupby(**grouping).sum().assign(base=found.review.map(sizes).groupby(**grouping).first())
 
 
-def combine(table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Give one verdict for each value of `keys`, however often it is mentioned. It is doubtful if all mentions are."""
-    bits = table[keys].assign(praise=table.verdict & PRAISE, criticism=table.verdict & CRITICISM)
-    found = bits.assign(sure=table.doubtful == 0).groupby(keys, as_index=False).max()
-    return found[keys].assign(verdict=found.praise | found.criticism, doubtful=~found.sure)
-
-
-def count(opinions: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Count the reviews of each verdict, for each value of `keys`, with 95% intervals for praise and criticism."""
-    ones = {name: opinions.verdict == verdict for verdict, name in enumerate(VERDICTS)}
-    table = opinions[keys].assign(reviews=1, **ones, doubtful=opinions.doubtful).groupby(keys).sum()
-    table = table[["reviews", "praise", "criticism", "mixed", "neutral", "doubtful"]]
-    for name in ("praise", "criticism"):
-        table[f"{name}_share"] = table[name] / table.reviews
-        table[f"{name}_low"], table[f"{name}_high"] = _wilson(table[name], table.reviews)
+def list_reasons(opinions: pd.DataFrame, of: str, names: Iterable[str]) -> pd.DataFrame:
+    """Give the five commonest reasons for and against each of some targets or topics, as in "Too small (84) | ..."."""
+    table = pd.DataFrame(index=pd.Index(list(names), dtype=object))
+    for column, sentiments in (("criticism_reasons", COMPLAINING), ("praise_reasons", ["praise"])):
+        given = opinions.loc[opinions.sentiment.isin(sentiments), [of, "reason", "review"]].drop_duplicates()
+        counts = given.groupby([of, "reason"], observed=True).size().sort_values(ascending=False, kind="stable")
+        listed: dict[str, list[str]] = {}
+        for (name, reason), count in counts.groupby(of, observed=True).head(5).items():
+            listed.setdefault(name, []).append(f"{reason} ({count})")
+        table[column] = [" | ".join(listed.get(name, ())) for name in table.index]
     return table
 
 
-def compare_halves(opinions: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """Compare the share of reviews with any criticism, between the earlier reviews and the later.
-
-    `trend` is "worse" or "better" where a two-proportion z-test says so at 5%, after Bonferroni's correction: among
-    a thousand targets that did not change, fifty would otherwise seem to.
-    """
-    critical = (opinions.verdict & CRITICISM) > 0
-    earlier, later = opinions.half == 0, opinions.half == 1
-    table = opinions[keys].assign(
-        earlier_reviews=earlier,
-        earlier_critical=earlier & critical,
-        later_reviews=later,
-        later_critical=later & critical,
-    )
-    table = table.groupby(keys).sum()
-    tested = table[np.minimum(table.earlier_reviews, table.later_reviews) >= MIN_REVIEWS_TO_COMPARE]
-    pooled = (tested.earlier_critical + tested.later_critical) / (tested.earlier_reviews + tested.later_reviews)
-    change = tested.later_critical / tested.later_reviews - tested.earlier_critical / tested.earlier_reviews
-    z = change / np.sqrt(pooled * (1 - pooled) * (1 / tested.earlier_reviews + 1 / tested.later_reviews))
-    limit = NormalDist().inv_cdf(1 - 0.025 / max(len(tested), 1))
-    trend = pd.Series(np.select([z > limit, z < -limit], ["worse", "better"], "no clear change"), index=tested.index)
-    return table.assign(trend=trend.reindex(table.index, fill_value=TOO_FEW))
+def by_target_label(opinions: pd.DataFrame) -> pd.DataFrame:
+    """Give the opinions as targets are counted: each with its target's own label."""
+    named = opinions[["review", "target"]]
+    return named.assign(sentiment=opinions.target_sentiment, doubtful=opinions.target_doubtful)
 
 
-def _wilson(hits: pd.Series, total: pd.Series) -> tuple[pd.Series, pd.Series]:
-    centre = (hits + _Z**2 / 2) / (total + _Z**2)
-    margin = _Z * np.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
-    return (centre - margin).clip(lower=0), (centre + margin).clip(upper=1)
+def mood_of(opinions: pd.DataFrame, reviews: pd.DataFrame) -> pd.Series:
+    """Give each review's number of praising opinions less its number of complaining ones."""
+    signs = opinions.sentiment.isin(PRAISING).astype(int) - opinions.sentiment.isin(COMPLAINING)
+    return signs.groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
+
+
+def share_of(count: int, base: int) -> Estimate:
+    """Give a share with its Wilson interval."""
+    low, high = wilson(np.asarray(count), np.asarray(base))
+    return Estimate(count / base, float(low), float(high))
+
+
+def wilson(counts: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the ends of the 95% Wilson intervals of shares."""
+    centre = (counts + _Z**2 / 2) / (bases + _Z**2)
+    margin = _Z * np.sqrt(counts * (bases - counts) / bases + _Z**2 / 4) / (bases + _Z**2)
+    return np.maximum(centre - margin, 0), np.minimum(centre + margin, 1)

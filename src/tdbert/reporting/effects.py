@@ -1,100 +1,114 @@
-"""What complaints cost: the change in the rating that goes with each topic's, the other topics held equal."""
+"""What a complaint costs: the difference in rating that goes with it, other things held equal."""
 
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse, stats
 
 from tdbert.data.rating_scale import Scale
 
-from .counting import MIN_REVIEWS_TO_COMPARE
+from .result import Estimate
+from .significance import MIN_REVIEWS
 
-# With fewer reviews that complain, or that do not, an interval cannot be trusted.
-MIN_COMPLAINTS = 5
+# With fewer reviews that make a point, or that do not, an interval cannot be trusted.
+_MIN_CASES = 5
+_MAX_CAUSES, _REVIEWS_PER_CAUSE = 400, 5
 _LEVEL, _LEAST_EXPLAINED = 0.01, 0.005
-COLUMNS = ["effect", "effect_low", "effect_high"]
+_BLOCK = 10_000
 
 
-class Rating(NamedTuple):
-    """A column of ratings: its name, whether it holds yes and no, and its scale if the user has stated that."""
+class Orientation(NamedTuple):
+    """Which end of a scale is best (1 the top, -1 the bottom, 0 unknown), and whether the ratings follow the texts."""
 
-    column: str
-    is_share: bool = False
-    scale: Scale | None = None
-
-
-class Effects(NamedTuple):
-    """What goes with each topic's complaints.
-
-    Attributes:
-        table: `COLUMNS` by topic, in the column's own units.
-        warning: Why the effects are not to be acted on, if so.
-        direction: 1 if a higher rating is better, -1 if it is worse, and 0 if that is not known.
-    """
-
-    table: pd.DataFrame
-    is_share: bool
-    rated: int
-    warning: str | None
     direction: int
+    ranks: bool
+    warning: str | None
 
 
-def find_effects(ratings: pd.Series, complaints: pd.DataFrame, mood: pd.Series, rating: Rating) -> Effects:
-    """Regress the reviews' ratings on their complaints, a column of booleans for each topic.
-
-    `mood` is praise less criticism, and tells which end of the scale is best.
-    """
-    from scipy import stats
-
+def orient_ratings(ratings: pd.Series, mood: pd.Series, column: str, scale: Scale | None) -> Orientation:
+    """Check the ratings against each review's `mood`, its praise less its criticism."""
     ratings = ratings.dropna()
-    given = complaints.loc[ratings.index].astype(float)
-    given = given.loc[:, np.minimum(given.sum(), len(given) - given.sum()) >= MIN_COMPLAINTS]
-    table = pd.DataFrame(np.nan, complaints.columns, COLUMNS)
-    direction = 0
-    if ratings.nunique() > 1 and mood[ratings.index].nunique() > 1 and len(ratings) > 2:
-        link = stats.spearmanr(mood[ratings.index], ratings)
+    mood, found = mood[ratings.index], 0
+    if ratings.nunique() > 1 and mood.nunique() > 1 and len(ratings) > 2:
+        link = stats.spearmanr(mood, ratings)
         if link.pvalue < _LEVEL and link.statistic**2 >= _LEAST_EXPLAINED:
-            direction = int(np.sign(link.statistic))
-    if ratings.nunique() > 1 and 0 < given.shape[1] < len(given) - 1:
-        table.loc[given.columns], is_explained = _regress(ratings, given)
-        if is_explained and not direction:
-            direction = -int(np.sign((table.effect * given.sum()).sum()))
-
-    stated = int(np.sign(rating.scale.best - rating.scale.worst)) if rating.scale else 0
-    cause = None
-    if stated and direction == -stated:
-        cause, stated, direction = "is better where reviews complain more, by the scale that was given", 0, 0
-    elif not direction and (len(ratings) < MIN_REVIEWS_TO_COMPARE or ratings.nunique() < 2):
+            found = int(np.sign(link.statistic))
+    stated = int(np.sign(scale.best - scale.worst)) if scale else 0
+    if found and found != -stated:
+        why = "as was stated" if stated else "since it is higher where reviews complain"
+        return Orientation(
+            found, True, f"In the column {column!r}, lower is read as better, {why}." if found < 0 else None
+        )
+    if found:
+        cause, stated = "is better where reviews complain more, by the scale that was given", 0
+    elif len(ratings) < MIN_REVIEWS or ratings.nunique() < 2:
         cause = "has too few ratings, or too much alike, to tell what complaints cost"
-    elif not direction:
+    else:
         cause = "bears no clear relation to what the reviews say"
-    uses = "ranks nothing" if stated else "ranks nothing, and gives no verdict"
-    warning = cause and f"The column {rating.column!r} {cause}. Here it {uses}."
-    return Effects(table, rating.is_share, len(ratings), warning, direction or stated)
+    return Orientation(stated, False, f"The column {column!r} {cause}. Problems are ranked by their number of reviews.")
 
 
-def _regress(ratings: pd.Series, complaints: pd.DataFrame) -> tuple[np.ndarray, bool]:
-    """Give each topic's effect with its interval, and whether the topics explain the ratings at all.
+def find_effects(ratings: pd.Series, reviews: pd.Series, causes: pd.Series) -> dict[str, Estimate]:
+    """Regress the ratings on some causes, such as reasons. Rare causes, and those that never occur apart, get nothing.
+
+    Args:
+        ratings: The rating of each review, by its index.
+        reviews: With `causes`, which reviews have which cause. No pair occurs twice.
+        causes: Names.
+    """
+    ratings = ratings.dropna()
+    is_rated = reviews.isin(ratings.index)
+    counts = causes[is_rated].value_counts()
+    cases = np.minimum(counts, len(ratings) - counts)
+    cases = cases[cases >= _MIN_CASES].head(min(_MAX_CAUSES, len(ratings) // _REVIEWS_PER_CAUSE))
+    if cases.empty:
+        return {}
+    used = is_rated & causes.isin(cases.index)
+    places = ratings.index.get_indexer(reviews[used]), pd.Index(list(cases.index)).get_indexer(causes[used].tolist())
+    has_cause = sparse.csr_array((np.ones(used.sum()), places), (len(ratings), len(cases)))
+    design = sparse.hstack([np.ones((len(ratings), 1)), has_cause], format="csr")
+    effects, errors = (values[1:] for values in _regress(design, ratings.to_numpy()))
+    margins = errors * stats.t.ppf(0.975, cases.to_numpy() - 1)
+    return {
+        name: Estimate(effect, effect - margin, effect + margin)
+        for name, effect, margin in zip(cases.index, effects.round(10).tolist(), margins.tolist(), strict=True)
+        if np.isfinite(margin)
+    }
+
+
+def _regress(design: sparse.csr_array, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the least-squares coefficients and their standard errors, which are NaN where columns cannot be told apart.
 
     The errors are HC3's, since ratings vary unequally, or the classical ones if those are larger: HC3 sees no doubt
-    where a few who complain all give one rating.
+    where a few who complain all give one rating. The design is sparse because a dense one can take a gigabyte.
     """
-    from scipy import stats
-    from statsmodels.regression.linear_model import OLS
+    gram = (design.T @ design).toarray()
+    inverse = np.linalg.pinv(gram, rcond=1e-10, hermitian=True)
+    coefficients = inverse @ (design.T @ ratings)
+    residuals = ratings - design @ coefficients
+    identified = np.diag(inverse @ gram)
+    variance = residuals @ residuals / (len(ratings) - identified.sum())
+    blocks = (design[first : first + _BLOCK] for first in range(0, len(ratings), _BLOCK))
+    slack = 1 - np.concatenate([np.ravel(block.multiply(block @ inverse).sum(axis=1)) for block in blocks])
+    # A review that alone tells two causes apart has a leverage of 1, and so no residual to go by.
+    variances = np.where(slack > 1e-8, (residuals / np.maximum(slack, 1e-8)) ** 2, variance)
+    robust = np.diag(inverse @ (design.T @ design.multiply(variances[:, None])).toarray() @ inverse)
+    errors = np.sqrt(np.maximum(robust, variance * np.diag(inverse)).clip(0))
+    return coefficients, np.where(np.isclose(identified, 1), errors, np.nan)
 
-    design = np.column_stack([np.ones(len(complaints)), complaints])
-    fitted = OLS(ratings.to_numpy(), design).fit()
-    weights = fitted.model.pinv_wexog  # [1 + topics, reviews]
-    # A review that alone tells two topics apart has a leverage of 1, at which statsmodels' HC3 spoils every error.
-    slack = 1 - np.einsum("rt,tr->r", design, weights)
-    has_residual = slack > 1e-8
-    variances = np.where(has_residual, (fitted.resid / np.where(has_residual, slack, 1)) ** 2, fitted.scale)
-    errors = np.maximum(np.sqrt(weights**2 @ variances), fitted.bse)[1:]
-    sizes = np.minimum(complaints.sum(), len(complaints) - complaints.sum())
-    margins = errors * stats.t.ppf(0.975, sizes - 1)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        is_explained = fitted.f_pvalue < _LEVEL and fitted.rsquared >= _LEAST_EXPLAINED
-    # Topics that are always complained of together cannot be told apart.
-    is_apart = np.isclose(np.diag(weights @ design)[1:], 1)
-    found = fitted.params[1:, None] + margins[:, None] * [0, -1, 1]
-    return np.where((is_apart & np.isfinite(margins))[:, None], found, np.nan), bool(is_explained)
+
+def weigh_costs(counts: pd.Series, effects: dict[str, Estimate], direction: int) -> pd.Series:
+    """Give what each cause matters: its count of reviews, times the fall in rating that goes with it.
+
+    An uncertain fall is drawn toward the typical one (empirical Bayes), so that chance puts no rare cause first. Every
+    cause costs at least a quarter of the typical fall, so that one which many happy reviews mention is not lost.
+    """
+    known = pd.DataFrame([effects[name] for name in counts.index if name in effects], columns=list(Estimate._fields))
+    known.index = pd.Index([name for name in counts.index if name in effects])
+    if known.empty or (typical := np.average(falls := -direction * known.value, weights=counts[known.index])) <= 0:
+        return counts.astype(float)
+    noise = ((known.high - known.low) / 4) ** 2
+    spread = max(np.average((falls - typical) ** 2 - noise, weights=counts[known.index]), (typical / 4) ** 2)
+    shrunk = typical + (falls - typical) * spread / (spread + noise)
+    return counts * shrunk.clip(lower=typical / 4).reindex(counts.index, fill_value=typical)

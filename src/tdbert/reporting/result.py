@@ -10,7 +10,7 @@ Everything is counted from two tables. Their texts are repaired and masked alrea
     date      A day, as `datetime64`.
     period    Ordered categorical: the first day of the date's period, as in "2024-03-01".
     rating    A float, on the input's own scale.
-    by NAME   Categorical, for each `group_by` column. `Comparison.column` has the full name.
+    by NAME   Categorical, for each `group_by` column. `group_column` gives the full name.
 
 `opinions` has a row for each opinion, and for each target that has none. Offsets are into the review's `text`:
 
@@ -24,6 +24,7 @@ Everything is counted from two tables. Their texts are repaired and masked alrea
     label, score, doubtful      As the model gave them. `label` is categorical.
     sentiment                   Categorical: what the label counts as, one of `SENTIMENTS`.
     target_sentiment, target_doubtful      The same for the target's own label.
+    explained                   The spans of up to three words that drove the label, after `predict --explain`.
     kind                        Categorical: "specific", "verdict" or "request". Missing for a model without kinds.
 
 Grouping adds three columns to `opinions`:
@@ -45,6 +46,11 @@ COMPLAINING, PRAISING = ("criticism", "mixed"), ("praise", "mixed")
 
 ReasonKind = Literal["problem", "request", "praise"]
 Direction = Literal["rising", "falling", "no clear change", "too few reviews"]
+
+
+def group_column(name: str) -> str:
+    """Name the column of `reviews` that holds a `group_by` column, which may itself be called "rating" or "date"."""
+    return f"by {name}"
 
 
 class Estimate(NamedTuple):
@@ -101,6 +107,7 @@ class Reason:
         trend: Missing without dates.
         is_new: Whether the user's topics file lacks it. For what is new in time, see `Trend.is_new`.
         examples: Indexes of `opinions` that say it best, from different reviews. The first is the one to quote.
+        quote: The clause that holds the first example.
     """
 
     name: str
@@ -112,6 +119,7 @@ class Reason:
     trend: Trend | None
     is_new: bool
     examples: Sequence[int]
+    quote: str
 
 
 @dataclass(frozen=True)
@@ -207,6 +215,8 @@ class Comparison:
         is_versions: Whether the groups are versions, in order, each compared with the one before. Otherwise the
             largest is first, and each is compared with the rest.
         differences: The clearest first.
+        paired: The largest groups, of which every two have been compared.
+        pair_differences: What those comparisons found, each under the group that has more of it.
     """
 
     name: str
@@ -214,6 +224,8 @@ class Comparison:
     is_versions: bool
     groups: Sequence[Group]
     differences: Sequence[Difference]
+    paired: Sequence[str]
+    pair_differences: Sequence[Difference]
 
 
 @dataclass(frozen=True)
@@ -228,6 +240,7 @@ class Report:
         reasons: Problems, requests and then praise, each with what matters most first. Empty without topics.
         topics: With what matters most first.
         targets: The table that `tdbert.report` returns, commonest first.
+        targets_by_group: The same for each group, if there are any. `targets_by_period` has them by period.
         warnings: What a reader must know before trusting the figures.
         notes: What was guessed, repaired or left out.
         method: How to read the figures.
@@ -243,6 +256,8 @@ class Report:
     reasons: Sequence[Reason]
     topics: Sequence[Topic]
     targets: pd.DataFrame
+    targets_by_group: pd.DataFrame | None
+    targets_by_period: pd.DataFrame | None
     rating: Rating | None
     timeline: Timeline | None
     comparisons: Sequence[Comparison]
@@ -263,7 +278,3 @@ class Report:
             if reason.kind != "praise" and reason.trend and reason.trend.change and reason.trend.direction == "rising"
         ]
         return [reason for _, reason in sorted(rises, key=lambda rise: -rise[0])]
-
-    def quote(self, reason: Reason) -> str:
-        """Give the statement that says a reason best."""
-        return str(self.opinions.statement[reason.examples[0]])

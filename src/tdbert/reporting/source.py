@@ -1,26 +1,47 @@
 """What a report is made from: predictions, which are made first if the table holds only reviews."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tdbert.data.reading_predictions import REPORT_ENDING, facts_path, read_facts, read_predictions, report_predictions
-from tdbert.data.text_column import sample_rows
+from tdbert.data.text_column import choose_text_column, other_text_columns, sample_rows
 from tdbert.data.texts import Texts
 from tdbert.files.columns import fold_name, unmet_needs
 from tdbert.files.outputs import write_json
-from tdbert.files.tables import PathLike, Table, as_names
-from tdbert.files.terminal import logger
+from tdbert.files.quoting import quote_all
+from tdbert.files.tables import Table, as_names
+from tdbert.files.terminal import advise, logger
 from tdbert.modeling.pipeline_inputs import Options
+from tdbert.options import option
 from tdbert.runtime.identity import digest_code, digest_model
-from tdbert.runtime.loading import pipeline
+from tdbert.runtime.languages import MULTILINGUAL_MODEL, knows_only_english, language_of, needs_multilingual
+from tdbert.runtime.loading import ModelSource, find_model, pipeline
 from tdbert.runtime.predicting import predict_table
+from tdbert.runtime.ready import DEFAULT_MODEL
+
+from .reading.labels import decide_sentiments
+from .reading.languages import readable_languages, refuse_language
+from .reading.precheck import check_reviews
+from .request import Predicting, Request
 
 _PEEKED_ROWS = 10_000
 _FLAT = {name: [name] for name in ("row", "target", "label", "start")}
 # In the facts of predictions whose report was never written. A second try may replace those unasked.
 _AWAITS_REPORT = "awaits_report"
+# Also in the facts: whether the texts' languages chose the model, and which ready model exactly it was.
+_CHOSE_MODEL, _READY_FOLDER = "model_was_chosen", "ready_model"
+
+
+class Predicted(NamedTuple):
+    """A file of predictions, and what was guessed on the way to it."""
+
+    table: Table
+    unread_columns: Sequence[str] = ()
+    is_chosen_by_language: bool = False
 
 
 def holds_predictions(table: Table) -> bool:
@@ -53,27 +74,45 @@ def predictions_beside(page: Path) -> Path:
     return page.with_name(page.stem + REPORT_ENDING)
 
 
-def predict_first(
-    texts: Texts,
-    page: Path,
-    model: PathLike,
-    *,
-    precision: str,
-    device: str | None,
-    skip_bad_rows: bool,
-    overwrite: bool,
-) -> Table:
+def predict_reviews(table: Table, page: Path, request: Request, how: Predicting, overwrite: bool) -> Predicted:
     """Give the predictions for a table of reviews: those that lie beside the page, if any are the same, or new ones."""
-    path = predictions_beside(page)
-    for kept in sorted(report_predictions(page.parent), key=lambda kept: kept != path):
-        if _are_same(kept, texts, model, precision, device, skip_bad_rows):
-            logger.info(f"Using the predictions in {kept}, which are of this input and model.")
-            return Table(kept)
-    options: dict[str, Any] = {"precision": precision, "device": device, "skip_bad_rows": skip_bad_rows}
+    taken = [name for _, name in request.columns]
+    texts = Texts(table, request.text_columns or choose_text_column(table, taken))
+    unread = [] if request.text_columns else other_text_columns(table, [*taken, *texts.text_names])
+    if unread:
+        cure = f"To read {quote_all(unread, limit=3)} too, name each with {option('text_column')}."
+        logger.warning(advise("text_column", f"Reading {quote_all(texts.text_names)}. {cure}"))
+    for flag, name in request.columns:
+        texts.needs[f"{flag} {name}" if flag in texts.needs else flag] = [name]
+
+    path, kept = predictions_beside(page), _kept_predictions(texts, page, how)
+    # Reviews that were predicted before need no check to spare the user a wait, nor a second choice of their model.
+    model = how.model or next((facts["model"] for facts in kept.values() if facts.get(_CHOSE_MODEL)), None)
+    sample = None
+    if not (model and kept):
+        sample = check_reviews(texts, request)
+        model = model or (MULTILINGUAL_MODEL if needs_multilingual(sample) else DEFAULT_MODEL)
+    if is_chosen := how.model is None and model == MULTILINGUAL_MODEL:
+        logger.info(f"A tenth of the texts or more are not in English, so {MULTILINGUAL_MODEL} reads them.")
+    source = find_model(model, "checkpoint", "export")
+    decide_sentiments(source.config.label_names, request.praise, request.criticism)
+    if same := next((file for file, facts in kept.items() if _is_same_model(facts, source, how)), None):
+        logger.info(f"Using the predictions in {same}, which are of this input and model.")
+        return Predicted(Table(same), unread, is_chosen)
+
+    _check_language(sample or check_reviews(texts, request), source, request.language)
+    options: dict[str, Any] = {"precision": how.precision, "device": how.device, "skip_bad_rows": how.skip_bad_rows}
     overwrite = overwrite or awaits_report(path)
     facts = predict_table(model, texts, path, Options(), batch_size=None, overwrite=overwrite, **options)
-    write_json(facts_path(path), facts | {_AWAITS_REPORT: True})
-    return Table(path)
+    ours = {_AWAITS_REPORT: True, _CHOSE_MODEL: how.model is None, _READY_FOLDER: _ready_folder(source)}
+    write_json(facts_path(path), facts | ours)
+    return Predicted(Table(path), unread, is_chosen)
+
+
+def outdated_predictions(page: Path, used: Path, overwrite: bool) -> list[Path]:
+    """Give an earlier run's predictions under this page's name, where those of another report were used."""
+    path = predictions_beside(page)
+    return [path, facts_path(path)] if path != used and (overwrite or awaits_report(path)) else []
 
 
 def awaits_report(predictions: Path) -> bool:
@@ -90,23 +129,49 @@ def mark_reported(predictions: Path) -> None:
         write_json(facts_path(predictions), facts)
 
 
-def _are_same(
-    path: Path, texts: Texts, model: PathLike, precision: str, device: str | None, skip_bad_rows: bool
-) -> bool:
+def _check_language(sample: Sequence[str], source: ModelSource, language: str | None) -> None:
+    facts = {"model": source.name, "english_encoder": knows_only_english(source.config)}
+    readable = readable_languages(facts, language)
+    if readable and sample and all(language_of(text) not in (None, *readable) for text in sample):
+        raise refuse_language()
+
+
+def _kept_predictions(texts: Texts, page: Path, how: Predicting) -> dict[Path, dict[str, Any]]:
+    """Give the facts of the predictions in the page's folder that are of this very input, the page's own first."""
+    kept, digest = {}, cache(texts.table.digest)
+    for path in sorted(report_predictions(page.parent), key=lambda path: path != predictions_beside(page)):
+        with suppress(ValueError, KeyError):
+            facts = read_facts(path) or {}
+            if _are_of(path, facts, texts, how) and facts["input_sha256"] == digest():
+                kept[path] = facts
+    return {path: facts for path, facts in kept.items() if facts.get("output_sha256") == Table(path).digest()}
+
+
+def _are_of(path: Path, facts: dict[str, Any], texts: Texts, how: Predicting) -> bool:
+    """Whether some predictions are whole, and were made in the same way from the same columns."""
+    read = [fold_name(name) for name in as_names(facts["text_column"])], facts["encoding"], facts["sheet"]
+    if (
+        read != (list(map(fold_name, texts.text_names)), texts.table.encoding, texts.table.sheet)
+        or not facts["complete"]
+    ):
+        return False
+    if facts["targets_from"] != "extraction" or how.precision not in ("auto", facts["precision"]):
+        return False
+    if facts["code_sha256"] != digest_code() or (facts["skipped_rows"] and not how.skip_bad_rows):
+        return False
+    # A second header row, or a field within a column, is named in the output as it was asked for then.
+    return not unmet_needs([*next(read_predictions(path), {}), *facts["renamed_columns"]], texts.needs)
+
+
+def _is_same_model(facts: dict[str, Any], source: ModelSource, how: Predicting) -> bool:
+    if source.ready_name and facts.get(_READY_FOLDER):  # That spares loading it.
+        return bool(facts[_READY_FOLDER] == _ready_folder(source))
     with suppress(ValueError, KeyError):
-        facts, table = read_facts(path) or {}, texts.table
-        read = [fold_name(name) for name in as_names(facts["text_column"])], facts["encoding"], facts["sheet"]
-        if read != (list(map(fold_name, texts.text_names)), table.encoding, table.sheet) or not facts["complete"]:
-            return False
-        if facts["targets_from"] != "extraction" or precision not in ("auto", facts["precision"]):
-            return False
-        if facts["code_sha256"] != digest_code() or (facts["skipped_rows"] and not skip_bad_rows):
-            return False
-        # A second header row, or a field within a column, is named in the output as it was asked for then.
-        columns = [*next(read_predictions(path), {}), *facts["renamed_columns"]]
-        if facts["input_sha256"] != table.digest() or unmet_needs(columns, texts.needs):
-            return False
-        if facts["output_sha256"] == Table(path).digest():
-            classify = pipeline(model, precision=facts["precision"], device=device)
-            return facts["model_sha256"] == digest_model(classify.model, classify.tokenizer)
+        classify = pipeline(source.location, precision=facts["precision"], device=how.device)
+        return bool(facts["model_sha256"] == digest_model(classify.model, classify.tokenizer))
     return False
+
+
+def _ready_folder(source: ModelSource) -> str | None:
+    """The name of a ready model's folder has a hash of all that is in it."""
+    return source.ready_name and f"{source.ready_name} {Path(source.location).name}"

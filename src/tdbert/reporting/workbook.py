@@ -1,5 +1,6 @@
-"""The report as a workbook that is ready to send."""
+"""The report as a workbook that is ready to send. Its first sheet is the page's first screen."""
 
+import math
 import zipfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,41 +8,45 @@ from pathlib import Path
 
 import pandas as pd
 
+from tdbert.files.terminal import display_width
+from tdbert.files.value_types import for_text
 from tdbert.files.writing_excel import MAX_CELL_LENGTH, Sheets, new_workbook
 
-from . import tables
-from .counting import CRITICISM, PRAISE
-from .findings import Findings
-from .notes import describe_effect
+from .counting import count_reviews
+from .csv_tables import as_rows, opinions_table, reasons_table, topics_table
+from .phrases import HEADINGS, effect_in_words
+from .result import Reason, Report
 
 # More would be slow to write and to open. The CSV files have them all.
 MAX_SHEET_ROWS = 50_000
 _FIRST_SHEET = "What to do"
+_MAX_RISING = 5
+_LINE_HEIGHT = 15
 
 
-def write_workbook(findings: Findings, notes: Sequence[str], path: Path) -> None:
-    """Write the things to fix, the tables behind them, and where those come from."""
-    sheets = {
-        _FIRST_SHEET: _advice(findings),
-        "Topics": tables.topics_table(findings),
-        "Reasons": tables.reasons_table(findings),
-    }
-    if findings.by_group is not None:
-        sheets["Topics by group"] = tables.topic_group_table(findings)
-    if findings.recent:
-        sheets["Recent"] = tables.recent_table(findings)
-    if findings.summary.timeline:
-        sheets["Complaints by period"] = tables.topic_period_table(findings)
-    sheets |= {"Targets": tables.summary_table(findings), "Opinions": tables.opinions_table(findings)}
+def write_workbook(report: Report, path: Path) -> None:
+    """Write the first screen, the tables behind it, and where those come from."""
+    tables = {"Reasons": reasons_table(report), "Topics": topics_table(report)}
+    if report.comparisons:
+        tables |= {
+            "Groups": _groups(report),
+            "Differences": _differences(report),
+            "Reasons by group": _reasons_by_group(report),
+        }
+    if report.timeline:
+        tables["Reasons by period"] = _reasons_by_period(report, report.timeline.names)
+    tables |= {"Targets": report.targets, "Opinions": opinions_table(report)}
     cut = [
         f"The sheet {title} has the first {MAX_SHEET_ROWS:,} of {len(table):,} rows."
-        for title, table in sheets.items()
+        for title, table in tables.items()
         if len(table) > MAX_SHEET_ROWS
     ]
-    sheets["About"] = pd.DataFrame({"note": [*notes, *cut]})
+    about = [*report.warnings, f"From {report.source}.", *report.notes, *report.method, *cut]
     with new_workbook(path) as book:
-        for title, table in sheets.items():
-            _add(book, title, table.head(MAX_SHEET_ROWS), findings)
+        _FirstSheet(book, report).write()
+        for title, table in (tables | {"About": pd.DataFrame({"note": about})}).items():
+            if len(table):
+                _add_table(book, title, table.head(MAX_SHEET_ROWS), report)
 
 
 def is_reports(path: Path) -> bool:
@@ -51,34 +56,146 @@ def is_reports(path: Path) -> bool:
     return False
 
 
-def _advice(findings: Findings) -> pd.DataFrame:
-    ranking, typical, rows = findings.ranking(), tables.typical_items(findings), []
-    for title, topics, verdict in (("Fix", findings.to_fix(), CRITICISM), ("Keep", findings.to_keep(), PRAISE)):
-        for place, topic in enumerate(topics, 1):
-            reviews = ranking["complaints" if verdict == CRITICISM else "likes"][topic]
-            own = typical[(typical.target == topic) & (typical.verdict & verdict > 0)]
-            leading = own[own.reason == findings.leading_reason(topic, verdict)]
-            row = {"advice": f"{title} {place}", "topic": findings.summary.name(topic), "reviews": reviews}
-            row["share_of_reviews"] = reviews / len(findings.summary.reviews)
-            if findings.effects:
-                row["goes_with"] = describe_effect(findings, topic) if verdict == CRITICISM else ""
-            row["reasons"] = findings.leading_reasons(topic, verdict)
-            rows.append(
-                row | {"quote": "".join(findings.said.clauses[at] for at in pd.concat([leading, own]).clause[:1])}
-            )
-    return pd.DataFrame(rows or [{"advice": "No topic is praised or criticised."}])
+class _FirstSheet:
+    """The headline, and under their headings the leading problems, requests and praise, and what is rising."""
+
+    def __init__(self, sheets: Sheets, report: Report) -> None:
+        self._report, self._book, self._row = report, sheets.book, 0
+        self._sheet = self._book.add_worksheet(_FIRST_SHEET)
+        self._widths = {"name": 42, "Reviews": 9, f"Share of {len(report.reviews):,}": 10}
+        if report.rating and report.rating.ranks:
+            self._widths[f"Effect on {report.rating.column}"] = 23
+        if report.timeline:
+            self._widths["Trend"] = 36
+        self._widths["In their words"] = 70
+
+    def write(self) -> None:
+        """Fill the sheet."""
+        report, widths = self._report, list(self._widths.values())
+        for column, width in enumerate(widths):
+            self._sheet.set_column(column, column, width)
+        self._write_across(report.headline, size=14, bold=True)
+        for warning in report.warnings:
+            self._write_across(warning, size=11, italic=True)
+        sections = {heading: report.leading(kind) for kind, heading in HEADINGS.items()}
+        for heading, reasons in (sections | {"New or rising": report.rising[:_MAX_RISING]}).items():
+            if reasons:
+                self._row += 1
+                self._write_row([heading, *list(self._widths)[1:]], bold=True, bg_color="#DFEAF8", bottom=1)
+                for reason in reasons:
+                    self._write_row(self._cells(reason), bottom=4, bottom_color="#BBBBBB")
+        if not report.reasons:
+            self._write_across("No two reviews make the same point. The sheet Opinions has what each says.", size=11)
+        self._sheet.hide_gridlines(2)
+        self._sheet.set_landscape()
+        self._sheet.fit_to_pages(1, 0)
+
+    def _cells(self, reason: Reason) -> list[str | float]:
+        cells: list[str | float] = [reason.name, reason.reviews, reason.share.value]
+        if (rating := self._report.rating) and rating.ranks:
+            cells.append(effect_in_words(reason.effect, rating) if reason.effect else "Too few to tell")
+        if trend := reason.trend:
+            cells.append(trend.text if trend.is_clear else trend.direction.capitalize())
+        return [*cells, f"“{reason.quote}”"]
+
+    def _write_across(self, text: str, size: int, **style: bool) -> None:
+        cell_format = self._book.add_format({"text_wrap": True, "valign": "top", "font_size": size, **style})
+        lines = math.ceil(display_width(text) * size / 10 / sum(self._widths.values()))
+        self._sheet.set_row(self._row, lines * size * 1.5)
+        self._sheet.merge_range(self._row, 0, self._row, len(self._widths) - 1, "", cell_format)
+        self._sheet.write_string(self._row, 0, for_text(text), cell_format)
+        self._row += 1
+
+    def _write_row(self, cells: Sequence[str | float], **style: str | int) -> None:
+        # LibreOffice may not grow a row to its wrapped text, so we state its height.
+        sizes = zip(cells, self._widths.values(), strict=True)
+        lines = max(math.ceil(1.1 * display_width(cell) / width) for cell, width in sizes if isinstance(cell, str))
+        self._sheet.set_row(self._row, lines * _LINE_HEIGHT + 3)
+        for column, cell in enumerate(cells):
+            options = {"text_wrap": True, "valign": "top", "align": "center" if column in (1, 2) else "left", **style}
+            if isinstance(cell, str):
+                # The library would take "<r>...</r>" for its own rich text.
+                text = f"{cell} " if cell.endswith("</r>") else cell
+                self._sheet.write_string(self._row, column, for_text(text), self._book.add_format(options))
+            else:
+                number_format = "#,##0" if isinstance(cell, int) else "[<0.0095]0.0%;0%"
+                self._sheet.write_number(
+                    self._row, column, cell, self._book.add_format(options | {"num_format": number_format})
+                )
+        self._row += 1
 
 
-def _add(book: Sheets, title: str, table: pd.DataFrame, findings: Findings) -> None:
+def _groups(report: Report) -> pd.DataFrame:
+    rows = [
+        {
+            "compared_by": comparison.name,
+            "group": group.name,
+            "reviews": group.reviews,
+            "complaints": group.complaints,
+            "complaint_share": group.complaints / group.reviews,
+            "likes": group.likes,
+            "like_share": group.likes / group.reviews,
+            **({"rated": group.rated, "mean_rating": group.mean_rating} if report.rating else {}),
+        }
+        for comparison in report.comparisons
+        for group in comparison.groups
+    ]
+    return pd.DataFrame(rows)
+
+
+def _differences(report: Report) -> pd.DataFrame:
+    rows = [
+        {
+            "compared_by": comparison.name,
+            "reason": difference.reason.name if difference.reason else "(any complaint)",
+            "kind": difference.reason and difference.reason.kind,
+            "group": difference.group,
+            "share": difference.count / difference.base,
+            "reviews": difference.count,
+            "out_of": difference.base,
+            "against": difference.against or "(the rest)",
+            "their_share": difference.other_count / difference.other_base,
+            "their_reviews": difference.other_count,
+            "their_out_of": difference.other_base,
+        }
+        for comparison in report.comparisons
+        for difference in comparison.differences
+    ]
+    return pd.DataFrame(rows)
+
+
+def _reasons_by(report: Report, column: str, title: str) -> pd.DataFrame:
+    """Give each reason's reviews for each value of a column of `reviews`, with the reasons in the page's order."""
+    counts = count_reviews(report.opinions, report.reviews, "reason", column).reset_index()
+    reasons = reasons_table(report)[["reason", "kind"]].astype({"reason": object})
+    table = reasons.merge(counts.astype({"reason": object}), on="reason").rename(
+        columns={column: title, "base": "out_of"}
+    )
+    return table[["reason", "kind", title, "reviews", "out_of"]].assign(share=table.reviews / table.out_of)
+
+
+def _reasons_by_group(report: Report) -> pd.DataFrame:
+    parts = {comparison.name: _reasons_by(report, comparison.column, "group") for comparison in report.comparisons}
+    return pd.concat(parts, names=["compared_by"]).reset_index("compared_by")
+
+
+def _reasons_by_period(report: Report, names: Sequence[str]) -> pd.DataFrame:
+    table = _reasons_by(report, "period", "period").dropna(subset="period")
+    return table.assign(period=[names[code] for code in table.period.cat.codes])
+
+
+def _add_table(book: Sheets, title: str, table: pd.DataFrame, report: Report) -> None:
+    is_share = bool(report.rating and report.rating.is_share)
+
     def number_format(name: str) -> str:
-        if name.startswith(("effect", "cost")) and title == "Topics":
-            return "+0.0%;-0.0%;0.0%" if findings.effects and findings.effects.is_share else "+0.00;-0.00;0.00"
-        return "General" if name == "rating" else "0.0#" if name in ("score", "before", "recent") else "0.0%"
+        if name.startswith(("effect", "cost")):
+            return "+0.0%;-0.0%;0.0%" if is_share else "+0.00;-0.00;0.00"
+        if name == "score" or (name == "mean_rating" and not is_share):
+            return "0.00"
+        return "General" if name == "rating" else "0.0%"
 
-    names = list(map(str, table.columns))
-    numbers = {at: number_format(names[at]) for at, kind in enumerate(table.dtypes) if kind.kind == "f"}
-    # Only our own names are made readable: a topic is written as it was typed.
-    header = [name if name in findings.summary.topics else name.replace("_", " ").capitalize() for name in names]
-    cells = table.astype(object).where(table.notna(), None).to_numpy().tolist()
-    rows = ([cell[: MAX_CELL_LENGTH // 8] if isinstance(cell, str) else cell for cell in row] for row in cells)
+    table = table.dropna(axis=1, how="all")
+    numbers = {at: number_format(name) for at, name in enumerate(table) if table[name].dtype.kind == "f"}
+    header = [name[0].upper() + name[1:].replace("_", " ") for name in table]
+    rows = ([cell[: MAX_CELL_LENGTH // 8] if isinstance(cell, str) else cell for cell in row] for row in as_rows(table))
     book.add(title, header, rows, numbers)

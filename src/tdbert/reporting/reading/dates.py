@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -14,6 +14,7 @@ from dateutil import parser
 
 from tdbert.files.quoting import quote
 from tdbert.options import OptionError, option
+from tdbert.reporting.result import Timeline
 
 ORDERS = ("dmy", "mdy", "ymd")
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
@@ -42,7 +43,6 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
     dates: dict[str, date] = {}
     numbers: dict[str, tuple[str, ...]] = {}
     unreadable, notes = [], []
-    named = cache(_from_words)
     for value in counts:
         text = _DOTTED_TIME.sub("", unicodedata.normalize("NFKC", value).translate(_CJK))
         if not any(map(str.isdigit, text)):
@@ -56,7 +56,7 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
                 numbers[value] = parts
                 continue
         else:
-            day = _from_number(text) if re.fullmatch(r"\d+([.,]\d+)?", text) else named(_TIME.sub("1:00", text))
+            day = _from_number(text) if re.fullmatch(r"\d+([.,]\d+)?", text) else _from_words(_TIME.sub("1:00", text))
         if day is not None and day.year in _YEARS:
             dates[value] = day
         else:
@@ -81,7 +81,17 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
     return dates, notes
 
 
-def choose_period(days: pd.Series) -> str:
+def place_in_periods(days: pd.Series, period: str | None) -> tuple[pd.Series, Timeline]:
+    """Give the first day of each day's period, as an ordered category. Some days, but not all, may be missing."""
+    period = period or _choose_period(days.dropna())
+    numbers, periods = pd.factorize(days.dt.to_period(PERIODS[period]), sort=True)
+    starts = pd.Categorical.from_codes(numbers, periods.start_time.strftime("%Y-%m-%d"), ordered=True)
+    forms = {"week": "the week of %d %b %Y", "month": "%b %Y", "quarter": "Q%q %Y", "year": "%Y"}
+    names = [each.asfreq("D", "start").strftime(forms.get(period, "%d %b %Y")) for each in periods]
+    return pd.Series(starts, days.index), Timeline(period, names, days.min().date(), days.max().date())
+
+
+def _choose_period(days: pd.Series) -> str:
     """Give the shortest period that leaves few enough points, with enough reviews behind each."""
     most = min(_MAX_CHOSEN_PERIODS, max(6, len(days) // _MIN_REVIEWS_PER_PERIOD))
     # Dates that were saved as a month or a year all fall on its first day.
@@ -167,6 +177,7 @@ def _from_number(text: str) -> date | None:
     return _parse(digits, form) if form else _parse(text, "%m.%Y")
 
 
+@lru_cache(maxsize=100_000)
 def _from_words(text: str) -> date | None:
     """Read "3 March 2024", also within other words. Read two ways, a missing year or month, or an open order, shows."""
     # To `dateutil`, the 24 of Excel's "Jan-24" is a day.

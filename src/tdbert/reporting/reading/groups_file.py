@@ -8,8 +8,7 @@ from tdbert.files.quoting import quote
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.sources import EXCEL
 from tdbert.files.tables import Table
-
-from .spellings import fold
+from tdbert.reporting.spellings import fold
 
 # Word turns a typed "-->" into U+F0E0, and "->" into a dash and ">".
 _ARROW = re.compile(r"[→⟶⇒➔➜➡\uf0e0]\ufe0f?|[-=–—]+>")

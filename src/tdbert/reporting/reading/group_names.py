@@ -1,19 +1,20 @@
-"""Which values of the column to compare by are one group."""
+"""Which values of a column to compare by are one group, and whether the groups are versions."""
 
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tdbert.data.placeholders import is_missing
 from tdbert.files.quoting import quote_all
-
-from .contacts import mask_contacts
+from tdbert.reporting.contacts import mask_contacts
 
 BLANK = "(blank)"
 # Columns whose long numbers are no person's.
 _OF_THINGS = re.compile(r"product|item|article|sku|asin|isbn|\bean\b|gtin|upc|version|build", re.IGNORECASE)
 _CODE = re.compile(r"[A-Z]{2,5}(?:[-_/ ]?\w{1,4})?")
+_OF_VERSIONS = re.compile(r"version|release|firmware|build(?!ing)", re.IGNORECASE)
+_VERSION = re.compile(r"v\d+(?:\.\d+)*|\d{1,3}(?:\.\d{1,3}){2,}", re.IGNORECASE)
 
 
 def merge_groups(counts: Mapping[str, int], column: str, keep_contacts: bool) -> tuple[dict[str, str], list[str]]:
@@ -42,3 +43,12 @@ def merge_groups(counts: Mapping[str, int], column: str, keep_contacts: bool) ->
         if masked:
             notes.append(f"Groups that are named by contact details are masked and numbered: {len(masked):,}.")
     return groups, notes
+
+
+def order_versions(names: Iterable[str], column: str) -> list[str]:
+    """Give the groups that are versions, with 2.9 before 2.10, or none if this is no column of versions."""
+    names = [name for name in names if name != BLANK]
+    numbered = [name for name in names if re.search(r"\d", name)]
+    if not (_OF_VERSIONS.search(column) or all(map(_VERSION.fullmatch, names))) or 2 * len(numbered) <= len(names):
+        return []
+    return sorted(numbered, key=lambda name: [int(digits) for digits in re.findall(r"\d{1,18}", name)])

@@ -6,15 +6,14 @@ from typing import Any, NamedTuple
 
 from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import read_predictions
-from tdbert.files.columns import find_column, fold_name, with_fields
+from tdbert.files.columns import find_column, fold_name, is_blank, with_fields
 from tdbert.files.quoting import quote, quote_all
 from tdbert.files.tables import Table
 from tdbert.modeling.markup import find_markup, find_mojibake
 from tdbert.modeling.rewriting import RewrittenText
 from tdbert.modeling.schema import Prediction, is_unnamed, move_spans, span_of
 from tdbert.options import OptionError, option
-
-from .contacts import find_contacts
+from tdbert.reporting.contacts import find_contacts
 
 _TOTAL = (
     r"(?:grand |overall |sub-? ?)?totals?(?: \(.{0,20}\)| \w+)?|sum|summe|gesamt(?:ergebnis)?|totaal|totale|合计|合計"
@@ -29,27 +28,30 @@ _NUMBERS_ONLY = re.compile(r"[\d\s.,%]*")
 _ID_NAME = re.compile(r"(?:(review|response|respondent|submission|tweet|comment|feedback)[ _.-]?)?id")
 
 
-class Review(NamedTuple):
-    """A row's text as a person sees it, its predictions with offsets into that, and its cell for each other flag."""
+class Row(NamedTuple):
+    """A row's text as a person sees it, its predictions with offsets into that, and its other cells by column."""
 
     text: str
     predictions: list[Prediction]
-    cells: dict[str, Any]
+    cells: dict[str, str]
     is_total: bool
     is_repaired: bool
     is_masked: bool
     # The column that looks as if it tells reviews apart, and its cell.
-    likely_id: tuple[str, Any] | None
+    likely_id: tuple[str, str] | None
 
 
-def read_reviews(
-    source: Table, text_columns: Sequence[str], columns: Mapping[str, str | None], keep_contacts: bool
-) -> Iterator[Review]:
-    """Give each row, with a line for each of its text columns. Some rows of JSON may lack a column."""
-    wanted = [*(("text_column", name) for name in text_columns), *(pair for pair in columns.items() if pair[1])]
+def read_rows(
+    source: Table, text_columns: Sequence[str], columns: Sequence[tuple[str, str]], keep_contacts: bool
+) -> Iterator[Row]:
+    """Give each row, with a line for each of its text columns. Some rows of JSON may lack a column.
+
+    `columns` has the flag and the name of each other column to read.
+    """
+    wanted = [*(("text_column", name) for name in text_columns), *columns]
     fields = {str(name): [str(name)] for _, name in wanted if "." in str(name)}
     unseen, keys = wanted, list[str]()
-    found: dict[Any, str | None] = {}
+    found: dict[str, str | None] = {}
     id_column = None
     for number, row in enumerate(read_predictions(source), 1):
         row = with_fields(row, fields) if fields else row
@@ -67,15 +69,15 @@ def read_reviews(
             if any(flag == "text_column" for flag, _ in unseen):
                 break
             raise ValueError(f"{source.name}, row {number}: {error}") from None
-        cells = {flag: row.get(found.get(name) or "") for flag, name in columns.items()}
-        yield Review(
+        cells = {name: plain(row.get(found[name] or "")) for _, name in columns}
+        yield Row(
             text,
             predictions,
             cells,
             is_total=is_total_row(text, row.values()),
             is_repaired=find_mojibake in steps,
             is_masked=find_contacts in steps,
-            likely_id=(id_column, row[id_column]) if id_column else None,
+            likely_id=(id_column, plain(row[id_column])) if id_column else None,
         )
     if not keys:
         raise OptionError("predictions", f"{source.name} has no rows.", "Give the output of `tdbert predict`.")
@@ -84,7 +86,21 @@ def read_reviews(
         raise OptionError(flag, f"{source.name}: no column is named {name!r}. Give {option(flag)} one of: {others}.")
 
 
-def is_total_row(text: str, cells: Iterable[Any]) -> bool:
+def plain(value: object) -> str:
+    """Give a cell as one line of text."""
+    if is_blank(value):
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return _encodable(" ".join(str(value).split()))
+
+
+def _encodable(text: str) -> str:
+    """Half an emoji, which JSON allows and UTF-8 does not, becomes "?"."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
+def is_total_row(text: str, cells: Iterable[object]) -> bool:
     """Whether a row sums up a spreadsheet's others. "Average" as the text itself is somebody's review."""
     if len(text) < 50 and _IS_TOTAL.fullmatch(text.strip()):
         return True
@@ -117,7 +133,7 @@ def _as_shown(
             here = move_spans(here, len(whole).__add__)
         moved += here
         whole += shown.text
-    return whole, moved, changed_by
+    return _encodable(whole), moved, changed_by
 
 
 def _check_spans(predictions: list[Any], stored: str, column: str) -> None:
@@ -132,3 +148,5 @@ def _check_spans(predictions: list[Any], stored: str, column: str) -> None:
                     f"the column that the model read with {option('text_column')} or, if its texts were edited, "
                     "predict again."
                 )
+            if (statement := item.get("statement")) and not 0 <= statement["start"] < statement["end"] <= len(stored):
+                raise ValueError(f"the statement of {quote(words)} is not within the column {column!r}. Predict again.")

@@ -10,12 +10,11 @@ from tdbert.files.columns import check_columns
 from tdbert.files.quoting import quote_all
 from tdbert.modeling.markup import SeenText
 from tdbert.options import OptionError, option
+from tdbert.reporting.request import Request
 
-from .assembling import Request
 from .dates import check_since, read_dates
-from .mentions import plain
 from .ratings import read_ratings
-from .reviews import is_total_row
+from .rows import is_total_row, plain
 
 _SAMPLE = 2000
 

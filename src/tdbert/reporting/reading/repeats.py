@@ -1,34 +1,49 @@
 """Which rows are one review. Some exports repeat a review for each of its sentences, tags or answers."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from tdbert.data.placeholders import is_missing
+
 # No two people write the same text of this length.
-LONG_TEXT = 100
+_LONG_TEXT = 100
 _NAMES_A_REVIEW = re.compile("review|respon|submission", re.IGNORECASE)
 _MAX_TEXTS_OF_A_REVIEW = 10
+_EXACT_DIGITS = 15
 
 
-def join_rows(rows: pd.DataFrame, id_column: str | None, is_given: bool) -> tuple[np.ndarray, bool]:
+def join_rows(
+    rows: pd.DataFrame, groups: Sequence[str], id_column: str | None, is_given: bool
+) -> tuple[pd.Series, bool]:
     """Give the first row of each row's review, and whether the ids had a part in that.
 
     Args:
-        rows: The number of each row's `id` (-1 for none), `text`, `group`, `date` and `rating`, and `is_long`.
+        rows: The `id`, `text`, `date` and `rating` of each row, as text.
+        groups: Further columns of `rows`. A review that is listed under two products counts for each.
         id_column: The name of the ids' column.
         is_given: Whether the user named it. Otherwise it is trusted only as far as the rows bear it out.
     """
-    has_id = rows.id >= 0
-    keys = _id_keys(rows[has_id], id_column or "", is_given) if has_id.any() else []
-    first = pd.Series(np.arange(len(rows)), rows.index)
+    has_id = pd.Series([not is_missing(cell) and (is_given or not _is_filler(cell)) for cell in rows.id], rows.index)
+    cells = rows[["text", "date", "rating", *groups]].assign(id=rows.id.where(has_id))
+    codes = pd.DataFrame({name: cells[name].factorize()[0] for name in cells}, rows.index)
+    keys = _id_keys(codes[has_id], id_column or "", is_given) if has_id.any() else []
+    first = rows.index.to_series()
     parts = [(has_id, keys)] if keys else []
     if not is_given:
-        parts.append((rows.is_long.astype(bool) & ~(has_id & bool(keys)), ["id", "text", "date", "rating"]))
+        is_long = rows.text.str.len() >= _LONG_TEXT
+        parts.append((is_long & ~(has_id & bool(keys)), ["id", "text", "date", "rating"]))
     for chosen, names in parts:
-        # A review that is listed under two products counts for each.
-        first[chosen] = first[chosen].groupby([rows[name][chosen] for name in (*names, "group")]).transform("first")
-    return first.to_numpy(), bool(keys) and bool((first != rows.index)[has_id].any())
+        first[chosen] = first[chosen].groupby([codes[name][chosen] for name in (*names, *groups)]).transform("first")
+    return first, bool(keys) and bool((first != rows.index)[has_id].any())
+
+
+def _is_filler(cell: str) -> bool:
+    """Fillers such as "unknown" or 0, and long ids that Excel has rounded, are shared by unrelated rows."""
+    is_rounded = "E+" in cell or (cell.isdigit() and len(cell) > _EXACT_DIGITS and cell.endswith("00"))
+    return is_rounded or not any(digit in cell for digit in "123456789")
 
 
 def _id_keys(rows: pd.DataFrame, column: str, is_given: bool) -> list[str]:

@@ -1,0 +1,181 @@
+"""From the two tables to the result: each reason and topic gets its count, its cost in rating and its trend."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, get_args
+
+import numpy as np
+import pandas as pd
+
+from .comparisons import compare_groups
+from .counting import count_reviews, mood_of, share_of, stances
+from .effects import find_effects, orient_ratings, weigh_costs
+from .examples import choose_examples
+from .grouping.topics_file import OTHER
+from .headline import describe_method, write_headline
+from .reading.tables import Tables
+from .request import Request
+from .result import Estimate, Rating, Reason, ReasonKind, Report, Topic, Trend
+from .significance import share_level, split_level
+from .target_tables import TargetTables
+from .trends import Trends
+
+
+class _Measured(NamedTuple):
+    """A reason's or a topic's number of reviews, its effect, its trend, and how much it matters."""
+
+    reviews: int
+    effect: Estimate | None
+    trend: Trend | None
+    weight: float
+
+
+def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, source: str) -> Report:
+    """Give all that a report shows. `reasons` has the `name`, `kind`, `topic` and `is_new` of each, if any."""
+    reviews, opinions = tables.reviews, tables.opinions
+    trends = Trends(reviews, request.since) if tables.timeline else None
+    levels = share_level(_claims(request, has_reasons=reasons is not None))
+    rating, rating_warning = _rate(tables, request, trends, levels)
+    analyst = _Analyst(reviews, opinions, rating, trends, levels)
+    found = [] if reasons is None else analyst.reasons(reasons)
+
+    wholes = stances(opinions, None)
+    complaining, likes = wholes.review[wholes.complains].to_numpy(), int(wholes.likes.sum())
+    trend = trends and trends.of_share(complaining, levels["complaints"])
+    targets = TargetTables(reviews, opinions, trends, request.since)
+    comparisons = [
+        compare_groups(
+            reviews, opinions, found, name, tables.versions.get(name, ()), levels["groups"] / len(request.group_by)
+        )
+        for name in request.group_by
+    ]
+    return Report(
+        source=source,
+        headline=write_headline(len(reviews), len(complaining), likes, trend, rating),
+        reviews=reviews,
+        opinions=opinions,
+        complaints=len(complaining),
+        likes=likes,
+        trend=trend,
+        reasons=found,
+        topics=[] if reasons is None else analyst.topics(found),
+        targets=targets.summary(tables.spellings, levels.get("targets", 0)),
+        targets_by_group=targets.by_group(request.group_by, levels.get("targets by group", 0)) if comparisons else None,
+        targets_by_period=targets.by_period() if request.date_column else None,
+        rating=rating,
+        timeline=tables.timeline,
+        comparisons=comparisons,
+        warnings=[*tables.warnings, *filter(None, [rating_warning])],
+        notes=tables.notes,
+        method=describe_method(rating if found else None, bool(trends or comparisons)),
+    )
+
+
+def _claims(request: Request, has_reasons: bool) -> list[str]:
+    """Name the kinds of change and difference that this report tests."""
+    claims = ["groups"] if request.group_by else []
+    if request.date_column:
+        claims += ["complaints", "targets"]
+        claims += ["problems", "praise", "topics"] if has_reasons else []
+        claims += ["rating"] if request.rating_column else []
+        claims += ["targets by group"] if request.group_by else []
+    return claims
+
+
+def _rate(
+    tables: Tables, request: Request, trends: Trends | None, levels: dict[str, float]
+) -> tuple[Rating | None, str | None]:
+    """Sum up the ratings, and give any warning about them."""
+    ratings = tables.reviews.rating.dropna()
+    if not request.rating_column or ratings.empty:
+        return None, None
+    mood = mood_of(tables.opinions, tables.reviews)
+    direction, ranks, warning = orient_ratings(ratings, mood, request.rating_column, request.rating_scale)
+    values = ratings.to_numpy(bool if tables.is_yes_or_no else float)
+    trend = trends and trends.of_values(ratings.index.to_numpy(), values, levels["rating"])
+    mean = float(ratings.mean())
+    return Rating(request.rating_column, tables.is_yes_or_no, direction, ranks, len(ratings), mean, trend), warning
+
+
+class _Analyst:
+    """Measures reasons and topics in the same way."""
+
+    def __init__(
+        self,
+        reviews: pd.DataFrame,
+        opinions: pd.DataFrame,
+        rating: Rating | None,
+        trends: Trends | None,
+        levels: dict[str, float],
+    ) -> None:
+        self._reviews, self._opinions = reviews, opinions
+        self._rating, self._trends, self._levels = rating, trends, levels
+
+    def reasons(self, named: pd.DataFrame) -> list[Reason]:
+        """Give the reasons that any review has: problems by their cost, then requests and praise by their count."""
+        pairs, named = stances(self._opinions, "reason"), named.set_index("name")
+        effects, examples = self._effects(pairs, "reason"), choose_examples(self._opinions, self._reviews)
+        kinds = pairs.reason.astype(object).map(named.kind)
+        measured = self._measure(pairs[kinds != "praise"], "reason", effects, "problems")
+        measured |= self._measure(pairs[kinds == "praise"], "reason", effects, "praise")
+        found = [
+            Reason(
+                name=name,
+                kind=named.kind[name],
+                topic=named.topic[name] if pd.notna(named.topic[name]) else None,
+                reviews=count,
+                share=share_of(count, len(self._reviews)),
+                effect=effect,
+                trend=trend,
+                is_new=bool(named.is_new[name]),
+                examples=examples[name].opinions,
+                quote=examples[name].quote,
+            )
+            for name, (count, effect, trend, _) in measured.items()
+        ]
+
+        def place(reason: Reason) -> tuple[int, float, int]:
+            weight = measured[reason.name].weight if reason.kind == "problem" else 0
+            return get_args(ReasonKind).index(reason.kind), -weight, -reason.reviews
+
+        return sorted(found, key=place)
+
+    def topics(self, reasons: Sequence[Reason]) -> list[Topic]:
+        """Give all topics by the cost of their complaints, with "Other" last."""
+        names = self._opinions.topic.cat.categories
+        counts = count_reviews(self._opinions, self._reviews, "topic").reindex(names, fill_value=0)
+        pairs = stances(self._opinions, "topic").query("complains")
+        measured = self._measure(pairs, "topic", self._effects(pairs, "topic"), "topics", names)
+        return [
+            Topic(
+                name=name,
+                reviews=int(counts.reviews[name]),
+                complaints=measured[name].reviews,
+                likes=int(counts.likes[name]),
+                share=share_of(measured[name].reviews, len(self._reviews)),
+                effect=measured[name].effect,
+                trend=measured[name].trend,
+                reasons=[reason for reason in reasons if reason.topic == name],
+            )
+            for name in sorted(names, key=lambda name: (name == OTHER, -measured[name].weight, -counts.reviews[name]))
+        ]
+
+    def _effects(self, pairs: pd.DataFrame, of: str) -> dict[str, Estimate]:
+        return (
+            find_effects(self._reviews.rating, pairs.review, pairs[of]) if self._rating and self._rating.ranks else {}
+        )
+
+    def _measure(
+        self, pairs: pd.DataFrame, of: str, effects: dict[str, Estimate], claim: str, also: Iterable[str] = ()
+    ) -> dict[str, _Measured]:
+        """Measure each value of `of` in a table of reviews and what they have, and `also` some that may have none."""
+        having = dict.fromkeys(also, np.array([], int))
+        having |= {name: reviews.to_numpy() for name, reviews in pairs.review.groupby(pairs[of], observed=True)}
+        counts = pd.Series({name: len(reviews) for name, reviews in having.items()}, dtype=int)
+        weights = weigh_costs(counts, effects, self._rating.direction if self._rating else 0)
+        levels = split_level(self._levels.get(claim, 0), counts.to_numpy() / len(self._reviews))
+        return {
+            name: _Measured(
+                len(reviews), effects.get(name), self._trends and self._trends.of_share(reviews, level), weights[name]
+            )
+            for (name, reviews), level in zip(having.items(), levels, strict=True)
+        }

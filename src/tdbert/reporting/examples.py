@@ -1,0 +1,42 @@
+"""Choosing the statements that say a reason best."""
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from .reading.rows import plain
+from .reading.statements import quote_span
+from .spellings import fold
+
+_CANDIDATES, _EXAMPLES = 20, 5
+# Quotes of these lengths tell more than a name, and are still read at a glance.
+_SHORTEST, _LONGEST = 45, 140
+
+
+class Examples(NamedTuple):
+    """Indexes of `opinions`, the best first, and the words to quote of that one."""
+
+    opinions: list[int]
+    quote: str
+
+
+def choose_examples(opinions: pd.DataFrame, reviews: pd.DataFrame) -> dict[str, Examples]:
+    """Among the statements closest to each reason, prefer those that the model is sure of, and that add to its name."""
+    closest = opinions[opinions.reason.notna()].sort_values("closeness", ascending=False, kind="stable")
+    closest = closest.drop_duplicates(["reason", "review"]).groupby("reason", observed=True).head(_CANDIDATES)
+    texts = reviews.text.take(closest.review)
+    quotes = [
+        plain(text[slice(*quote_span(text, start, end))])
+        for text, start, end in zip(texts, closest.start, closest.end, strict=True)
+    ]
+    lengths = pd.Series(list(map(len, quotes)), closest.index, float)
+    misfit = (_SHORTEST - lengths).clip(lower=0) + (lengths - _LONGEST).clip(lower=0)
+    is_name = pd.Series(
+        [fold(quote) == fold(name) for quote, name in zip(quotes, closest.reason, strict=True)], closest.index, float
+    )
+    merit = closest.closeness + 0.1 * closest.score.fillna(0) - misfit / 300 - 0.3 * is_name
+    best = closest[["reason"]].assign(quote=quotes, merit=merit).sort_values("merit", ascending=False, kind="stable")
+    return {
+        name: Examples(rows.index[:_EXAMPLES].tolist(), rows.quote.iloc[0])
+        for name, rows in best.groupby("reason", observed=True)
+    }
