@@ -28,10 +28,10 @@ from tdbert.data.texts import Texts, profile_texts
 from tdbert.files.tables import Table
 from tdbert.modeling.markup import SeenText
 from tdbert.modeling.spans import find_mentions
+from tdbert.reporting.grouping.topics_file import read_topics
 from tdbert.reporting.reading.dates import read_dates
 from tdbert.reporting.reading.groups_file import read_groups
 from tdbert.reporting.reading.ratings import read_ratings
-from tdbert.reporting.topics_file import read_topics
 
 TEXT = "The fish &amp; chips<br/> were <b>cold</b> 😀"
 REGION = {"start": 4, "end": 8, "text": "fish", "labels": ["negative"]}

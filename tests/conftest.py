@@ -143,5 +143,5 @@ def opinion_model(encoder_dir, tmp_path_factory):
 @pytest.fixture
 def topic_encoder(encoder_dir, monkeypatch):
     """A tiny encoder stands in for the sentence encoder that a report would download."""
-    monkeypatch.setattr("tdbert.reporting.embedding.ENGLISH", str(encoder_dir))
+    monkeypatch.setattr("tdbert.reporting.grouping.embedding.ENGLISH", str(encoder_dir))
     return encoder_dir

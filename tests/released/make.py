@@ -21,7 +21,7 @@ from reading import write_jsonl  # noqa: E402
 from tiny_models import save_encoder, without_dropout  # noqa: E402
 
 import tdbert  # noqa: E402
-from tdbert.reporting.topics_file import read_topics  # noqa: E402
+from tdbert.reporting.grouping.topics_file import read_topics  # noqa: E402
 
 TEXTS = [
     "great food but the service was dreadful",
@@ -79,7 +79,7 @@ def store_opinions(encoder: Path) -> None:
         tdbert.predict("model", "reviews.jsonl", output=f"predictions.{ending}", precision="fp32")
     tdbert.report("reviews.jsonl", output="report.html", model="model", topic_model=encoder, precision="fp32")
     Path("report.html").unlink()
-    expected["topics"] = [list(topic) for topic in read_topics("report.topics.txt")]
+    expected["topics"] = [[topic.name, topic.words] for topic in read_topics("report.topics.txt")]
 
     tdbert.pick("predictions.jsonl", output="to_check.xlsx", count=12)
     book = openpyxl.load_workbook("to_check.xlsx")

@@ -10,7 +10,7 @@ from released.comparing import about
 
 import tdbert
 from tdbert.data.reading_predictions import read_predictions
-from tdbert.reporting.topics_file import read_topics, was_edited
+from tdbert.reporting.grouping.topics_file import read_topics, was_edited
 
 
 @pytest.fixture(params=["3da0d0c"])
@@ -40,7 +40,7 @@ def test_predictions_open_with_every_opinion(stored, ending):
 
 
 def test_a_topics_file_and_a_reports_predictions_make_a_report_of_the_same_opinions(stored):
-    assert [[name, list(words)] for name, words in read_topics("report.topics.txt")] == stored["topics"]
+    assert [[topic.name, list(topic.words)] for topic in read_topics("report.topics.txt")] == stored["topics"]
     assert not was_edited(Path("report.topics.txt"))
     tdbert.report("report.predictions.jsonl", output="new.html", topics="report.topics.txt", topic_model="../encoder")
     assert read_opinions("new.opinions.csv") == read_opinions("report.opinions.csv")

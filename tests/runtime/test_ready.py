@@ -16,7 +16,7 @@ from tiny_models import make_model
 from transformers import TrainingArguments
 
 import tdbert
-from tdbert.reporting import embedding
+from tdbert.reporting.grouping import embedding
 from tdbert.runtime import pinned, ready
 from tdbert.runtime.adapters import merge_adapter
 from tdbert.runtime.languages import LanguageWatch, language_of
@@ -33,11 +33,11 @@ WITH_PACKAGE = """
 from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
-import tdbert, tdbert.reporting.embedding
+import tdbert, tdbert.reporting.grouping.embedding
 with ExitStack() as stack:
     stack.enter_context(patch.multiple("tdbert.runtime.ready", MODELS=Path(package), CARDS=Path(package)))
     stack.enter_context(patch("tdbert.runtime.pinned.PINS_FILE", Path(package, "pins.json")))
-    stack.enter_context(patch("tdbert.reporting.embedding.ENGLISH", "me/roberta-base"))
+    stack.enter_context(patch("tdbert.reporting.grouping.embedding.ENGLISH", "me/roberta-base"))
     stack.enter_context(patch.multiple("huggingface_hub.constants", HF_HUB_CACHE="hub", HF_ASSETS_CACHE="assets"))
     """
 TEXT = {"text": "the food was cold", "targets": ["food"]}
@@ -218,7 +218,7 @@ def test_a_changed_file_of_a_pinned_encoder_is_never_used(snapshot, file):
 def test_a_pinned_encoder_gives_its_folders_vectors_whatever_else_is_cached_beside_it(snapshot, encoder_dir):
     (snapshot / "added_tokens.json").write_text('{"cold food": 5}')
     texts = ["cold food", "the staff were lovely"]
-    assert (embedding.Embedder(ENCODER)(texts) == embedding.Embedder(encoder_dir)(texts)).all()
+    assert (embedding.Embedder(ENCODER)(texts).vectors == embedding.Embedder(encoder_dir)(texts).vectors).all()
 
 
 def test_first_use_says_what_it_downloads_and_the_checkpoint_can_be_pushed(hub, served, online):
@@ -239,13 +239,14 @@ def test_a_mirror_that_has_only_main_serves_if_its_files_are_the_pinned_ones(hub
     served.commit(files)
     assert online("tdbert.pipeline()").error is None
     hub.requests.clear()
-    assert online("tdbert.reporting.embedding.Embedder(name)", name=ENCODER).error is None
+    assert online("tdbert.reporting.grouping.embedding.Embedder(name)", name=ENCODER).error is None
     assert hub.requests == []
 
 
 def test_with_a_warm_cache_no_request_is_made_and_a_damaged_file_alone_is_fetched(hub, served, online, tmp_path):
     (tmp_path / "in.txt").write_text("The food was cold.\nThe staff were lovely.\n")
-    report = 'tdbert.report("in.txt", output="page.html", overwrite=True); tdbert.reporting.embedding.Embedder(name)'
+    report = 'tdbert.report("in.txt", output="page.html", overwrite=True)'
+    report += "; tdbert.reporting.grouping.embedding.Embedder(name)"
     assert online("tdbert.pipeline()").error is None
     hub.requests.clear()
     assert online(report, name=ENCODER).error is None
@@ -253,7 +254,7 @@ def test_with_a_warm_cache_no_request_is_made_and_a_damaged_file_alone_is_fetche
 
     [weights] = tmp_path.glob("hub/*/snapshots/*/model.safetensors")
     damage(weights)
-    assert "is damaged" in online("tdbert.reporting.embedding.Embedder(name)", name=ENCODER).output
+    assert "is damaged" in online("tdbert.reporting.grouping.embedding.Embedder(name)", name=ENCODER).output
     assert weights.read_bytes() == served.files()["model.safetensors"]
     assert {path.rpartition("/")[2] for _, path, _ in hub.requests} == {"model.safetensors"}
 
@@ -263,7 +264,7 @@ def test_a_dropped_connection_gives_a_plain_message(hub, served, online, checkpo
     for part in ("/", "model.safetensors"):
         hub.failures.clear()
         hub.failures[part] = DROP
-        for call in ("pipeline()", "pipeline('me/trained')", f"reporting.embedding.Embedder({ENCODER!r})"):
+        for call in ("pipeline()", "pipeline('me/trained')", f"reporting.grouping.embedding.Embedder({ENCODER!r})"):
             last_line = online(f"tdbert.{call}").error.splitlines()[-1]
             assert last_line.startswith("OSError: ") and "connection" in last_line, last_line
 

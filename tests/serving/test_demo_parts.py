@@ -11,7 +11,7 @@ import pytest
 from launching import free_port
 
 from tdbert.options import OptionError
-from tdbert.reporting.topics_file import read_topics
+from tdbert.reporting.grouping.topics_file import read_topics
 from tdbert.serving import jobs as jobs_module
 from tdbert.serving import report_process
 from tdbert.serving.answering import Answerer, TextReader

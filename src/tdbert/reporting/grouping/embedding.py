@@ -138,6 +138,6 @@ def _load(name: PathLike) -> tuple[str, PreTrainedModel, PreTrainedTokenizerBase
         return pinned.name, *pinned.load("Finding topics", quick_check=True), ADAPTERS.get(pinned.name)
     source = find_model(name, "encoder")
     weights = Path(source.location, ENCODER_FILE)
-    adapters = {pins[encoder].files[ENCODER_FILE]["xxh3_128"]: file for encoder, file in ADAPTERS.items()}
+    adapters = {pin.files[ENCODER_FILE]["xxh3_128"]: ADAPTERS.get(pin.name) for pin in pins.values()}
     adapter = adapters.get(checksum(weights)) if weights.is_file() else None
     return source.name, load_encoder(source.location, **source.hub)[0], source.tokenizer(), adapter

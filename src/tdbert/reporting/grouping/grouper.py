@@ -9,7 +9,7 @@ import pandas as pd
 from ..spellings import fold
 from .embedding import Embedder
 from .reasons import Statements, assign, centres_of, find_reasons, merit
-from .topic_words import topics_by_words
+from .topic_words import topics_by_words, with_name_as_word
 from .topics import find_topics, nearness
 from .topics_file import OTHER, ListedReason, Topic
 
@@ -58,8 +58,9 @@ def group_opinions(
     if topics is None:
         members = pd.DataFrame({"reason": numbers, "target": opinions.target.to_numpy()})
         topics = find_topics(reasons, members[numbers >= 0], embed)
-    elif not any(fold(topic.name) == fold(OTHER) for topic in topics):
-        topics = [*topics, Topic(OTHER)]
+    topics = [with_name_as_word(topic) for topic in topics]
+    if not any(fold(topic.name) == fold(OTHER) for topic in topics):
+        topics.append(Topic(OTHER))
 
     # A reason that no topic lists goes to the one that most of its opinions would go to alone.
     by_words = topics_by_words(opinions, topics, language)
@@ -75,7 +76,7 @@ def group_opinions(
         if reason not in placed and (numbers == number).any():
             added[np.bincount(places[numbers == number]).argmax()].append(reason)
     topics = [topic._replace(reasons=(*topic.reasons, *more)) for topic, more in zip(topics, added, strict=True)]
-    return _tabulate(opinions.index, topics, reasons, listed, numbers, closeness, place(topics))
+    return _tabulate(opinions.index, topics, reasons, listed, numbers, closeness, place(topics), by_words >= 0)
 
 
 def _reasons(
@@ -102,6 +103,7 @@ def _tabulate(
     numbers: np.ndarray,
     closeness: np.ndarray,
     places: np.ndarray,
+    is_by_words: np.ndarray,
 ) -> Grouping:
     known = {fold(reason.name) for reason in listed}
     lines = pd.DataFrame(
@@ -117,7 +119,7 @@ def _tabulate(
     keys = pd.Series([None if reason.is_ignored else fold(reason.name) for reason in reasons], dtype=object)
     found = table.reindex(keys.reindex(numbers))
     names = [topic.name for topic in topics]
-    topic = np.where(found.topic.notna(), found.topic, np.array(names, object)[places])
+    topic = np.where(found.topic.notna() & ~is_by_words, found.topic, np.array(names, object)[places])
     columns = {
         "reason": pd.Categorical(found.name, table.name),
         "closeness": np.where(found.name.notna(), closeness, np.nan),

@@ -8,14 +8,20 @@ import numpy as np
 import pandas as pd
 
 from ..spellings import fold
-from .topics_file import OTHER, Topic
+from .topics_file import OTHER, OVERALL, Topic, can_be_written
 
 # In Chinese and Japanese each character counts as a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:'\w+)?")
 
 
+def with_name_as_word(topic: Topic) -> Topic:
+    """The name of a topic that lists no reasons is one of its words. A name that was found for reasons is a label."""
+    is_word = can_be_written(topic.name) and fold(topic.name) not in map(fold, (OTHER, OVERALL, *topic.words))
+    return topic._replace(words=(topic.name, *topic.words)) if is_word and not topic.reasons else topic
+
+
 def topics_by_words(opinions: pd.DataFrame, topics: Sequence[Topic], language: str) -> np.ndarray:
-    """Give the number of the topic whose name or word each opinion has, or -1.
+    """Give the number of the topic whose word each opinion has, or -1.
 
     The target decides, as it was written and then by its merged name. Failing that, the opinion's own words do or, if
     it names no target, its statement.
@@ -29,8 +35,9 @@ def topics_by_words(opinions: pd.DataFrame, topics: Sequence[Topic], language: s
     def words_of(text: str) -> tuple[str, ...]:
         return tuple(map(base, _WORD.findall(fold(text))))
 
-    phrases = [(phrase, at) for at, topic in enumerate(topics) for phrase in (topic.name, *topic.words)]
-    phrases = [(phrase, at) for phrase, at in phrases if fold(phrase) != fold(OTHER)]
+    phrases = [(phrase, at) for at, topic in enumerate(topics) for phrase in topic.words]
+    if not phrases:
+        return np.full(len(opinions), -1)
     exact = {fold(phrase): at for phrase, at in phrases}
     inflected = {words_of(phrase): at for phrase, at in phrases}
     lengths = sorted({len(words) for words in inflected if words}, reverse=True)
