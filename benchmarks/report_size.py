@@ -1,7 +1,8 @@
-"""Measure a report's size, and how long it takes to make and to open.
+"""Measure a report's size, its memory, and how long it takes to make and to open.
 
-Run `python benchmarks/report_size.py` for synthetic predictions with long reviews, a long tail of targets and many
-groups, or give it a file of your own. Opening needs `chromium` on PATH and the `dev` extra.
+Give it the predictions of some real reviews, as `python benchmarks/report_size.py a.jsonl b.jsonl`. It joins them two
+at a time into 100,000 distinct reviews, each with a random date and product, and a rating that follows its opinions.
+Opening needs `chromium` on PATH and the `dev` extra.
 """
 
 import argparse
@@ -10,40 +11,45 @@ import random
 import resource
 import shutil
 import statistics
-import string
+import subprocess
+import sys
 import tempfile
 import time
 from datetime import datetime, timedelta
-from itertools import accumulate
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-import tdbert
+from tdbert.data.reading_predictions import read_facts, read_predictions
+from tdbert.modeling.schema import move_spans
+
+SIGNS = {"positive": 1, "negative": -1}
 
 
-def write_predictions(path: Path, rows: int) -> None:
-    """Write reviews of about 1,000 characters, drawing on 100,000 targets and 2,000 products by Zipf's law."""
-    rng = random.Random(0)
-    words = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(3, 9))) for _ in range(100_000)]
-    weights = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
-    sentences = [f" {' '.join(rng.choices(words, k=30))}. " for _ in range(1000)]
+def write_joined(sources: list[Path], path: Path, rows: int) -> None:
+    """Write distinct reviews that are each two real ones, for 200 products whose sizes follow Zipf's law."""
+    real = []
+    for source in sources:
+        column = (read_facts(source) or {}).get("text_column", "text")
+        real += [(row[column], row["predictions"]) for row in read_predictions(source) if row[column]]
+    lots = random.Random(0)
+    products = lots.choices(range(200), [1 / rank for rank in range(1, 201)], k=rows)
     with path.open("w", encoding="utf-8") as stream:
-        for _ in range(rows):
-            text, predictions = rng.choice(sentences), []
-            for target in rng.choices(words, cum_weights=weights, k=rng.randint(0, 8)):
-                label = rng.choices(["positive", "neutral", "negative"], [len(target), 2, 4])[0]
-                span = {"start": len(text), "end": len(text) + len(target)}
-                predictions.append({"target": target, **span, "label": label, "score": 0.9})
-                text += target + rng.choice(sentences)
-            product = f"Product {rng.choices(range(2000), cum_weights=weights[:2000])[0]}"
-            date = datetime(2022, 1, 1) + timedelta(seconds=rng.randrange(3 * 365 * 86_400))
-            row = {"text": text, "product": product, "date": str(date), "predictions": predictions}
-            print(json.dumps(row), file=stream)
+        for pair, product in zip(lots.sample(range(len(real) ** 2), rows), products, strict=True):
+            (first, predictions), (second, more) = (real[number] for number in divmod(pair, len(real)))
+            predictions = predictions + move_spans(more, (len(first) + 1).__add__)
+            mood = sum(SIGNS.get(prediction["label"], 0) for prediction in predictions)
+            row = {
+                "text": f"{first}\n{second}",
+                "product": f"Product {product}",
+                "date": str(datetime(2022, 1, 1) + timedelta(seconds=lots.randrange(3 * 365 * 86_400))),
+                "stars": min(5, max(1, round(lots.gauss(3 + mood / 3, 1)))),
+            }
+            print(json.dumps(row | {"predictions": predictions}), file=stream)
 
 
 def seconds_to_open(page: Path, chromium: str) -> float:
-    """Give the time from asking a fresh browser for the page until its last chart is drawn."""
+    """Give the time from asking a fresh browser for the page until it is drawn."""
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=chromium).new_page()
         started = time.perf_counter()
@@ -54,23 +60,18 @@ def seconds_to_open(page: Path, chromium: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("predictions", nargs="?", type=Path, help="By default, synthetic ones.")
-    parser.add_argument("--rows", type=int, default=100_000, help="How many synthetic reviews.")
-    parser.add_argument("--group_by")
-    parser.add_argument("--date_column")
-    parser.add_argument("--rating_column")
+    parser.add_argument("predictions", nargs="+", type=Path, help="What `tdbert predict` wrote, from one text column.")
+    parser.add_argument("--rows", type=int, default=100_000, help="How many reviews to make.")
     parser.add_argument("--opens", type=int, default=3, help="How many times to open the page.")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if args.predictions is None:
-            args.predictions, args.group_by, args.date_column = Path(folder) / "synthetic.jsonl", "product", "date"
-            write_predictions(args.predictions, args.rows)
-        page = Path(folder) / "report.html"
-        columns = {name: getattr(args, name) for name in ("group_by", "date_column", "rating_column")}
+        joined, page = Path(folder) / "joined.jsonl", Path(folder) / "report.html"
+        write_joined(args.predictions, joined, args.rows)
+        flags = ["--output", page, "--group_by", "product", "--date_column", "date", "--rating_column", "stars"]
         started = time.perf_counter()
-        targets = tdbert.report(args.predictions, output=page, **columns)
-        seconds, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        print(f"\n{len(targets):,} targets from {args.predictions.stat().st_size / 1e6:.0f} MB of predictions")
+        subprocess.run([sys.executable, "-m", "tdbert", "report", joined, *flags], check=True)
+        seconds, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        print(f"\n{args.rows:,} reviews, in {joined.stat().st_size / 1e6:.0f} MB of predictions")
         print(f"page: {page.stat().st_size / 1e6:.2f} MB")
         print(f"made in {seconds:.1f} s, with a peak of {memory / 1024:.0f} MiB")
         if args.opens and (chromium := shutil.which("chromium")):

@@ -10,8 +10,8 @@ from reading import write, write_workbook
 
 import tdbert
 from tdbert.files.tables import Table
-from tdbert.reporting.dates import read_dates
-from tdbert.reporting.groups_file import read_groups
+from tdbert.reporting.reading.dates import read_dates
+from tdbert.reporting.reading.groups_file import read_groups
 from tdbert.reporting.spellings import merge_spellings
 
 
@@ -35,7 +35,7 @@ def test_a_review_counts_once_for_a_target_and_shares_have_wilson_intervals(repo
     printed = " ".join(capsys.readouterr().out.split())
     assert "battery 8 10 80% 49% to 94%" in printed
     assert "The model is unknown" in printed
-    assert "Rows: 13. Reviews: 12, of which 1 had no target." in printed
+    assert "Rows: 13. Reviews: 12, of which 1 had no opinion." in printed
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "parquet", "csv"])
@@ -148,7 +148,7 @@ def test_a_mistyped_date_neither_stops_a_report_nor_settles_the_order():
 
 def test_only_a_change_beyond_chance_is_a_trend(report, tmp_path):
     # Of 50 reviews in each month: z is 4.1 for the fan, -4.1 for the lid, and 2.1 for the bed. That alone would be
-    # significant, but among three the limit is 2.39.
+    # significant, but not among several tests.
     critical = {"2024-01-10": {"fan": 10, "lid": 30, "bed": 12}, "2024-02-10": {"fan": 30, "lid": 10, "bed": 22}}
     rows = [
         review(" ".join(f"[{'-' if n < limit else '+'}{name}]" for name, limit in limits.items()), day=day)

@@ -95,32 +95,28 @@ def dated(rows):
     return [row | {"day": f"2024-{1 + n // 28:02}-{1 + n % 28:02}"} for n, row in enumerate(rows)]
 
 
-def test_a_reversed_scale_is_read_as_such(report, capsys):
+def test_a_reversed_scale_is_read_as_such(report):
     rows = dated(
         [opinions(text, stars=best + worse) for best in (1, 1, 1, 3) for text, worse in ((BAD, 2), (GOOD, 0)) * 12]
     )
     found = report(rows, rating_column="stars", date_column="day")
     assert (float(found["effect"]), float(found["cost"])) == (2, 1)
     assert "lower is read as better" in found["notes"]
-    printed = capsys.readouterr().out
-    assert "Fix first\n  1. seat" in printed and "Recent reviews: worse" in printed
-    assert "Mean stars: 4.00 in 24 reviews, against 2.00 in 72." in printed
-    assert "gives no verdict" in report(rows, rating_column="stars", rating_scale="1-5")["notes"]
+    assert "the rating rose from 2.00 to 4.00 around 17 Mar 2024." in found["page"]
+    found = report(rows, rating_column="stars", rating_scale="1-5")
+    assert "is better where reviews complain more" in found["notes"] and not found["effect"]
 
 
-@pytest.mark.parametrize(
-    ("scale", "verdict"), [(None, "no clear change in the texts"), ("5-1", "worse"), ("1-5", "better")]
-)
-def test_a_rating_that_the_texts_do_not_bear_out_gives_no_verdict_unless_its_scale_is_stated(
-    report, capsys, scale, verdict
-):
+@pytest.mark.parametrize("scale", [None, "5-1", "1-5"])
+def test_a_rating_that_the_texts_do_not_bear_out_has_no_effects_and_is_not_called_better_or_worse(report, scale):
     rows = dated([opinions(text, stars=stars) for stars in (1, 1, 1, 5) for text in (BAD, GOOD) * 12])
-    report(rows, rating_column="stars", date_column="day", rating_scale=scale)
-    assert f"Recent reviews: {verdict} since" in capsys.readouterr().out
+    found = report(rows, rating_column="stars", date_column="day", rating_scale=scale)
+    assert "bears no clear relation" in found["notes"] and not found["effect"]
+    assert "; the rating rose from 1.00 to 5.00 around 17 Mar 2024." in found["page"]
 
 
 @pytest.mark.parametrize(
-    ("cell", "said"), [(1, "Mean stars: 1.00"), ("1/5", "Mean stars: 1.00"), ("yes", "in stars: 100%")]
+    ("cell", "said"), [(1, "average rating is 1.0"), ("1/5", "average rating is 1.0"), ("yes", "100% say yes")]
 )
 def test_ratings_that_are_all_one_are_no_share_of_yes(report, cell, said):
     assert said in report(dated(rated([cell], [cell])), rating_column="stars", date_column="day")["page"]
@@ -160,7 +156,7 @@ def test_a_spreadsheets_total_is_no_review(report, total):
 )
 def test_shares_are_of_the_reviews_that_have_a_text(report, empty):
     found = report([opinions(text) for text in [BAD, GOOD, "[|0Average]", "[|-😡]", *[empty] * 6]])
-    assert (found["complaints"], float(found["complaint_share"])) == ("2", 0.5)
+    assert "Of 4 reviews, 50% have a complaint" in found["page"]
     assert "no count or share includes: 6." in found["notes"]
 
 
@@ -219,9 +215,9 @@ def test_a_repeated_row_adds_no_opinion_and_doubt_still_finds_its_target(report,
     ]
 
 
-def test_garbled_characters_are_shown_as_they_were_typed(report):
+def test_garbled_characters_are_shown_as_they_were_typed(report, tmp_path):
     found = report([opinions("[seat|-isnâ€™t soft]")])
-    assert found["criticism_reasons"] == "isn’t soft (1)" and "â€" not in found["page"]
+    assert read_csv(tmp_path / "r.opinions.csv")[0]["quote"] == "seat isn’t soft" and "â€" not in found["page"]
     assert "garbled characters, which were repaired: 1." in found["notes"]
 
 
@@ -274,7 +270,7 @@ def test_the_page_says_how_the_file_was_read_and_names_no_folder(opinion_model, 
         ({"rating_column": "stars", "rating_scale": "10-20"}, "all outside"),
         ({"rating_column": "stars", "rating_scale": "five"}, "the worst and the best"),
         ({"group_by": "shop"}, "no column is named 'shop'"),
-        ({"group_by": ["when", "day"]}, "takes one column"),
+        ({"group_by": ["when", "shop"]}, "no column is named 'shop'.*`group_by`"),
         ({"text_column": "notes"}, "has no text in 'notes'"),
         ({"praise": "good"}, "the labels are"),
         ({"topic_model": "./nowhere"}, "no folder"),
@@ -288,7 +284,7 @@ def test_a_wrong_flag_is_refused_before_anything_is_predicted(opinion_model, tmp
     assert list(tmp_path.iterdir()) == [file]
 
 
-@pytest.mark.parametrize("flag", ["--group_by", "--rating-column", "--topics"])
+@pytest.mark.parametrize("flag", ["--date_column", "--rating-column", "--topics"])
 def test_a_flag_that_takes_one_value_is_not_silently_given_two(flag, capsys):
     with pytest.raises(SystemExit):
         main(["report", "in.csv", "--output", "r.html", flag, "a", f"{flag}=b"])

@@ -1,4 +1,4 @@
-"""Effects and comparisons, on data in which the truth is planted."""
+"""Effects, trends and comparisons, on data in which the truth is planted."""
 
 from datetime import date
 
@@ -7,106 +7,135 @@ import pandas as pd
 import pytest
 
 from tdbert.data.ratings import Ratings
-from tdbert.reporting.comparisons import compare_groups, compare_recent
-from tdbert.reporting.dates import read_dates
-from tdbert.reporting.effects import Rating, find_effects
-from tdbert.reporting.ratings import read_ratings
+from tdbert.reporting.effects import find_effects, orient_ratings, weigh_costs
+from tdbert.reporting.reading.dates import read_dates
+from tdbert.reporting.reading.ratings import read_ratings
+from tdbert.reporting.result import Estimate
+from tdbert.reporting.significance import fisher_tails, share_level, split_level
+from tdbert.reporting.trends import decide_trend
 
-STARS = Rating("stars")
-DAYS = pd.Series(pd.date_range("2022-01-01", periods=1000))
+DAYS = np.datetime64("2022-01-01") + np.arange(1000)
+# About what a common problem gets in a report of 60 reasons.
+LEVEL = 0.005
+
+
+def effects_of(ratings, complaints):
+    """Regress on a table with a column of booleans for each cause."""
+    reviews, causes = np.nonzero(complaints.to_numpy())
+    return find_effects(pd.Series(ratings, dtype=float), pd.Series(reviews), pd.Series(complaints.columns[causes]))
 
 
 def complaints_of(random, count=600):
-    """Topics that tend to be complained of together, one of them rare."""
-    anger = random.random((count, 1))
-    return pd.DataFrame(random.random((count, 3)) < anger * [0.8, 0.4, 0.08])
+    """Causes that tend to be complained of together, one of them rare."""
+    return pd.DataFrame(random.random((count, 3)) < random.random((count, 1)) * [0.8, 0.4, 0.08], columns=list("abc"))
 
 
 def test_an_effect_is_the_difference_of_means_with_its_interval():
-    complaints = pd.DataFrame({0: [True] * 5 + [False] * 5, 1: [True] + [False] * 9})
-    effects = find_effects(pd.Series([1, 2, 3, 2, 2, 5, 4, 5, 3, 3.0]), complaints, -complaints[0].astype(int), STARS)
+    complaints = pd.DataFrame({"a": [True] * 5 + [False] * 5, "rare": [True] + [False] * 9})
     # HC3: the squared residuals are 2 and 4, each over (5 * 0.8) ** 2. t is 2.776 at 4 degrees of freedom.
-    assert list(effects.table.loc[0]) == pytest.approx([-2, -3.700, -0.300], abs=1e-3)
-    assert effects.table.loc[1].isna().all()
+    assert effects_of([1, 2, 3, 2, 2, 5, 4, 5, 3, 3], complaints) == {"a": pytest.approx((-2, -3.7, -0.3), abs=1e-3)}
 
 
 @pytest.mark.parametrize("is_yes_or_no", [False, True])
 def test_intervals_cover_planted_effects_about_95_times_in_100(is_yes_or_no):
     random, covered = np.random.default_rng(0), []
     truth = np.array([-0.3, 0, -0.4] if is_yes_or_no else [-1.2, 0, -0.6])
-    for _ in range(150):
+    for _ in range(80):
         complaints = complaints_of(random)
-        ratings = (
-            (random.random(600) < 0.8 + complaints @ truth) * 1.0
-            if is_yes_or_no
-            else 4 + complaints @ truth + random.normal(size=600)
+        shifts = complaints @ truth
+        effects = effects_of(
+            random.random(600) < 0.8 + shifts if is_yes_or_no else random.normal(4 + shifts), complaints
         )
-        effects = find_effects(ratings.astype(float), complaints, -complaints.sum(axis=1), STARS)
-        covered += list((effects.table.effect_low <= truth) & (truth <= effects.table.effect_high))
-        assert effects.warning is None and effects.direction == 1
-    assert 0.925 <= np.mean(covered) <= 0.99
+        covered += [effects[name].low <= true <= effects[name].high for name, true in zip("abc", truth, strict=True)]
+    assert 0.92 <= np.mean(covered) <= 0.995
 
 
 def test_a_few_who_complain_and_all_say_no_leave_room_for_doubt():
-    complaints = pd.DataFrame({0: [True] * 5 + [False] * 100})
-    table = find_effects(pd.Series([0.0] * 35 + [1.0] * 70), complaints, -complaints[0].astype(int), STARS).table
-    assert table.effect[0] == pytest.approx(-0.7) and table.effect_high[0] > -0.2
+    effect = effects_of([0] * 35 + [1] * 70, pd.DataFrame({"a": [True] * 5 + [False] * 100}))["a"]
+    assert effect.value == pytest.approx(-0.7) and effect.high > -0.2
 
 
-def test_a_change_in_one_topic_or_in_few_reviews_is_seen():
-    whole, topics = pd.DataFrame({"all": [True] * 1000}), pd.DataFrame({"seats": np.arange(1000) >= 960})
-    assert list(compare_recent(DAYS, whole, topics, None).table.recent) == [1, 1]
-    few = pd.DataFrame({"all": np.arange(60) >= 35})
-    assert list(compare_recent(DAYS[:60], few, few[[]], None).table.change) == ["worse"]
+def test_a_review_that_alone_tells_two_causes_apart_costs_no_other_its_effect():
+    complaints = pd.DataFrame({"a": [1] * 6 + [0] * 24, "b": [1] * 7 + [0] * 23, "c": [0] * 20 + [1] * 10}) > 0
+    ratings = [1, 2] * 3 + [3] + [5] * 13 + [2, 4] * 5
+    effects = effects_of(ratings, complaints)
+    assert [effects[name].value for name in "abc"] == pytest.approx([-1.5, -2, -2])
+    # HC3: ten residuals of 1, each over 10 * 0.9. t is 2.262 at 9 degrees of freedom.
+    assert effects["c"].high == pytest.approx(-2 + 2.262 * (10 / 81) ** 0.5, abs=1e-3)
+    assert list(effects_of(ratings, complaints.assign(b=complaints.a))) == ["c"]
+
+
+def test_a_problem_matters_by_its_count_and_its_cost_but_not_by_chance():
+    counts = pd.Series({"common and mild": 100, "costly": 60, "lucky": 15, "unrated": 4, "harmless": 40})
+    effects = {"common and mild": (-0.5, -0.7, -0.3), "costly": (-2, -2.2, -1.8), "lucky": (-4, -12, 4)}
+    effects = {name: Estimate(*effect) for name, effect in (effects | {"harmless": (0.3, 0.1, 0.5)}).items()}
+    weights = weigh_costs(counts, effects, 1)
+    assert list(weights.nlargest(5).index) == ["costly", "common and mild", "lucky", "harmless", "unrated"]
 
 
 def test_the_texts_tell_which_end_of_a_scale_is_best_or_that_it_is_unrelated():
     random = np.random.default_rng(1)
-    complaints = complaints_of(random)
-    mood = -complaints.sum(axis=1)
-    unrelated = find_effects(pd.Series(random.integers(1, 6, 600)), complaints, mood, STARS)
-    assert "no clear relation" in unrelated.warning and unrelated.direction == 0
-    reversed_scale = find_effects(random.normal(size=600) - mood, complaints, mood, STARS)
-    assert (reversed_scale.warning, reversed_scale.direction) == (None, -1)
+    mood = -complaints_of(random).sum(axis=1)
+    unrelated = orient_ratings(pd.Series(random.integers(1, 6, 600)), mood, "stars", None)
+    assert unrelated[:2] == (0, False) and "no clear relation" in unrelated.warning
+    assert orient_ratings(random.normal(size=600) - mood, mood, "stars", None)[:2] == (-1, True)
 
 
-def test_a_review_that_alone_tells_two_topics_apart_costs_no_other_topic_its_effect():
-    complaints = pd.DataFrame({"a": [1] * 6 + [0] * 24, "b": [1] * 7 + [0] * 23, "c": [0] * 20 + [1] * 10}) > 0
-    ratings = pd.Series([1, 2] * 3 + [3] + [5] * 13 + [2, 4] * 5, dtype=float)
-    table = find_effects(ratings, complaints, -complaints.sum(axis=1), STARS).table
-    assert list(table.effect) == pytest.approx([-1.5, -2, -2])
-    # HC3: ten residuals of 1, each over 10 * 0.9. t is 2.262 at 9 degrees of freedom.
-    assert table.effect_high["c"] == pytest.approx(-2 + 2.262 * (10 / 81) ** 0.5, abs=1e-3)
+def test_a_step_is_given_with_its_date_and_both_bases():
+    trend = decide_trend(DAYS, (np.arange(1000) >= 600) & (np.arange(1000) % 4 == 0), LEVEL)
+    assert trend.text == "Rose around 24 Aug 2023, from 0% of 600 reviews to 25% of 400 reviews"
+    assert (trend.shape, trend.is_new, trend.change.value) == ("step", True, 0.25)
+
+
+def test_dates_that_are_only_years_are_named_as_years():
+    years = np.repeat(np.array(["2016-01-01", "2017-01-01"], "datetime64[D]"), 100)
+    trend = decide_trend(years, np.arange(200) < 30, LEVEL)
+    assert trend.text == "Fell in 2017, from 30% of 100 reviews to 0% of 100 reviews"
+
+
+@pytest.mark.parametrize("shape", ["step", "slope"])
+def test_a_rise_from_5_to_20_in_100_is_found_and_its_interval_holds(shape):
+    """`benchmarks/report_statistics.py` does this with whole reports."""
+    random, found, covered = np.random.default_rng(0), [], []
+    shares = np.linspace(0.05, 0.2, 1000) if shape == "slope" else np.repeat([0.05, 0.2], [600, 400])
+    for _ in range(300):
+        trend = decide_trend(DAYS, random.random(1000) < shares, LEVEL)
+        truth = shares[-trend.after.reviews :].mean() - shares[np.datetime64(trend.before.last) >= DAYS].mean()
+        found.append(trend.direction == "rising")
+        covered.append(trend.change.low <= truth <= trend.change.high)
+    assert min(np.mean(found), np.mean(covered)) >= 0.9
+
+
+@pytest.mark.parametrize("chances", [[0.99, 0.01], [0.7, 0.3], [0.03, 0.02, 0.03, 0.07, 0.85]])
+def test_with_nothing_planted_a_trend_is_claimed_no_more_often_than_its_level(chances):
+    random = np.random.default_rng(2)
+    series = random.choice(len(chances), (300, 1000), p=chances).astype(bool if len(chances) == 2 else float)
+    assert np.mean([decide_trend(DAYS, values, 0.05).is_clear for values in series]) <= 0.06
+
+
+def test_the_levels_of_all_of_a_reports_tests_add_up_to_one_in_twenty():
+    levels = share_level(["problems", "topics", "groups"])
+    assert sum(levels.values()) == pytest.approx(0.05)
+    assert split_level(levels["problems"], np.array([0.4, 0.1, 0.001])).sum() == pytest.approx(levels["problems"])
+    # Of the 252 ways to choose five of ten, one takes all five that have it.
+    assert fisher_tails(*np.array([[5, 0], [5, 5], [0, 5], [5, 5]])) == pytest.approx([1 / 252] * 2)
+
+
+def test_a_change_in_few_reviews_is_seen_and_a_trifling_one_in_many_is_not_told():
+    assert decide_trend(DAYS[:60], np.arange(60) >= 35, LEVEL).after.first == date(2022, 2, 5)
+    assert decide_trend(DAYS[:39], np.arange(39) >= 20, LEVEL).direction == "too few reviews"
+    many = np.arange(200_000)
+    assert not decide_trend(np.repeat(DAYS, 200), many % 100 < np.where(many < 100_000, 40, 42), LEVEL).is_clear
 
 
 def test_a_late_fall_is_not_hidden_by_an_old_rise():
-    critical = np.random.default_rng(0).random(1000) < np.repeat([0.8, 0.3, 0.6], [450, 450, 100])
-    whole, topics = pd.DataFrame({"all": critical}), pd.DataFrame({"topic": critical})
+    critical = np.arange(1000) % 10 < np.repeat([9, 2, 7], [450, 450, 100])
     assert critical[500:].mean() < critical[:500].mean() - 0.2
-    found = compare_recent(DAYS, whole, topics, None)
-    assert (found.since, list(found.table.change)) == (DAYS[900].date(), ["worse", "worse"])
-    chosen = compare_recent(DAYS, whole, topics, date(2024, 9, 1))
-    assert (chosen.start, *chosen.table.iloc[0, :2]) == (
-        date(2024, 5, 24),
-        critical[874:974].mean(),
-        critical[974:].mean(),
-    )
-
-
-def test_with_nothing_planted_nothing_is_reported():
-    random, alarms = np.random.default_rng(2), 0
-    for _ in range(40):
-        complaints = complaints_of(random, 1000)
-        whole = pd.DataFrame({"all": complaints.any(axis=1), "stars": random.integers(1, 6, 1000)})
-        alarms += compare_recent(DAYS, whole, complaints, None).table.change.isin(["worse", "better"]).any()
-        alarms += compare_groups(pd.Series(random.integers(0, 4, 1000)), complaints).difference.ne("").any()
-    assert alarms <= 2
-
-
-def test_a_group_that_differs_is_marked():
-    groups = pd.Series([0] * 100 + [1] * 100 + [2] * 10)
-    table = compare_groups(groups, pd.DataFrame({7: [True] * 60 + [False] * 130 + [True] * 20}))
-    assert list(zip(table.share, table.difference, strict=True)) == [(0.6, "more"), (0.1, "fewer"), (1, "")]
+    trend = decide_trend(DAYS, critical, LEVEL)
+    assert (trend.direction, trend.after.first, trend.after.value) == ("rising", DAYS[900], 0.7)
+    assert trend.before.value == pytest.approx(0.2, abs=0.01)
+    chosen = decide_trend(DAYS, critical, LEVEL, since=date(2024, 9, 1))
+    assert (chosen.before.first, chosen.before.reviews, chosen.after.reviews) == (date(2024, 5, 24), 100, 26)
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ class _Measured(NamedTuple):
 def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, source: str) -> Report:
     """Give all that a report shows. `reasons` has the `name`, `kind`, `topic` and `is_new` of each, if any."""
     reviews, opinions = tables.reviews, tables.opinions
-    trends = Trends(reviews, request.since) if tables.timeline else None
+    # One version giving way to the next is a change in the product, not in who writes.
+    mixes = [name for name in request.group_by if name not in tables.versions]
+    trends = Trends(reviews, request.since, mixes) if tables.timeline else None
     levels = share_level(_claims(request, has_reasons=reasons is not None))
     rating, rating_warning = _rate(tables, request, trends, levels)
     analyst = _Analyst(reviews, opinions, rating, trends, levels)

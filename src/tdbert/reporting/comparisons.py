@@ -90,7 +90,22 @@ class _Counts:
                     if against and not keeps_order and one[1] / base < other[1] / other_base:
                         one, other = (against, *other[1:]), one
                     found.append((chances[measure], _difference(self._measures[measure], *one, *other)))
-        return [difference for _, difference in sorted(found, key=lambda pair: pair[0])]
+        # That the others have less of what one group has more of is the same news again.
+        excesses = {each.reason and each.reason.name for _, each in found if _is_more(each)}
+        news = [
+            (chance, each)
+            for chance, each in found
+            if each.against or _is_more(each) or (each.reason and each.reason.name) not in excesses
+        ]
+        return [each for _, each in sorted(news, key=lambda pair: (_is_praise(pair[1]), pair[0]))]
+
+
+def _is_more(difference: Difference) -> bool:
+    return difference.count * difference.other_base > difference.other_count * difference.base
+
+
+def _is_praise(difference: Difference) -> bool:
+    return bool(difference.reason and difference.reason.kind == "praise")
 
 
 def _difference(

@@ -31,7 +31,8 @@ def orient_ratings(ratings: pd.Series, mood: pd.Series, column: str, scale: Scal
     ratings = ratings.dropna()
     mood, found = mood[ratings.index], 0
     if ratings.nunique() > 1 and mood.nunique() > 1 and len(ratings) > 2:
-        link = stats.spearmanr(mood, ratings)
+        # Ranks withstand a stray value, and the values themselves see more where many ratings are tied.
+        link = min(stats.spearmanr(mood, ratings), stats.pearsonr(mood, ratings), key=lambda link: link.pvalue)
         if link.pvalue < _LEVEL and link.statistic**2 >= _LEAST_EXPLAINED:
             found = int(np.sign(link.statistic))
     stated = int(np.sign(scale.best - scale.worst)) if scale else 0
@@ -72,7 +73,7 @@ def find_effects(ratings: pd.Series, reviews: pd.Series, causes: pd.Series) -> d
     margins = errors * stats.t.ppf(0.975, cases.to_numpy() - 1)
     return {
         name: Estimate(effect, effect - margin, effect + margin)
-        for name, effect, margin in zip(cases.index, effects.round(10).tolist(), margins.tolist(), strict=True)
+        for name, effect, margin in zip(cases.index, (effects.round(10) + 0).tolist(), margins.tolist(), strict=True)
         if np.isfinite(margin)
     }
 

@@ -9,6 +9,8 @@ from .reading.statements import quote_span
 from .spellings import fold
 
 _CANDIDATES, _EXAMPLES = 20, 5
+# However well it reads, a statement that is this much less close than the closest may make another point.
+_MARGIN = 0.12
 # Quotes of these lengths tell more than a name, and are still read at a glance.
 _SHORTEST, _LONGEST = 45, 140
 
@@ -24,6 +26,8 @@ def choose_examples(opinions: pd.DataFrame, reviews: pd.DataFrame) -> dict[str, 
     """Among the statements closest to each reason, prefer those that the model is sure of, and that add to its name."""
     closest = opinions[opinions.reason.notna()].sort_values("closeness", ascending=False, kind="stable")
     closest = closest.drop_duplicates(["reason", "review"]).groupby("reason", observed=True).head(_CANDIDATES)
+    nearest = closest.closeness.groupby(closest.reason, observed=True).transform("max")
+    closest = closest[closest.closeness >= nearest - _MARGIN]
     texts = reviews.text.take(closest.review)
     quotes = [
         plain(text[slice(*quote_span(text, start, end))])

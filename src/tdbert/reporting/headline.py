@@ -1,27 +1,26 @@
 """The sentence on how things stand, and the few on how to read a report."""
 
-from .phrases import day_in_words, percent, rating_in_words, reviews_in_words
+from .phrases import because_of_mix, percent, rating_in_words, reviews_in_words
 from .result import Rating, Trend
 
 
 def write_headline(reviews: int, complaints: int, likes: int, trend: Trend | None, rating: Rating | None) -> str:
-    """Say how many complain and praise, how they rate, and whether that has changed."""
-    state = f"Of {reviews_in_words(reviews)}, {percent(complaints / reviews)} complain of something"
-    praise = f"{percent(likes / reviews)} praise something"
+    """Say how many complain, how they rate, and the one change that tells most. Bad news comes before good."""
+    state = f"Of {reviews_in_words(reviews)}, {percent(complaints / reviews)} have a complaint and "
     if not rating:
-        state += f" and {praise}"
+        state += f"{percent(likes / reviews)} have praise"
     elif rating.is_share:
-        state += f", {praise}, and {percent(rating.mean)} say yes to “{rating.column}”"
+        state += f"{percent(rating.mean)} say yes to “{rating.column}”"
     else:
-        state += f", {praise}, and the average rating is {rating.mean:.1f}"
-    changes = [_describe_change("complaints", trend, None)]
-    if rating:
-        changes.append(_describe_change("the share of yes" if rating.is_share else "the rating", rating.trend, rating))
-    if any(changes):
-        return f"{state}; {', and '.join(filter(None, changes))}."
-    if trend and trend.direction == "no clear change":
-        return f"{state}, with no clear change overall."
-    return f"{state}."
+        state += f"the average rating is {rating.mean:.1f}"
+    change = _describe_change("complaints", trend, None)
+    if rating and rating.trend and rating.trend.is_clear:
+        is_worse = rating.direction == (1 if rating.trend.direction == "falling" else -1)
+        if not change or (is_worse and trend and trend.direction == "falling"):
+            change = _describe_change("the share of yes" if rating.is_share else "the rating", rating.trend, rating)
+    if change:
+        return f"{state}; {change}."
+    return f"{state}, with no clear change overall." if trend and trend.direction == "no clear change" else f"{state}."
 
 
 def _describe_change(subject: str, trend: Trend | None, rating: Rating | None) -> str:
@@ -31,9 +30,8 @@ def _describe_change(subject: str, trend: Trend | None, rating: Rating | None) -
         rating_in_words(side.value, rating) if rating else percent(side.value) for side in (trend.before, trend.after)
     )
     verb = "rose" if trend.direction == "rising" else "fell"
-    if trend.shape == "slope":
-        return f"{subject} {verb} gradually from {old} to {new} since {day_in_words(trend.before.first)}"
-    return f"{subject} {verb} from {old} to {new} around {day_in_words(trend.after.first)}"
+    change = f"{subject} {verb} from {old} to {new} {trend.when}"
+    return f"{change}, {because_of_mix(trend.mix)}" if trend.mix else change
 
 
 def describe_method(rating: Rating | None, has_tests: bool) -> list[str]:

@@ -49,7 +49,7 @@ def write_report(
             stale += outdated_predictions(page, predicted.table.path, overwrite)
             mark_reported(predicted.table.path)
         claim.commit(page.name, stale=[path.name for path in stale])
-    written = f"Wrote {', '.join(map(str, files.values()))}. Open {page} in a browser."
+    written = f"Open {page} in a browser. Beside it are {', '.join(path.name for path in files.values())}."
     summary.info(format_report(report, [*describe_kept_topics(page, request, files), *advice, written]))
     return report.targets
 

@@ -29,6 +29,11 @@ def day_in_words(day: date) -> str:
     return f"{day.day} {day:%b %Y}"
 
 
+def because_of_mix(column: str) -> str:
+    """Put a change down to which groups the reviews came from."""
+    return f"mostly because the mix of “{column}” changed"
+
+
 def rating_in_words(mean: float, rating: Rating) -> str:
     """Give a mean rating as "3.42", or a share of yes as "82%"."""
     return percent(mean) if rating.is_share else f"{mean:.2f}"

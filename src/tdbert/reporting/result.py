@@ -75,11 +75,13 @@ class Trend:
     """The one verdict on how a share or a mean has moved.
 
     Attributes:
-        text: The verdict in words, as in "Rose from 3% (of 412) to 21% (of 388) around 4 Mar 2024".
-        shape: Whether a clear change came at once, on `after.first`, or gradually.
+        text: The verdict in words, as in "Rose around 4 Mar 2024, from 3% of 412 reviews to 21% of 388 reviews".
+        shape: Whether a clear change came at once, on `after.first`, or at no date that stands out.
         before: The earlier of the two stretches that the verdict compares. Missing if there are too few reviews.
         change: `after.value` less `before.value`.
         is_new: Whether it is rising, and was all but absent before.
+        when: When a clear change came, as in "around 4 Mar 2024" or "between 2 Jan 2023 and 4 Mar 2024".
+        mix: The `group_by` column whose groups, by growing and shrinking, account for most of the change.
     """
 
     direction: Direction
@@ -89,6 +91,8 @@ class Trend:
     after: Stretch | None = None
     change: Estimate | None = None
     is_new: bool = False
+    when: str = ""
+    mix: str | None = None
 
     @property
     def is_clear(self) -> bool:
@@ -214,7 +218,7 @@ class Comparison:
         column: Its column in `reviews`.
         is_versions: Whether the groups are versions, in order, each compared with the one before. Otherwise the
             largest is first, and each is compared with the rest.
-        differences: The clearest first.
+        differences: The clearest first, with praise last.
         paired: The largest groups, of which every two have been compared.
         pair_differences: What those comparisons found, each under the group that has more of it.
     """

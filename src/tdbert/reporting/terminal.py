@@ -16,13 +16,11 @@ _NAME_WIDTH = 28
 def format_report(report: Report, closing: Iterable[str]) -> str:
     """Lay out the headline, the leading reasons or else the leading targets, the clear differences, and the notes."""
     parts = [[report.headline]]
-    if rising := report.rising[:_LISTED]:
-        parts.append(
-            ["New or rising", *(f"  {reason.name}. {reason.trend.text}." for reason in rising if reason.trend)]
-        )
     for kind, heading in HEADINGS.items():
         if reasons := report.leading(kind):
             parts.append([heading, *(line for pair in enumerate(reasons, 1) for line in _format_reason(report, *pair))])
+    if rising := report.rising[:_LISTED]:
+        parts.append(["New or rising", *(f"  {each.name}. {each.trend.text}." for each in rising if each.trend)])
     if not report.reasons:
         parts += [
             _format_targets(report.targets, "criticism", "Most criticised"),

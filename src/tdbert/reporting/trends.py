@@ -1,5 +1,7 @@
 """The one function that decides a trend: whether a share or a mean has changed, which way, when, and by how much."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from typing import Literal, NamedTuple
 
@@ -8,8 +10,8 @@ import pandas as pd
 from scipy.special import ndtr, stdtr, stdtrit, xlogy
 
 from .counting import share_of
-from .phrases import day_in_words, percent
-from .result import Estimate, Stretch, Trend
+from .phrases import because_of_mix, day_in_words, percent
+from .result import Estimate, Stretch, Trend, group_column
 from .significance import LEAST_RELATIVE_CHANGE, MIN_REVIEWS, fisher_tails, is_worth_telling
 
 TOO_FEW = Trend("too few reviews", "Too few reviews to tell")
@@ -18,10 +20,14 @@ _TESTED_CUTS = np.array([0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99])
 # How one series' level is shared. A slope is much harder to see than a step of the same height, so it gets more.
 _SLOPE_PART, _RISE_PART = 0.8, 2 / 3
 # A step has a date to choose, so it must fit better than a slope by this much deviance to be preferred.
-_STEP_PENALTY = 3
+_STEP_PENALTY = 7
+# The date that fits best also flatters the step, so its interval is this much wider.
+_CHOSEN_DATE_WIDENING = 1.25
 # With `since`, the recent reviews are compared with up to twice as many before them, and at least this many.
 _LEAST_BASELINE = 100
 _NEW_RATIO, _NEW_SHARE = 10, 0.01
+# If less of a change is seen within the groups, it is put down to their mix.
+_LEAST_PART_WITHIN = 1 / 3
 
 
 class _Change(NamedTuple):
@@ -62,31 +68,56 @@ def decide_trend(days: np.ndarray, values: np.ndarray, level: float, since: date
     if (earlier := series.find_change(start, change.cut, level)) and earlier.is_rise != change.is_rise:
         start = earlier.cut
     if change.shape == "step":
-        return series.verdict((start, change.cut), (change.cut, end), "step")
+        return series.verdict((start, change.cut), (change.cut, end), "step", _CHOSEN_DATE_WIDENING)
     return series.verdict(*series.outer_quarters(start, end), "slope")
 
 
 class Trends:
-    """Decides trends among the dated reviews of one table, which it puts in order once."""
+    """Decides trends among the dated reviews of one table, and says if one comes from the mix of some groups."""
 
-    def __init__(self, reviews: pd.DataFrame, since: date | None) -> None:
+    def __init__(self, reviews: pd.DataFrame, since: date | None, group_by: Sequence[str] = ()) -> None:
         dated = reviews.date.dropna().sort_values(kind="stable")
         self._order, self._since = dated.index.to_numpy(), since
-        self._days, self._reviews = dated.to_numpy().astype("datetime64[D]"), len(reviews)
+        self._days = dated.to_numpy().astype("datetime64[D]")
         self._places = np.full(len(reviews), -1)
         self._places[self._order] = np.arange(len(dated))
+        self._groups = {name: reviews[group_column(name)].cat.codes.to_numpy()[self._order] for name in group_by}
 
     def of_share(self, having: np.ndarray, level: float) -> Trend:
         """Judge the share of all reviews that are among those `having` something."""
-        marks = np.zeros(self._reviews, bool)
+        marks = np.zeros(len(self._places), bool)
         marks[having] = True
-        return decide_trend(self._days, marks[self._order], level, self._since)
+        return self._decide(slice(None), marks[self._order], level)
 
     def of_values(self, reviews: np.ndarray, values: np.ndarray, level: float) -> Trend:
         """Judge values that only some reviews have."""
         places = self._places[reviews]
         order = np.argsort(places)[(places < 0).sum() :]
-        return decide_trend(self._days[places[order]], values[order], level, self._since)
+        return self._decide(places[order], values[order], level)
+
+    def _decide(self, places: np.ndarray | slice, values: np.ndarray, level: float) -> Trend:
+        days = self._days[places]
+        trend = decide_trend(days, values, level, self._since)
+        if not (trend.is_clear and trend.before and trend.after and trend.change):
+            return trend
+        sides = [
+            (days >= np.datetime64(side.first)) & (days <= np.datetime64(side.last))
+            for side in (trend.before, trend.after)
+        ]
+        for name, groups in self._groups.items():
+            if _change_within(groups[places], values, sides) / trend.change.value < _LEAST_PART_WITHIN:
+                return replace(trend, text=f"{trend.text}, {because_of_mix(name)}", mix=name)
+        return trend
+
+
+def _change_within(groups: np.ndarray, values: np.ndarray, sides: Sequence[np.ndarray]) -> float:
+    """Give the change from one side to the other within groups (Mantel and Haenszel's), or 0 if none has both."""
+    size = int(groups.max()) + 1
+    before, after = (np.bincount(groups[side], minlength=size) for side in sides)
+    sum_before, sum_after = (np.bincount(groups[side], values[side], size) for side in sides)
+    totals = np.maximum(before + after, 1)
+    weight = (before * after / totals).sum()
+    return float(((sum_after * before - sum_before * after) / totals).sum() / weight) if weight else 0
 
 
 class _Series:
@@ -140,7 +171,9 @@ class _Series:
         gaps = np.abs(self._mean(cuts, end) - self._mean(start, cuts))
         return np.asarray(stdtr(np.minimum(before, after) - 1, -gaps / np.sqrt(np.maximum(welch, pooled) + 1e-12)))
 
-    def verdict(self, first: tuple[int, int], last: tuple[int, int], shape: Literal["step", "slope"] | None) -> Trend:
+    def verdict(
+        self, first: tuple[int, int], last: tuple[int, int], shape: Literal["step", "slope"] | None, widening: float = 1
+    ) -> Trend:
         """Compare two stretches. `shape` is that of the change between them, if one is clear."""
         before, after = (
             Stretch(self.days[start].item(), self.days[end - 1].item(), end - start, float(self._mean(start, end)))
@@ -156,21 +189,35 @@ class _Series:
             error = np.sqrt(self._variance(*first) / before.reviews + self._variance(*last) / after.reviews)
             below = above = float(error * stdtrit(min(before.reviews, after.reviews) - 1, 0.975))
             is_large = bool(abs(gap) >= LEAST_RELATIVE_CHANGE / 2 * np.sqrt(self._variance(first[0], last[1])))
-        change = Estimate(gap, gap - below, gap + above)
-        old_words, new_words = self._in_words(before), self._in_words(after)
-        until, since = f"up to {day_in_words(before.last)}", f"since {day_in_words(after.first)}"
-        if not (shape and is_large):
-            text = f"No clear change: {old_words} {until}, and {new_words} {since}"
-            return Trend("no clear change", text, None, before, after, change)
-        is_new = self.is_share and before.value < _NEW_SHARE and after.value > _NEW_RATIO * before.value
-        verb = "Rose" if gap > 0 else "Fell"
-        if shape == "slope":
-            text = f"{verb} gradually, from {old_words} ({until}) to {new_words} ({since})"
-        else:
+        change = Estimate(gap, gap - widening * below, gap + widening * above)
+        trend = Trend("no clear change", "", None, before, after, change)
+        if shape and is_large:
+            is_new = self.is_share and before.value < _NEW_SHARE and after.value > _NEW_RATIO * before.value
+            trend = replace(trend, direction="rising" if gap > 0 else "falling", shape=shape, is_new=is_new)
+        return self._worded(trend, before, after)
+
+    def _worded(self, trend: Trend, before: Stretch, after: Stretch) -> Trend:
+        """Dates that were saved as a month or a year all fall on its first day, which is then not named."""
+        days = self.days[[0, *self.day_starts]]
+        forms = (
+            form for unit, form in (("Y", "%Y"), ("M", "%b %Y")) if (days == days.astype(f"datetime64[{unit}]")).all()
+        )
+        form = next(forms, None)
+        origin, until, since, end = (
+            day.strftime(form) if form else day_in_words(day)
+            for day in (before.first, before.last, after.first, after.last)
+        )
+        old, new = self._in_words(before), self._in_words(after)
+        verb = "Rose" if trend.direction == "rising" else "Fell"
+        if trend.shape == "step":
+            when = f"in {since}" if form else f"around {since}"
             # If the earlier stretch is not all that came before, the reader needs to know where it starts.
-            origin = f" since {day_in_words(before.first)}" if first[0] else ""
-            text = f"{verb} around {day_in_words(after.first)}, from {old_words}{origin} to {new_words}"
-        return Trend("rising" if gap > 0 else "falling", text, shape, before, after, change, is_new)
+            old += f" (since {origin})" if np.datetime64(before.first) > days[0] else ""
+            return replace(trend, text=f"{verb} {when}, from {old} to {new}", when=when)
+        old, new = f"{old} (up to {until})", f"{new} (since {since})"
+        if trend.shape == "slope":
+            return replace(trend, text=f"{verb} from {old} to {new}", when=f"between {origin} and {end}")
+        return replace(trend, text=f"No clear change: {old}, then {new}")
 
     def _in_words(self, stretch: Stretch) -> str:
         if self.is_share:
