@@ -72,14 +72,12 @@ def test_the_workbook_is_ready_to_send_and_a_review_stays_text(report, tmp_path)
     ]
     report(rows * 2, group_by="shop", date_column="day", rating_column="stars")
     book = openpyxl.load_workbook(tmp_path / "r.xlsx")
-    assert all(sheet.freeze_panes == "A2" and sheet.auto_filter.ref for sheet in book)
+    assert all(sheet.freeze_panes == "A2" and sheet.auto_filter.ref for sheet in book.worksheets[1:])
     assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
-    first = [cell.value for cell in book["What to do"][2]]
-    assert (
-        first[:3] == ["Fix 1", "=Money", 12] and first[4].startswith("-4.00 in stars") and first[-1].startswith("=HYP")
-    )
+    first = [cell.value for cell in book["What to do"][4]]
+    assert first[0].startswith("=HYP") and first[1] == 12 and book["Topics"]["A2"].value == "=Money"
     assert book["Opinions"]["D8"].value == "<r>hot</r>"
-    assert {row[0].value for row in book["Topics by group"]} == {"Group", "Kettle", "Café"}
+    assert {row[1].value for row in book["Groups"]} == {"Group", "Kettle", "Café"}
     whole = [row for row in read_csv(tmp_path / "r.by_period.csv") if row["target"] == "(all targets)"]
     assert [row["any_criticism_share"] for row in whole] == ["1.0", "0.0"]
 

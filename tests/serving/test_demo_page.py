@@ -210,4 +210,4 @@ def test_the_column_lists_follow_a_typed_encoding_or_sheet(page):
     page.get_by_role("textbox", name="Sheet").fill("Answers")
     choose(page, "Compare by", "Shop")
     options = given_to(page, start(page, "survey.xlsx"))["options"]
-    assert {"sheet": "Answers", "group_by": "Shop"}.items() < options.items()
+    assert {"sheet": "Answers", "group_by": ["Shop"]}.items() <= options.items()

@@ -11,7 +11,8 @@ from .text_files import open_bytes
 EXCEL, JSON, PARQUET = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
 DELIMITED, PLAIN = (".csv", ".tsv", ".tab"), (".txt", "")
 STANDARD_INPUT = "-"
-_REPORT_ENDINGS = ("html", "summary.csv", "by_group.csv", "by_period.csv", "topics.csv", "opinions.csv", "topics.txt")
+_REPORT_TABLES = ("reasons", "topics", "opinions", "summary", "by_group", "by_period")
+_REPORT_ENDINGS = ("html", "topics.txt", *(f"{table}.csv" for table in _REPORT_TABLES))
 _OPENINGS = {rb"PK\x03\x04": ".xlsx", rb"PAR1": ".parquet", rb'\s*\{\s*"': ".jsonl", rb"\s*\[\s*\{": ".json"}
 
 

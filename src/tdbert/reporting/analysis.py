@@ -42,7 +42,7 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
 
     wholes = stances(opinions, None)
     complaining, likes = wholes.review[wholes.complains].to_numpy(), int(wholes.likes.sum())
-    trend = trends and trends.of_share(complaining, levels["complaints"])
+    trend = trends.of_share(complaining, levels["complaints"]) if trends else None
     targets = TargetTables(reviews, opinions, trends, request.since)
     comparisons = [
         compare_groups(
@@ -53,6 +53,7 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
     return Report(
         source=source,
         headline=write_headline(len(reviews), len(complaining), likes, trend, rating),
+        language=tables.language,
         reviews=reviews,
         opinions=opinions,
         complaints=len(complaining),
@@ -93,7 +94,7 @@ def _rate(
     mood = mood_of(tables.opinions, tables.reviews)
     direction, ranks, warning = orient_ratings(ratings, mood, request.rating_column, request.rating_scale)
     values = ratings.to_numpy(bool if tables.is_yes_or_no else float)
-    trend = trends and trends.of_values(ratings.index.to_numpy(), values, levels["rating"])
+    trend = trends.of_values(ratings.index.to_numpy(), values, levels["rating"]) if trends else None
     mean = float(ratings.mean())
     return Rating(request.rating_column, tables.is_yes_or_no, direction, ranks, len(ratings), mean, trend), warning
 
@@ -177,7 +178,10 @@ class _Analyst:
         levels = split_level(self._levels.get(claim, 0), counts.to_numpy() / len(self._reviews))
         return {
             name: _Measured(
-                len(reviews), effects.get(name), self._trends and self._trends.of_share(reviews, level), weights[name]
+                len(reviews),
+                effects.get(name),
+                self._trends.of_share(reviews, level) if self._trends else None,
+                weights[name],
             )
             for (name, reviews), level in zip(having.items(), levels, strict=True)
         }

@@ -84,7 +84,7 @@ class _Counts:
             counts, base = self._sides[group]
             others, other_base = self._sides[against] if against else (self._totals - counts, self._reviews - base)
             chances = 2 * fisher_tails(counts, np.asarray(base), others, np.asarray(other_base))
-            for measure in np.flatnonzero(chances < levels):
+            for measure in np.flatnonzero(chances < levels).tolist():
                 one, other = (group, int(counts[measure]), base), (against, int(others[measure]), other_base)
                 if is_worth_telling(one[1] / base, other[1] / other_base):
                     if against and not keeps_order and one[1] / base < other[1] / other_base:

@@ -1,11 +1,13 @@
 """The report's tables, as its CSV files have them. The workbook has them too."""
 
-from itertools import chain
+import csv
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from tdbert.files.writing_csv import write_csv
+from tdbert.files.value_types import for_text
+from tdbert.files.writing_csv import guard
 
 from .counting import count_reviews, list_reasons
 from .result import Estimate, Report, Trend
@@ -69,15 +71,21 @@ def opinions_table(report: Report) -> pd.DataFrame:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write one of these tables."""
+    """Write one of these tables. Without the byte-order mark, Excel reads UTF-8 as the local code page."""
     table = table.round(dict.fromkeys(table.select_dtypes("float"), 4))
-    blocks = (as_rows(table[first : first + _BLOCK]) for first in range(0, len(table), _BLOCK))
-    write_csv(path, chain([table.columns], chain.from_iterable(blocks)))
+    with path.open("w", encoding="utf-8-sig", newline="") as stream:
+        writer = csv.writer(stream)
+        writer.writerow(map(guard, table.columns))
+        for first in range(0, len(table), _BLOCK):
+            writer.writerows(
+                zip(*(_as_cells(column) for _, column in table[first : first + _BLOCK].items()), strict=True)
+            )
 
 
-def as_rows(table: pd.DataFrame) -> list[list[object]]:
-    """Give a table's cells as Python's own values, with `None` for the missing."""
-    return list(table.astype(object).where(table.notna(), None).to_numpy().tolist())
+def _as_cells(column: pd.Series) -> np.ndarray:
+    """Guard each distinct value against being run as a formula. To do so for each cell would take most of the time."""
+    codes, values = column.factorize()
+    return np.array([*(guard(for_text(value) or "") for value in values.tolist()), ""], object)[codes]
 
 
 def _estimate(name: str, estimate: Estimate | None) -> dict[str, float]:
@@ -88,5 +96,5 @@ def _change(trend: Trend | None) -> dict[str, float | str | None]:
     return {
         "share_before": trend.before.value if trend and trend.before else float("nan"),
         "share_recent": trend.after.value if trend and trend.after else float("nan"),
-        "trend_detail": trend and trend.text,
+        "trend_detail": trend.text if trend else None,
     }

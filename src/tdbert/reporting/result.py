@@ -239,6 +239,7 @@ class Report:
     Attributes:
         source: The input's name.
         headline: One sentence on how things stand.
+        language: That in which words are matched in any inflection, or "none".
         complaints: How many reviews have any complaint, bare verdicts included. `likes` have any praise.
         trend: That of the share of reviews with any complaint.
         reasons: Problems, requests and then praise, each with what matters most first. Empty without topics.
@@ -252,6 +253,7 @@ class Report:
 
     source: str
     headline: str
+    language: str
     reviews: pd.DataFrame
     opinions: pd.DataFrame
     complaints: int

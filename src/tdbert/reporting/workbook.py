@@ -13,7 +13,7 @@ from tdbert.files.value_types import for_text
 from tdbert.files.writing_excel import MAX_CELL_LENGTH, Sheets, new_workbook
 
 from .counting import count_reviews
-from .csv_tables import as_rows, opinions_table, reasons_table, topics_table
+from .csv_tables import opinions_table, reasons_table, topics_table
 from .phrases import HEADINGS, effect_in_words
 from .result import Reason, Report
 
@@ -197,5 +197,6 @@ def _add_table(book: Sheets, title: str, table: pd.DataFrame, report: Report) ->
     table = table.dropna(axis=1, how="all")
     numbers = {at: number_format(name) for at, name in enumerate(table) if table[name].dtype.kind == "f"}
     header = [name[0].upper() + name[1:].replace("_", " ") for name in table]
-    rows = ([cell[: MAX_CELL_LENGTH // 8] if isinstance(cell, str) else cell for cell in row] for row in as_rows(table))
+    cells = table.astype(object).where(table.notna(), None).itertuples(index=False, name=None)
+    rows = ([cell[: MAX_CELL_LENGTH // 8] if isinstance(cell, str) else cell for cell in row] for row in cells)
     book.add(title, header, rows, numbers)

@@ -22,6 +22,7 @@ _TAB_ID = "file"
 _NO_COLUMN, _AUTOMATIC = "(none)", "Automatic"
 _ORDERS = [("dmy: day, month, year", "dmy"), ("mdy: month, day, year", "mdy"), ("ymd: year, month, day", "ymd")]
 _COLUMNS = ("text_column", "rating_column", "date_column", "group_by", "id_column")
+_REPEATED = ("text_column", "group_by")
 _FOLDED = ("id_column", "rating_scale", "date_order", "sheet", "encoding", "model", "skip_bad_rows")
 _CANCEL_ON_CLICK = """
 element.addEventListener("click", (event) => {
@@ -71,9 +72,9 @@ class FileTab:
         column = {"choices": [_NO_COLUMN], "value": _NO_COLUMN, "allow_custom_value": True}
         gr.HTML("<p>All else is optional. The column of reviews is found if it is plain to see.</p>")
         with gr.Row():
-            add("text_column", gr.Dropdown, choices=[], value=[], multiselect=True, allow_custom_value=True)
-            for name in ("rating_column", "date_column", "group_by"):
-                add(name, gr.Dropdown, **column)
+            for name in ("text_column", "rating_column", "date_column", "group_by"):
+                several = {"choices": [], "value": [], "multiselect": True} if name in _REPEATED else {}
+                add(name, gr.Dropdown, **column | several)
         add("topics", gr.Textbox, lines=2, info="With commas between them, or a line each. Left empty, they are found.")
         with gr.Accordion("If the file needs it", open=False) as self._folded:
             with gr.Row():
@@ -143,5 +144,6 @@ class FileTab:
                     names = list(dict.fromkeys(str(name) for row in rows for name in row))
         except (ValueError, OSError) as error:
             warning = note(Refusal.of(error).for_visitor())
-        updates = {self._controls[name]: gr.update(choices=[_NO_COLUMN, *names]) for name in _COLUMNS}
-        return {**updates, self._controls["text_column"]: gr.update(choices=names), self._file_note: warning}
+        choices = {name: names if name in _REPEATED else [_NO_COLUMN, *names] for name in _COLUMNS}
+        updates = {self._controls[name]: gr.update(choices=choices[name]) for name in _COLUMNS}
+        return {**updates, self._file_note: warning}

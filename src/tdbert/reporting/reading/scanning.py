@@ -15,7 +15,12 @@ from tdbert.modeling.schema import Prediction, Span, is_unnamed, span_of
 from .rows import Row, plain
 from .statements import Statements
 
-OFFSETS = ["start", "end", "opinion_start", "opinion_end", "target_start", "target_end"]
+_SPANS = (
+    ("statement", "start", "end"),
+    ("opinion", "opinion_start", "opinion_end"),
+    ("spelling", "target_start", "target_end"),
+)
+OFFSETS = [name for _, *names in _SPANS for name in names]
 _COLUMNS = {
     "row": "int32",
     **dict.fromkeys(OFFSETS, "Int32"),
@@ -105,25 +110,23 @@ def _scored(scan: Scan, predictions: list[Prediction], skip_doubtful: bool) -> l
 
 
 def _opinions_of(text: str, predictions: list[Prediction]) -> Iterator[dict[str, object]]:
-    pairs: list[tuple[Prediction, Any]] = [
-        (prediction, opinion) for prediction in predictions for opinion in prediction.get("opinions") or [None]
-    ]
-    spans = [(_span(text, prediction), opinion and _span(text, opinion)) for prediction, opinion in pairs]
+    """Give a row for each opinion, and for each target that has none."""
+    items: list[tuple[Prediction, Mapping[str, Any], Span | None, Span | None]] = []
+    for prediction in predictions:
+        target = _span(text, prediction)
+        for opinion in prediction.get("opinions") or ():
+            words = _span(text, opinion)
+            items.append((prediction, opinion, target, words and whole_contractions(text, *words)))
+        if not prediction.get("opinions"):
+            items.append((prediction, prediction, target, None))
     statements = None
-    for (prediction, opinion), (target, words) in zip(pairs, spans, strict=True):
+    for prediction, judged, target, words in items:
         if not (target or words):
             continue  # It lay within markup.
-        judged = opinion or prediction
-        if not (statement := judged.get("statement") and _span(text, judged["statement"])):
-            statements = statements or Statements(text, [span for pair in spans for span in pair if span])
-            statement = statements.of(target, words and whole_contractions(text, *words))
-        found = {"statement": plain(text[slice(*statement)]), "start": statement[0], "end": statement[1]}
-        if words:
-            start, end = whole_contractions(text, *words)
-            found |= {"opinion": plain(text[start:end]), "opinion_start": start, "opinion_end": end}
-        if target:
-            found |= {"spelling": plain(text[slice(*target)]), "target_start": target[0], "target_end": target[1]}
-        yield found | {
+        if not (statement := _span(text, judged.get("statement") or {})):
+            statements = statements or Statements(text, [span for item in items for span in item[2:] if span])
+            statement = statements.of(target, words)
+        row = {
             "label": plain(judged["label"]),
             "score": judged["score"],
             "doubtful": bool(judged.get("doubtful")),
@@ -132,11 +135,15 @@ def _opinions_of(text: str, predictions: list[Prediction]) -> Iterator[dict[str,
             "target_doubtful": bool(prediction.get("doubtful")),
             "explained": _explained(text, prediction),
         }
+        for (name, start, end), span in zip(_SPANS, (statement, words, target), strict=True):
+            if span:
+                row[name], row[start], row[end] = " ".join(text[span[0] : span[1]].split()), *span
+        yield row
 
 
 def _span(text: str, item: Mapping[str, Any]) -> Span | None:
-    start, end = span_of(item)
-    return (start, end) if start is not None and text[start:end].strip() else None
+    start, end = item.get("start"), item.get("end")
+    return (start, end) if start is not None and end is not None and text[start:end].strip() else None
 
 
 def _explained(text: str, prediction: Prediction) -> list[Span] | None:
