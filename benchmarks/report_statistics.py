@@ -62,6 +62,7 @@ def covers(estimate: Estimate, truth: float) -> bool:
 def claims_anything(report: Report) -> bool:
     """Whether any part of a report claims a change or a difference."""
     trends = [report.trend, report.rating.trend, *(each.trend for each in (*report.reasons, *report.topics))]
+    trends += [group.trend for comparison in report.comparisons for group in comparison.groups]
     verdicts = {*report.targets.trend, *report.targets_by_group.trend}
     has_difference = any(comparison.differences for comparison in report.comparisons)
     return any(trend.is_clear for trend in trends) or bool(verdicts & {"worse", "better"}) or has_difference

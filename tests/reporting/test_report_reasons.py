@@ -164,3 +164,5 @@ def test_a_change_that_comes_from_the_mix_of_groups_says_so(result, shops, is_mi
     report = result(rows, group_by=["shop"], date_column="day")
     assert report.trend.direction == "rising"
     assert report.headline.endswith("mostly because the mix of “shop” changed.") == is_mix
+    assert report.comparisons[0].groups[0].trend.is_clear != is_mix
+    assert report.targets_by_group.trend[0] == ("no clear change" if is_mix else "worse")

@@ -14,7 +14,7 @@ from .grouping.topics_file import OTHER
 from .headline import describe_method, write_headline
 from .reading.tables import Tables
 from .request import Request
-from .result import Estimate, Rating, Reason, ReasonKind, Report, Topic, Trend
+from .result import Estimate, Rating, Reason, ReasonKind, Report, Topic, Trend, group_column
 from .significance import share_level, split_level
 from .target_tables import TargetTables
 from .trends import Trends
@@ -44,12 +44,17 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
     complaining, likes = wholes.review[wholes.complains].to_numpy(), int(wholes.likes.sum())
     trend = trends.of_share(complaining, levels["complaints"]) if trends else None
     targets = TargetTables(reviews, opinions, trends, request.since)
-    comparisons = [
-        compare_groups(
-            reviews, opinions, found, name, tables.versions.get(name, ()), levels["groups"] / len(request.group_by)
+    comparisons = []
+    for name in request.group_by:
+        part, group_trends = 1 / len(request.group_by), {}
+        if trends:
+            group_trends = trends.of_groups(
+                reviews[group_column(name)], complaining, part * levels["complaints by group"]
+            )
+        versions = tables.versions.get(name, ())
+        comparisons.append(
+            compare_groups(reviews, opinions, found, name, versions, group_trends, part * levels["groups"])
         )
-        for name in request.group_by
-    ]
     return Report(
         source=source,
         headline=write_headline(len(reviews), len(complaining), likes, trend, rating),
@@ -62,7 +67,7 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
         reasons=found,
         topics=[] if reasons is None else analyst.topics(found),
         targets=targets.summary(tables.spellings, levels.get("targets", 0)),
-        targets_by_group=targets.by_group(request.group_by, levels.get("targets by group", 0)) if comparisons else None,
+        targets_by_group=targets.by_group(comparisons, levels.get("targets by group", 0)) if comparisons else None,
         targets_by_period=targets.by_period() if request.date_column else None,
         rating=rating,
         timeline=tables.timeline,
@@ -80,7 +85,7 @@ def _claims(request: Request, has_reasons: bool) -> list[str]:
         claims += ["complaints", "targets"]
         claims += ["problems", "praise", "topics"] if has_reasons else []
         claims += ["rating"] if request.rating_column else []
-        claims += ["targets by group"] if request.group_by else []
+        claims += ["complaints by group", "targets by group"] if request.group_by else []
     return claims
 
 

@@ -1,6 +1,6 @@
 """Clear differences between groups: each against the rest, one against another, and a version against the last."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from .counting import count_reviews
 from .phrases import share_with_base
 from .reading.group_names import BLANK
-from .result import Comparison, Difference, Group, Reason, group_column
+from .result import Comparison, Difference, Group, Reason, Trend, group_column
 from .significance import MIN_REVIEWS, fisher_tails, is_worth_telling, split_level
 
 # Of more groups, the smaller are counted but not tested.
@@ -26,6 +26,7 @@ def compare_groups(
     reasons: Sequence[Reason],
     name: str,
     versions: Sequence[str],
+    trends: Mapping[str, Trend],
     level: float,
 ) -> Comparison:
     """Compare the groups of one column. `versions` has them in order, if that is what they are."""
@@ -33,7 +34,7 @@ def compare_groups(
     ratings = reviews.rating.groupby(reviews[column], observed=True).agg(["size", "count", "mean"])
     whole = count_reviews(opinions, reviews, None, column).reindex(ratings.index, fill_value=0)
     groups = [
-        Group(group, size, complaints, likes, rated, mean if rated else None)
+        Group(group, size, complaints, likes, rated, mean if rated else None, trends.get(group))
         for group, size, rated, mean, complaints, likes in ratings.join(whole[["complaints", "likes"]]).itertuples()
     ]
     sizes = ratings["size"].sort_values(ascending=False, kind="stable")

@@ -24,7 +24,10 @@ _DATE += r"|[0-3]?\d/[0-3]?\d/\d\d"
 _NOT_A_NUMBER = rf"(?:{_DATE})(?![-/.]?\d)|\d\d?:\d\d|[$£€¥] ?\d{{1,3}}(?:[,. ]\d{{3}})*(?!\d)"
 _GROUP = rf"(?!(?:{_DATE.replace('gap', 'inner')})(?![-/.]?\d)|\d\d?:\d\d)\d++"
 _DIGITS = rf"(?:\(?\+ ?|\((?=\d+\)))?\d++(?:(?:\){_GAP}?|{_GAP}?\(|{_GAP}){_GROUP})*+"
-_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|(?<!\d)(?:{_NOT_A_NUMBER}|(?P<digits>{_DIGITS}))", re.IGNORECASE)
+_ANY_NUMBER = rf"(?=[\d$£€¥(+])(?<!\d)(?:{_NOT_A_NUMBER}|(?P<digits>{_DIGITS}))"
+_CONTACT = re.compile(rf"(?P<email>{_EMAIL})|{_ANY_NUMBER}", re.IGNORECASE)
+# Looking for an address at every word takes most of the time, and few texts have what one needs.
+_NUMBER, _SIGNS_OF_EMAIL = re.compile(_ANY_NUMBER), ("@", "＠", "at)", "at )", "at]", "at ]", " dot ")
 # Of seven or eight digits, only these forms are phone numbers. Others are error codes, amounts or ranges.
 _LOCAL_PHONE = re.compile(r"[2-9]\d\d[-. ]\d\d(?!00)\d\d|(?!19|20)[2-9]\d{3}[- ]\d\d(?!00)\d\d|\d\d(?: \d\d){3}|[+(].*")
 _PHONE_WORD = re.compile(
@@ -39,8 +42,9 @@ _LEAST_DIGITS, _SURE_DIGITS = 7, 9
 
 def find_contacts(text: str) -> Iterator[Replacement]:
     """Find what to mask. A long order or account number cannot be told from a phone number, and is masked too."""
-    for match in _CONTACT.finditer(text):
-        if match["email"]:
+    may_have_email = any(map(text.lower().__contains__, _SIGNS_OF_EMAIL))
+    for match in (_CONTACT if may_have_email else _NUMBER).finditer(text):
+        if may_have_email and match["email"]:
             yield Replacement(*match.span(), EMAIL)
         elif match["digits"] and _is_contact(match["digits"], text[max(match.start() - 30, 0) : match.start()]):
             yield Replacement(*match.span(), NUMBER)

@@ -178,7 +178,10 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Group:
-    """The reviews that share a value of a `group_by` column, and how many of them complain, praise and are rated."""
+    """The reviews that share a value of a `group_by` column, and how many of them complain, praise and are rated.
+
+    `trend` is that of its share of reviews with any complaint.
+    """
 
     name: str
     reviews: int
@@ -186,6 +189,7 @@ class Group:
     likes: int
     rated: int
     mean_rating: float | None
+    trend: Trend | None = None
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,10 @@ _WEIGHTS = {
     "topics": 8,
     "complaints": 7,
     "rating": 6,
-    "targets": 3,
-    "targets by group": 3,
-    "groups": 10,
+    "targets": 2,
+    "targets by group": 1,
+    "complaints by group": 4,
+    "groups": 9,
 }
 # A change in a large file may be beyond doubt, and still too small to act on.
 LEAST_RELATIVE_CHANGE = 0.15

@@ -1,13 +1,13 @@
 """The tables of targets: in all, by group and by period. A target's shares are of the reviews that mention it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from .counting import by_target_label, count_reviews, list_reasons, stances, wilson
-from .result import Trend, group_column
+from .result import Comparison, Trend
 from .significance import MIN_REVIEWS
 from .trends import TOO_FEW, Trends
 
@@ -24,69 +24,89 @@ class TargetTables:
     ) -> None:
         self._reviews, self._opinions, self._trends = reviews, opinions, trends
         self._named = by_target_label(opinions[opinions.target.notna()])
+        self._wholes = opinions[["review", "sentiment", "doubtful"]].assign(target=ALL_TARGETS)
         self._split = pd.Timestamp(since) if since else _middle_day(reviews.date)
 
     def summary(self, spellings: Mapping[str, Sequence[str]], level: float) -> pd.DataFrame:
         """Give a row for each target, commonest first."""
-        table = self._count(self._named, None, level).sort_values("reviews", ascending=False, kind="stable")
+        table = self._count(self._named, None)
+        if self._trends:
+            table = table.join(self._judge(self._named, None, self._trends, level))
+        table = _commonest_first([table]).reset_index(drop=True)
         # Not with semicolons, at which Excel splits a line in much of Europe.
         table["spellings"] = [" | ".join(spellings[target]) for target in table.target]
-        if "reason" in self._opinions and self._opinions.reason.notna().any():
+        if self._opinions.reason.notna().any():
             table = table.join(list_reasons(self._opinions, "target", table.target), on="target")
-        return table.reset_index(drop=True)
+        return table
 
-    def by_group(self, names: Sequence[str], level: float) -> pd.DataFrame:
+    def by_group(self, comparisons: Sequence[Comparison], level: float) -> pd.DataFrame:
         """Give a row for each group of each column, and below it one for each of its targets."""
-        parts = [self._count_within(group_column(name), level / len(names)) for name in names]
-        return pd.concat(
-            [
-                part.rename(columns={group_column(name): "group"}).assign(group_by=name)
-                for name, part in zip(names, parts, strict=True)
-            ],
-            ignore_index=True,
-        )
+        tables = []
+        for comparison in comparisons:
+            by = comparison.column
+            wholes, named = self._count(self._wholes, by), self._count(self._named, by)
+            if self._trends:
+                decided: dict[Hashable, Trend] = {
+                    (group.name, ALL_TARGETS): group.trend for group in comparison.groups if group.trend
+                }
+                wholes = wholes.join(_with_trends(self._halves(self._wholes, by)[0], decided))
+                named = named.join(self._judge(self._named, by, self._trends, level / len(comparisons)))
+            table = _commonest_first([wholes, named]).sort_values(by, kind="stable")
+            tables.append(table.rename(columns={by: "group"}).assign(group_by=comparison.name))
+        return pd.concat(tables, ignore_index=True)
 
     def by_period(self) -> pd.DataFrame:
         """Give a row for each period, named by its first day, and below it one for each of its targets."""
-        table = self._count_within("period", None)
+        table = _commonest_first([self._count(self._wholes, "period"), self._count(self._named, "period")])
+        table = table.sort_values("period", kind="stable", ignore_index=True)
         table["any_criticism"] = table.criticism + table.mixed
         table["any_criticism_share"] = table.any_criticism / table.reviews
-        return table.assign(period=table.period.astype(object).fillna(NO_DATE)).reset_index(drop=True)
+        return table.assign(period=table.period.astype(object).fillna(NO_DATE))
 
-    def _count_within(self, by: str, level: float | None) -> pd.DataFrame:
-        wholes = self._opinions[["review", "sentiment", "doubtful"]].assign(target=ALL_TARGETS)
-        parts = [self._count(opinions, by, level and level / 2) for opinions in (wholes, self._named)]
-        return pd.concat(parts).sort_values("reviews", ascending=False, kind="stable").sort_values(by, kind="stable")
-
-    def _count(self, opinions: pd.DataFrame, by: str | None, level: float | None) -> pd.DataFrame:
+    def _count(self, opinions: pd.DataFrame, by: str | None) -> pd.DataFrame:
         table = count_reviews(opinions, self._reviews, "target", by)[_COUNTS]
         for name in ("praise", "criticism"):
             table[f"{name}_share"] = table[name] / table.reviews
             table[f"{name}_low"], table[f"{name}_high"] = wilson(table[name].to_numpy(), table.reviews.to_numpy())
-        if self._trends and level:
-            table = table.join(self._judge(opinions, by, self._trends, level))
-        return table.reset_index().astype({"target": object})
+        return table
+
+    def _halves(self, opinions: pd.DataFrame, by: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Count each target in the earlier and the later half of the file. Also give each review's stance on it."""
+        keys = [by, "target"] if by else ["target"]
+        found = stances(opinions, "target").join(self._reviews[["date", *keys[:-1]]], on="review")
+        earlier, later = found.date < self._split, found.date >= self._split
+        halves = dict(zip(_HALVES, [earlier, earlier & found.complains, later, later & found.complains], strict=True))
+        return found.assign(**halves).groupby(keys, observed=True)[_HALVES].sum(), found
 
     def _judge(self, opinions: pd.DataFrame, by: str | None, trends: Trends, level: float) -> pd.DataFrame:
-        """Give each target's trend, with the counts that it compares: by default, those of the file's two halves."""
-        found = stances(opinions, "target").join(self._reviews[["date", *filter(None, [by])]], on="review")
-        earlier, later = found.date < self._split, found.date >= self._split
-        halves = [earlier, earlier & found.complains, later, later & found.complains]
-        grouped = found.assign(**dict(zip(_HALVES, halves, strict=True))).groupby(
-            [by, "target"] if by else "target", observed=True
-        )
-        table = grouped[_HALVES].sum()
-        counts, verdicts = table.to_numpy(copy=True), np.full(len(table), TOO_FEW.direction, object)
-        tested = np.flatnonzero(table.earlier_reviews + table.later_reviews >= 2 * MIN_REVIEWS)
+        halves, found = self._halves(opinions, by)
+        tested = halves.index[halves.earlier_reviews + halves.later_reviews >= 2 * MIN_REVIEWS]
+        members = found.groupby([by, "target"] if by else "target", observed=True).indices
         reviews, complains = found.review.to_numpy(), found.complains.to_numpy()
-        for place in tested:
-            members = grouped.indices[table.index[place]]
-            trend = trends.of_values(reviews[members], complains[members], level / len(tested))
-            verdicts[place] = better_or_worse(trend)
-            if trend.before and trend.after:
-                sides = trend.before, trend.after
-                counts[place] = [count for side in sides for count in (side.reviews, round(side.value * side.reviews))]
-        return pd.DataFrame(counts, table.index, _HALVES).assign(trend=verdicts)
+        return _with_trends(
+            halves,
+            {
+                key: trends.of_values(reviews[members[key]], complains[members[key]], level / len(tested))
+                for key in tested
+            },
+        )
+
+
+def _commonest_first(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat([table.reset_index().astype({"target": object}) for table in tables])
+    return table.sort_values("reviews", ascending=False, kind="stable")
+
+
+def _with_trends(halves: pd.DataFrame, trends: Mapping[Hashable, Trend]) -> pd.DataFrame:
+    """Add the verdicts, and put the two stretches that each compares in place of the file's halves."""
+    counts, verdicts = halves.to_numpy(copy=True), np.full(len(halves), TOO_FEW.direction, object)
+    for place in np.flatnonzero(halves.index.isin(list(trends))) if trends else ():
+        trend = trends[halves.index[place]]
+        verdicts[place] = better_or_worse(trend)
+        if trend.before and trend.after:
+            sides = trend.before, trend.after
+            counts[place] = [count for side in sides for count in (side.reviews, round(side.value * side.reviews))]
+    return pd.DataFrame(counts, halves.index, _HALVES).assign(trend=verdicts)
 
 
 def better_or_worse(trend: Trend) -> str:

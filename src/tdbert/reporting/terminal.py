@@ -27,8 +27,12 @@ def format_report(report: Report, closing: Iterable[str]) -> str:
             _format_targets(report.targets, "praise", "Most praised"),
         ]
     for comparison in report.comparisons:
-        differences = [f"  {difference.text}." for difference in comparison.differences[:_LISTED]]
-        parts.append([f"By {comparison.name}", *(differences or ["  No clear difference."])])
+        changed = [(group.name, group.trend) for group in comparison.groups if group.trend and group.trend.is_clear]
+        lines = [f"  {difference.text}." for difference in comparison.differences[:_LISTED]] or [
+            "  No clear difference."
+        ]
+        lines += [f"  Complaints in {name}: {trend.text}." for name, trend in changed[:_LISTED]]
+        parts.append([f"By {comparison.name}", *lines])
     parts.append([*report.warnings, *report.notes, *closing])
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
@@ -38,7 +42,8 @@ def _format_reason(report: Report, place: int, reason: Reason) -> list[str]:
     if reason.effect and report.rating:
         facts.append(f"{report.rating.column} {effect_in_words(reason.effect, report.rating)}")
     if reason.trend and reason.trend.is_clear:
-        facts.append("new" if reason.trend.is_new else reason.trend.direction)
+        verdict = "new" if reason.trend.is_new else reason.trend.direction
+        facts.append(f"{verdict} with the mix of {reason.trend.mix}" if reason.trend.mix else verdict)
     lines = [f"{place:3}. {reason.name}: {', '.join(facts)}"]
     return [*lines, f"     “{reason.quote}”"] if reason.kind == "problem" else lines
 

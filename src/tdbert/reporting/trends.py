@@ -95,6 +95,16 @@ class Trends:
         order = np.argsort(places)[(places < 0).sum() :]
         return self._decide(places[order], values[order], level)
 
+    def of_groups(self, groups: pd.Series, having: np.ndarray, level: float) -> dict[str, Trend]:
+        """Judge the share `having` something within each group that is large enough. They share the level."""
+        marks = np.isin(np.arange(len(groups)), having)
+        members = groups.groupby(groups, observed=True).indices
+        large = {group: reviews for group, reviews in members.items() if len(reviews) >= 2 * MIN_REVIEWS}
+        judged = {
+            group: self.of_values(reviews, marks[reviews], level / len(large)) for group, reviews in large.items()
+        }
+        return dict.fromkeys(members, TOO_FEW) | judged
+
     def _decide(self, places: np.ndarray | slice, values: np.ndarray, level: float) -> Trend:
         days = self._days[places]
         trend = decide_trend(days, values, level, self._since)

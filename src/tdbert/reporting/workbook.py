@@ -26,7 +26,14 @@ _LINE_HEIGHT = 15
 
 def write_workbook(report: Report, path: Path) -> None:
     """Write the first screen, the tables behind it, and where those come from."""
-    tables = {"Reasons": reasons_table(report), "Topics": topics_table(report)}
+    reasons = reasons_table(report).drop(columns=["share_before", "share_recent"])
+    # Without a topics file no reason is new to it, and the column would be taken for what is new in time.
+    reasons = (
+        reasons.rename(columns={"is_new": "not_in_topics_file"})
+        if reasons.is_new.any()
+        else reasons.drop(columns="is_new")
+    )
+    tables = {"Reasons": reasons, "Topics": topics_table(report)}
     if report.comparisons:
         tables |= {
             "Groups": _groups(report),
@@ -136,6 +143,7 @@ def _groups(report: Report) -> pd.DataFrame:
             "likes": group.likes,
             "like_share": group.likes / group.reviews,
             **({"rated": group.rated, "mean_rating": group.mean_rating} if report.rating else {}),
+            "trend_in_complaints": group.trend.text if group.trend else None,
         }
         for comparison in report.comparisons
         for group in comparison.groups
