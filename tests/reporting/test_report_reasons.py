@@ -79,6 +79,14 @@ def test_the_terminal_the_workbook_and_the_csv_file_tell_the_same(tmp_path, caps
     assert "1. late: 20 reviews (10%), stars -4.0 (-4.0 to -4.0), new" in printed
 
 
+def test_the_headline_names_a_rising_problem_that_the_total_hides(result):
+    report = result(daily([opinions(text) for text in [HARD, SOFT] * 50 + [LATE, SOFT] * 50]), date_column="day")
+    assert report.headline == (
+        "Of 200 reviews, 50% have a complaint and 50% have praise; there is no clear change overall, but more now "
+        "say “late”."
+    )
+
+
 def test_a_verdict_is_a_complaint_but_no_reason_and_a_request_is_apart(result, monkeypatch):
     rows = [opinions(text) for text in ("[app|-awful]", "Please [|-add] a dark mode. Thanks", "The <b>[app|-slow]</b>")]
     marks = ("verdict", 0, 9), ("request", 7, 22), ("specific", 0, 19)

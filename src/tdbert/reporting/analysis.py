@@ -57,7 +57,7 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
         )
     return Report(
         source=source,
-        headline=write_headline(len(reviews), len(complaining), likes, trend, rating),
+        headline=write_headline(len(reviews), len(complaining), likes, trend, rating, found),
         language=tables.language,
         reviews=reviews,
         opinions=opinions,

@@ -1,10 +1,14 @@
 """The sentence on how things stand, and the few on how to read a report."""
 
+from collections.abc import Sequence
+
 from .phrases import because_of_mix, percent, rating_in_words, reviews_in_words
-from .result import Rating, Trend
+from .result import Rating, Reason, Trend
 
 
-def write_headline(reviews: int, complaints: int, likes: int, trend: Trend | None, rating: Rating | None) -> str:
+def write_headline(
+    reviews: int, complaints: int, likes: int, trend: Trend | None, rating: Rating | None, reasons: Sequence[Reason]
+) -> str:
     """Say how many complain, how they rate, and the one change that tells most. Bad news comes before good."""
     state = f"Of {reviews_in_words(reviews)}, {percent(complaints / reviews)} have a complaint and "
     if not rating:
@@ -20,7 +24,12 @@ def write_headline(reviews: int, complaints: int, likes: int, trend: Trend | Non
             change = _describe_change("the share of yes" if rating.is_share else "the rating", rating.trend, rating)
     if change:
         return f"{state}; {change}."
-    return f"{state}, with no clear change overall." if trend and trend.direction == "no clear change" else f"{state}."
+    if not trend or trend.direction != "no clear change":
+        return f"{state}."
+    for reason in reasons:
+        if reason.kind == "problem" and reason.trend and reason.trend.direction == "rising":
+            return f"{state}; there is no clear change overall, but more now say “{reason.name}”."
+    return f"{state}, with no clear change overall."
 
 
 def _describe_change(subject: str, trend: Trend | None, rating: Rating | None) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tdbert.data.reading_predictions import read_facts
 from tdbert.files.outputs import claim_files
@@ -27,6 +28,8 @@ from .request import Predicting, Request
 from .result import COMPLAINING, Report
 from .source import Predicted, mark_reported, outdated_predictions, predict_reviews
 from .terminal import format_report
+
+_LANGUAGE_SAMPLE = 2000
 
 
 def write_report(
@@ -64,6 +67,7 @@ def make_report(table: Table, predicted: Predicted, request: Request) -> tuple[R
     else:
         renamed = facts["renamed_columns"]
     tables = read_tables(predictions, text_columns, request, facts, renamed)
+    pa.default_memory_pool().release_unused()  # Or what reading has freed is of no use to numpy.
     tables.notes[:0] = _describe_source(table, predicted, facts, text_columns)
 
     grouping = None
@@ -89,7 +93,8 @@ def _group(tables: Tables, request: Request) -> Grouping:
         "praise": opinions.sentiment == "praise",
     }
     kinds = pd.Series(np.select(list(cases.values()), list(cases), ""), opinions.index, object)
-    embed = Embedder(request.topic_model or encoder_for(opinions.statement.tolist()))
+    sample = opinions.statement.iloc[:: len(opinions) // _LANGUAGE_SAMPLE + 1].tolist()
+    embed = Embedder(request.topic_model or encoder_for(sample))
     given = opinions.assign(reason_kind=kinds.mask(kinds.isin(["verdict", ""])))
     grouping = group_opinions(given, embed, request.topics or None, tables.language)
     tables.opinions = opinions.join(grouping.opinions)

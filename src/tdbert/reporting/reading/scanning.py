@@ -31,7 +31,7 @@ _COLUMNS = {
 }
 _ABSENT = "not in the text"
 # Rows become columns so many at a time, since Python's own objects take several times the memory.
-_BLOCK = 5000
+_BLOCK = 2000
 _MAX_EXPLAINED, _LEAST_SHARE_OF_TOP_EFFECT = 3, 1 / 3
 
 
