@@ -1,7 +1,8 @@
 """Clear differences between groups: each against the rest, one against another, and a version against the last."""
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise, permutations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,13 @@ _MAX_TESTED, _MAX_PAIRED = 200, 12
 # For two groups that a reader picks, and so apart from the report's own claims.
 _PAIR_LEVEL = 0.01
 
-_Pair = tuple[str, str | None]
+
+class _Side(NamedTuple):
+    """A group, or all the rest, and how many of its reviews have any complaint and then each reason."""
+
+    name: str | None
+    reviews: int
+    counts: np.ndarray
 
 
 def compare_groups(
@@ -40,77 +47,55 @@ def compare_groups(
     sizes = ratings["size"].sort_values(ascending=False, kind="stable")
     large = [group for group in sizes.index[sizes >= MIN_REVIEWS] if group != BLANK][:_MAX_TESTED]
 
-    counts = pd.DataFrame(0, large, [reason.name for reason in reasons])
-    if reasons and large:
-        found = count_reviews(opinions, reviews, "reason", column).reviews
-        found = found[found.index.isin(large, level=0)]
-        counts = found.unstack(fill_value=0).reindex(index=counts.index, columns=counts.columns, fill_value=0)
-    table = _Counts(
-        large,
-        np.column_stack([whole.complaints[large], counts]).astype(int),
-        sizes[large].to_numpy(),
-        np.array([whole.complaints.sum(), *(reason.reviews for reason in reasons)]),
-        len(reviews),
-        [None, *reasons],
-    )
-    pairs: list[_Pair] = [(group, None) for group in large if len(reviews) - sizes[group] >= MIN_REVIEWS]
+    found = count_reviews(opinions, reviews, "reason", column).reviews
+    counts = found[found.index.isin(large, level=0)].unstack(fill_value=0)
+    counts = counts.reindex(index=large, columns=[reason.name for reason in reasons], fill_value=0)
+    sides = {
+        group: _Side(group, int(sizes[group]), np.array([whole.complaints[group], *counts.loc[group]], int))
+        for group in large
+    }
+    totals = np.array([whole.complaints.sum(), *(reason.reviews for reason in reasons)])
+
     if versions:
-        pairs = [(later, earlier) for earlier, later in pairwise(filter(set(large).__contains__, versions))]
-    elif len(large) == 2 == len(set(sizes.index) - {BLANK}):
-        pairs = [(large[0], large[1])]
-    differences = table.differences(pairs, level / max(len(pairs), 1), keeps_order=bool(versions))
-    paired = table.differences(list(combinations(large[:_MAX_PAIRED], 2)), _PAIR_LEVEL, keeps_order=False)
-    return Comparison(name, column, bool(versions), groups, differences, large[:_MAX_PAIRED], paired)
+        pairs = [(sides[new], sides[old]) for old, new in pairwise(filter(sides.__contains__, versions))]
+    elif len(sides) == 2 == len(set(sizes.index) - {BLANK}):
+        pairs = [(sides[large[0]], sides[large[1]])]
+    else:
+        pairs = [(side, _Side(None, len(reviews) - side.reviews, totals - side.counts)) for side in sides.values()]
+        pairs = [(side, rest) for side, rest in pairs if rest.reviews >= MIN_REVIEWS]
+    measures, shares = [None, *reasons], totals / len(reviews)
+    differences = _find_differences(pairs, measures, split_level(level / max(len(pairs), 1), shares))
+    # That the others have less of what one group has more of is the same news again.
+    excesses = [difference.reason for difference in differences if _is_more(difference)]
+    differences = [each for each in differences if each.against or _is_more(each) or each.reason not in excesses]
+
+    paired = large[:_MAX_PAIRED]
+    both_ways = list(permutations((sides[group] for group in paired), 2))
+    pair_differences = filter(_is_more, _find_differences(both_ways, measures, split_level(_PAIR_LEVEL, shares)))
+    return Comparison(name, column, bool(versions), groups, differences, paired, list(pair_differences))
 
 
-class _Counts:
-    """How many reviews of each group have each measure: any complaint (`None`), and then each reason."""
-
-    def __init__(
-        self,
-        groups: Sequence[str],
-        counts: np.ndarray,
-        sizes: np.ndarray,
-        totals: np.ndarray,
-        reviews: int,
-        measures: Sequence[Reason | None],
-    ) -> None:
-        self._sides = {group: (row, int(size)) for group, row, size in zip(groups, counts, sizes, strict=True)}
-        self._totals, self._reviews, self._measures = totals, reviews, measures
-
-    def differences(self, pairs: Sequence[_Pair], level: float, keeps_order: bool) -> list[Difference]:
-        """Test each pair at `level`. Unless it `keeps_order`, the one of two groups that has more comes first."""
-        levels, found = split_level(level, self._totals / self._reviews), []
-        for group, against in pairs:
-            counts, base = self._sides[group]
-            others, other_base = self._sides[against] if against else (self._totals - counts, self._reviews - base)
-            chances = 2 * fisher_tails(counts, np.asarray(base), others, np.asarray(other_base))
-            for measure in np.flatnonzero(chances < levels).tolist():
-                one, other = (group, int(counts[measure]), base), (against, int(others[measure]), other_base)
-                if is_worth_telling(one[1] / base, other[1] / other_base):
-                    if against and not keeps_order and one[1] / base < other[1] / other_base:
-                        one, other = (against, *other[1:]), one
-                    found.append((chances[measure], _difference(self._measures[measure], *one, *other)))
-        # That the others have less of what one group has more of is the same news again.
-        excesses = {each.reason and each.reason.name for _, each in found if _is_more(each)}
-        news = [
-            (chance, each)
-            for chance, each in found
-            if each.against or _is_more(each) or (each.reason and each.reason.name) not in excesses
-        ]
-        return [each for _, each in sorted(news, key=lambda pair: (_is_praise(pair[1]), pair[0]))]
+def _find_differences(
+    pairs: Sequence[tuple[_Side, _Side]], measures: Sequence[Reason | None], levels: np.ndarray
+) -> list[Difference]:
+    """Test each measure at its level in each pair. Give the clearest first, with praise last."""
+    found = []
+    for side, other in pairs:
+        chances = 2 * fisher_tails(side.counts, np.asarray(side.reviews), other.counts, np.asarray(other.reviews))
+        for at in np.flatnonzero(chances < levels).tolist():
+            reason, figures = measures[at], (int(side.counts[at]), side.reviews, int(other.counts[at]), other.reviews)
+            if is_worth_telling(side.counts[at] / side.reviews, other.counts[at] / other.reviews):
+                order = bool(reason and reason.kind == "praise"), chances[at]
+                found.append((order, _difference(str(side.name), other.name, reason, *figures)))
+    return [difference for _, difference in sorted(found, key=lambda pair: pair[0])]
 
 
 def _is_more(difference: Difference) -> bool:
     return difference.count * difference.other_base > difference.other_count * difference.base
 
 
-def _is_praise(difference: Difference) -> bool:
-    return bool(difference.reason and difference.reason.kind == "praise")
-
-
 def _difference(
-    reason: Reason | None, group: str, count: int, base: int, against: str | None, other_count: int, other_base: int
+    group: str, against: str | None, reason: Reason | None, count: int, base: int, other_count: int, other_base: int
 ) -> Difference:
     amount = "more" if count / base > other_count / other_base else "fewer"
     what = f"say “{reason.name}”" if reason else "have a complaint"
