@@ -93,8 +93,8 @@ def test_one_point_is_one_reason_within_its_kind_and_is_named_by_a_headline():
         "Soup",
         *["Other"] * 2,
     ]
-    assert found.reasons.kind.tolist() == ["problem", "problem", "request", "praise", "problem"]
-    assert found.opinions.closeness.idxmax() in (5, 11, 15, 19, 23) and not found.reasons.is_new.any()
+    assert found.reasons.kind.tolist() == ["problem", "problem", "problem", "request", "praise"]
+    assert found.opinions.closeness[5] > found.opinions.closeness[7] and not found.reasons.is_new.any()
     assert column(group(REVIEWS[::-1]), "reason")[::-1] == column(found, "reason")
 
 
@@ -136,7 +136,7 @@ def test_topics_given_by_name_take_what_is_nearest_unless_the_users_words_say_ot
 
 def test_statements_beyond_the_clustered_sample_are_counted(monkeypatch):
     monkeypatch.setattr(reasons, "MAX_CLUSTERED", 20)
-    monkeypatch.setattr(reasons, "_CHUNK", 7)
+    monkeypatch.setattr(reasons, "CHUNK", 7)
     found = group([f"{number} - _ {('cold', 'hard')[number % 3 == 0]} {number}" for number in range(90)])
     assert found.opinions.reason.value_counts().tolist() == [60, 30]
 

@@ -93,7 +93,7 @@ class Embedder:
         places = known.get_indexer([text.lower() for text in texts])
         rows = np.empty((len(texts), self._width + 2), np.float16)
         rows[places >= 0] = table[places[places >= 0]]
-        rows[places < 0] = self._encode([texts[at].lower() for at in np.flatnonzero(places < 0)])
+        rows[places < 0] = self._encode([text.lower() for text, place in zip(texts, places, strict=True) if place < 0])
         return _split(rows)
 
     def remember(self, texts: Sequence[str]) -> tuple[np.ndarray, Embeddings]:

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from ..spellings import fold
-from .embedding import Embedder
-from .reasons import Statements, assign, centres_of, find_reasons, merit
+from .embedding import Embedder, Embeddings
+from .reasons import Statements, match_reasons
 from .topic_words import topics_by_words, with_name_as_word
-from .topics import find_topics, nearness
+from .topics import find_topics, nearest_topics
 from .topics_file import OTHER, ListedReason, Topic
 
 KINDS = ("problem", "request", "praise")
@@ -45,84 +45,81 @@ def group_opinions(
         topics: The user's topics and reasons. Without them, all are found in the opinions.
         language: The language in which the user's words are matched in any inflection, or "none".
     """
-    # A statement may become an example in the topics file, which has a reason on each line and | between examples.
-    texts = [" ".join(text.replace("|", "/").split()) for text in opinions.statement]
-    target_codes, targets = pd.factorize(opinions.target)
-    rows, embeddings = embed.remember([*texts, *targets])
-    rows, target_rows = rows[: len(texts)], pd.Series(rows[len(texts) :]).reindex(target_codes)
-    table = pd.DataFrame({"review": opinions.review.to_numpy(), "text": texts, "row": rows})
-    by_kind = {kind: Statements(table[opinions.reason_kind.isin([kind]).to_numpy()], embeddings) for kind in KINDS}
-
+    table, embeddings = _embed(opinions, embed)
     listed = [reason for topic in topics or () for reason in topic.reasons]
-    reasons, numbers, closeness = _reasons(by_kind, listed, len(table), table.review.nunique(), embed)
+    least_reviews = 2 if table.review.nunique() < _FEW_REVIEWS else 3
+    reasons: list[ListedReason] = []
+    for kind in KINDS:
+        rows = np.flatnonzero(opinions.reason_kind.isin([kind]))
+        statements = Statements(table.iloc[rows], embeddings, least_reviews)
+        matches = match_reasons(statements, kind, [*listed, *reasons], embed)
+        table.loc[rows, "reason"] = np.where(matches.nearest >= 0, len(reasons) + matches.nearest, -1)
+        table.loc[rows, "closeness"] = matches.closeness
+        reasons += matches.reasons
+
     if topics is None:
-        members = pd.DataFrame({"reason": numbers, "target": opinions.target.to_numpy()})
-        topics = find_topics(reasons, members[numbers >= 0], embed)
+        topics = find_topics(reasons, table.loc[table.reason >= 0, ["reason", "target"]], embed)
     topics = [with_name_as_word(topic) for topic in topics]
     if not any(fold(topic.name) == fold(OTHER) for topic in topics):
         topics.append(Topic(OTHER))
-
-    # A reason that no topic lists goes to the one that most of its opinions would go to alone.
     by_words = topics_by_words(opinions, topics, language)
+    alone = np.where(by_words >= 0, by_words, nearest_topics(table, embeddings.vectors, topics, embed))
+    topics = _with_reasons(topics, reasons, table.reason, alone)
 
-    def place(topics: Sequence[Topic]) -> np.ndarray:
-        nearest = nearness(embeddings.vectors, rows, target_rows, topics, embed).argmax(1)
-        return np.where(by_words >= 0, by_words, nearest)
-
-    places = place(topics)
-    placed = {reason for topic in topics for reason in topic.reasons}
-    added: list[list[ListedReason]] = [[] for _ in topics]
-    for number, reason in enumerate(reasons):
-        if reason not in placed and (numbers == number).any():
-            added[np.bincount(places[numbers == number]).argmax()].append(reason)
-    topics = [topic._replace(reasons=(*topic.reasons, *more)) for topic, more in zip(topics, added, strict=True)]
-    return _tabulate(opinions.index, topics, reasons, listed, numbers, closeness, place(topics), by_words >= 0)
-
-
-def _reasons(
-    by_kind: dict[str, Statements], listed: list[ListedReason], opinions: int, reviews: int, embed: Embedder
-) -> tuple[list[ListedReason], np.ndarray, np.ndarray]:
-    """Give the listed reasons and the new ones, each opinion's index in those or -1, and its closeness."""
-    reasons, taken = list(listed), {fold(reason.name) for reason in listed}
-    numbers, closeness = np.full(opinions, -1), np.full(opinions, np.nan)
-    for kind, statements in by_kind.items():
-        known = centres_of([reason for reason in listed if reason.kind == kind], embed)
-        reasons += find_reasons(statements, kind, known, taken, 2 if reviews < _FEW_REVIEWS else 3)
-        of_kind = np.flatnonzero([reason.kind == kind for reason in reasons])
-        nearest, cosines = assign(statements, centres_of([reasons[at] for at in of_kind], embed))
-        members = statements.table.index[nearest >= 0]
-        numbers[members], closeness[members] = of_kind[nearest[nearest >= 0]], merit(statements, cosines)[nearest >= 0]
-    return reasons, numbers, closeness
-
-
-def _tabulate(
-    index: pd.Index,
-    topics: list[Topic],
-    reasons: list[ListedReason],
-    listed: list[ListedReason],
-    numbers: np.ndarray,
-    closeness: np.ndarray,
-    places: np.ndarray,
-    is_by_words: np.ndarray,
-) -> Grouping:
-    known = {fold(reason.name) for reason in listed}
-    lines = pd.DataFrame(
-        [
-            (fold(reason.name), reason.name, reason.kind, topic.name, bool(known) and fold(reason.name) not in known)
-            for topic in topics
-            for reason in topic.reasons
-            if not reason.is_ignored
-        ],
-        columns=["key", "name", "kind", "topic", "is_new"],
-    )
-    table = lines.drop_duplicates("key").set_index("key")  # Lines with one name are one reason.
-    keys = pd.Series([None if reason.is_ignored else fold(reason.name) for reason in reasons], dtype=object)
-    found = table.reindex(keys.reindex(numbers))
-    names = [topic.name for topic in topics]
-    topic = np.where(found.topic.notna() & ~is_by_words, found.topic, np.array(names, object)[places])
-    columns = {
-        "reason": pd.Categorical(found.name, table.name),
-        "closeness": np.where(found.name.notna(), closeness, np.nan),
-        "topic": pd.Categorical(topic, names),
+    # The user's words decide an opinion's topic. Failing them its reason does, and failing that what it is nearest.
+    lines = _lines(reasons, topics, listed)
+    counted = lines.reindex(table.reason)
+    numbers = counted.topic.cat.codes.to_numpy()
+    nearest = nearest_topics(table, embeddings.vectors, topics, embed)
+    numbers = np.select([by_words >= 0, numbers >= 0], [by_words, numbers], nearest)
+    found = {
+        "reason": counted.name.array,
+        "closeness": np.where(counted.name.notna(), table.closeness, np.nan),
+        "topic": pd.Categorical.from_codes(numbers, dtype=lines.topic.dtype),
     }
-    return Grouping(pd.DataFrame(columns, index=index), table.reset_index(drop=True), topics)
+    different = lines.drop_duplicates("name").astype({"name": object, "topic": object}).reset_index(drop=True)
+    return Grouping(pd.DataFrame(found, index=opinions.index), different, topics)
+
+
+def _embed(opinions: pd.DataFrame, embed: Embedder) -> tuple[pd.DataFrame, Embeddings]:
+    """Give a table of the opinions, as yet without reasons, and the embeddings that its rows refer to."""
+    (codes, statements), (target_codes, targets) = opinions.statement.factorize(), opinions.target.factorize()
+    # A statement may become an example in the topics file, which has a reason on each line and | between examples.
+    texts = [" ".join(statement.replace("|", "/").split()) for statement in statements]
+    rows, embeddings = embed.remember([*texts, *targets])
+    columns = {
+        "review": opinions.review.to_numpy(),
+        "text": pd.Series(np.array(texts, object)[codes], dtype=object),
+        "target": opinions.target.array,
+        "row": rows[codes],
+        "target_row": rows[np.where(target_codes >= 0, len(texts) + target_codes, codes)],
+    }
+    return pd.DataFrame(columns).assign(reason=-1, closeness=np.nan), embeddings
+
+
+def _with_reasons(
+    topics: list[Topic], reasons: list[ListedReason], numbers: pd.Series, alone: np.ndarray
+) -> list[Topic]:
+    """Put each reason that no topic lists under the one that most of its opinions would go to alone."""
+    placed, topics = {reason for topic in topics for reason in topic.reasons}, list(topics)
+    for number, reason in enumerate(reasons):
+        if reason not in placed:
+            at = np.bincount(alone[numbers == number]).argmax()
+            topics[at] = topics[at]._replace(reasons=(*topics[at].reasons, reason))
+    return topics
+
+
+def _lines(reasons: list[ListedReason], topics: list[Topic], listed: list[ListedReason]) -> pd.DataFrame:
+    """Give `name`, `kind`, `topic` and `is_new` by index in `reasons`, without those that the user ignores."""
+    topic_of = {reason: topic.name for topic in topics for reason in topic.reasons}
+    known = {fold(reason.name): reason.name for reason in reversed(listed) if not reason.is_ignored}
+    rows = {
+        at: (known.get(fold(line.name), line.name), line.kind, topic_of[line], bool(listed) and line not in listed)
+        for at, line in enumerate(reasons)
+        if not line.is_ignored
+    }
+    lines = pd.DataFrame(rows.values(), list(rows), ["name", "kind", "topic", "is_new"])
+    return lines.assign(
+        name=pd.Categorical(lines.name, lines.name.unique()),
+        topic=pd.Categorical(lines.topic, [topic.name for topic in topics]),
+    )

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from ..spellings import fold
 from .embedding import Embedder, Embeddings
@@ -22,14 +21,28 @@ MAX_CLUSTERED, MAX_FOUND, EXAMPLES = 5000, 100, 8
 _JOIN, _FIT, _SAME = 0.45, 0.6, 0.8
 _MAKES_POINT, _MAY_MAKE_POINT = 0.5, 0.2
 _HEADLINE_WEIGHT, _LONG = 0.05, 80
-_CHUNK = 10_000
+CHUNK = 10_000
 
 
 class Statements(NamedTuple):
-    """The statements of one kind: a table with `review`, `text` and `row`, which is a row of `embeddings`."""
+    """The statements of one kind.
+
+    Attributes:
+        table: Has `review`, `text`, and `row`, which is a row of `embeddings`.
+        least_reviews: How many reviews must make a point for it to be a reason.
+    """
 
     table: pd.DataFrame
     embeddings: Embeddings
+    least_reviews: int
+
+
+class Matches(NamedTuple):
+    """Reasons and, for each statement, its index in them or -1, and how well it says that one."""
+
+    reasons: list[ListedReason]
+    nearest: np.ndarray
+    closeness: np.ndarray
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -41,7 +54,7 @@ def cluster(vectors: np.ndarray, cosine: float) -> np.ndarray:
     """Number the clusters of average linkage, which joins two while their members' mean cosine is this or more."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), int)
-    distances = squareform(1 - vectors @ vectors.T, checks=False).clip(0)
+    distances = np.concatenate([1 - vectors[at + 1 :] @ vector for at, vector in enumerate(vectors)]).clip(0)
     return fcluster(linkage(distances, "average"), 1 - cosine, "distance") - 1
 
 
@@ -52,36 +65,38 @@ def centres_of(reasons: Sequence[ListedReason], embed: Embedder) -> np.ndarray:
     return unit(np.add.reduceat(vectors, np.cumsum([0, *map(len, examples)], dtype=int)[:-1]))
 
 
-def assign(statements: Statements, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each statement's nearest centre, or -1 if it fits none, and its cosine with it."""
-    rows, (vectors, makes_point, _) = statements.table.row.to_numpy(), statements.embeddings
-    nearest, cosines = np.full(len(rows), -1), np.zeros(len(rows), np.float32)
-    for first in range(0, len(rows) if len(centres) else 0, _CHUNK):
-        part = slice(first, first + _CHUNK)
-        table = vectors[rows[part]].astype(np.float32) @ centres.T
-        nearest[part], cosines[part] = table.argmax(1), table.max(1)
-    return np.where((cosines >= _FIT) & (makes_point[rows] >= _MAY_MAKE_POINT), nearest, -1), cosines
+def assign(statements: Statements, centres: np.ndarray) -> np.ndarray:
+    """Give each statement's nearest centre, or -1 if it fits none."""
+    vectors, makes_point, _ = statements.embeddings
+    rows, places = np.unique(statements.table.row, return_inverse=True)
+    nearest = np.full(len(rows), -1)
+    for first in range(0, len(rows) if len(centres) else 0, CHUNK):
+        cosines = vectors[rows[first : first + CHUNK]].astype(np.float32) @ centres.T
+        nearest[first : first + CHUNK] = np.where(cosines.max(1) >= _FIT, cosines.argmax(1), -1)
+    return np.where(makes_point[rows] >= _MAY_MAKE_POINT, nearest, -1)[places]
 
 
-def merit(statements: Statements, cosines: np.ndarray) -> np.ndarray:
-    """Score statements as quotes and names: near their reason's centre, and whole."""
-    is_headline = statements.embeddings.is_headline[statements.table.row].astype(np.float32)
-    return cosines + _HEADLINE_WEIGHT * np.log(is_headline.clip(1e-3))
+def match_reasons(statements: Statements, kind: str, listed: list[ListedReason], embed: Embedder) -> Matches:
+    """Count the statements of one kind under the user's reasons, and under new ones for the points that those lack.
 
-
-def find_reasons(
-    statements: Statements, kind: str, listed: np.ndarray, taken: set[str], least_reviews: int
-) -> list[ListedReason]:
-    """Find the reasons that are not listed already, the largest first.
-
-    Args:
-        statements: Those of one kind.
-        kind: That kind.
-        listed: The centres of the user's reasons.
-        taken: The folded names that other reasons have. The new ones are added to it.
-        least_reviews: How many reviews must make a point.
+    `listed` may have reasons of other kinds, whose names a new one does not take.
     """
-    table, embeddings = statements
+    table, known = statements.table, [reason for reason in listed if reason.kind == kind]
+    found = find_reasons(statements, kind, centres_of(known, embed), {fold(reason.name) for reason in listed})
+    nearest = assign(statements, centres_of([*known, *found], embed))
+    reviews = table.review.groupby(nearest - len(known)).nunique()
+    reasons = [*known, *(reason for at, reason in enumerate(found) if reviews.get(at, 0) >= statements.least_reviews)]
+    centres = centres_of(reasons, embed)
+    nearest, closeness = assign(statements, centres), np.full(len(table), np.nan, np.float32)
+    # The best quotes are typical of their reason, and say what its name says.
+    for at, direction in enumerate((centres + embed([reason.name for reason in reasons]).vectors) / 2):
+        closeness[nearest == at] = statements.embeddings.vectors[table.row[nearest == at]] @ direction
+    return Matches(reasons, nearest, closeness)
+
+
+def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: set[str]) -> list[ListedReason]:
+    """Find the reasons that lie at none of the `known` centres, the largest first, under names not yet `taken`."""
+    table, embeddings, least_reviews = statements
     sample = table[embeddings.makes_point[table.row] >= _MAKES_POINT].drop_duplicates(["review", "row"])
     sample = sample.sort_values("row", kind="stable")  # So that the order of the reviews changes nothing.
     if len(sample) > MAX_CLUSTERED:
@@ -102,20 +117,21 @@ def find_reasons(
         np.concatenate([pieces[at] for at in joined])
         for joined in pd.Series(range(len(pieces))).groupby(cluster(centres(pieces), _SAME)).indices.values()
     ]
-    groups = large(assign(Statements(sample, embeddings), centres(groups))[0])[:MAX_FOUND]
+    groups = large(assign(statements._replace(table=sample), centres(groups)))[:MAX_FOUND]
 
-    found = []
+    found, taken = [], set(taken)
     for rows, centre in zip(groups, centres(groups), strict=True):
-        members = Statements(sample.iloc[rows], embeddings)
-        if (listed @ centre).max(initial=0) < _SAME and (name := _name(members, vectors[rows] @ centre, taken)):
+        texts, is_headline = sample.text.iloc[rows].tolist(), embeddings.is_headline[sample.row.iloc[rows]]
+        merits = vectors[rows] @ centre + _HEADLINE_WEIGHT * np.log(is_headline.astype(float).clip(1e-3))
+        if (known @ centre).max(initial=0) < _SAME and (name := _name(texts, merits, taken)):
             taken.add(fold(name))
-            found.append(ListedReason(name, kind, _examples(members.table.text.tolist(), vectors[rows], centre)))
+            found.append(ListedReason(name, kind, _examples(texts, vectors[rows], centre)))
     return found
 
 
-def _name(members: Statements, cosines: np.ndarray, taken: set[str]) -> str | None:
-    for at in np.argsort(-merit(members, cosines), kind="stable"):
-        text = members.table.text.iloc[at].strip(" .,;:!-–—…。、！")
+def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
+    for at in np.argsort(-merits, kind="stable"):
+        text = texts[at].strip(" .,;:!-–—…。、！")
         if text and fold(text) not in taken:
             text = text.lower() if text.isupper() else text
             return text[0].upper() + text[1:]
@@ -125,7 +141,8 @@ def _name(members: Statements, cosines: np.ndarray, taken: set[str]) -> str | No
 def _examples(texts: list[str], vectors: np.ndarray, centre: np.ndarray) -> tuple[str, ...]:
     """Choose statements one at a time, each the one that brings their mean nearest to the centre."""
     penalties = np.array([0.02 if len(text) > _LONG else 0.0 for text in texts])
-    chosen, total = [], np.zeros_like(centre)
+    chosen: list[str] = []
+    total = np.zeros_like(centre)
     while len(chosen) < EXAMPLES and np.isfinite(penalties).any():
         best = int((unit(total + vectors) @ centre - penalties).argmax())
         chosen.append(texts[best])

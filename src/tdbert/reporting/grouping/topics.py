@@ -7,15 +7,14 @@ import pandas as pd
 
 from ..spellings import fold
 from .embedding import Embedder
-from .reasons import centres_of, cluster, unit
+from .reasons import CHUNK, centres_of, cluster, unit
 from .topics_file import OTHER, OVERALL, ListedReason, Topic, can_be_written
 
 MAX_FOUND_TOPICS = 18  # Beside "Overall" and "Other".
 # Cosines: the mean between two groups of reasons that are one topic, and the least from an opinion to its topic.
 _JOIN, _FIT = 0.45, 0.2
-_TARGET_WEIGHT, _COUNT_WEIGHT = 0.5, 0.05
+_TARGET_WEIGHT, _COUNT_WEIGHT = 0.33, 0.05
 _LONGEST_NAME, _CANDIDATES = 30, 30
-_CHUNK = 10_000
 
 
 def find_topics(reasons: Sequence[ListedReason], members: pd.DataFrame, embed: Embedder) -> list[Topic]:
@@ -52,28 +51,29 @@ def _name(targets: pd.Series, centre: np.ndarray, embed: Embedder) -> str | None
     return name[0].upper() + name[1:]
 
 
-def nearness(
-    vectors: np.ndarray, rows: np.ndarray, targets: pd.Series, topics: Sequence[Topic], embed: Embedder
-) -> np.ndarray:
-    """Give `[opinions, topics]`: how near each statement and its target are to a topic's name, words or reasons.
+def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence[Topic], embed: Embedder) -> np.ndarray:
+    """Give the topic whose name, words or reasons each statement and its target are nearest, or else "Other".
 
     Args:
+        opinions: Has `row` and `target_row`, which are rows of `vectors`. Without a target, the two are the same.
         vectors: Those of the statements and the targets.
-        rows: Each opinion's statement, as a row of `vectors`.
-        targets: Each opinion's target, as a row of `vectors`, or missing.
-        topics: Of these, "Other" is as near as the least that fits any.
+        topics: One of them is "Other".
         embed: The sentence encoder.
     """
     hints = [
         np.vstack([embed([topic.name, *topic.words]).vectors, centres_of(topic.reasons, embed)]) for topic in topics
     ]
     firsts, all_hints = np.cumsum([0, *map(len, hints)])[:-1], embed.for_topics(np.vstack(hints))
-    cosines = np.empty((len(vectors), len(topics)), np.float16)
-    for first in range(0, len(vectors), _CHUNK):
-        part = slice(first, first + _CHUNK)
-        cosines[part] = np.maximum.reduceat(embed.for_topics(vectors[part]) @ all_hints.T, firsts, axis=1)
-    scores, has_target = cosines[rows], targets.notna().to_numpy()
-    scores[has_target] += _TARGET_WEIGHT * cosines[targets[has_target].astype(int)]
-    scores[has_target] /= 1 + _TARGET_WEIGHT
-    scores[:, [fold(topic.name) == fold(OTHER) for topic in topics]] = _FIT
-    return scores
+    other = [fold(topic.name) for topic in topics].index(fold(OTHER))
+
+    def cosines(rows: np.ndarray) -> np.ndarray:
+        return np.maximum.reduceat(embed.for_topics(vectors[rows]) @ all_hints.T, firsts, axis=1)
+
+    pairs, places = np.unique(opinions[["row", "target_row"]].to_numpy(), axis=0, return_inverse=True)
+    nearest = np.empty(len(pairs), int)
+    for first in range(0, len(pairs), CHUNK):
+        statements, targets = pairs[first : first + CHUNK].T
+        scores = (1 - _TARGET_WEIGHT) * cosines(statements) + _TARGET_WEIGHT * cosines(targets)
+        scores[:, other] = _FIT
+        nearest[first : first + CHUNK] = scores.argmax(1)
+    return nearest[places.reshape(-1)]
