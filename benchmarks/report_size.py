@@ -7,6 +7,7 @@ Opening needs `chromium` on PATH and the `dev` extra.
 
 import argparse
 import json
+import os
 import random
 import resource
 import shutil
@@ -68,8 +69,9 @@ def main() -> None:
         joined, page = Path(folder) / "joined.jsonl", Path(folder) / "report.html"
         write_joined(args.predictions, joined, args.rows)
         flags = ["--output", page, "--group_by", "product", "--date_column", "date", "--rating_column", "stars"]
+        empty_cache = os.environ | {"HF_ASSETS_CACHE": str(Path(folder) / "cache")}  # So that all is embedded.
         started = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "tdbert", "report", joined, *flags], check=True)
+        subprocess.run([sys.executable, "-m", "tdbert", "report", joined, *flags], check=True, env=empty_cache)
         seconds, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         print(f"\n{args.rows:,} reviews, in {joined.stat().st_size / 1e6:.0f} MB of predictions")
         print(f"page: {page.stat().st_size / 1e6:.2f} MB")
