@@ -1,38 +1,12 @@
-// What any page needs: its data, a way to build elements, and charts in the page's style.
+// What any page needs: its data, and a way to build elements.
 "use strict";
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
-const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
 /** Build an element. A string among the children becomes text, never HTML. */
 function el(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children.flat().filter(Boolean));
   return element;
-}
-
-/** Plotly reads tags in labels and hover text, so a user's words go through this. */
-const chartText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-
-const chartLibrary = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
-
-/** Draw Plotly traces of any kind in an element, once the library has loaded. `aria-busy` is set until then. */
-async function drawChart(element, traces, layout) {
-  element.ariaBusy = "true";
-  await chartLibrary;
-  const axis = { gridcolor: cssColour("line"), zeroline: false, fixedrange: true, automargin: true, ticklabelstandoff: 6 };
-  const font = { family: getComputedStyle(document.body).fontFamily, size: 12, color: cssColour("soft") };
-  const look = {
-    font,
-    margin: { t: 12, r: 12, b: 24, l: 24 },
-    showlegend: false,
-    dragmode: false,
-    hoverlabel: { bgcolor: cssColour("ink"), bordercolor: cssColour("ink"), font: { ...font, color: "#fff" } },
-    ...layout,
-    xaxis: { ...axis, ...layout.xaxis },
-    yaxis: { ...axis, ...layout.yaxis },
-  };
-  await Plotly.newPlot(element, traces, look, { displayModeBar: false, responsive: true });
-  element.ariaBusy = null;
 }

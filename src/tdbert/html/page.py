@@ -10,15 +10,25 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 
 def render_page(
-    template: str, *, package: str, styles: Sequence[str], scripts: Sequence[str], data: object, **context: object
+    template: str,
+    *,
+    package: str,
+    styles: Sequence[str],
+    scripts: Sequence[str],
+    data: object,
+    with_plotly: bool = True,
+    **context: object,
 ) -> bytes:
     """Fill a package's template, which extends `page.html`. The `context` is escaped.
 
-    Its `styles` follow `page.css`. Its `scripts` follow `page.js`, which gives them `el`, `drawChart` and `DATA`.
+    Its `styles` follow `page.css`. Its `scripts` follow `page.js`, which gives them `el` and `DATA`.
+    `with_plotly` also gives them `drawChart`, and adds about 5 MB.
     """
-    scripts = _read(__package__, "page.js") + _read(package, *scripts)
-    # The library comes last, so that the page can be read while the browser is still parsing it.
-    scripts += _read("plotly", "package_data/plotly.min.js")
+    scripts = _read(package, *scripts)
+    if with_plotly:
+        # The library comes last, so that the page can be read while the browser is still parsing it.
+        scripts = [*_read(__package__, "charts.js"), *scripts, *_read("plotly", "package_data/plotly.min.js")]
+    scripts = [*_read(__package__, "page.js"), *scripts]
     digests = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
     loader = ChoiceLoader([PackageLoader(package, ""), PackageLoader(__package__, "")])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)

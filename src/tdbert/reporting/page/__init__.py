@@ -1,12 +1,5 @@
-"""The report's page."""
+"""The report's page: one HTML file that holds the findings, the reviews, and the scripts that show them."""
 
-from collections.abc import Sequence
-from html import escape
+from .building import build_page
 
-from tdbert.reporting.result import Report
-from tdbert.reporting.terminal import format_report
-
-
-def build_page(report: Report, file_names: Sequence[str]) -> bytes:
-    """Give the page as plain text, until its scripts and template have moved here."""
-    return f'<meta charset="utf-8"><pre>{escape(format_report(report, file_names))}</pre>'.encode()
+__all__ = ["build_page"]
