@@ -44,7 +44,7 @@ def test_the_readmes_commands_install_and_test_and_suit_powershell():
 
 def test_the_first_command_leads_from_the_example_to_a_report(first_report):
     assert "Model: tdbert:fast." in first_report and "Rows: 400." in first_report
-    assert "Fix first" in Path("runs/report.html").read_text(encoding="utf-8")
+    assert "<h2>Problems</h2>" in Path("runs/report.html").read_text(encoding="utf-8")
     assert Path("runs/report.xlsx").exists()
 
 

@@ -51,6 +51,7 @@ function groupTable({ name: column, isVersions, groups }) {
     { title: isVersions ? "Version, latest first" : "Group", cell: ({ name }) => named(name) },
     { title: "Reviews", cell: ({ name }) => countLink(inGroup(column, name)) },
     { title: "With a complaint", cell: share("complaints") },
+    groups.some(({ trend }) => trend?.isClear) && { title: "Trend of complaints", cell: ({ trend }) => trend && datedTrend(trend, -1) },
     { title: "With praise", cell: share("likes") },
     DATA.rating && { title: ratingTitle(), cell: ({ meanRating }) => (meanRating === null ? "–" : ratingInWords(meanRating)) },
     reasonNames("problem").length > 0 && { title: "Commonest problem", isText: true, cell: commonestProblem },

@@ -20,10 +20,10 @@ function drawDialog(selection) {
 
 /** What the report estimated for exactly this selection, if anything. */
 function estimatesFor(selection) {
+  const isOfComplaints = selection.stance === "complaints";
+  if (isOfComplaints && !subjectOf(selection)) return { trend: complaintTrend(without(selection, "stance")) };
   if (isNarrowed(selection)) return undefined;
-  if (selection.reason) return REASONS.get(selection.reason);
-  if (selection.stance !== "complaints") return undefined;
-  return subjectOf(selection) ? TOPICS.get(selection.topic) : { trend: DATA.trend };
+  return isOfComplaints ? TOPICS.get(selection.topic) : REASONS.get(selection.reason);
 }
 
 function summaryOf(selection) {

@@ -99,7 +99,10 @@ def _comparison(comparison: Comparison) -> Json:
     return {
         "name": comparison.name,
         "isVersions": comparison.is_versions,
-        "groups": [{"name": group.name, "meanRating": group.mean_rating} for group in comparison.groups],
+        "groups": [
+            {"name": group.name, "meanRating": group.mean_rating, "trend": _trend(group.trend)}
+            for group in comparison.groups
+        ],
         "differences": list(map(_difference, comparison.differences)),
         "paired": list(comparison.paired),
         "pairDifferences": list(map(_difference, comparison.pair_differences)),

@@ -39,13 +39,18 @@ function drawOverview(scope) {
   fill(byId("overview"), !isNarrowed(scope) && risingStrip(), el("div", { className: "overview" }, problems, side));
 }
 
+/** The rising problems and requests, and then the groups in which complaints are rising. */
 function risingStrip() {
-  const item = (name) => {
-    const { trend } = REASONS.get(name);
-    return el("li", {}, trendBadge(trend, -1), " ", nameLink({ reason: name }), " ", small(trend.text));
-  };
-  const list = expandable(DATA.rising, SHOWN_RISING, (names) => el("ul", {}, names.map(item)));
-  return DATA.rising.length > 0 && el("section", { id: "rising", className: "rising" }, el("h2", {}, "New or rising"), list);
+  const reasons = DATA.rising.map((name) => [nameLink({ reason: name }), REASONS.get(name).trend]);
+  const groups = DATA.comparisons.flatMap(({ name: column, groups }) =>
+    groups.filter(({ trend }) => trend?.direction === "rising").map(({ name, trend }) => {
+      const link = reviewsLink({ ...inGroup(column, name), stance: "complaints" }, "Complaints in ", named(`${column}: ${name}`));
+      return [Object.assign(link, { className: "name" }), trend];
+    }),
+  );
+  const item = ([link, trend]) => el("li", {}, trendBadge(trend, -1), " ", link, " ", small(trend.text));
+  const list = expandable([...reasons, ...groups], SHOWN_RISING, (shown) => el("ul", {}, shown.map(item)));
+  return reasons.length + groups.length > 0 && el("section", { id: "rising", className: "rising" }, el("h2", {}, "New or rising"), list);
 }
 
 /** The columns beside a reason's count. Effects and trends are known for all reviews only, and not for a group. */

@@ -8,8 +8,6 @@ const note = (...children) => el("p", { className: "note" }, ...children);
 const small = (...children) => el("small", {}, ...children);
 /** A user's words, which may run from right to left. */
 const named = (name) => el("bdi", {}, name);
-/** Words for a screen reader, where the eye has a column's heading. */
-const unseen = (text) => el("span", { className: "unseen" }, text);
 const button = (label, onclick) => el("button", { type: "button", className: "link", onclick }, label);
 const joined = (parts, separator) => parts.filter(Boolean).flatMap((part, at) => (at ? [separator, part].flat() : part));
 const fill = (element, ...children) => element.replaceChildren(...children.flat().filter(Boolean));
@@ -71,7 +69,7 @@ function bar(fraction) {
 }
 
 function effectInWords(effect) {
-  if (!effect) return small("Too few to tell");
+  if (!effect) return small("Cannot tell");
   return el("span", { className: effect.isClear ? "effect" : "effect unclear" }, el("b", {}, effect.value), " ", small(effect.interval));
 }
 
