@@ -60,7 +60,12 @@ function chart(allPoints, { bottom, top, inWords, trend, tone, column, selection
     plot,
     labels("ends", ends),
   );
-  const key = [levels.length > 0 && "The lines are the two stretches compared.", points.some(({ base }) => base && base < FEW_REVIEWS) && `Pale bars have under ${FEW_REVIEWS} reviews.`];
+  const key = [
+    levels.length > 0 && "The lines are the two stretches compared.",
+    points.some(({ base }) => base && base < FEW_REVIEWS) && `Pale bars have under ${FEW_REVIEWS} reviews.`,
+    points.some(({ value }) => value > top) && `Those above ${inWords(top)} are cut off.`,
+    points.length < allPoints.length && `These are the last ${points.length} ${DATA.timeline.period}s.`,
+  ];
   const periods = { title: capitalised(DATA.timeline.period), cell: ({ period }) => capitalised(periodName(period)) };
   const figures = disclosure(`Table by ${DATA.timeline.period}`, () => table([periods, column], allPoints.filter(({ base }) => base)));
   return el("figure", { className: "timeline" }, picture, key.some(Boolean) && note(joined(key, " ")), figures);

@@ -9,7 +9,7 @@ function drawOpening(scope) {
   const isGroup = isNarrowed(scope);
   byId("headline").hidden = isGroup;
   byId("group-headline").hidden = !isGroup;
-  if (isGroup) fill(byId("group-headline"), named(scopeInWords(scope)), ". ", groupSentence(scope));
+  if (isGroup) fill(byId("group-headline"), groupSentence(scope));
   const total = (selection, words) => el("span", {}, countLink(selection), ` ${words}`);
   fill(
     byId("totals"),
@@ -26,7 +26,8 @@ function groupSentence(scope) {
   const { rated, mean } = meanRating(reviewsOf(scope));
   const rating = rated && (DATA.rating.isShare ? `${percent(mean)} say yes to “${DATA.rating.column}”` : `the average rating is ${mean.toFixed(1)}`);
   const share = (stance) => percent(countOf({ ...scope, stance }) / count);
-  return `Of ${plural(count, "review")}, ${share("complaints")} have a complaint and ${rating || `${share("likes")} have praise`}.`;
+  const state = `${share("complaints")} have a complaint and ${rating || `${share("likes")} have praise`}`;
+  return [`Of ${plural(count, "review")} (`, named(scopeInWords(scope)), `), ${state}.`];
 }
 
 function drawOverview(scope) {
@@ -44,7 +45,7 @@ function risingStrip() {
   const reasons = DATA.rising.map((name) => [nameLink({ reason: name }), REASONS.get(name).trend]);
   const groups = DATA.comparisons.flatMap(({ name: column, groups }) =>
     groups.filter(({ trend }) => trend?.direction === "rising").map(({ name, trend }) => {
-      const link = reviewsLink({ ...inGroup(column, name), stance: "complaints" }, "Complaints in ", named(`${column}: ${name}`));
+      const link = reviewsLink({ ...inGroup(column, name), stance: "complaints" }, "All complaints (", named(`${column}: ${name}`), ")");
       return [Object.assign(link, { className: "name" }), trend];
     }),
   );
