@@ -34,7 +34,14 @@ def build_page(report: Report, file_names: Sequence[str]) -> bytes:
     rest = f"The rest are in {report.source}."
     if listing := next((name for name in file_names if name.endswith("opinions.csv")), None):
         rest = f"The rest are in {report.source}, and {listing} gives their rows and quotes."
-    data = describe_figures(report) | {"rest": rest, "counts": pack_counts(report), "texts": pack_texts(report, held)}
+    # Dates that were saved as a month or a year all fall on its first day, which is then not named.
+    has_days = not report.reviews.date.dropna().dt.is_month_start.all()
+    data = describe_figures(report) | {
+        "rest": rest,
+        "hasDays": has_days,
+        "counts": pack_counts(report),
+        "texts": pack_texts(report, held),
+    }
     return render_page(
         "report.html",
         package=__package__,
@@ -46,5 +53,6 @@ def build_page(report: Report, file_names: Sequence[str]) -> bytes:
         phrases=phrases,
         held=len(held),
         rest=rest,
+        has_days=has_days,
         file_names=file_names,
     )

@@ -40,7 +40,7 @@ function reviewItem(review, selection) {
     subject !== "reason" && [...new Set(marks.map(sentimentOf))].map(capitalised).join(" and "),
     marks.length > 0 && marks.every((mark) => mark.isDoubtful) && "The model is unsure",
     REVIEWS.rating[review] !== null && ratingOf(review),
-    date && dayInWords(date),
+    date && (DATA.hasDays ? dayInWords(date) : periodName(REVIEWS.period.nameAt(review))),
     ...[...REVIEWS.groups].map(([name, column]) => `${name}: ${column.nameAt(review)}`),
     `row ${number(row)}`,
   ];

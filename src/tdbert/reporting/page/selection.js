@@ -62,15 +62,18 @@ function reviewsTaking(stance, opinions, sentiments) {
   return reviews;
 }
 
-const reviewsByStance = new Map();
+const unscopedReviews = new Map();
 
 function reviewsOf(selection, isInScope = scopeTest(selection)) {
   const subject = subjectOf(selection);
   const stance = STANCES.get(selection.stance);
-  if (subject) return reviewsTaking(stance, OPINIONS[subject].positionsOf(selection[subject]), sentimentsFor(subject)).filter(isInScope);
-  if (!stance) return REVIEWS.all.filter(isInScope);
-  if (!reviewsByStance.has(stance)) reviewsByStance.set(stance, reviewsTaking(stance, OPINIONS.all, OPINIONS.sentiment));
-  return reviewsByStance.get(stance).filter(isInScope);
+  if (!subject && !stance) return REVIEWS.all.filter(isInScope);
+  const key = JSON.stringify([subject, selection[subject], selection.stance]);
+  if (!unscopedReviews.has(key)) {
+    const opinions = subject ? OPINIONS[subject].positionsOf(selection[subject]) : OPINIONS.all;
+    unscopedReviews.set(key, reviewsTaking(stance, opinions, sentimentsFor(subject)));
+  }
+  return unscopedReviews.get(key).filter(isInScope);
 }
 
 const knownCounts = new Map();
