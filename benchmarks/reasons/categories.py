@@ -1,0 +1,24 @@
+"""The top-level category of an opinion that a model has found in `hotels` or `dining`."""
+
+from tdbert.modeling.schema import FoundOpinion, Opinion, Prediction, Record, Target, all_targets
+
+
+def plain_name(category: str) -> str:
+    return category.partition("#")[0].lower().replace("_", " ").replace("food drinks", "food and drinks")
+
+
+def overlaps(one: Target | Opinion, other: Prediction | FoundOpinion) -> bool:
+    return None not in (one["start"], other["start"]) and one["start"] < other["end"] and other["start"] < one["end"]
+
+
+def true_category(record: Record, found: Prediction, opinion: FoundOpinion | None) -> str | None:
+    """Give the category of the labelled opinions that match best, or `None` if there are none or they disagree."""
+    matches: dict[int, set[str]] = {}
+    for target in all_targets(record):
+        same_target = overlaps(target, found) or target["start"] is found["start"] is None
+        for labelled in target["opinions"]:
+            if overlaps(labelled, opinion or found) or overlaps(target, found):
+                merit = 2 * same_target + overlaps(labelled, opinion or found)
+                matches.setdefault(merit, set()).add(plain_name(labelled["category"]))
+    best = matches[max(matches)] if matches else set()
+    return best.pop() if len(best) == 1 else None
