@@ -1,0 +1,1 @@
+"""Grouping statements into reasons, and reasons into topics."""

@@ -1,0 +1,151 @@
+"""Finding the points that many statements make, and the statements that make each.
+
+A reason is defined by a few examples, and a statement belongs to the reason whose examples it is nearest. So the lines
+of a topics file are all that is needed to count the same reasons again, in these reviews or in later ones.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from ..spellings import fold
+from .embedding import Embedder, Embeddings
+from .topics_file import ListedReason
+
+MAX_CLUSTERED, MAX_FOUND, EXAMPLES = 5000, 100, 8
+# Cosines: the mean between two clusters that are joined, from a statement to its reason's centre, and between two
+# centres that stand for the same point.
+_JOIN, _FIT, _SAME = 0.45, 0.6, 0.8
+_MAKES_POINT, _MAY_MAKE_POINT = 0.5, 0.2
+_HEADLINE_WEIGHT, _LONG = 0.05, 80
+CHUNK = 10_000
+
+
+class Statements(NamedTuple):
+    """The statements of one kind.
+
+    Attributes:
+        table: Has `review`, `text`, and `row`, which is a row of `embeddings`.
+        least_reviews: How many reviews must make a point for it to be a reason.
+    """
+
+    table: pd.DataFrame
+    embeddings: Embeddings
+    least_reviews: int
+
+
+class Matches(NamedTuple):
+    """Reasons and, for each statement, its index in them or -1, and how well it says that one."""
+
+    reasons: list[ListedReason]
+    nearest: np.ndarray
+    closeness: np.ndarray
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale vectors to length 1."""
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+
+
+def cluster(vectors: np.ndarray, cosine: float) -> np.ndarray:
+    """Number the clusters of average linkage, which joins two while their members' mean cosine is this or more."""
+    if len(vectors) < 2:
+        return np.zeros(len(vectors), int)
+    distances = np.concatenate([1 - vectors[at + 1 :] @ vector for at, vector in enumerate(vectors)]).clip(0)
+    return fcluster(linkage(distances, "average"), 1 - cosine, "distance") - 1
+
+
+def centres_of(reasons: Sequence[ListedReason], embed: Embedder) -> np.ndarray:
+    """Give the mean direction of each reason's examples."""
+    examples = [reason.examples or (reason.name,) for reason in reasons]
+    vectors = embed([text for texts in examples for text in texts]).vectors.astype(np.float32)
+    return unit(np.add.reduceat(vectors, np.cumsum([0, *map(len, examples)], dtype=int)[:-1]))
+
+
+def assign(statements: Statements, centres: np.ndarray) -> np.ndarray:
+    """Give each statement's nearest centre, or -1 if it fits none."""
+    vectors, makes_point, _ = statements.embeddings
+    rows, places = np.unique(statements.table.row, return_inverse=True)
+    nearest = np.full(len(rows), -1)
+    for first in range(0, len(rows) if len(centres) else 0, CHUNK):
+        cosines = vectors[rows[first : first + CHUNK]].astype(np.float32) @ centres.T
+        nearest[first : first + CHUNK] = np.where(cosines.max(1) >= _FIT, cosines.argmax(1), -1)
+    return np.where(makes_point[rows] >= _MAY_MAKE_POINT, nearest, -1)[places]
+
+
+def match_reasons(statements: Statements, kind: str, listed: list[ListedReason], embed: Embedder) -> Matches:
+    """Count the statements of one kind under the user's reasons, and under new ones for the points that those lack.
+
+    `listed` may have reasons of other kinds, whose names a new one does not take.
+    """
+    table, known = statements.table, [reason for reason in listed if reason.kind == kind]
+    found = find_reasons(statements, kind, centres_of(known, embed), {fold(reason.name) for reason in listed})
+    nearest = assign(statements, centres_of([*known, *found], embed))
+    reviews = table.review.groupby(nearest - len(known)).nunique()
+    reasons = [*known, *(reason for at, reason in enumerate(found) if reviews.get(at, 0) >= statements.least_reviews)]
+    centres = centres_of(reasons, embed)
+    nearest, closeness = assign(statements, centres), np.full(len(table), np.nan, np.float32)
+    # The best quotes are typical of their reason, and say what its name says.
+    for at, direction in enumerate((centres + embed([reason.name for reason in reasons]).vectors) / 2):
+        closeness[nearest == at] = statements.embeddings.vectors[table.row[nearest == at]] @ direction
+    return Matches(reasons, nearest, closeness)
+
+
+def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: set[str]) -> list[ListedReason]:
+    """Find the reasons that lie at none of the `known` centres, the largest first, under names not yet `taken`."""
+    table, embeddings, least_reviews = statements
+    sample = table[embeddings.makes_point[table.row] >= _MAKES_POINT].drop_duplicates(["review", "row"])
+    sample = sample.sort_values("row", kind="stable")  # So that the order of the reviews changes nothing.
+    if len(sample) > MAX_CLUSTERED:
+        sample = sample.sample(MAX_CLUSTERED, random_state=0)
+    vectors = embeddings.vectors[sample.row].astype(np.float32)
+    reviews = sample.review.to_numpy()
+
+    def large(labels: np.ndarray) -> list[np.ndarray]:
+        groups = [rows for label, rows in pd.Series(labels).groupby(labels).indices.items() if label >= 0]
+        return sorted((rows for rows in groups if len(set(reviews[rows])) >= least_reviews), key=len, reverse=True)
+
+    def centres(groups: list[np.ndarray]) -> np.ndarray:
+        return unit(np.array([vectors[rows].mean(0) for rows in groups]).reshape(-1, vectors.shape[1]))
+
+    # Linkage leaves one point in pieces where its wordings vary much, but the pieces have nearly the same centre.
+    pieces = large(cluster(vectors, _JOIN))
+    groups = [
+        np.concatenate([pieces[at] for at in joined])
+        for joined in pd.Series(range(len(pieces))).groupby(cluster(centres(pieces), _SAME)).indices.values()
+    ]
+    groups = large(assign(statements._replace(table=sample), centres(groups)))[:MAX_FOUND]
+
+    found, taken = [], set(taken)
+    for rows, centre in zip(groups, centres(groups), strict=True):
+        texts, is_headline = sample.text.iloc[rows].tolist(), embeddings.is_headline[sample.row.iloc[rows]]
+        merits = vectors[rows] @ centre + _HEADLINE_WEIGHT * np.log(is_headline.astype(float).clip(1e-3))
+        if (known @ centre).max(initial=0) < _SAME and (name := _name(texts, merits, taken)):
+            taken.add(fold(name))
+            found.append(ListedReason(name, kind, _examples(texts, vectors[rows], centre)))
+    return found
+
+
+def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
+    for at in np.argsort(-merits, kind="stable"):
+        text = texts[at].strip(" .,;:!-–—…。、！")
+        if text and fold(text) not in taken:
+            text = text.lower() if text.isupper() else text
+            return text[0].upper() + text[1:]
+    return None
+
+
+def _examples(texts: list[str], vectors: np.ndarray, centre: np.ndarray) -> tuple[str, ...]:
+    """Choose statements one at a time, each the one that brings their mean nearest to the centre."""
+    penalties = np.array([0.02 if len(text) > _LONG else 0.0 for text in texts])
+    chosen: list[str] = []
+    total = np.zeros_like(centre)
+    while len(chosen) < EXAMPLES and np.isfinite(penalties).any():
+        best = int((unit(total + vectors) @ centre - penalties).argmax())
+        chosen.append(texts[best])
+        total += vectors[best]
+        penalties[[text.lower() == texts[best].lower() for text in texts]] = np.inf
+    return tuple(chosen)

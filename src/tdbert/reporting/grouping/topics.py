@@ -1,0 +1,79 @@
+"""Grouping reasons into topics, and finding the topic that each opinion is nearest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..spellings import fold
+from .embedding import Embedder
+from .reasons import CHUNK, centres_of, cluster, unit
+from .topics_file import OTHER, OVERALL, ListedReason, Topic, can_be_written
+
+MAX_FOUND_TOPICS = 18  # Beside "Overall" and "Other".
+# Cosines: the mean between two groups of reasons that are one topic, and the least from an opinion to its topic.
+_JOIN, _FIT = 0.45, 0.2
+_TARGET_WEIGHT, _COUNT_WEIGHT = 0.33, 0.05
+_LONGEST_NAME, _CANDIDATES = 30, 30
+
+
+def find_topics(reasons: Sequence[ListedReason], members: pd.DataFrame, embed: Embedder) -> list[Topic]:
+    """Group reasons by their subject, the largest group first, and name each by a target that its opinions have.
+
+    Args:
+        reasons: All that were found.
+        members: For each opinion that has one, `reason` (an index of `reasons`) and `target`.
+        embed: The sentence encoder.
+    """
+    centres = embed.for_topics(centres_of(reasons, embed))
+    sizes = np.bincount(members.reason, minlength=len(reasons))
+    groups = pd.Series(sizes).groupby(cluster(centres, _JOIN)).indices.values()
+    found: dict[str, Topic] = {}
+    for rows in sorted(groups, key=lambda rows: -sizes[rows].sum()):
+        if len(found) == MAX_FOUND_TOPICS:
+            break
+        targets = members.target[members.reason.isin(rows)]
+        if name := _name(targets, unit(sizes[rows] @ centres[rows]), embed):
+            topic = found.get(fold(name), Topic(name))  # Two groups with one name are one topic.
+            found[fold(name)] = topic._replace(reasons=(*topic.reasons, *(reasons[at] for at in rows)))
+    return [*found.values(), Topic(OVERALL), Topic(OTHER)]
+
+
+def _name(targets: pd.Series, centre: np.ndarray, embed: Embedder) -> str | None:
+    """The commonest target may be the whole thing, as "app" is, so what it means counts for more."""
+    counts = targets.dropna().astype(str).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    names = [name for name in counts.index if 0 < len(name) <= _LONGEST_NAME and can_be_written(name)]
+    names = [name for name in names if fold(name) not in (fold(OTHER), fold(OVERALL))][:_CANDIDATES]
+    if not names:
+        return None
+    scores = embed.for_topics(embed(names).vectors) @ centre + _COUNT_WEIGHT * np.log(counts[names].to_numpy())
+    name = names[scores.argmax()]
+    return name[0].upper() + name[1:]
+
+
+def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence[Topic], embed: Embedder) -> np.ndarray:
+    """Give the topic whose name, words or reasons each statement and its target are nearest, or else "Other".
+
+    Args:
+        opinions: Has `row` and `target_row`, which are rows of `vectors`. Without a target, the two are the same.
+        vectors: Those of the statements and the targets.
+        topics: One of them is "Other".
+        embed: The sentence encoder.
+    """
+    hints = [
+        np.vstack([embed([topic.name, *topic.words]).vectors, centres_of(topic.reasons, embed)]) for topic in topics
+    ]
+    firsts, all_hints = np.cumsum([0, *map(len, hints)])[:-1], embed.for_topics(np.vstack(hints))
+    other = [fold(topic.name) for topic in topics].index(fold(OTHER))
+
+    def cosines(rows: np.ndarray) -> np.ndarray:
+        return np.maximum.reduceat(embed.for_topics(vectors[rows]) @ all_hints.T, firsts, axis=1)
+
+    pairs, places = np.unique(opinions[["row", "target_row"]].to_numpy(), axis=0, return_inverse=True)
+    nearest = np.empty(len(pairs), int)
+    for first in range(0, len(pairs), CHUNK):
+        statements, targets = pairs[first : first + CHUNK].T
+        scores = (1 - _TARGET_WEIGHT) * cosines(statements) + _TARGET_WEIGHT * cosines(targets)
+        scores[:, other] = _FIT
+        nearest[first : first + CHUNK] = scores.argmax(1)
+    return nearest[places.reshape(-1)]
