@@ -16,7 +16,8 @@ OPEN_CORPORA = ("open-feedback", "everyday")
 # These are for research only, or state no terms. Of a text that several have, the first gives the labels.
 RESEARCH_CORPORA = (
     *("restaurant", "laptop", "restaurant16", "products", "hotels", "dining", "books", "clothing"),
-    *("restaurant-acos", "laptop-acos", "mams", "open-domain"),
+    *("restaurant-acos", "laptop-acos", "restaurant-aste", "laptop-aste", "restaurant16-aste", "restaurant15-aste"),
+    *("mams", "open-domain"),
 )
 MIXTURES = {
     "ready": OPEN_CORPORA,
