@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import torch
 
 from tdbert.modeling.windows import Window
+from tdbert.options import option
 
 # With a `batch_size`, this caps a batch of long rows, so that memory does not grow with the length of the texts.
 _TOKENS_PER_ROW = 128
@@ -28,6 +29,13 @@ def budget_for(device: torch.device, batch_size: int | None, cpu_tokens: int | N
     if batch_size is None:
         return Budget(tokens, tokens, padding)
     return Budget(batch_size, batch_size * _TOKENS_PER_ROW, padding)
+
+
+def advise_smaller(budget: Budget) -> tuple[str, str]:
+    """Give the option, and the advice, for batches that did not fit in a GPU."""
+    if half := budget.tokens // _TOKENS_PER_ROW // 2:
+        return "batch_size", f"Try {option('batch_size', half)} or less, or {option('device', 'cpu')}."
+    return "device", f"Try {option('device', 'cpu')}."
 
 
 def batches_of(rows: Iterable[tuple[Window, Owner]], budget: Budget) -> Iterator[list[tuple[Window, Owner]]]:

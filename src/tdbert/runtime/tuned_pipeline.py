@@ -25,9 +25,10 @@ from tdbert.modeling.schema import (
 )
 from tdbert.modeling.windows import Window
 
-from .batches import batches_of, budget_for
+from .batches import advise_smaller, batches_of, budget_for
 from .explanations import explain
 from .kernels import fast_linear_layers
+from .memory import explaining_full_gpu
 from .onnx.model import OnnxModel
 from .threads import one_ahead, run_batches
 
@@ -41,7 +42,9 @@ class TunedInference(Inference):
             budget = budget_for(model.device, self.options.batch_size, model.batch_tokens)
             model.run_batches(work, list(batches_of(rows, budget)))
         else:
-            run_batches(model, work, list(batches_of(rows, budget_for(model.device, self.options.batch_size))))
+            budget = budget_for(model.device, self.options.batch_size)
+            with explaining_full_gpu(partial(advise_smaller, budget)):
+                run_batches(model, work, list(batches_of(rows, budget)))
 
     def rows_to_tag(self, passages: list[Passage]) -> Rows:
         """Leave out the windows of a long passage that are far from all its given targets."""

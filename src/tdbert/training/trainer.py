@@ -15,6 +15,7 @@ from transformers.trainer_callback import TrainerControl, TrainerState
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.terminal import logger, progress
 from tdbert.options import OptionError, option
+from tdbert.runtime.memory import explaining_full_gpu
 from tdbert.runtime.models import TargetDependentModel
 
 from .activation_checkpointing import checkpointing_if_large
@@ -62,7 +63,8 @@ class EpochTrainer(Trainer):
     def fit(self, checkpoint: Path | None = None) -> dict[str, Tensor]:
         """Train afresh or from a checkpoint. The main process gets the weights."""
         try:
-            self.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
+            with explaining_full_gpu(self._advise_smaller):
+                self.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
         finally:
             if self.progress.bar is not None:
                 self.progress.bar.close()
@@ -70,6 +72,17 @@ class EpochTrainer(Trainer):
         if self.args.should_save and not all(weight.isfinite().all() for weight in weights.values()):
             raise ValueError(f"Training diverged: the weights are not numbers. Try a lower {option('learning_rate')}.")
         return weights
+
+    def _advise_smaller(self) -> tuple[str, str]:
+        """Give the option, and the advice, for the batch that did not fit in a GPU."""
+        is_evaluating = self.state.global_step > 0 and self.model is not None and not self.model.training
+        name = "per_device_eval_batch_size" if is_evaluating else "per_device_train_batch_size"
+        if not (half := getattr(self.args, name) // 2):
+            return "max_seq_length", f"Try a lower {option('max_seq_length')}, or a smaller encoder."
+        if is_evaluating:
+            return name, f"Try {option(name, half)} or less."
+        accumulation = option("gradient_accumulation_steps", 2 * self.args.gradient_accumulation_steps)
+        return name, f"Try {option(name, half)} with {accumulation}."
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         folder = Path(str(output_dir or self.args.output_dir))
