@@ -10,6 +10,7 @@ import pandas as pd
 
 from tdbert.data.rating_scale import read_scale
 from tdbert.data.reading_predictions import check_finished
+from tdbert.files.columns import fold_name
 from tdbert.files.tables import PathLike, Source, Table, as_names
 from tdbert.options import OptionError, option
 from tdbert.reporting.contacts import masking_messages
@@ -32,6 +33,7 @@ def report(
     output: PathLike,
     model: PathLike | None = None,
     text_column: Annotated[str | Sequence[str] | None, REPEATED] = None,
+    heading: str | None = None,
     topics: PathLike | Sequence[str] | None = None,
     rating_column: str | None = None,
     rating_scale: str | None = None,
@@ -64,6 +66,7 @@ def report(
         model: What to predict with, if the table has no predictions. By default it is tdbert:fast, or
             tdbert:multilingual if a tenth of the texts are not in English.
         text_column: The column with the text, if that is not plain to see. Repeat the flag for a title and a body.
+        heading: The question that the texts of a single column answer. By default it is the column's heading.
         topics: auto, none, names as in 'seats,food,delays', or a file of them. It is auto for a model with opinions.
         rating_column: A column of stars, marks or yes and no, to tell what each problem costs.
         rating_scale: The worst and the best rating, as in 1-5, or 5-1 if 1 is best. By default the data tells.
@@ -105,22 +108,22 @@ def report(
     is_raw = not holds_predictions(table)
     if not is_raw:
         table.sheet = None  # It is then that of the groups file.
-        if model is not None:
-            cure = f"Leave out {option('model')}, or give the reviews alone."
-            raise OptionError("model", f"{table.name} holds predictions already.", cure)
+        for name, given in (("model", model), ("heading", heading)):
+            if given is not None:
+                cure = f"Leave out {option(name)}, or give the reviews alone."
+                raise OptionError(name, f"{table.name} holds predictions already.", cure)
     mode = str(topics).strip().lower() if topics else None
     named_topics = read_topics(topics, encoding) if topics and mode not in ("auto", "none") else []
+    target_groups = {} if groups_file is None else read_groups(Table(groups_file, encoding, None if is_raw else sheet))
     request = Request(
-        group_by=[name for name in as_names(group_by) if name],
+        group_by=list({fold_name(name): name for name in as_names(group_by) if name}.values()),
         date_column=date_column,
         rating_column=rating_column,
         rating_scale=read_scale(rating_scale),
         id_column=id_column,
         text_columns=as_names(text_column),
         keep_contacts=keep_contacts,
-        target_groups={}
-        if groups_file is None
-        else read_groups(Table(groups_file, encoding, None if is_raw else sheet)),
+        target_groups=target_groups,
         date_order=date_order,
         period=period,
         since=read_since(since, date_order),
@@ -134,7 +137,7 @@ def report(
     )
     if topic_model and request.topics is not None:
         find_model(topic_model, "encoder")  # Now, and not after the long wait.
-    predicting = Predicting(model, precision, device, skip_bad_rows) if is_raw else None
+    predicting = Predicting(model, heading, precision, device, skip_bad_rows) if is_raw else None
     inputs = [*table.paths, *filter(None, [groups_file, topics_path(topics) if topics and named_topics else None])]
     with nullcontext() if keep_contacts else masking_messages():
         return write_report(table, page, request, predicting, inputs, overwrite)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from .output_files import describe_kept_topics, files_beside, find_leftovers, wr
 from .page import build_page
 from .reading.tables import Tables, read_tables
 from .request import Predicting, Request
-from .result import COMPLAINING, Report
+from .result import COMPLAINING, ReasonKind, Report
 from .source import Predicted, mark_reported, outdated_predictions, predict_reviews
 from .terminal import format_report
 
@@ -86,16 +87,9 @@ def make_report(table: Table, predicted: Predicted, request: Request) -> tuple[R
 def _group(tables: Tables, request: Request) -> Grouping:
     """Give the opinions their reasons and topics."""
     opinions = tables.opinions
-    cases = {
-        "verdict": opinions.kind == "verdict",
-        "request": opinions.kind == "request",
-        "problem": opinions.sentiment.isin(COMPLAINING),
-        "praise": opinions.sentiment == "praise",
-    }
-    kinds = pd.Series(np.select(list(cases.values()), list(cases), ""), opinions.index, object)
     sample = opinions.statement.iloc[:: len(opinions) // _LANGUAGE_SAMPLE + 1].tolist()
     embed = Embedder(request.topic_model or encoder_for(sample))
-    given = opinions.assign(reason_kind=kinds.mask(kinds.isin(["verdict", ""])))
+    given = opinions.assign(reason_kind=_reason_kinds(opinions))
     grouping = group_opinions(given, embed, request.topics or None, tables.language)
     tables.opinions = opinions.join(grouping.opinions)
     tables.notes.append(f"Topics are {'your own' if request.topics else 'automatic'}, grouped with {embed.name}.")
@@ -107,13 +101,25 @@ def _group(tables: Tables, request: Request) -> Grouping:
     return grouping
 
 
-def _describe_source(table: Table, predicted: Predicted, facts: Mapping[str, object], read: Sequence[str]) -> list[str]:
-    """Say which model read which columns."""
+def _reason_kinds(opinions: pd.DataFrame) -> pd.Series:
+    """Give the kind of reason that each opinion could make. Bare verdicts and neutral opinions make none."""
+    kinds = pd.Series(index=opinions.index, dtype=pd.CategoricalDtype(get_args(ReasonKind)))
+    kinds[opinions.sentiment == "praise"] = "praise"
+    kinds[opinions.sentiment.isin(COMPLAINING)] = "problem"
+    kinds[opinions.kind == "request"] = "request"
+    return kinds.mask(opinions.kind == "verdict")
+
+
+def _describe_source(table: Table, predicted: Predicted, facts: Mapping[str, Any], read: Sequence[str]) -> list[str]:
+    """Say which model read which columns, and as answers to what."""
     notes = ["The model is unknown: the predictions have no file of facts beside them."]
     if facts.get("model"):
         why = ", since a tenth of the texts or more are not in English" if predicted.is_chosen_by_language else ""
         notes = [f"Model: {facts['model']}{why}."]
-    notes.append(f"The reviews are read from {quote_all(read)}.")
+    headings = (heading for run in facts.get("headings", ()) for heading in run["by_column"].values())
+    questions = [heading for heading in dict.fromkeys(headings) if heading and heading not in read]
+    answers = f", as answers to {quote_all(questions)}" if questions else ""
+    notes.append(f"The reviews are read from {quote_all(read)}{answers}.")
     if predicted.unread_columns:
         notes[-1] += f" Other columns with text, which were not read: {quote_all(predicted.unread_columns, limit=5)}."
     if table.unread:

@@ -47,6 +47,7 @@ class Predicting:
     """How to predict, for a table that holds only reviews. Without a `model`, the texts' languages choose one."""
 
     model: PathLike | None
+    heading: str | None
     precision: str
     device: str | None
     skip_bad_rows: bool

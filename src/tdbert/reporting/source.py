@@ -77,7 +77,7 @@ def predictions_beside(page: Path) -> Path:
 def predict_reviews(table: Table, page: Path, request: Request, how: Predicting, overwrite: bool) -> Predicted:
     """Give the predictions for a table of reviews: those that lie beside the page, if any are the same, or new ones."""
     taken = [name for _, name in request.columns]
-    texts = Texts(table, request.text_columns or choose_text_column(table, taken))
+    texts = Texts(table, request.text_columns or choose_text_column(table, taken), heading=how.heading)
     unread = [] if request.text_columns else other_text_columns(table, [*taken, *texts.text_names])
     if unread:
         cure = f"To read {quote_all(unread, limit=3)} too, name each with {option('text_column')}."
@@ -149,11 +149,10 @@ def _kept_predictions(texts: Texts, page: Path, how: Predicting) -> dict[Path, d
 
 def _are_of(path: Path, facts: dict[str, Any], texts: Texts, how: Predicting) -> bool:
     """Whether some predictions are whole, and were made in the same way from the same columns."""
-    read = [fold_name(name) for name in as_names(facts["text_column"])], facts["encoding"], facts["sheet"]
-    if (
-        read != (list(map(fold_name, texts.text_names)), texts.table.encoding, texts.table.sheet)
-        or not facts["complete"]
-    ):
+    if list(map(fold_name, as_names(facts["text_column"]))) != list(map(fold_name, texts.text_names)):
+        return False
+    settings = {"heading": texts.heading, "encoding": texts.table.encoding, "sheet": texts.table.sheet}
+    if not facts["complete"] or any(facts.get(name) != value for name, value in settings.items()):
         return False
     if facts["targets_from"] != "extraction" or how.precision not in ("auto", facts["precision"]):
         return False
