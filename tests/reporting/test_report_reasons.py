@@ -63,20 +63,26 @@ def test_the_terminal_the_workbook_and_the_csv_file_tell_the_same(tmp_path, caps
     ]
     rise = "Rose around 30 Apr 2024, from 0% of 120 reviews to 25% of 80 reviews"
     sheet = [row for row in openpyxl.load_workbook(tmp_path / "r.xlsx").worksheets[0].values if any(row)]
-    assert [row[0] for row in sheet[1:]] == [
-        "Problems",
-        "late",
-        "hard",
-        "What people like",
-        "soft",
-        "New or rising",
-        "late",
-    ]
-    assert sheet[2] == ("late", 20, 0.1, "-4.0 (-4.0 to -4.0)", rise, "“Again the flight late”")
+    assert sheet[1][0] == "200 reviews from in.jsonl: 70 with a complaint, 50 with praise."
+    assert [row[:2] for row in sheet[2:4]] == [("New or rising", None), ("late", rise)]
+    assert [row[0] for row in sheet[4:]] == ["Problems", "late", "hard", "What people like", "soft"]
+    assert sheet[5] == ("late", 20, 0.1, "-4.0 (-4.0 to -4.0)", rise, "“Again the flight late”")
     assert sheet[0][0].startswith("Of 200 reviews, 35% have a complaint and the average rating is 4.3")
     printed = capsys.readouterr().out
     assert sheet[0][0] in printed and f"late. {rise}." in printed and "A newer model would do better." in printed
     assert "1. late: 20 reviews (10%), stars -4.0 (-4.0 to -4.0), new" in printed
+
+
+def test_a_group_with_rising_complaints_is_on_the_first_sheet_and_in_the_terminal(tmp_path, capsys):
+    # Halfway through, the late flights move from one shop to the other, so the total stays as it was.
+    shops = "AB" * 50 + "BA" * 50
+    rows = daily([opinions(text, shop=shop) for text, shop in zip([SOFT, LATE] * 100, shops, strict=True)])
+    options = {"group_by": ["shop", "shop"], "date_column": "day", "since": "2024-04-10"}
+    tdbert.report(write_reviews(tmp_path, rows), output=tmp_path / "r.html", **options)
+    rise = ("All complaints (shop: A)", "Rose around 11 Apr 2024, from 0% of 50 reviews to 100% of 50 reviews")
+    sheet = [row[:2] for row in openpyxl.load_workbook(tmp_path / "r.xlsx").worksheets[0].values if any(row)]
+    assert sheet[2:5] == [("New or rising", None), rise, ("Problems", "Reviews")]
+    assert "New or rising\n  {}. {}.\n\n".format(*rise) in capsys.readouterr().out
 
 
 def test_the_headline_names_a_rising_problem_that_the_total_hides(result):
@@ -87,12 +93,11 @@ def test_the_headline_names_a_rising_problem_that_the_total_hides(result):
     )
 
 
-def test_a_verdict_is_a_complaint_but_no_reason_and_a_request_is_apart(result, monkeypatch):
+def test_a_verdict_is_a_complaint_but_no_reason_and_a_request_is_apart(result):
     rows = [opinions(text) for text in ("[app|-awful]", "Please [|-add] a dark mode. Thanks", "The <b>[app|-slow]</b>")]
     marks = ("verdict", 0, 9), ("request", 7, 22), ("specific", 0, 19)
     for row, (kind, start, end) in zip(rows, marks, strict=True):
         row["predictions"][0]["opinions"][0] |= {"kind": kind, "statement": {"start": start, "end": end}}
-    monkeypatch.setattr("tdbert.reporting.reading.rows.read_predictions", lambda _: rows)
     report = result(rows)
     assert [(reason.name, reason.kind) for reason in report.reasons] == [("slow", "problem"), ("add", "request")]
     assert [" ".join(text.split()) for text in report.opinions.statement] == [

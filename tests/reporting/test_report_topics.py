@@ -74,7 +74,7 @@ def test_the_workbook_is_ready_to_send_and_a_review_stays_text(report, tmp_path)
     book = openpyxl.load_workbook(tmp_path / "r.xlsx")
     assert all(sheet.freeze_panes == "A2" and sheet.auto_filter.ref for sheet in book.worksheets[1:])
     assert not any(cell.data_type == "f" for sheet in book for row in sheet for cell in row)
-    first = [cell.value for cell in book["What to do"][4]]
+    first = [cell.value for cell in book["What to do"][5]]
     assert first[0].startswith("=HYP") and first[1] == 12 and book["Topics"]["A2"].value == "=Money"
     assert book["Opinions"]["D8"].value == "<r>hot</r>"
     assert {row[1].value for row in book["Groups"]} == {"Group", "Kettle", "Café"}

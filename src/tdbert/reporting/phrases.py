@@ -2,8 +2,9 @@
 
 from datetime import date
 
-from .result import Estimate, Rating, ReasonKind
+from .result import Estimate, Rating, ReasonKind, Report, Trend
 
+RISING, MAX_RISING = "New or rising", 5
 HEADINGS: dict[ReasonKind, str] = {"problem": "Problems", "request": "Requests", "praise": "What people like"}
 
 
@@ -46,3 +47,15 @@ def effect_in_words(effect: Estimate, rating: Rating) -> str:
         return f"{value} points ({low} to {high})"
     value, low, high = (f"{number:+z.1f}" for number in effect)
     return f"{value} ({low} to {high})"
+
+
+def name_rises(report: Report) -> list[tuple[str, Trend]]:
+    """Name the rising problems and requests, and then the groups in which complaints are rising."""
+    reasons = [(reason.name, reason.trend) for reason in report.rising if reason.trend]
+    groups = [
+        (f"All complaints ({comparison.name}: {group.name})", group.trend)
+        for comparison in report.comparisons
+        for group in comparison.groups
+        if group.trend and group.trend.direction == "rising"
+    ]
+    return reasons + groups

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tdbert.files.terminal import format_table
 
-from .phrases import HEADINGS, effect_in_words, percent, reviews_in_words
+from .phrases import HEADINGS, MAX_RISING, RISING, effect_in_words, name_rises, percent, reviews_in_words
 from .result import Reason, Report
 
 _LISTED = 5
@@ -16,23 +16,24 @@ _NAME_WIDTH = 28
 def format_report(report: Report, closing: Iterable[str]) -> str:
     """Lay out the headline, the leading reasons or else the leading targets, the clear differences, and the notes."""
     parts = [[report.headline]]
+    if rises := name_rises(report)[:MAX_RISING]:
+        parts.append([RISING, *(f"  {name}. {trend.text}." for name, trend in rises)])
     for kind, heading in HEADINGS.items():
         if reasons := report.leading(kind):
             parts.append([heading, *(line for pair in enumerate(reasons, 1) for line in _format_reason(report, *pair))])
-    if rising := report.rising[:_LISTED]:
-        parts.append(["New or rising", *(f"  {each.name}. {each.trend.text}." for each in rising if each.trend)])
     if not report.reasons:
         parts += [
             _format_targets(report.targets, "criticism", "Most criticised"),
             _format_targets(report.targets, "praise", "Most praised"),
         ]
     for comparison in report.comparisons:
-        changed = [(group.name, group.trend) for group in comparison.groups if group.trend and group.trend.is_clear]
-        lines = [f"  {difference.text}." for difference in comparison.differences[:_LISTED]] or [
-            "  No clear difference."
+        differences = [f"  {difference.text}." for difference in comparison.differences] or ["  No clear difference."]
+        falls = [
+            f"  Complaints in {group.name}: {group.trend.text}."
+            for group in comparison.groups
+            if group.trend and group.trend.direction == "falling"
         ]
-        lines += [f"  Complaints in {name}: {trend.text}." for name, trend in changed[:_LISTED]]
-        parts.append([f"By {comparison.name}", *lines])
+        parts.append([f"By {comparison.name}", *differences[:_LISTED], *falls[:_LISTED]])
     parts.append([*report.warnings, *report.notes, *closing])
     return "\n\n".join("\n".join(lines) for lines in parts if lines)
 

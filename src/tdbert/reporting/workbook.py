@@ -2,7 +2,7 @@
 
 import math
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,14 +14,15 @@ from tdbert.files.writing_excel import MAX_CELL_LENGTH, Sheets, new_workbook
 
 from .counting import count_reviews
 from .csv_tables import opinions_table, reasons_table, topics_table
-from .phrases import HEADINGS, effect_in_words
+from .phrases import HEADINGS, MAX_RISING, RISING, effect_in_words, name_rises, reviews_in_words
 from .result import Reason, Report
 
 # More would be slow to write and to open. The CSV files have them all.
 MAX_SHEET_ROWS = 50_000
 _FIRST_SHEET = "What to do"
-_MAX_RISING = 5
 _LINE_HEIGHT = 15
+_HEADING_STYLE: dict[str, str | int] = {"bold": True, "bg_color": "#DFEAF8", "bottom": 1}
+_ROW_STYLE: dict[str, str | int] = {"bottom": 4, "bottom_color": "#BBBBBB"}
 
 
 def write_workbook(report: Report, path: Path) -> None:
@@ -64,7 +65,7 @@ def is_reports(path: Path) -> bool:
 
 
 class _FirstSheet:
-    """The headline, and under their headings the leading problems, requests and praise, and what is rising."""
+    """The headline, and under their headings what is rising and the leading problems, requests and praise."""
 
     def __init__(self, sheets: Sheets, report: Report) -> None:
         self._report, self._book, self._row = report, sheets.book, 0
@@ -82,15 +83,23 @@ class _FirstSheet:
         for column, width in enumerate(widths):
             self._sheet.set_column(column, column, width)
         self._write_across(report.headline, size=14, bold=True)
+        totals = f"{report.complaints:,} with a complaint, {report.likes:,} with praise"
+        self._write_across(f"{reviews_in_words(len(report.reviews))} from {report.source}: {totals}.", size=11)
         for warning in report.warnings:
             self._write_across(warning, size=11, italic=True)
-        sections = {heading: report.leading(kind) for kind, heading in HEADINGS.items()}
-        for heading, reasons in (sections | {"New or rising": report.rising[:_MAX_RISING]}).items():
-            if reasons:
+        if rises := name_rises(report):
+            self._row += 1
+            self._write_row([RISING], _HEADING_STYLE)
+            for name, trend in rises[:MAX_RISING]:
+                self._write_row([name, trend.text], _ROW_STYLE)
+            if len(rises) > MAX_RISING:
+                self._write_across(f"And {len(rises) - MAX_RISING:,} more, in the other sheets.", size=11, italic=True)
+        for kind, heading in HEADINGS.items():
+            if reasons := report.leading(kind):
                 self._row += 1
-                self._write_row([heading, *list(self._widths)[1:]], bold=True, bg_color="#DFEAF8", bottom=1)
+                self._write_row([heading, *list(self._widths)[1:]], _HEADING_STYLE)
                 for reason in reasons:
-                    self._write_row(self._cells(reason), bottom=4, bottom_color="#BBBBBB")
+                    self._write_row(self._cells(reason), _ROW_STYLE)
         if not report.reasons:
             self._write_across("No two reviews make the same point. The sheet Opinions has what each says.", size=11)
         self._sheet.hide_gridlines(2)
@@ -98,7 +107,8 @@ class _FirstSheet:
         self._sheet.fit_to_pages(1, 0)
 
     def _cells(self, reason: Reason) -> list[str | float]:
-        cells: list[str | float] = [reason.name, reason.reviews, reason.share.value]
+        name = f"{reason.name} (not in your topics file)" if reason.is_new else reason.name
+        cells: list[str | float] = [name, reason.reviews, reason.share.value]
         if (rating := self._report.rating) and rating.ranks:
             cells.append(effect_in_words(reason.effect, rating) if reason.effect else "Too few to tell")
         if trend := reason.trend:
@@ -113,13 +123,18 @@ class _FirstSheet:
         self._sheet.write_string(self._row, 0, for_text(text), cell_format)
         self._row += 1
 
-    def _write_row(self, cells: Sequence[str | float], **style: str | int) -> None:
+    def _write_row(self, cells: Sequence[str | float], style: Mapping[str, str | int]) -> None:
+        """The last cell reaches to the last column."""
+        widths, last = list(self._widths.values()), len(cells) - 1
+        sizes = zip(cells, [*widths[:last], sum(widths[last:])], strict=True)
         # LibreOffice may not grow a row to its wrapped text, so we state its height.
-        sizes = zip(cells, self._widths.values(), strict=True)
         lines = max(math.ceil(1.1 * display_width(cell) / width) for cell, width in sizes if isinstance(cell, str))
         self._sheet.set_row(self._row, lines * _LINE_HEIGHT + 3)
+        if len(cells) < len(widths):
+            self._sheet.merge_range(self._row, last, self._row, len(widths) - 1, "", self._book.add_format(style))
         for column, cell in enumerate(cells):
-            options = {"text_wrap": True, "valign": "top", "align": "center" if column in (1, 2) else "left", **style}
+            is_figure = column in (1, 2) and column < last
+            options = {"text_wrap": True, "valign": "top", "align": "center" if is_figure else "left", **style}
             if isinstance(cell, str):
                 # The library would take "<r>...</r>" for its own rich text.
                 text = f"{cell} " if cell.endswith("</r>") else cell
