@@ -32,6 +32,7 @@ _LABELS_ONLY = ("mams", "open-domain")
 _MOST_TEXTS = {"mams": 2000}
 # Many people write the same short sentence, such as "I would highly recommend this".
 _COMMON_LETTERS = 30
+_EMPTY_ANSWER_LENGTH = 20
 # The spaces of ACOS and MEMD-ABSA, as in "i ' m" and "do n't".
 _SPLIT_WORD = re.compile(r"(?<=\w ') (?=(?:s|t|d|m|ll|re|ve)\b)|(?<=\w) (?=n't\b)|(?<=\w -) (?=\w)")
 
@@ -48,7 +49,7 @@ def load_ready_mixture(
 ) -> dict[str, list[Record]]:
     """Give the train and validation splits, and the test split of `tested_on`. It validates on `OPEN_CORPORA`.
 
-    No held-out or `excluded` text is trained on, in any spelling, nor a long sentence of one.
+    No held-out or `excluded` text is trained on, in any spelling, nor a long sentence of one. Empty answers are.
     """
     corpora = {name: load_records(name, conflict, opinions=name not in RESEARCH_CORPORA) for name in names}
     splits = {"validation": [record for name in OPEN_CORPORA for record in corpora[name]["validation"]]}
@@ -56,6 +57,8 @@ def load_ready_mixture(
         splits["test"] = load_records(tested_on, conflict, opinions=True)["test"]
     tests = [record for corpus in corpora.values() for record in corpus.get("test", ())]
     unseen = [*tests, *splits["validation"], *splits.get("test", ()), *excluded]
+    # Every field has its "n/a", which would otherwise never be learnt.
+    unseen = [record for record in unseen if all_targets(record) or len(record["text"]) > _EMPTY_ANSWER_LENGTH]
     held_out = {key for record in unseen for key in _keys(record)}
     fresh = {
         name: [record for record in corpus["train"] if held_out.isdisjoint(_keys(record))]

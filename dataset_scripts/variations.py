@@ -76,7 +76,10 @@ def _with_other_heading(record: Record, rng: random.Random) -> Record:
     # Under a heading that takes a side, a bare mention would become an opinion.
     if all(target.get("opinions") for target in all_targets(record)) and _opinions(record):
         labels = {opinion["label"] for opinion in _opinions(record)}
-        senses += ["negative", "request"] if "negative" in labels else ["positive"]
+        if "negative" in labels:
+            senses += ["negative", "request"]
+        elif "positive" in labels:
+            senses.append("positive")
     return record | {"heading": rng.choice(_HEADINGS[rng.choice(senses)])}
 
 
