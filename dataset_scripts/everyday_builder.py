@@ -26,8 +26,8 @@ _FIELDS = {
 FILES = {split: tuple(f"everyday/{field}.txt" for field in fields) for split, fields in _FIELDS.items()}
 LANGUAGES = ("ar", "de", "es", "fr", "hi", "id", "it", "ja", "ko", "nl", "pl", "pt", "ru", "tr", "zh")
 LANGUAGE_FILES = {"train": tuple(f"everyday/in_{language}.txt" for language in LANGUAGES)}
-# The letters of scripts in which a quoted word is whole only if no such letter touches it.
-_SPACED = r"[0-9A-Za-z\u00c0-\u052f\u1e00-\u1eff]"
+# Two letters of the scripts in which a quoted word is whole only if no such letter touches it.
+_WITHIN_WORD = re.compile(r"[0-9A-Za-z\u00c0-\u052f\u1e00-\u1eff]{2}")
 _LABELS = {"-": "negative", "0": "neutral", "+": "positive"}
 _NONE = "_"
 
@@ -79,7 +79,15 @@ def _parse_row(
 
 def _place(text: str, quoted: str) -> Span:
     words, number = (quoted[:-2], int(quoted[-1])) if re.search(r".@\d$", quoted) else (quoted, 1)
-    words = words.replace("\\n", "\n")
-    before = f"(?<!{_SPACED})" if re.match(_SPACED, words[0]) else ""
-    after = f"(?!{_SPACED})" if re.match(_SPACED, words[-1]) else ""
-    return [match.span() for match in re.finditer(before + re.escape(words) + after, text)][number - 1]
+    return list(_occurrences(text, words.replace("\\n", "\n")))[number - 1]
+
+
+def _occurrences(text: str, words: str) -> Iterator[Span]:
+    """Find whole words. A pattern for each would take far longer to compile than the rest of the corpus to build."""
+    start = text.find(words)
+    while start >= 0:
+        end = start + len(words)
+        is_whole = not any(edge and _WITHIN_WORD.match(text, edge - 1) for edge in (start, end))
+        if is_whole:
+            yield start, end
+        start = text.find(words, end if is_whole else start + 1)
