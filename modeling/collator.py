@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from .markup import SeenText
 from .pairs import LINK_WIDTH
 from .schema import LABELS, NO_LABEL, Span, all_targets, named, span_of, unknown_spans
 from .spans import check_span, check_target_count, check_text
-from .windows import WindowEncoder, pad_rows, tokens_of
+from .windows import Window, WindowEncoder, pad_rows, tokens_of
 
 
 class DataCollatorForTargetClassification:
@@ -67,7 +68,7 @@ class DataCollatorForTargetClassification:
         """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
         records = list(map(_as_seen, records))
         all_spans = list(map(_spans_of, records))
-        headings = [read_heading(record.get("heading")) for record in records]
+        headings = [read_heading(record.get("heading")) for record in records] if self.config.headings else []
         texts = self.encoder.encode([record["text"] for record in records], all_spans, self.config.extract, headings)
         all_windows = []
         for record, spans, encoded in zip(records, all_spans, texts, strict=True):
@@ -77,12 +78,7 @@ class DataCollatorForTargetClassification:
                     "Correct or remove the target or, if it is too long, raise max_seq_length."
                 )
             labels = self.label_ids(record)
-            windows = [
-                LabelledWindow(
-                    row.inputs, row.targets, row.extent, row.shift, row.tagged, [labels[n] for n in row.targets]
-                )
-                for row in encoded.windows
-            ]
+            windows = [_labelled(window, labels) for window in encoded.windows]
             if self.config.extract:
                 self._add_tags(record, spans, encoded.offsets, windows)
             all_windows.append(windows)
@@ -127,6 +123,11 @@ class DataCollatorForTargetClassification:
         """Give the id of each named target's label, or -100 for a target without one."""
         with _naming(record["text"]):
             return [label_id(target, self.config.label_names) for target in named(record["targets"])]
+
+
+def _labelled(window: Window, labels: list[int]) -> LabelledWindow:
+    parts = {part.name: getattr(window, part.name) for part in fields(window)}
+    return LabelledWindow(**parts, labels=[labels[number] for number in window.targets])
 
 
 def _as_seen(record: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -52,7 +52,7 @@ def add_category_and_kind(fields: LabelFields, logits: LinkLogits, pair: int, co
         fields["category"] = config.categories[int(logits.categories[pair].argmax())]
     if config.kinds:
         by_kind = dict(zip(KINDS, logits.kinds[pair].tolist(), strict=True))
-        if fields["label"] in ("neutral", "positive"):
+        if fields["label"] != "negative" and "negative" in config.label_names:
             del by_kind["request"]
         fields["kind"] = max(by_kind, key=by_kind.__getitem__)
 

@@ -79,7 +79,7 @@ class Candidates:
 
     def pairs_in(self, window: Window, row: int = 0) -> Iterator[Pair]:
         """Give the pairs that start among the tokens which this window tags. A target's do not depend on the others."""
-        size, shift = len(window), window.shift
+        size, shift = len(window) - window.heading_length, window.shift
 
         def tagged(items: Sequence[tuple]) -> Sequence[tuple]:
             return items[bisect_left(items, ((window.tagged.start,),)) : bisect_left(items, ((window.tagged.stop,),))]

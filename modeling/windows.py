@@ -28,6 +28,7 @@ class Window:
         extent: The characters that the row covers, or `None` if it holds the whole text.
         shift: What to add to a token's number in the text, to get its position in the row.
         tagged: In extraction, the numbers of the tokens whose tags come from this row.
+        heading_length: How many of the row's last tokens are there for a heading.
     """
 
     inputs: dict[str, list[int]]
@@ -35,6 +36,7 @@ class Window:
     extent: Span | None = None
     shift: int = 0
     tagged: range = range(0)
+    heading_length: int = field(default=0, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.inputs["input_ids"])
@@ -153,7 +155,7 @@ class WindowEncoder:
 
     def _heading_frame(self, heading: str) -> Frame:
         """A heading is cut to a quarter of the window, to leave room for the text."""
-        _, offsets = next(self._tokens([heading]))
+        _, offsets = self._spell_out(*next(self._tokens([heading])))
         kept = offsets[: self.limit // 4]
         return self._frames([heading[: kept[-1][1]]])[0] if kept else self.plain_frame
 
@@ -195,6 +197,7 @@ class WindowEncoder:
                 extent = (offsets[first][0], offsets[first + room - 1][1]) if len(ids) > room else None
                 shift = len(frame.before["input_ids"]) - first
                 windows[key] = Window(frame.around(ids[first : first + room]), extent=extent, shift=shift)
+                windows[key].heading_length = len(text_frame) - len(self.plain_frame)
             return windows[key]
 
         if cover:

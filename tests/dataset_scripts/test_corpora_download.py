@@ -90,7 +90,8 @@ def test_every_corpus_file_is_pinned_to_a_commit_and_a_hash():
     benchmarks = [corpus for corpus in CORPORA.values() if corpus.is_benchmark]
     named = {file for corpus in benchmarks for files in corpus.files.values() for file in files}
     named |= {f"{folder}/{split}.tsv" for folder in OPINION_FOLDERS.values() for split in ("train", "test")}
-    assert named == {name for name in PINNED if not name.startswith("open/")}  # Those are read by `open_texts`.
+    # The others are read by `open_texts`, and by `benchmarks/feedback.py`.
+    assert named == {name for name in PINNED if not name.startswith(("open/", "feedback/"))}
     for source in PINNED.values():
         assert re.fullmatch(r"https://.+/[0-9a-f]{40}/.+", source["url"])
         assert re.fullmatch(r"[0-9a-f]{64}", source["sha256"])

@@ -113,5 +113,5 @@ def test_the_sample_needs_no_files_shows_no_progress_and_is_no_benchmark(tmp_pat
 
 
 def test_a_misspelt_corpus_gets_the_nearest_name_and_the_list():
-    with pytest.raises(ValueError, match=r"Did you mean restaurant\?.*sample, everyday, laptop, restaurant"):
+    with pytest.raises(ValueError, match=r"Did you mean restaurant\?.*sample, everyday, .*laptop, restaurant"):
         load_corpus("resturant")

@@ -34,7 +34,7 @@ def test_targets_survive_detokenising_and_joining():
     shuffler = random.Random(0)
     pieces = ["{fan}", "{chef 's pie}", "{( x )}", "{.}", "is", ",", ".", "(", ")", "'s", "🎉", "$"]
     records = [record(" ".join(shuffler.choices(pieces, k=shuffler.randint(1, 12)))) for _ in range(200)]
-    assert words(join_records(map(detokenise, records))) == [word for row in records for word in words(row)]
+    assert words(join_records(list(map(detokenise, records)))) == [word for row in records for word in words(row)]
 
 
 class Rows(list):

@@ -7,6 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.open_labels import LABELS_FOLDER, LabelledOpinion, read_labelled, read_stored
 from tdbert.dataset_scripts.open_texts import READERS, OpenText, read_texts
 
@@ -69,7 +70,7 @@ def invented_sources(tmp_path, monkeypatch):
 @pytest.fixture
 def tool(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
-    names = ("agreement", "answers", "batches", "drawing", "storing")
+    names = ("agreement", "answers", "batches", "choosing", "drawing", "storing")
     return SimpleNamespace(**{name: importlib.import_module(f"labelling.{name}") for name in names})
 
 
@@ -108,6 +109,52 @@ def test_answers_are_stored_as_offsets_and_joined_to_their_texts(invented_source
 )
 def test_quoted_words_are_placed(tool, text, line, expected):
     assert tool.answers.describe(tool.answers.parse_answer(line, text), text) == expected
+
+
+def test_the_builder_joins_labels_to_their_passages(invented_sources, tmp_path, monkeypatch):
+    praise = [["+s", [0, 6], [0, 6], [0, 6]], ["-r~", None, [0, 6], [0, 6]]]
+    rows = [
+        {"row": 0, "passage": [6, 12], "round": 1, "opinions": praise},
+        {"row": 0, "passage": [0, 3], "round": 1, "skipped": True},
+        {"row": 1, "passage": [0, 3], "round": 1, "mentions": [[0, 3]]},
+    ]
+    labels = tmp_path / "pros_cons.jsonl"
+    labels.write_text("\n".join(map(json.dumps, rows)))
+    monkeypatch.setattr("tdbert.dataset_scripts.corpora.locate", lambda name: labels)
+    first, second = load_corpus("open-feedback")["validation"].to_list()
+    assert [(record["text"], record["heading"], record["domain"]) for record in (first, second)] == [
+        ("finish", "Pros", "pros_cons"),
+        ("lid", "Cons", "pros_cons"),
+    ]
+    whole = {"start": 0, "end": 6}
+    assert [(target["start"], target["opinions"]) for target in first["targets"]] == [
+        (0, [whole | {"label": "positive", "implied": None, "kind": "specific", "statement": whole}]),
+        (None, [whole | {"label": "negative", "implied": True, "kind": "request", "statement": whole}]),
+    ]
+    assert second["targets"] == [{"start": 0, "end": 3, "label": "neutral", "opinions": [], "hard": False}]
+
+
+def test_the_corpus_has_15000_texts_from_every_source_and_holds_a_whole_one_out():
+    counts = {source: sum(not labels.get("skipped") for labels in read_stored(source)) for source in READERS}
+    assert sum(counts.values()) >= 15_000 and all(counts.values())
+    sources = {split: {Path(name).stem for name in names} for split, names in CORPORA["open-feedback"].files.items()}
+    assert sources == {"train": READERS.keys() - {"steam"}, "validation": {"steam"}}
+
+
+def test_the_least_sure_texts_of_each_source_are_chosen(tool, monkeypatch):
+    # Their doubts are 0.1, 0.4, 0.5 / 2 ** 0.5 and 0 in one source, and 0.01 and 0.02 in the other.
+    scores = {"a": [0.9], "b": [0.4], "c": [0.75, 0.25], "d": [], "e": [0.99], "f": [0.98]}
+    items = [tool.batches.Item("austin" if text < "e" else "cfpb", 0, (0, 1), "", text) for text in scores]
+
+    def classify(inputs):
+        for item in inputs:
+            numbered = enumerate(scores[item["text"]])
+            yield [{"opinions": [{"start": n, "end": n + 1, "label": "negative", "score": s} for n, s in numbered]}]
+
+    classify.model = SimpleNamespace(config=SimpleNamespace())
+    monkeypatch.setattr("tdbert.pipeline", lambda *_, **__: classify)
+    assert [item.text for item in tool.choosing.least_sure(items, "a model", 3)] == ["b", "c", "f"]
+    assert [item.text for item in tool.choosing.least_sure(items[:4], "a model", 1)] == ["b"]
 
 
 def test_every_bad_or_missing_answer_is_listed(tool, tmp_path):

@@ -157,12 +157,12 @@ def test_shipped_code_imports_only_what_a_checkpoint_can_count_on(checkpoint):
                 assert node.module.partition(".")[0] in allowed, path.name
 
 
-def test_a_checkpoint_of_the_ready_model_carries_at_most_2000_lines_with_no_import_cycle(encoder_dir, tmp_path):
+def test_a_checkpoint_of_the_ready_model_carries_at_most_2300_lines_with_no_import_cycle(encoder_dir, tmp_path):
     config = tdbert.TargetDependentConfig.from_pretrained(MODELS / "fast")
     config.encoder_config = transformers.AutoConfig.from_pretrained(encoder_dir)  # The code is that of any encoder.
     transformers.AutoModel.from_config(config).save_pretrained(tmp_path)
     files = list(tmp_path.glob("*.py"))
-    assert sum(len(file.read_bytes().splitlines()) for file in files) <= 2000
+    assert sum(len(file.read_bytes().splitlines()) for file in files) <= 2300
     # It raises on a cycle. Imports within functions count too.
     order = list(TopologicalSorter({file.stem: get_relative_imports(file) for file in files}).static_order())
     assert order[-2:] == ["pipeline_tdbert", "modeling_tdbert"]

@@ -10,6 +10,7 @@ import pytest
 
 import tdbert
 from tdbert.modeling.spans import MAX_TARGETS
+from tdbert.training.examples import join_unlike
 from tdbert.training.neighbours import add_neighbours, needs_neighbours
 from tdbert.training.recipes import get_preset
 
@@ -161,3 +162,14 @@ def test_a_checkpoint_that_is_older_than_the_flag_resumes_only_without_it(train,
     with pytest.raises(ValueError, match=r"neighbour_fraction was 0\.0, and is now 0\.5"):
         resume(neighbour_fraction=0.5)
     assert resume()["resumed"]
+
+
+@pytest.mark.parametrize("augment", [add_neighbours, join_unlike])
+def test_only_texts_of_one_heading_are_joined(augment):
+    headings = ("Pros", "Cons", None, "Why?")
+    records = [item | {"heading": headings[number % 4]} for number, item in enumerate(corpus(60))]
+    joined = augment(records, 1, "seed")
+    assert any(len(item["targets"]) > 1 for item in joined)
+    for item in joined:
+        numbers = [int(words(item, target).strip("<>")) for target in item["targets"]]
+        assert {headings[number % 4] for number in numbers} == {item.get("heading")}

@@ -15,6 +15,9 @@ _MOST_NEIGHBOURS = 3
 _LEAST_SHARE = 0.15
 _LEAST_WITH_SEVERAL = 0.01
 
+# A heading, and annotation layers.
+Group = tuple[str | None, frozenset[str]]
+
 
 def needs_neighbours(records: Sequence[Record]) -> bool:
     """Where hardly a text has a second target, as among tweets about one person each, neighbours cost accuracy."""
@@ -27,7 +30,7 @@ def add_neighbours(records: Sequence[Record], fraction: float, seed: str) -> lis
     rng, short = random.Random(seed), _short_texts(records)
 
     def surround(record: Record) -> Record:
-        by_label = short.get(frozenset(layers_of(record)))
+        by_label = short.get(_group_of(record))
         if not (by_label and _has_room(record) and rng.random() < fraction):
             return record
         names = [record["text"][target["start"] : target["end"]].lower() for target in named(record["targets"])]
@@ -40,16 +43,21 @@ def add_neighbours(records: Sequence[Record], fraction: float, seed: str) -> lis
     return list(map(surround, records))
 
 
-def _short_texts(records: Sequence[Record]) -> dict[frozenset[str], list[list[Record]]]:
-    """Group them by annotation layers, of which a joined text has only the common ones, and then by first label."""
+def _group_of(record: Record) -> Group:
+    """A joined text has one heading, and only the layers that its parts have in common."""
+    return record.get("heading"), frozenset(layers_of(record))
+
+
+def _short_texts(records: Sequence[Record]) -> dict[Group, list[list[Record]]]:
+    """Give each group's short texts, by their first label."""
     usable = sorted(filter(_has_room, records), key=lambda record: len(record["text"]))
-    groups: dict[frozenset[str], dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[Group, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in usable[: len(usable) // 3]:
-        groups[frozenset(layers_of(record))][record["targets"][0]["label"]].append(record)
+        groups[_group_of(record)][record["targets"][0]["label"]].append(record)
     common = {}
-    for layers, by_label in groups.items():
+    for group, by_label in groups.items():
         least = _LEAST_SHARE * sum(map(len, by_label.values())) / len(by_label)
-        common[layers] = [texts for texts in by_label.values() if len(texts) >= least]
+        common[group] = [texts for texts in by_label.values() if len(texts) >= least]
     return common
 
 
