@@ -60,7 +60,7 @@ def test_every_format_holds_the_pipelines_predictions_and_is_reported_on(opinion
     expected = tdbert.pipeline(opinion_model)(TEXTS, **options)
     assert [row["predictions"] for row in read_predictions(tmp_path / f"out.{ending}")] == expected
     main(["report", str(tmp_path / f"out.{ending}"), "--output", str(tmp_path / "report.html")])
-    assert "which count for topics and whole reviews: 2." in capsys.readouterr().out
+    assert "Of 3 reviews, 67% have a complaint and 33% have praise." in capsys.readouterr().out
 
 
 def test_the_feature_holds_opinions(opinion_model):
@@ -169,3 +169,20 @@ def test_only_texts_that_mark_the_same_layers_are_joined():
         for label, layers in cases
     ]
     assert sorted(record["annotated"] for record in join_unlike(records, 1, "")) == [["implied"]] * 5 + [["words"]] * 5
+
+
+@pytest.mark.parametrize(
+    "column, value, heads",
+    [
+        ("kind", "specific", ["kinds"]),
+        ("statement", "big bed", ["statements"]),
+        ("heading", "Pros", ["headings"]),
+        ("heading", "Q7", []),
+    ],
+)
+def test_a_model_gets_the_heads_that_its_data_marks(encoder_dir, tmp_path, column, value, heads):
+    file = write(tmp_path / "in.csv", f"text,target,opinion,label,{column}\nbig bed,bed,big,pos,{value}\nodd,,odd,neg,")
+    options = SHORT | ({"heading_column": column} if column == "heading" else {})
+    tdbert.train(tmp_path / "a", model_name_or_path=encoder_dir, train_file=file, opinions=True, **options)
+    config = read_json(tmp_path / "a" / "config.json")
+    assert [name for name in ("kinds", "statements", "headings") if config[name]] == heads
