@@ -27,7 +27,7 @@ Example = dict[str, str | bool | None]
 class Recipe:
     """The hyperparameters. A step has `fields` fields, each with `points` points of up to `members` statements."""
 
-    steps: int = 300
+    steps: int = 330
     fields: int = 1
     points: int = 28
     members: int = 3
@@ -174,6 +174,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for argument in ("examples", "encoder", "output"):
         parser.add_argument(argument)
+    parser.add_argument("--steps", type=int, default=Recipe.steps)
     args = parser.parse_args()
-    trained = train(pd.read_json(args.examples, lines=True, dtype=False), args.encoder, Recipe())
+    trained = train(pd.read_json(args.examples, lines=True, dtype=False), args.encoder, Recipe(steps=args.steps))
     save_file(trained.adapter(), args.output)

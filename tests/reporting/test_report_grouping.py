@@ -15,7 +15,7 @@ from tdbert.reporting.grouping.embedding import Embedder, Embeddings
 from tdbert.reporting.grouping.grouper import group_opinions
 from tdbert.reporting.grouping.topics_file import Topic, read_topics, write_topics
 
-SUBJECTS = ["seat legroom cramped hard soft", "food soup cold tasty", "wifi offline", "overall awful"]
+SUBJECTS = ["seat legroom cramped hard soft", "food soup cold tasty", "wifi offline", "overall awful ferry"]
 POINTS = ["cramped legroom", "hard", "soft", "cold", "tasty", "offline", "awful"]
 
 
@@ -54,7 +54,7 @@ def column(grouping, name):
 
 
 REVIEWS = [
-    "1 - seat SEAT  WAS CRAMPED",
+    "1 - seat @Ferries @help_2: SEAT  WAS CRAMPED",
     "2 - _ had no legroom | all day",
     "3 - seat cramped",
     "3 - seat seat is hard",
@@ -132,6 +132,11 @@ def test_topics_given_by_name_take_what_is_nearest_unless_the_users_words_say_ot
     lines = ["1 - _ cramped", "2 - soup cold", "3 - _ offline", "4 + trays tasty"]
     found = group(lines, [Topic("Seat", ("tray",)), Topic("Food")])
     assert column(found, "topic") == ["Seat", "Food", "Other", "Seat"]
+
+
+def test_a_topic_for_the_whole_thing_takes_verdicts_and_what_fits_no_other():
+    found = group(["1 - _ cramped", "2 0 _ awful", "3 - _ offline"], [Topic("Seat"), Topic("Ferry")])
+    assert column(found, "topic") == ["Seat", "Ferry", "Ferry"]
 
 
 def test_statements_beyond_the_clustered_sample_are_counted(monkeypatch):

@@ -333,4 +333,5 @@ def test_every_encoder_that_tdbert_chooses_is_pinned_to_the_weights_that_its_ada
         weights = pins.pop(json.loads(adapter.with_name("config.json").read_bytes())["encoder_name"]).files
         with safe_open(adapter, "pt") as stored:
             assert stored.metadata()["sha256"] == weights["model.safetensors"]["sha256"]
-    assert pins.keys() == {embedding.ENGLISH, embedding.MULTILINGUAL}
+    assert pins.keys() == embedding.ADAPTERS.keys() == {embedding.ENGLISH, embedding.MULTILINGUAL}
+    assert all(adapter.is_file() for adapter in embedding.ADAPTERS.values())

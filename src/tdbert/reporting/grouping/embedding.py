@@ -26,16 +26,15 @@ from tdbert.runtime.identity import digest_model
 from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.languages import language_of
 from tdbert.runtime.loading import find_model
-from tdbert.runtime.pinned import pinned_encoders
+from tdbert.runtime.pinned import PINS_FILE, pinned_encoders
 
 from .vector_cache import cached_array
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-ADAPTERS: dict[str, Path] = {}
-_LATER = {
-    ENGLISH: Path(__file__).with_name("adapters") / "english.safetensors",
-    MULTILINGUAL: Path(__file__).with_name("adapters") / "multilingual.safetensors",
+ADAPTERS = {
+    ENGLISH: PINS_FILE.with_name("reasons-english.safetensors"),
+    MULTILINGUAL: PINS_FILE.with_name("reasons-multilingual.safetensors"),
 }
 _MAX_TOKENS, _BATCH = 48, 64
 _LANGUAGE_SAMPLE, _LEAST_ENGLISH_SHARE = 200, 0.8
@@ -75,9 +74,9 @@ class Embedder:
         self._width = self._model.config.hidden_size
         self._origin = torch.zeros(self._width)
         self._remembered = pd.Index([], dtype=object), np.zeros((0, self._width + 2), np.float16)
-        # Without an adapter, every statement is as likely as not to make a point, and to be a headline.
+        # Without an adapter, every statement is taken to make a point, and to be a headline.
         heads = {"topics": torch.eye(self._width), "scores.weight": torch.zeros(2, self._width)}
-        heads["scores.bias"] = torch.zeros(2)
+        heads["scores.bias"] = torch.full((2,), torch.inf)
         weights = merge_adapter(self._model.state_dict() | heads, load_file(adapter) if adapter else {})
         self._heads = {name: weights.pop(name) for name in heads}
         self._model.eval().load_state_dict(weights)
@@ -113,7 +112,8 @@ class Embedder:
     def _encode(self, texts: Sequence[str]) -> np.ndarray:
         """Give `[texts, width + 2]`: the mean of each text's token vectors, and the two scores."""
         table = np.empty((len(texts), self._width + 2), np.float16)
-        order = np.argsort([len(self._tokenizer.tokenize(text, verbose=False)) for text in texts], kind="stable")
+        # Longest first, so that later batches fit in the memory that earlier ones have freed.
+        order = np.argsort([-len(self._tokenizer.tokenize(text, verbose=False)) for text in texts], kind="stable")
         for first in progress("Reading statements", range(0, len(texts), _BATCH), brief=True, unit=" batches"):
             rows = order[first : first + _BATCH]
             inputs = self._tokenizer(

@@ -1,5 +1,6 @@
 """The way in: from a table of opinions to their reasons and topics."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from .topics import find_topics, nearest_topics
 from .topics_file import OTHER, ListedReason, Topic
 
 KINDS = ("problem", "request", "praise")
+_ADDRESSEES = re.compile(r"^(?:\.?@\w+[,:]? )+")  # A post starts with the handles that it is sent to.
 _FEW_REVIEWS = 200  # In a file of fewer, two reviews make a reason. Otherwise it takes three.
 
 
@@ -85,7 +87,7 @@ def _embed(opinions: pd.DataFrame, embed: Embedder) -> tuple[pd.DataFrame, Embed
     """Give a table of the opinions, as yet without reasons, and the embeddings that its rows refer to."""
     (codes, statements), (target_codes, targets) = opinions.statement.factorize(), opinions.target.factorize()
     # A statement may become an example in the topics file, which has a reason on each line and | between examples.
-    texts = [" ".join(statement.replace("|", "/").split()) for statement in statements]
+    texts = [_ADDRESSEES.sub("", " ".join(statement.replace("|", "/").split())) for statement in statements]
     rows, embeddings = embed.remember([*texts, *targets])
     columns = {
         "review": opinions.review.to_numpy(),

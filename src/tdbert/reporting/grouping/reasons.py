@@ -18,9 +18,10 @@ from .topics_file import ListedReason
 MAX_CLUSTERED, MAX_FOUND, EXAMPLES = 5000, 100, 8
 # Cosines: the mean between two clusters that are joined, from a statement to its reason's centre, and between two
 # centres that stand for the same point.
-_JOIN, _FIT, _SAME = 0.45, 0.6, 0.8
-_MAKES_POINT, _MAY_MAKE_POINT = 0.5, 0.2
-_HEADLINE_WEIGHT, _LONG = 0.05, 80
+_JOIN, _FIT, _SAME = 0.35, 0.5, 0.7
+# Probabilities of making a point: for a statement to shape a reason, and to be counted under one.
+_MAKES_POINT, _MAY_MAKE_POINT = 0.75, 0.3
+_HEADLINE_WEIGHT, _LONG_NAME, _LONG_EXAMPLE = 0.15, 45, 80
 CHUNK = 10_000
 
 
@@ -130,7 +131,8 @@ def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: se
 
 
 def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
-    for at in np.argsort(-merits, kind="stable"):
+    excess = np.array([max(len(text) / _LONG_NAME - 1, 0) for text in texts])
+    for at in np.argsort(0.2 * excess - merits, kind="stable"):
         text = texts[at].strip(" .,;:!-–—…。、！")
         if text and fold(text) not in taken:
             text = text.lower() if text.isupper() else text
@@ -140,7 +142,7 @@ def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
 
 def _examples(texts: list[str], vectors: np.ndarray, centre: np.ndarray) -> tuple[str, ...]:
     """Choose statements one at a time, each the one that brings their mean nearest to the centre."""
-    penalties = np.array([0.02 if len(text) > _LONG else 0.0 for text in texts])
+    penalties = np.array([0.02 if len(text) > _LONG_EXAMPLE else 0.0 for text in texts])
     chosen: list[str] = []
     total = np.zeros_like(centre)
     while len(chosen) < EXAMPLES and np.isfinite(penalties).any():

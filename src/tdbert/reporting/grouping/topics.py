@@ -11,8 +11,9 @@ from .reasons import CHUNK, centres_of, cluster, unit
 from .topics_file import OTHER, OVERALL, ListedReason, Topic, can_be_written
 
 MAX_FOUND_TOPICS = 18  # Beside "Overall" and "Other".
-# Cosines: the mean between two groups of reasons that are one topic, and the least from an opinion to its topic.
-_JOIN, _FIT = 0.45, 0.2
+# Cosines: the mean between two groups of reasons that are one topic, the least from an opinion to its topic, and the
+# least from "Overall" to a name for the whole thing.
+_JOIN, _FIT, _WHOLE = 0.45, 0.15, 0.3
 _TARGET_WEIGHT, _COUNT_WEIGHT = 0.33, 0.05
 _LONGEST_NAME, _CANDIDATES = 30, 30
 
@@ -60,11 +61,21 @@ def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence
         topics: One of them is "Other".
         embed: The sentence encoder.
     """
-    hints = [
-        np.vstack([embed([topic.name, *topic.words]).vectors, centres_of(topic.reasons, embed)]) for topic in topics
-    ]
-    firsts, all_hints = np.cumsum([0, *map(len, hints)])[:-1], embed.for_topics(np.vstack(hints))
     other = [fold(topic.name) for topic in topics].index(fold(OTHER))
+    hints = [embed([topic.name, *topic.words]).vectors for topic in topics]
+    for at, topic in enumerate(topics):
+        if not topic.words:  # Beside the user's words, a misplaced reason would only draw its like after it.
+            hints[at] = np.vstack([hints[at], centres_of(topic.reasons, embed)])
+    # A topic for the whole thing, such as "hotel", takes the verdicts, and what fits no other.
+    overall = embed([OVERALL]).vectors
+    to_overall = embed.for_topics(embed([topic.name for topic in topics]).vectors) @ embed.for_topics(overall)[0]
+    to_overall[other] = -1
+    leftover = other
+    if to_overall.max() >= _WHOLE:
+        whole = to_overall.argmax()
+        hints[whole] = np.vstack([hints[whole], overall])
+        leftover = other if fold(topics[whole].name) == fold(OVERALL) else whole
+    firsts, all_hints = np.cumsum([0, *map(len, hints)])[:-1], embed.for_topics(np.vstack(hints))
 
     def cosines(rows: np.ndarray) -> np.ndarray:
         return np.maximum.reduceat(embed.for_topics(vectors[rows]) @ all_hints.T, firsts, axis=1)
@@ -76,4 +87,4 @@ def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence
         scores = (1 - _TARGET_WEIGHT) * cosines(statements) + _TARGET_WEIGHT * cosines(targets)
         scores[:, other] = _FIT
         nearest[first : first + CHUNK] = scores.argmax(1)
-    return nearest[places.reshape(-1)]
+    return np.where(nearest == other, leftover, nearest)[places.reshape(-1)]
