@@ -101,9 +101,17 @@ def predict_reviews(table: Table, page: Path, request: Request, how: Predicting,
         return Predicted(Table(same), unread, is_chosen)
 
     _check_language(sample or check_reviews(texts, request), source, request.language)
-    options: dict[str, Any] = {"precision": how.precision, "device": how.device, "skip_bad_rows": how.skip_bad_rows}
-    overwrite = overwrite or awaits_report(path)
-    facts = predict_table(model, texts, path, Options(), batch_size=None, overwrite=overwrite, **options)
+    facts = predict_table(
+        model,
+        texts,
+        path,
+        Options(),
+        batch_size=None,
+        precision=how.precision,
+        device=how.device,
+        skip_bad_rows=how.skip_bad_rows,
+        overwrite=overwrite or awaits_report(path),
+    )
     ours = {_AWAITS_REPORT: True, _CHOSE_MODEL: how.model is None, _READY_FOLDER: _ready_folder(source)}
     write_json(facts_path(path), facts | ours)
     return Predicted(Table(path), unread, is_chosen)

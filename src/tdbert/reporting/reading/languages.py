@@ -37,7 +37,8 @@ def identify_languages(texts: pd.Series, finds_strays: bool) -> pd.Series:
     sample = texts if len(texts) <= _SAMPLE else texts.sample(_SAMPLE, random_state=0)
     languages = sample.map(language_of).astype(object)
     if len(sample) < len(texts) and (languages.nunique() if finds_strays else len(_common(languages))) > 1:
-        languages = pd.concat([languages, texts.drop(sample.index).map(language_of).astype(object)])
+        # One at a time: `Series.map` would first copy every text into a Python string.
+        return pd.Series([language_of(text) for text in texts], texts.index, object)
     return languages.reindex(texts.index)
 
 
