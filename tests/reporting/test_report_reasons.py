@@ -11,9 +11,12 @@ from predicted import opinions, read_csv, write_reviews
 import tdbert
 from tdbert.files.tables import Table
 from tdbert.reporting import job
+from tdbert.reporting.examples import choose_examples
 from tdbert.reporting.grouping.grouper import Grouping
+from tdbert.reporting.phrases import effect_in_words
 from tdbert.reporting.reading.statements import Statements
 from tdbert.reporting.request import Request
+from tdbert.reporting.result import Estimate, Rating
 from tdbert.reporting.source import Predicted
 
 HARD, LATE, SOFT = "[seat|-hard]", "[flight|-late]", "[seat|+soft]"
@@ -83,6 +86,26 @@ def test_a_group_with_rising_complaints_is_on_the_first_sheet_and_in_the_termina
     sheet = [row[:2] for row in openpyxl.load_workbook(tmp_path / "r.xlsx").worksheets[0].values if any(row)]
     assert sheet[2:5] == [("New or rising", None), rise, ("Problems", "Reviews")]
     assert "New or rising\n  {}. {}.\n\n".format(*rise) in capsys.readouterr().out
+
+
+def test_a_quote_says_more_than_the_name_unless_all_the_others_are_far_off():
+    said = [("Too small", "too small", 0.9)] * 30 + [("Too small", "The sleeves were far too small for me", 0.7)]
+    said += [("Late", "late", 0.9), ("Late", "The crew would not tell us anything about it", 0.4)]
+    table = pd.DataFrame(said, columns=["reason", "statement", "closeness"])
+    table = table.assign(review=table.index, start=0, end=table.statement.str.len(), score=0.9)
+    examples = choose_examples(table, pd.DataFrame({"text": table.statement}))
+    assert [examples[name].quote for name in ("Too small", "Late")] == ["The sleeves were far too small for me", "late"]
+
+
+def test_an_interval_that_ends_near_zero_shows_on_which_side():
+    stars, yes = (Rating("r", is_share, 1, True, 100, 0.5, None) for is_share in (False, True))
+    assert effect_in_words(Estimate(-0.47, -0.91, -0.03), stars) == "-0.5 (-0.9 to -0.03)"
+    assert effect_in_words(Estimate(0.0, -0.004, 0.12), yes) == "0 points (-0.4 to +12)"
+
+
+def test_the_topics_that_name_nothing_to_fix_come_last(result):
+    texts = ["[|-awful]"] * 4 + ["[Overall|-bad]"] * 3 + [LATE] * 2 + [HARD]
+    assert [topic.name for topic in result(list(map(opinions, texts))).topics] == ["flight", "seat", "Overall", "Other"]
 
 
 def test_the_headline_names_a_rising_problem_that_the_total_hides(result):

@@ -10,7 +10,7 @@ from .comparisons import compare_groups
 from .counting import count_reviews, mood_of, share_of, stances
 from .effects import find_effects, orient_ratings, weigh_costs
 from .examples import choose_examples
-from .grouping.topics_file import OTHER
+from .grouping.topics_file import OTHER, OVERALL
 from .headline import describe_method, write_headline
 from .reading.tables import Tables
 from .request import Request
@@ -148,11 +148,15 @@ class _Analyst:
         return sorted(found, key=place)
 
     def topics(self, reasons: Sequence[Reason]) -> list[Topic]:
-        """Give all topics by the cost of their complaints, with "Other" last."""
+        """Give all topics by the cost of their complaints. "Overall" and "Other" name nothing to fix, and are last."""
         names = self._opinions.topic.cat.categories
         counts = count_reviews(self._opinions, self._reviews, "topic").reindex(names, fill_value=0)
         pairs = stances(self._opinions, "topic").query("complains")
         measured = self._measure(pairs, "topic", self._effects(pairs, "topic"), "topics", names)
+
+        def place(name: str) -> tuple[bool, bool, float, int]:
+            return name == OTHER, name == OVERALL, -measured[name].weight, -counts.reviews[name]
+
         return [
             Topic(
                 name=name,
@@ -164,7 +168,7 @@ class _Analyst:
                 trend=measured[name].trend,
                 reasons=[reason for reason in reasons if reason.topic == name],
             )
-            for name in sorted(names, key=lambda name: (name == OTHER, -measured[name].weight, -counts.reviews[name]))
+            for name in sorted(names, key=place)
         ]
 
     def _effects(self, pairs: pd.DataFrame, of: str) -> dict[str, Estimate]:

@@ -8,9 +8,11 @@ from .reading.rows import plain
 from .reading.statements import quote_span
 from .spellings import fold
 
-_CANDIDATES, _EXAMPLES = 20, 5
+_CANDIDATES, _OF_ONE_WORDING, _EXAMPLES = 20, 5, 5
 # However well it reads, a statement that is this much less close than the closest may make another point.
 _MARGIN = 0.12
+# The name itself is quoted only if every other statement is about this much less close.
+_NAME_PENALTY = 0.3
 # Quotes of these lengths tell more than a name, and are still read at a glance.
 _SHORTEST, _LONGEST = 45, 140
 
@@ -25,21 +27,25 @@ class Examples(NamedTuple):
 def choose_examples(opinions: pd.DataFrame, reviews: pd.DataFrame) -> dict[str, Examples]:
     """Among the statements closest to each reason, prefer those that the model is sure of, and that add to its name."""
     closest = opinions[opinions.reason.notna()].sort_values("closeness", ascending=False, kind="stable")
-    closest = closest.drop_duplicates(["reason", "review"]).groupby("reason", observed=True).head(_CANDIDATES)
-    nearest = closest.closeness.groupby(closest.reason, observed=True).transform("max")
-    closest = closest[closest.closeness >= nearest - _MARGIN]
+    closest = closest.drop_duplicates(["reason", "review"])
+    closest = closest.groupby(["reason", "statement"], observed=True).head(_OF_ONE_WORDING)
+    closest = closest.groupby("reason", observed=True).head(_CANDIDATES)
     texts = reviews.text.take(closest.review)
     quotes = [
         plain(text[slice(*quote_span(text, start, end))])
         for text, start, end in zip(texts, closest.start, closest.end, strict=True)
     ]
     lengths = pd.Series(list(map(len, quotes)), closest.index, float)
-    misfit = (_SHORTEST - lengths).clip(lower=0) + (lengths - _LONGEST).clip(lower=0)
     is_name = pd.Series(
-        [fold(quote) == fold(name) for quote, name in zip(quotes, closest.reason, strict=True)], closest.index, float
+        [fold(quote) == fold(name) for quote, name in zip(quotes, closest.reason, strict=True)], closest.index, bool
     )
-    merit = closest.closeness + 0.1 * closest.score.fillna(0) - misfit / 300 - 0.3 * is_name
-    best = closest[["reason"]].assign(quote=quotes, merit=merit).sort_values("merit", ascending=False, kind="stable")
+    # A quote that only repeats the name is always the closest, so the margin is measured from the best of the others.
+    nearest = closest.closeness.mask(is_name).groupby(closest.reason, observed=True).transform("max")
+    is_far = closest.closeness < nearest - _MARGIN
+    misfit = (_SHORTEST - lengths).clip(lower=0) + (lengths - _LONGEST).clip(lower=0)
+    merit = closest.closeness + 0.1 * closest.score.fillna(0) - misfit / 300 - _NAME_PENALTY * is_name
+    best = closest[["reason"]].assign(quote=quotes, merit=merit)[~is_far]
+    best = best.sort_values("merit", ascending=False, kind="stable")
     return {
         name: Examples(rows.index[:_EXAMPLES].tolist(), rows.quote.iloc[0])
         for name, rows in best.groupby("reason", observed=True)

@@ -54,7 +54,7 @@ def describe_method(rating: Rating | None, has_tests: bool) -> list[str]:
         method.append(
             f"An effect is the difference in {rating.column} that goes with a reason, other reasons held equal, with "
             "its 95% interval. It is an association, not proof of a cause. Problems are ranked by their count times "
-            "that fall."
+            "that fall, and an uncertain fall is taken to be nearer the typical one."
         )
     if has_tests:
         method.append(

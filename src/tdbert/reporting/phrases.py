@@ -43,10 +43,18 @@ def rating_in_words(mean: float, rating: Rating) -> str:
 def effect_in_words(effect: Estimate, rating: Rating) -> str:
     """Give "-1.2 (-1.4 to -1.0)", or for yes and no "-31 points (-40 to -22)"."""
     if rating.is_share:
-        value, low, high = (f"{100 * number:+z.0f}" for number in effect)
+        value, low, high = (_signed(100 * number, 0) for number in effect)
         return f"{value} points ({low} to {high})"
-    value, low, high = (f"{number:+z.1f}" for number in effect)
+    value, low, high = (_signed(number, 1) for number in effect)
     return f"{value} ({low} to {high})"
+
+
+def _signed(number: float, decimals: int) -> str:
+    """What would round to zero gets one more decimal, which shows on which side of zero an interval ends."""
+    for places in (decimals, decimals + 1):
+        if round(number, places):
+            return f"{number:+.{places}f}"
+    return f"{0:.{decimals}f}"
 
 
 def name_rises(report: Report) -> list[tuple[str, Trend]]:

@@ -43,7 +43,10 @@ def write_workbook(report: Report, path: Path) -> None:
         }
     if report.timeline:
         tables["Reasons by period"] = _reasons_by_period(report, report.timeline.names)
-    tables |= {"Targets": report.targets, "Opinions": opinions_table(report)}
+    opinions = opinions_table(report)
+    if report.comparisons:
+        opinions = opinions.rename(columns={"group": report.comparisons[0].column})
+    tables |= {"Targets": report.targets, "Opinions": opinions}
     cut = [
         f"The sheet {title} has the first {MAX_SHEET_ROWS:,} of {len(table):,} rows."
         for title, table in tables.items()

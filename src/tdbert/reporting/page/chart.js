@@ -2,6 +2,8 @@
 "use strict";
 
 const CHARTED_PERIODS = 120;
+// Of more periods, only the first and the last are named under the chart.
+const NAMED_PERIODS = 4;
 // A period with fewer reviews is drawn pale, and does not set the scale.
 const FEW_REVIEWS = 20;
 
@@ -52,13 +54,14 @@ function chart(allPoints, { bottom, top, inWords, trend, tone, column, selection
   const grid = [0, 50, 100].map((y) => svg("line", { x1: 0, x2: points.length, y1: y, y2: y }));
   const plot = svg("svg", { viewBox: `0 0 ${points.length} 100`, preserveAspectRatio: "none" }, ...grid, ...bars, ...levels);
   const labels = (className, texts) => el("div", { className }, texts.map((text) => el("span", {}, text)));
-  const ends = [...new Set([points[0], points.at(-1)])].map(({ period }) => periodName(period).replace("the week of ", ""));
+  const isEachNamed = points.length <= NAMED_PERIODS;
+  const ends = (isEachNamed ? points : [points[0], points.at(-1)]).map(({ period }) => periodName(period).replace("the week of ", ""));
   const picture = el(
     "div",
     { className: `plot ${tone}`, role: "img", ariaLabel: `A bar for each ${DATA.timeline.period}. The table below has the figures.` },
     labels("ticks", [top, (top + bottom) / 2, bottom].map(inWords)),
     plot,
-    labels("ends", ends),
+    labels(isEachNamed ? "ends each" : "ends", ends),
   );
   const key = [
     levels.length > 0 && "The lines are the two stretches compared.",

@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from tdbert.reporting.grouping.topics_file import OTHER
+from tdbert.reporting.grouping.topics_file import OTHER, OVERALL
 from tdbert.reporting.phrases import HEADINGS, effect_in_words, percent
 from tdbert.reporting.result import Comparison, Difference, Estimate, Rating, Reason, Report, Stretch, Topic, Trend
 
@@ -24,7 +24,7 @@ def describe_figures(report: Report) -> Json:
         "trend": _trend(report.trend),
         "reasons": [_reason(reason, report) for reason in report.reasons],
         "topics": [_measured(topic, rating) for topic in report.topics],
-        "otherTopic": OTHER,
+        "lastTopics": [OVERALL, OTHER],
         "targets": list(map(_target, report.targets.head(_DESCRIBED_TARGETS).to_dict("records"))),
         "rating": rating and _rating(rating),
         "timeline": timeline and {"period": timeline.period, "names": list(timeline.names)},

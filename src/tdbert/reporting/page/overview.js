@@ -73,7 +73,7 @@ function reasonCard(kind, scope) {
     tag: REASONS.get(name).isUnlisted && "Not in your topics file",
     facts: () => facts.map(({ title, cell }) => el("div", { className: "fact" }, el("span", { className: "label" }, `${title} `), cell(REASONS.get(name)))),
   }));
-  const order = kind === "problem" && names.length > 1 && (DATA.rating?.ranks && !isGroup ? "Ranked by what they cost in rating" : "Commonest first");
+  const order = kind === "problem" && names.length > 1 && (DATA.rating?.ranks && !isGroup ? "Ranked by count and cost in rating" : "Commonest first");
   return leaderCard({ id: kind, title: DATA.headings[kind], tone: toneOf({ kind }), order, titles: facts.map(({ title }) => title) }, rows, LISTED[kind]);
 }
 

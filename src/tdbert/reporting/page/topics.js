@@ -25,7 +25,7 @@ function drawTopics(scope) {
     !isGroup && DATA.timeline && { title: "Trend of complaints", cell: ({ trend }) => datedTrend(trend, -1) },
   ];
   const topics = DATA.topics.filter(({ name }) => countOf({ ...scope, topic: name }) > 0);
-  const weight = (topic) => (topic.name === DATA.otherTopic ? -1 : countOf(complaints(topic)));
+  const weight = (topic) => (DATA.lastTopics.includes(topic.name) ? -1 : countOf(complaints(topic)));
   if (isGroup) topics.sort((a, b) => weight(b) - weight(a));
   byId("topics").hidden = !topics.length;
   fill(byId("topics"), heading("Topics", scope), expandable(topics, 10, (shown) => table(columns, shown)));
