@@ -49,17 +49,18 @@ def load_ready_mixture(
 ) -> dict[str, list[Record]]:
     """Give the train and validation splits, and the test split of `tested_on`. It validates on `OPEN_CORPORA`.
 
-    No held-out or `excluded` text is trained on, in any spelling, nor a long sentence of one. Empty answers are.
+    No held-out or `excluded` text is trained on, in any spelling, nor a long sentence of one. The corpora's
+    empty answers are trained on all the same.
     """
     corpora = {name: load_records(name, conflict, opinions=name not in RESEARCH_CORPORA) for name in names}
     splits = {"validation": [record for name in OPEN_CORPORA for record in corpora[name]["validation"]]}
     if tested_on:
         splits["test"] = load_records(tested_on, conflict, opinions=True)["test"]
     tests = [record for corpus in corpora.values() for record in corpus.get("test", ())]
-    unseen = [*tests, *splits["validation"], *splits.get("test", ()), *excluded]
+    unseen = [*tests, *splits["validation"], *splits.get("test", ())]
     # Every field has its "n/a", which would otherwise never be learnt.
     unseen = [record for record in unseen if all_targets(record) or len(record["text"]) > _EMPTY_ANSWER_LENGTH]
-    held_out = {key for record in unseen for key in _keys(record)}
+    held_out = {key for record in (*unseen, *excluded) for key in _keys(record)}
     fresh = {
         name: [record for record in corpus["train"] if held_out.isdisjoint(_keys(record))]
         for name, corpus in corpora.items()

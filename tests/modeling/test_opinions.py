@@ -46,7 +46,9 @@ class Rigged:
         for row, target, _, first, stop, relation in pairs.tolist():
             words, between = rows[row][first:stop], rows[row][min(target, first) : max(target, first)]
             linked = "." not in between and words != ["tiny"]
-            linked = {UNNAMED: words == ["tiny"], UNNAMED_IMPLIED: "never" in words, IMPLIED: True}.get(relation, linked)
+            linked = {UNNAMED: words == ["tiny"], UNNAMED_IMPLIED: "never" in words, IMPLIED: True}.get(
+                relation, linked
+            )
             logits.append([9 if linked else -9, *([0, 0, 2] if "great" in words else [2, 0, 0])])
         return torch.tensor(logits, dtype=torch.float32)
 

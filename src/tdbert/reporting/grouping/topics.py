@@ -15,7 +15,7 @@ MAX_FOUND_TOPICS = 18  # Beside "Overall" and "Other".
 # least from "Overall" to a name for the whole thing.
 _JOIN, _FIT, _WHOLE = 0.45, 0.15, 0.3
 _TARGET_WEIGHT, _COUNT_WEIGHT = 0.33, 0.05
-_LONGEST_NAME, _CANDIDATES = 30, 30
+_LONGEST_NAME, _LONGEST_ACRONYM, _CANDIDATES = 30, 4, 30
 
 
 def find_topics(reasons: Sequence[ListedReason], members: pd.DataFrame, embed: Embedder) -> list[Topic]:
@@ -49,6 +49,7 @@ def _name(targets: pd.Series, centre: np.ndarray, embed: Embedder) -> str | None
         return None
     scores = embed.for_topics(embed(names).vectors) @ centre + _COUNT_WEIGHT * np.log(counts[names].to_numpy())
     name = names[scores.argmax()]
+    name = name.lower() if name.isupper() and len(name) > _LONGEST_ACRONYM else name
     return name[0].upper() + name[1:]
 
 
