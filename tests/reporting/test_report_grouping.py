@@ -153,7 +153,7 @@ def test_a_file_with_nothing_to_group_has_no_reasons(lines):
 
 
 def test_equal_statements_are_embedded_once_and_a_second_report_embeds_none(encoder_dir, tmp_path, monkeypatch):
-    monkeypatch.setattr(vector_cache, "assets_folder", lambda _: tmp_path)
+    monkeypatch.setenv("TDBERT_VECTOR_CACHE", str(tmp_path / "vectors"))
     monkeypatch.setattr(vector_cache, "KEPT_FILES", 2)
     first, second, encoded = Embedder(encoder_dir), Embedder(encoder_dir), []
     encode = Embedder._encode
@@ -169,7 +169,7 @@ def test_equal_statements_are_embedded_once_and_a_second_report_embeds_none(enco
     for text in "abc":
         second.remember([text])
     assert len(list((tmp_path / "vectors").iterdir())) == 2
-    monkeypatch.setattr(vector_cache, "assets_folder", lambda _: write(tmp_path / "not a folder", ""))
+    monkeypatch.setenv("TDBERT_VECTOR_CACHE", str(write(tmp_path / "not a folder", "")))
     assert second.remember(["cold"])[0].tolist() == [0]
 
 

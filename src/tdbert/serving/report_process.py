@@ -35,6 +35,7 @@ class ReportProcess(subprocess.Popen[bytes]):
     def __init__(self, folder: Path, options: ReportOptions, controls: Sequence[str], log: IO[bytes]) -> None:
         # A process that is killed leaves its temporary files, so they go where the upload is deleted.
         environment = {**os.environ, "PYTHONIOENCODING": "utf-8", "TMPDIR": str(folder)}
+        environment["TDBERT_VECTOR_CACHE"] = str(folder / ".vectors")  # They are deleted with the upload.
         if search := environment.get("PYTHONPATH"):
             environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search.split(os.pathsep)))
         self.progress: Progress | None = None

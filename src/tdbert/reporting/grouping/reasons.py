@@ -13,7 +13,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 
 from ..spellings import fold
 from .embedding import Embedder, Embeddings
-from .topics_file import ListedReason
+from .topics_file import MAX_REASONS, ListedReason
 
 MAX_CLUSTERED, MAX_FOUND, EXAMPLES = 5000, 100, 8
 # Cosines: the mean between two clusters that are joined, from a statement to its reason's centre, and between two
@@ -84,6 +84,7 @@ def match_reasons(statements: Statements, kind: str, listed: list[ListedReason],
     """
     table, known = statements.table, [reason for reason in listed if reason.kind == kind]
     found = find_reasons(statements, kind, centres_of(known, embed), {fold(reason.name) for reason in listed})
+    found = found[: max(MAX_REASONS - len(listed), 0)]  # The file that is written must be one that can be read.
     nearest = assign(statements, centres_of([*known, *found], embed))
     reviews = table.review.groupby(nearest - len(known)).nunique()
     reasons = [*known, *(reason for at, reason in enumerate(found) if reviews.get(at, 0) >= statements.least_reviews)]

@@ -84,7 +84,10 @@ def read_topics(given: PathLike | Sequence[str], encoding: str | None = None) ->
     else:
         names = given.split(",") if isinstance(given, str) else given
         entries = [(option("topics"), Topic(name.strip())) for name in names if name.strip()]  # type: ignore[union-attr]
-    if not 0 < len(entries) <= MAX_TOPICS or sum(len(topic.words) for _, topic in entries) > MAX_WORDS:
+    # A written file may have gained "Other", and each topic's name as a word.
+    named = sum(fold(topic.name) != fold(OTHER) for _, topic in entries)
+    words = sum(word != topic.name for _, topic in entries for word in topic.words)
+    if not entries or named > MAX_TOPICS or words > MAX_WORDS:
         raise OptionError(
             "topics",
             f"{option('topics')} has {len(entries):,} topics. Give from 1 to {MAX_TOPICS}, with at most {MAX_WORDS:,} "

@@ -1,5 +1,6 @@
 """The vectors of the last few reports, kept so that a second report on the same statements does not embed them."""
 
+import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ def cached_array(key: Iterable[str], compute: Callable[[], np.ndarray]) -> np.nd
     digest = xxhash.xxh3_128()
     for part in key:
         digest.update(f"{len(part)} {part}".encode(errors="surrogatepass"))
-    folder, stem = assets_folder(None) / "vectors", digest.hexdigest()
+    folder, stem = Path(os.environ.get("TDBERT_VECTOR_CACHE") or assets_folder(None) / "vectors"), digest.hexdigest()
     with suppress(OSError):  # Another report may remove a file at any time.
         for file in folder.glob(f"{stem}-*.npy"):
             if file.stem == f"{stem}-{checksum(file)}":
