@@ -1,9 +1,9 @@
 """Measure the report's reasons and topics. README.md, beside this file, defines each figure.
 
-    python benchmarks/reasons/measure.py runs/reasons --split test --output reasons.json
+    python benchmarks/reasons/measure.py runs/reasons --split test --output topics.json
 
 The folder keeps each input, `NAME.csv`, and its predictions, `NAME.predictions.jsonl`, which are made only if missing.
-With BERTopic installed, it is run on the same tweets.
+It also gets the figures with the reasons' names. With BERTopic installed, it is run on the same tweets.
 """
 
 import argparse
@@ -32,6 +32,7 @@ FILES = {
 TUNING_AIRLINES, TUNING_ORGANISATIONS = ["United", "Virgin America"], [727, 411, 514]
 LABELS = {"1": "positive", "0": "neutral", "-1": "negative"}
 PLANTED_RANK = 5
+QUOTING_KEYS = ("named", "first_30", "groups", "planted", "found_as")
 
 
 class Found(NamedTuple):
@@ -81,7 +82,7 @@ def predictions(name: str, table: pd.DataFrame, folder: Path, model: str) -> lis
     source, file = folder / f"{name}.csv", folder / f"{name}.predictions.jsonl"
     if not file.exists():
         table.to_csv(source, index_label="source_row")
-        tdbert.predict(model, source, output=file, text_column="text", precision="auto")
+        tdbert.predict(model, source, output=file, text_column="text", precision="int8")
     with file.open(encoding="utf-8") as stream:
         return [json.loads(line) for line in stream]
 
@@ -199,6 +200,12 @@ def categories(corpus: str, split: str, rows: list[dict]) -> dict[str, object]:
     return {"names": names, "with_a_category": int(truth.count()), "right": is_right[truth.notna()].mean()}
 
 
+def without_quotes(results: dict) -> dict:
+    """Leave out the names of reasons, which are other people's words."""
+    kept = {key: value for key, value in results.items() if key not in QUOTING_KEYS}
+    return {key: without_quotes(value) if isinstance(value, dict) else value for key, value in kept.items()}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -214,4 +221,5 @@ if __name__ == "__main__":
         results[name] = main_problems(name, predicted[name], whole) | {"halves": halves(predicted[name], whole)}
     results |= {"tweets": tweets(predicted["tweets"]), "fabsa": fabsa(predicted["fabsa"])}
     results |= {name: categories(name, args.split, predicted[name]) for name in ("hotels", "dining")}
-    write_json(args.output, results)
+    write_json(args.folder / "with-names.json", results)
+    write_json(args.output, without_quotes(results))

@@ -117,9 +117,16 @@ def correction_claims():
 
 
 def inspection_claims():
-    for corpus in ("hotels", "dining"):
-        topics = read("topics")[corpus]
-        yield cells(percent(topics["right"]), f"{topics['auto']['ami']:.2f}", f"{topics['bertopic']['ami']:.2f}")
+    topics = read("topics")
+    files, tweets = [topics[name] for name in ("energy", "fabsa_549", "fabsa_685")], topics["tweets"]
+    for key, show in {"in_first_10": str, "in_first_30": str, "precision": percent, "recall": percent}.items():
+        yield cells(*(show(file[key]) for file in files))
+    yield cells(*(file["halves"]["intervals_overlap"] for file in files))
+    yield f"cover {tweets['coverage']:.1%} at a purity of {tweets['purity']:.1%}"
+    yield f"covers {tweets['bertopic']['coverage']:.1%} at {tweets['bertopic']['purity']:.1%}"
+    yield f"on FABSA is {percent(topics['fabsa']['f1'])}"
+    for corpus, words in {"dining": "of opinions in", "hotels": "in"}.items():
+        yield f"{topics[corpus]['right']:.1%} {words} `{corpus}`"
 
     restaurant, laptop = (read(f"explanations/{corpus}")["is_opinion_word"] for corpus in ("restaurant", "laptop"))
     yield f"{restaurant['top_word']:.1%} on `restaurant` and {laptop['top_word']:.1%} on `laptop`"
