@@ -3,8 +3,7 @@
 Run `python benchmarks/check_gpu.py --output gpu.json`. Nothing is downloaded: the encoder has BERT-base's shape and
 random weights, and the texts are the built-in sample's. `--tiny` runs the checks on a CPU, where speeds mean nothing.
 
-On CUDA, all that uses bf16 runs with cuDNN's attention off and then on. That kernel makes a plan for each new shape, so
-batches vary in width, and each speed is given for a first pass and for a second over the same batches. The share of the
+Batches vary in width, and each speed is given for a first pass and for a second over the same batches. The share of the
 limit is the second pass's arithmetic, without padding, over what bare bf16 matrix products do in the same time.
 """
 
@@ -34,6 +33,7 @@ from tdbert.dataset_scripts.records import join_records
 from tdbert.files.outputs import write_json
 from tdbert.modeling.configuration_tdbert import KINDS
 from tdbert.modeling.schema import LABELS, Record
+from tdbert.runtime.attention import without_cudnn_attention
 from tdbert.runtime.devices import choose_device, describe_hardware, describe_versions
 from tdbert.runtime.models import TargetDependentModel, variant_class
 from tdbert.training.arguments import make_arguments
@@ -312,24 +312,21 @@ class Checks:
 
 
 def plan(checks: Checks) -> Iterator[tuple[str, Callable[[], Figures]]]:
-    """Give each check in turn. cuDNN's attention is turned on last, since a CUDA fault spoils all that follows."""
-    torch.backends.cuda.enable_cudnn_sdp(False)
+    """Give each check in turn."""
     yield "machine", checks.machine
     yield "bf16 matmul limit", checks.matmul_limit
     yield "saving, and loading on a CPU", checks.saving
     for name in ("qa-mul", "statements"):
         yield f"agreement of {name} in fp32", partial(checks.agreement, name, "fp32")
-    for suffix in (", cuDNN off", ", cuDNN on") if checks.device.type == "cuda" else ("",):
-        torch.backends.cuda.enable_cudnn_sdp(suffix == ", cuDNN on")
-        yield f"training speed{suffix}", checks.training_speed
-        yield f"prediction speed{suffix}", checks.prediction_speed
-        yield f"attention{suffix}", checks.attention
-        yield f"agreement of statements in bf16{suffix}", partial(checks.agreement, "statements", "bf16")
-        yield f"training statements with LoRA{suffix}", partial(checks.training, "statements", lora=True)
-        for name in MODELS:
-            yield f"training {name}{suffix}", partial(checks.training, name)
-        yield f"stock prediction speed{suffix}", checks.stock_prediction_speed
-        yield f"stock training speed{suffix}", checks.stock_training_speed
+    yield "training speed", checks.training_speed
+    yield "prediction speed", checks.prediction_speed
+    yield "attention", checks.attention
+    yield "agreement of statements in bf16", partial(checks.agreement, "statements", "bf16")
+    yield "training statements with LoRA", partial(checks.training, "statements", lora=True)
+    for name in MODELS:
+        yield f"training {name}", partial(checks.training, name)
+    yield "stock prediction speed", checks.stock_prediction_speed
+    yield "stock training speed", checks.stock_training_speed
 
 
 def run_check(check: Callable[[], Figures]) -> Figures:
@@ -355,7 +352,7 @@ def main(argv: list[str] | None = None) -> int:
         parser.error("torch finds no GPU. To try the checks on a CPU, add --tiny.")
 
     deadline, results = time.monotonic() + args.seconds, {}
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, without_cudnn_attention():  # It would slow the stock tools too.
         for name, check in plan(Checks(Path(folder), device, args.tiny)):
             result = results[name] = run_check(check) if time.monotonic() < deadline else {"status": "SKIPPED"}
             if stock := name.startswith("stock ") and result.get("targets_a_second"):

@@ -72,3 +72,16 @@ def test_a_full_gpu_in_training_names_the_cure(encoder_dir, tmp_path, monkeypatc
         tdbert.train(
             tmp_path, model_name_or_path=encoder_dir, dataset_name="sample", max_steps=1, validation_fraction=0.1
         )
+
+
+def test_training_and_prediction_go_without_cudnn_attention(encoder_dir, tmp_path, monkeypatch):
+    attend, was_enabled = torch.nn.functional.scaled_dot_product_attention, set()
+
+    def watched(*args, **kwargs):
+        was_enabled.add((torch.is_grad_enabled(), torch.backends.cuda.cudnn_sdp_enabled()))
+        return attend(*args, **kwargs)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    tdbert.train(tmp_path, model_name_or_path=encoder_dir, dataset_name="sample", max_steps=1)
+    assert was_enabled == {(True, False), (False, False)}
+    assert torch.backends.cuda.cudnn_sdp_enabled()

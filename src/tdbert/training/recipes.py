@@ -86,7 +86,7 @@ PRESETS = {
     "correct": Preset(_arguments(4e-5, 4, 8), model_name_or_path=DEFAULT_MODEL, min_steps=60, corrects=True),
     "ready-fast": _ready("intfloat/e5-small-v2", 2e-3, 6, 32),
     "ready-accurate": _ready("FacebookAI/roberta-base", 8e-4, 4, 16, "ready-research"),
-    "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 8e-4, 4, 16, "ready-multilingual"),
+    "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 8e-4, 6, 16, "ready-multilingual"),
 }
 # What `default` becomes for a model with opinions, whose heads have much more to learn.
 _OPINIONS = Preset(_arguments(6e-5, 5, 12), min_steps=700, layer_decay=0.9, join_fraction=0.5, average_epochs=4)

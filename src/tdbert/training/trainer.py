@@ -15,6 +15,7 @@ from transformers.trainer_callback import TrainerControl, TrainerState
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.files.terminal import logger, progress
 from tdbert.options import OptionError, option
+from tdbert.runtime.attention import without_cudnn_attention
 from tdbert.runtime.memory import explaining_full_gpu
 from tdbert.runtime.models import TargetDependentModel
 
@@ -63,7 +64,7 @@ class EpochTrainer(Trainer):
     def fit(self, checkpoint: Path | None = None) -> dict[str, Tensor]:
         """Train afresh or from a checkpoint. The main process gets the weights."""
         try:
-            with explaining_full_gpu(self._advise_smaller):
+            with explaining_full_gpu(self._advise_smaller), without_cudnn_attention():
                 self.train(resume_from_checkpoint=None if checkpoint is None else str(checkpoint))
         finally:
             if self.progress.bar is not None:
