@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 import tdbert
-from tdbert.dataset_scripts import CORPORA
+from tdbert.dataset_scripts.corpora import CORPORA
 from tdbert.runtime.devices import describe_hardware
 from tdbert.scoring.evaluation import score_records
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from datasets import Dataset, DatasetDict
 from huggingface_hub import DatasetCardData
 
-from tdbert.dataset_scripts import CORPORA
+from tdbert.dataset_scripts.corpora import CORPORA
 from tdbert.modeling.schema import LABELS, named
 
 from .card_files import Card

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from huggingface_hub import EvalResult, ModelCardData
 
-from tdbert.dataset_scripts import CORPORA
+from tdbert.dataset_scripts.corpora import CORPORA
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 
 from .card_files import MIXTURE_TYPE, Card

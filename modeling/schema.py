@@ -3,8 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NotRequired, TypedDict, TypeVar, get_args, get_origin, is_typeddict
 
-import datasets
-
 from .configuration_tdbert import KINDS, LABELS, NO_LABEL, OPINION_LAYERS  # noqa: F401
 from .predictions import Extent, FoundOpinion, Prediction, Span, WordEffect, is_unnamed, span_of  # noqa: F401
 
@@ -97,6 +95,8 @@ def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> F
 
 def feature_of(kind: Any) -> Any:
     """Give a type from `prediction_fields` as a `datasets` feature."""
+    import datasets  # It is slow to import, and predicting does not need it.
+
     if isinstance(kind, dict):
         return {name: feature_of(field) for name, field in kind.items()}
     if isinstance(kind, list):

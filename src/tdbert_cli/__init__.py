@@ -5,8 +5,11 @@ seconds, and `tdbert --help` should not.
 """
 
 import argparse
+import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import version
 
 COMMANDS = {
@@ -38,10 +41,27 @@ def main(argv: Sequence[str] | None = None) -> None:
         parser.error(f"choose a command: {', '.join(COMMANDS)}")
 
     try:
-        from .commands import run
+        with _importing():
+            from .commands import run
 
+            getattr(import_module("tdbert"), first.command)
         run(first.command, argv[1:])
     except ImportError as error:
         sys.exit(f"tdbert {first.command}: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """Keep the garbage collector away from what is imported here, which lives as long as the process.
+
+    torch and transformers make some 400,000 objects. Walking them takes a fifth of the time of the imports, and then
+    some tenths of a second in every full collection.
+    """
+    gc.disable()
+    try:
+        yield
+        gc.freeze()
+    finally:
+        gc.enable()

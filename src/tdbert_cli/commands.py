@@ -8,10 +8,10 @@ import torch
 from safetensors import SafetensorError
 
 import tdbert
-from tdbert.commands.reproduce import FailedRunsError
 from tdbert.files.quoting import printable
 from tdbert.files.terminal import console
 from tdbert.options import as_flag, spelling_options
+from tdbert.research.reproduction import FailedRunsError
 from tdbert.runtime.devices import keep_freed_memory
 
 from .parser import parse

@@ -11,7 +11,7 @@ from itertools import takewhile
 from typing import NoReturn, get_type_hints
 
 from docstring_parser import google
-from transformers import HfArgumentParser, TrainingArguments
+from transformers import HfArgumentParser
 from transformers.hf_argparser import DataClassType, string_to_bool
 
 from tdbert.commands.flags import FILES, REPEATED, flag_of, groups_of, type_of
@@ -54,7 +54,7 @@ def parse(function: Callable[..., object], argv: Sequence[str]) -> dict[str, obj
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
     # `argparse` would keep only the last value. For `TrainingArguments`, scripts count on that.
-    last_wins = {field.name for field in fields(TrainingArguments)} - parameters.keys()
+    last_wins = {field.name for group in groups if group.__name__ == "TrainingArguments" for field in fields(group)}
     single = {f"--{name}" for name in set(names) - lists - bare - last_wins}
     for flag, count in Counter(word.partition("=")[0] for word in takewhile(lambda word: word != "--", words)).items():
         if count > 1 and flag in single:

@@ -11,7 +11,7 @@ from reading import offsets, words, write
 
 from tdbert.data.loading import load_data
 from tdbert.data.read_options import ReadOptions
-from tdbert.dataset_scripts import load_corpus
+from tdbert.dataset_scripts.corpora import load_corpus
 from tdbert.files.terminal import console
 
 HEADER = "text,target,label\n"

@@ -10,7 +10,7 @@ import pytest
 from reading import write, write_csv, write_jsonl, write_workbook
 
 from tdbert import read_records
-from tdbert.dataset_scripts import load_corpus
+from tdbert.dataset_scripts.corpora import load_corpus
 
 COLUMNS = ["id", "text", "target", "label", "start", "end"]
 

@@ -9,7 +9,8 @@ import datasets
 import pytest
 from huggingface_hub import get_session
 
-from tdbert.dataset_scripts import CORPORA, load_corpus, sources
+from tdbert.dataset_scripts import sources
+from tdbert.dataset_scripts.corpora import CORPORA, load_corpus
 from tdbert.dataset_scripts.towe import OPINION_FOLDERS
 
 PINNED = sources.SOURCES

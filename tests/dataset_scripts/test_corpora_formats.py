@@ -5,7 +5,7 @@ import json
 import datasets
 import pytest
 
-from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, load_corpus
 
 
 @pytest.fixture

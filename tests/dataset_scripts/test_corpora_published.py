@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, load_corpus
 from tdbert.dataset_scripts.sources import SOURCES
 from tdbert.dataset_scripts.towe import add_opinions
 

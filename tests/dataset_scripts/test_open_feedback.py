@@ -7,7 +7,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, load_corpus
 from tdbert.dataset_scripts.open_labels import LABELS_FOLDER, LabelledOpinion, read_labelled, read_stored
 from tdbert.dataset_scripts.open_texts import READERS, OpenText, read_texts
 

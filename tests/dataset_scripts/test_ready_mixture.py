@@ -6,8 +6,8 @@ import pytest
 from tiny_models import make_model
 
 import tdbert
-from tdbert.dataset_scripts import CORPORA, load_corpus
 from tdbert.dataset_scripts.builders import lines_of
+from tdbert.dataset_scripts.corpora import CORPORA, load_corpus
 from tdbert.dataset_scripts.everyday_builder import parse_line
 from tdbert.dataset_scripts.ready_mixture import load_ready_mixture, ready_corpora, respell
 from tdbert.dataset_scripts.records import text_key

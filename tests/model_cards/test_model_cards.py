@@ -11,7 +11,7 @@ from tiny_models import FAMILIES, make_model
 from transformers import AutoModel
 
 import tdbert
-from tdbert.dataset_scripts import CORPORA
+from tdbert.dataset_scripts.corpora import CORPORA
 from tdbert.model_cards.card_files import fingerprint
 from tdbert.model_cards.model_card import model_card
 from tdbert.model_cards.plain_card import plain_card

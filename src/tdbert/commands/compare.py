@@ -19,7 +19,8 @@ from tdbert.scoring.comparison import compare_predictions, format_comparison
 from tdbert.scoring.evaluation import RecordPredictions, predict_records
 from tdbert.scoring.mistakes import GIVEN, find_mistakes
 
-from .flags import COUNT, DATASET, PRECISION, REPEATED, public, take_group
+from .dataset_flag import DATASET
+from .flags import COUNT, PRECISION, REPEATED, public, take_group
 
 _SHOWN = 5
 _COLUMNS = ("text_number", "text", "mistakes_a", "mistakes_b")

@@ -8,8 +8,7 @@ import pyarrow.parquet
 from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete
 
 from tdbert.data.hub_datasets import mark_table
-from tdbert.dataset_scripts import CORPORA, load_corpus
-from tdbert.dataset_scripts.corpora import describe_unknown_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, describe_unknown_corpus, load_corpus
 from tdbert.files.outputs import claim_folder
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import summary
@@ -18,7 +17,8 @@ from tdbert.model_cards.dataset_card import dataset_card
 from tdbert.options import OptionError, option
 from tdbert.runtime.hub import Destination, plain_errors
 
-from .flags import DATASET, SWITCH, Flag, public
+from .dataset_flag import DATASET
+from .flags import SWITCH, Flag, public
 
 _FILES = {name: {split: f"{name}/{split}.parquet" for split in corpus.files} for name, corpus in CORPORA.items()}
 # Every file that an export can write, and so the only ones that a later export removes.

@@ -15,7 +15,8 @@ from tdbert.runtime.loading import pipeline
 from tdbert.scoring.evaluation import format_metrics, predict_records, score_records
 from tdbert.scoring.mistakes import Mistake, find_mistakes
 
-from .flags import COUNT, DATASET, PRECISION, REPEATED, public, take_group
+from .dataset_flag import DATASET
+from .flags import COUNT, PRECISION, REPEATED, public, take_group
 
 
 @public

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 from functools import wraps
 from typing import Annotated, Any, ParamSpec, TypeVar, get_args, get_origin
 
-from tdbert.dataset_scripts import CORPORA
 from tdbert.files.quoting import did_you_mean, printable
 from tdbert.files.terminal import console
 from tdbert.options import OptionError, option
@@ -45,7 +44,6 @@ COUNT = Flag(valid=lambda value: value >= 1, wanted="1 or more")
 SHARE = Flag(valid=lambda value: 0 <= value <= 1, wanted="from 0 to 1, such as 0.5")
 SEED = Flag(valid=lambda value: 0 <= value < 2**32, wanted="0 or more, and less than 2**32")
 WINDOW = Flag(valid=lambda value: value >= 8, wanted="8 or more")
-DATASET = Flag(more_help=f"The corpora are {', '.join(CORPORA)}.")
 PRECISION = Flag(choices=PRECISIONS)
 FILES = Flag(nargs="+")
 REPEATED = Flag(repeats=True)

@@ -12,9 +12,9 @@ from tdbert.data.reading_predictions import check_finished, read_facts, read_pre
 from tdbert.data.same_text import is_among, text_hashes
 from tdbert.data.texts import check_heading
 from tdbert.files.columns import check_columns, find_column, text_needs
-from tdbert.files.frames import Frame
 from tdbert.files.outputs import claim_files
 from tdbert.files.reading_log import ReadingLog
+from tdbert.files.sources import Frame
 from tdbert.files.tables import Files, PathLike, Table, as_names
 from tdbert.files.terminal import summary
 from tdbert.modeling.headings import read_heading

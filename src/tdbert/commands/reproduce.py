@@ -16,7 +16,7 @@ from tdbert.options import OptionError, option
 from tdbert.research.baselines.catalogue import METHODS
 from tdbert.research.baselines.method import PAPER_TASKS, TASKS, Outcome, Setup, Task
 from tdbert.research.baselines.word_vectors import check_glove
-from tdbert.research.reproduction import output_folder
+from tdbert.research.reproduction import FailedRunsError, output_folder
 from tdbert.research.reproduction.estimate import describe_estimate
 from tdbert.research.reproduction.run_files import PlannedRun, RunFile, read_runs
 from tdbert.runtime.loading import find_model
@@ -32,10 +32,6 @@ _METHODS = Flag(more_help=f"They are {', '.join(METHODS)}.", nargs="+", metavar=
 _CORPORA = Flag(nargs="+", metavar="NAME")
 _SEEDS = Flag(valid=lambda seeds: isinstance(seeds, int) and seeds >= 1, wanted="the number of seeds, 1 or more")
 _EPOCHS = Flag(valid=lambda epochs: 0 < epochs < math.inf, wanted="more than 0")
-
-
-class FailedRunsError(RuntimeError):
-    """Some runs failed. The others are finished, and the tables are written."""
 
 
 @public

@@ -20,7 +20,8 @@ from tdbert.training.neighbours import needs_neighbours
 from tdbert.training.recipes import PRESETS, get_preset
 from tdbert.training.run import start_run
 
-from .flags import COUNT, DATASET, REPEATED, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
+from .dataset_flag import DATASET
+from .flags import COUNT, REPEATED, RESUME, SHARE, SWITCH, WINDOW, Flag, public, take_group
 
 _HELD_OUT = Flag(valid=lambda share: 0 <= share < 1, wanted="more than 0 and less than 1, such as 0.1")
 _KEPT_BACK = 0.2

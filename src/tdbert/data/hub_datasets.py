@@ -10,8 +10,7 @@ import pyarrow.parquet
 from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
-from tdbert.dataset_scripts import CORPORA
-from tdbert.dataset_scripts.corpora import describe_unknown_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, describe_unknown_corpus
 from tdbert.options import OptionError, option
 
 _KEY = b"tdbert"

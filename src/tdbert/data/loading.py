@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any
 
-from tdbert.dataset_scripts import CORPORA, load_corpus
+from tdbert.dataset_scripts.corpora import CORPORA, load_corpus
 from tdbert.dataset_scripts.mixture import mix_corpora, mixed_names
 from tdbert.files.reading_log import ReadingLog
 from tdbert.files.tables import Files, PathLike

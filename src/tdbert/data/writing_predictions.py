@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import datasets
 import pyarrow
 import pyarrow.parquet
 
@@ -81,6 +80,8 @@ def _write_json_lines(path: Path, blocks: Blocks, layout: OutputColumns) -> None
 
 
 def _write_parquet(path: Path, blocks: Blocks, layout: OutputColumns) -> None:
+    import datasets  # It is slow to import, and the other formats do not need it.
+
     fields = {layout.names[column]: pyarrow.string() if kind is None else kind for column, kind in layout.types.items()}
     predictions = datasets.Features(predictions=feature_of([layout.fields])).arrow_schema.field(0)
     schema = pyarrow.schema([*fields.items(), predictions])

@@ -1,24 +1,21 @@
 """Rows of a pandas `DataFrame` or a `datasets.Dataset`, with the plain values that a file's rows have."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
 
-import datasets
 import numpy as np
 import pandas as pd
 
 from .columns import Needs, Row, check_columns, name_columns
 from .parquet import BATCH_ROWS, name_classes
 from .reading_log import ReadingLog
+from .sources import Frame
 from .value_types import MAX_DEPTH, TOO_DEEP
-
-Frame: TypeAlias = pd.DataFrame | datasets.Dataset
 
 
 def read_frame(frame: Frame, needs: Needs, log: ReadingLog) -> Iterator[Row]:
     """Give each row. An index that has a name counts as a column."""
     log.unit = "row"
-    if isinstance(frame, datasets.Dataset):
+    if not isinstance(frame, pd.DataFrame):
         check_columns(log.name, frame.column_names, needs)
         batches = frame.with_format("arrow").iter(BATCH_ROWS)
         rows = (name_classes(row, frame.features) for batch in batches for row in batch.to_pylist())

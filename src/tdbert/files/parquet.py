@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import datasets
 import pyarrow
 import pyarrow.parquet
 
 from .columns import Needs, Row, check_columns
 from .reading_log import ReadingLog
 from .value_types import check_depth
+
+if TYPE_CHECKING:
+    import datasets
 
 BATCH_ROWS = 1024
 _BUFFER_BYTES = 2**20
@@ -46,18 +48,21 @@ def column_types(path: Path) -> dict[str, pyarrow.DataType]:
     return {field.name: field.type for field in schema if "ClassLabel" not in repr(features.get(field.name))}
 
 
-def _class_features(schema: pyarrow.Schema) -> datasets.Features | None:
-    has_class_labels = b"ClassLabel" in (schema.metadata or {}).get(b"huggingface", b"")
-    return datasets.Features.from_arrow_schema(schema) if has_class_labels else None
+def _class_features(schema: pyarrow.Schema) -> "datasets.Features | None":
+    if b"ClassLabel" not in (schema.metadata or {}).get(b"huggingface", b""):
+        return None
+    import datasets  # It is slow to import, and most files do not need it.
+
+    return datasets.Features.from_arrow_schema(schema)
 
 
 def name_classes(value: Any, feature: object) -> Any:
     """Put names in place of the ids of every `ClassLabel` in a value."""
     if value is None or feature is None:
         return value
-    if isinstance(feature, datasets.ClassLabel):
+    if (names := getattr(feature, "names", None)) is not None:
         # To `datasets`, -1 means "no label". It must not pass for the -1 of -1/0/1.
-        return feature.names[value] if 0 <= value < len(feature.names) else None
+        return names[value] if 0 <= value < len(names) else None
     if isinstance(value, dict) and isinstance(feature, dict):
         return {key: name_classes(item, feature.get(key)) for key, item in value.items()}
     if isinstance(value, list):

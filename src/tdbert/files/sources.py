@@ -5,8 +5,15 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias, Union
 
 from .text_files import open_bytes
+
+if TYPE_CHECKING:
+    import datasets
+    import pandas as pd
+
+Frame: TypeAlias = Union["pd.DataFrame", "datasets.Dataset"]
 
 EXCEL, JSON, PARQUET = (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
 DELIMITED, PLAIN = (".csv", ".tsv", ".tab"), (".txt", "")
@@ -14,6 +21,12 @@ STANDARD_INPUT = "-"
 _REPORT_TABLES = ("reasons", "topics", "opinions", "summary", "by_group", "by_period")
 _REPORT_ENDINGS = ("html", "topics.txt", *(f"{table}.csv" for table in _REPORT_TABLES))
 _OPENINGS = {rb"PK\x03\x04": ".xlsx", rb"PAR1": ".parquet", rb'\s*\{\s*"': ".jsonl", rb"\s*\[\s*\{": ".json"}
+
+
+def is_frame(source: object) -> bool:
+    """Whether this is a `DataFrame` or a `Dataset`. Whoever has one has imported its library, so this imports none."""
+    classes = {"pandas": "DataFrame", "datasets": "Dataset"}
+    return any(isinstance(source, getattr(sys.modules.get(library), name, ())) for library, name in classes.items())
 
 
 def ending_of(path: Path) -> str:

@@ -10,14 +10,24 @@ from typing import Any, TextIO, TypeAlias
 
 from .columns import Needs, NoTableError, Row, fold_name, unmet_needs, with_fields
 from .delimited import read_delimited
-from .excel import read_excel
-from .frames import Frame, read_frame
 from .json_files import read_json
 from .outputs import PathLike
 from .parquet import read_parquet
 from .quoting import quote_all
 from .reading_log import ReadingLog
-from .sources import DELIMITED, EXCEL, JSON, PARQUET, PLAIN, STANDARD_INPUT, copy_stream, ending_of, files_in
+from .sources import (
+    DELIMITED,
+    EXCEL,
+    JSON,
+    PARQUET,
+    PLAIN,
+    STANDARD_INPUT,
+    Frame,
+    copy_stream,
+    ending_of,
+    files_in,
+    is_frame,
+)
 from .terminal import logger
 from .text_files import open_text
 
@@ -53,8 +63,8 @@ class Table:
         self, source: Source, encoding: str | None = None, sheet: str | None = None, name: str | None = None
     ) -> None:
         self.encoding, self.sheet = encoding, sheet
-        self._frame: Frame = source if isinstance(source, Frame) else ()
-        self.paths = [] if isinstance(source, Frame) else _paths_of(source)
+        self._frame: Frame = source if is_frame(source) else ()
+        self.paths = [] if is_frame(source) else _paths_of(source)
         self.name = ", ".join(map(str, self.paths[:3])) or f"the {type(source).__name__}"
         self.short_name = ", ".join(path.absolute().name for path in self.paths[:3]) or type(source).__name__
         if len(self.paths) > 3:
@@ -103,10 +113,14 @@ class Table:
         if self.path and self.suffix in (*DELIMITED, *PLAIN):
             return read_delimited(self.path, needs, log, self.encoding, every_row)
         if self.path and self.suffix in EXCEL:
+            from .excel import read_excel  # openpyxl is slow to import, and so is pandas below.
+
             return read_excel(self.path, needs, log, self.sheet, every_row, targets)
         # A field within a column, as in "attributes.body", needs that column.
         roots = {need: [*names, *(name.partition(".")[0] for name in names)] for need, names in needs.items()}
         if self.path is None:
+            from .frames import read_frame
+
             rows = read_frame(self._frame, roots, log)
         elif self.suffix in JSON:
             rows = read_json(self.path, needs, log, self.encoding)

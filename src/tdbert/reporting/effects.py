@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import sparse
+from scipy.special import stdtrit
 
 from tdbert.data.rating_scale import Scale
 
@@ -28,6 +29,8 @@ class Orientation(NamedTuple):
 
 def orient_ratings(ratings: pd.Series, mood: pd.Series, column: str, scale: Scale | None) -> Orientation:
     """Check the ratings against each review's `mood`, its praise less its criticism."""
+    from scipy import stats  # It is slow to import, and not every report has ratings.
+
     ratings = ratings.dropna()
     mood, found = mood[ratings.index], 0
     if ratings.nunique() > 1 and mood.nunique() > 1 and len(ratings) > 2:
@@ -70,7 +73,7 @@ def find_effects(ratings: pd.Series, reviews: pd.Series, causes: pd.Series) -> d
     has_cause = sparse.csr_array((np.ones(used.sum()), places), (len(ratings), len(cases)))
     design = sparse.hstack([np.ones((len(ratings), 1)), has_cause], format="csr")
     effects, errors = (values[1:] for values in _regress(design, ratings.to_numpy()))
-    margins = errors * stats.t.ppf(0.975, cases.to_numpy() - 1)
+    margins = errors * stdtrit(cases.to_numpy() - 1, 0.975)
     return {
         name: Estimate(effect, effect - margin, effect + margin)
         for name, effect, margin in zip(cases.index, (effects.round(10) + 0).tolist(), margins.tolist(), strict=True)

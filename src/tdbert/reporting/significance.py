@@ -7,7 +7,6 @@ since their significance levels add up to that (Bonferroni's inequality, with we
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.stats import hypergeom
 
 LEVEL = 0.05
 # With fewer reviews on either side, nothing is compared.
@@ -52,6 +51,8 @@ def fisher_tails(counts: np.ndarray, bases: np.ndarray, others: np.ndarray, othe
 
     A normal approximation would flag rare things too often.
     """
+    from scipy.stats import hypergeom  # It is slow to import, and not every report compares.
+
     is_more = counts * other_bases > others * bases
     larger, larger_base = np.where(is_more, counts, others), np.where(is_more, bases, other_bases)
     return np.asarray(hypergeom.sf(larger - 1, bases + other_bases, counts + others, larger_base))

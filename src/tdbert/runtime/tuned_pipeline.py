@@ -3,9 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import datasets
 import torch
 
 from tdbert.modeling import pipeline_tdbert
@@ -31,6 +30,9 @@ from .kernels import fast_linear_layers
 from .memory import explaining_full_gpu
 from .onnx.model import OnnxModel
 from .threads import one_ahead, run_batches
+
+if TYPE_CHECKING:
+    import datasets
 
 
 class TunedInference(Inference):
@@ -98,7 +100,7 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
         trained = {name for name in MODEL_OPTIONS if getattr(self.model.config, name)}
         return prediction_fields({*chosen, *trained, *others}, self.labels)
 
-    def feature(self, **options: object) -> datasets.List:
+    def feature(self, **options: object) -> "datasets.List":
         """Give the `datasets` feature of one text's predictions, in a call with these options.
 
         `Dataset.map` needs it: by itself it takes a column's type from the first 1,000 rows, and fails on a later one

@@ -8,7 +8,7 @@ import torch
 from transformers import PreTrainedModel
 
 from tdbert.data.loading import Data
-from tdbert.dataset_scripts import load_corpus
+from tdbert.dataset_scripts.corpora import load_corpus
 from tdbert.modeling.collator import DataCollatorForTargetClassification as Collator
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.headings import read_heading

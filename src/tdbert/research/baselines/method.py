@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tdbert.data.loading import Data, load_data
-from tdbert.dataset_scripts import CORPORA
+from tdbert.dataset_scripts.corpora import CORPORA
 from tdbert.modeling.schema import Record
 from tdbert.runtime.identity import name_model
 from tdbert.training.recipes import Preset, get_preset

@@ -10,7 +10,6 @@ from pathlib import Path
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from tdbert.dataset_scripts import load_corpus
 from tdbert.extras import require_extra
 from tdbert.files.outputs import write_json
 from tdbert.files.tables import PathLike
@@ -86,6 +85,8 @@ def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str
 
 def _sample_batches(encoder: WindowEncoder) -> Iterator[dict[str, torch.Tensor]]:
     """Sentences of the built-in sample, alone and joined as in a long review. No label is used."""
+    from tdbert.dataset_scripts.corpora import load_corpus  # Only an export needs `datasets`.
+
     sentences = list(load_corpus("sample")["train"]["text"])[::8]
     for texts in (sentences, [" ".join(sentences[first::4]) for first in range(4)]):
         encoded = encoder.encode(texts, [[(0, 1)]] * len(texts))
@@ -109,6 +110,8 @@ def _compare(model: TargetDependentNetwork, exported: OnnxModel, batches: list[d
 
 def _report_agreement(model: TargetDependentNetwork, int8: OnnxModel, tokenizer: PreTrainedTokenizerBase) -> None:
     """Say how well int8 suits this model, on other sentences than those that it was fitted to."""
+    from tdbert.dataset_scripts.corpora import load_corpus
+
     records = load_corpus("sample")["test"]
     pipelines = [TargetSentimentPipeline(model=network, tokenizer=tokenizer, device="cpu") for network in (model, int8)]
     exact, rounded = ([item["label"] for item in chain(*classify(records))] for classify in pipelines)
