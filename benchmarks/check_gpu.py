@@ -117,7 +117,8 @@ class Checks:
         self.batch_size, self.steps, self.timed_steps = (4, 2, 2) if tiny else (64, 4, 16)
         self.sentences, rng = sample_records(), random.Random(0)
         lengths = rng.choices(range(1, 9), k=16 if tiny else 4096)
-        self.records = [join_records(rng.sample(self.sentences, length)) for length in lengths]
+        joined = (join_records(rng.sample(self.sentences, length)) for length in lengths)
+        self.records = list({record["text"]: record for record in joined}.values())  # A repeat would cost no time.
         words = {word for record in self.sentences for word in re.findall(r"\w+|\S", record["text"].lower())}
         tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
         self.tokenizer = BertTokenizer(vocab={token: number for number, token in enumerate(tokens)})

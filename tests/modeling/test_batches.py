@@ -8,14 +8,15 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from tiny_models import FAMILIES, make_pipeline
+from released.comparing import about
+from tiny_models import FAMILIES, LIMIT, make_pipeline, make_statement_pipeline
 
 import tdbert
 from tdbert.modeling import pipeline_inputs
 from tdbert.modeling.inference import Inference
 from tdbert.modeling.windows import Window
-from tdbert.runtime import kernels, threads
-from tdbert.runtime.batches import Budget, batches_of, budget_for
+from tdbert.runtime import batches, kernels, threads, tuned_pipeline
+from tdbert.runtime.batches import Budget, batches_of, budget_for, round_width
 
 
 def lengths_of(lengths, budget):
@@ -43,6 +44,51 @@ def test_every_row_is_in_one_batch_within_the_budget(seed):
 
 def test_a_gpu_gets_large_batches():
     assert list(map(len, lengths_of([32] * 1024, budget_for(torch.device("cuda"), None)))) == [512, 512]
+
+
+def test_a_gpus_batches_have_round_sizes():
+    widths = [round_width(tokens) for tokens in (1, 16, 17, 128, 129, 250, 257, 500)]
+    assert widths == [16, 16, 32, 128, 160, 256, 320, 512]
+    # Rows of 130 tokens take 160, so 102 fit. Near that the round numbers are 16 apart, near 27 they are 4, and then 1.
+    assert list(map(len, lengths_of([130] * 123, budget_for(torch.device("cuda"), None)))) == [96, 24, 3]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_round_widths_change_no_answer(encoders, monkeypatch, family):
+    classify, widths = make_statement_pipeline(encoders[family]), set()
+    classify.encoder.limit = LIMIT - 3  # No batch may be wider, though this is not round.
+    texts = ["great food", "the screen is dreadful, and the service was slow", "very good food. " * 40]
+    inputs = [*texts, *({"text": text, "targets": ["food"]} for text in texts)]
+    expected = classify(inputs, batch_size=1, explain=True)
+    for module in (batches, tuned_pipeline):
+        monkeypatch.setattr(module, "rounds_shapes", lambda _: True)
+    classify.model.encoder.register_forward_hook(lambda *call: widths.add(call[2].last_hidden_state.shape[1]))
+    found = classify(inputs, batch_size=1, explain=True)
+    assert widths <= {16, 32, 48, 64, 80, LIMIT - 3} and len(widths) > 1
+    assert found == about(expected) and any(found)
+
+
+def test_a_batch_is_fetched_from_the_device_as_often_for_many_texts_as_for_one(encoder_dir):
+    class OnDevice(torch.Tensor):
+        """Notes the calls that would wait for a GPU."""
+
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            result = super().__torch_function__(func, types, args, kwargs)
+            if func.__name__ in ("cpu", "tolist", "item", "numpy", "__bool__", "__int__", "__float__", "__index__"):
+                waits.append(func.__name__)
+            return result.as_subclass(torch.Tensor) if func.__name__ == "cpu" else result
+
+    def move(module, inputs, output):
+        output.last_hidden_state = output.last_hidden_state.as_subclass(OnDevice)
+
+    classify, waits = make_statement_pipeline(encoder_dir), []
+    classify.model.encoder.register_forward_hook(move)
+    for count in (1, 10):
+        waits.clear()
+        found = classify([f"the food was too cold {number}" for number in range(count)])
+        assert all(any(item["opinions"] for item in predictions) for predictions in found)
+        assert waits == ["cpu"] * 4  # The two taggers, the labels and the links.
 
 
 def test_later_blocks_are_tokenised_in_another_thread_but_read_in_the_callers(extractor, monkeypatch):

@@ -111,5 +111,7 @@ def _lines(value: object) -> int:
 
 @contextmanager
 def new_workbook(path: Path) -> Iterator[Sheets]:
-    with path.open("wb") as stream, Workbook(stream, {"constant_memory": True, "use_zip64": True}) as book:
+    # Rows wait in temporary files. Beside a draft, those that a killed run leaves are cleared with it.
+    options = {"constant_memory": True, "use_zip64": True, "tmpdir": str(path.parent)}
+    with path.open("wb") as stream, Workbook(stream, options) as book:
         yield Sheets(book)

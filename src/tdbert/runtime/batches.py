@@ -1,15 +1,18 @@
 """Grouping windows into batches of like length, which suit the device."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 import torch
+from torch.nn.functional import pad
 
 from tdbert.modeling.windows import Window
 from tdbert.options import option
 
 # With a `batch_size`, this caps a batch of long rows, so that memory does not grow with the length of the texts.
 _TOKENS_PER_ROW = 128
+_WIDTH_STEP = 16
 
 # Whatever the caller keeps beside each window.
 Owner = TypeVar("Owner")
@@ -21,14 +24,15 @@ class Budget(NamedTuple):
     rows: int
     tokens: int
     padding: int
+    rounds_shapes: bool = False
 
 
 def budget_for(device: torch.device, batch_size: int | None, cpu_tokens: int | None = None) -> Budget:
     """A CPU is fastest while a batch's activations fit in its cache. A GPU needs large batches to be kept busy."""
     tokens, padding = (cpu_tokens or 512, 16) if device.type == "cpu" else (16_384, 4096)
     if batch_size is None:
-        return Budget(tokens, tokens, padding)
-    return Budget(batch_size, batch_size * _TOKENS_PER_ROW, padding)
+        return Budget(tokens, tokens, padding, rounds_shapes(device))
+    return Budget(batch_size, batch_size * _TOKENS_PER_ROW, padding, rounds_shapes(device))
 
 
 def advise_smaller(budget: Budget) -> tuple[str, str]:
@@ -40,17 +44,40 @@ def advise_smaller(budget: Budget) -> tuple[str, str]:
 
 def batches_of(rows: Iterable[tuple[Window, Owner]], budget: Budget) -> Iterator[list[tuple[Window, Owner]]]:
     """Group rows of like length, the longest first."""
-    batch: list[tuple[Window, Owner]] = []
-    width = padding = 0
-    for row in sorted(rows, key=lambda row: -len(row[0])):
-        padding += width - len(row[0])
-        if batch and (
-            len(batch) == budget.rows or width * (len(batch) + 1) > budget.tokens or padding > budget.padding
-        ):
-            yield batch
-            batch = []
-        if not batch:
-            width, padding = len(row[0]), 0
-        batch.append(row)
-    if batch:
-        yield batch
+    ordered = sorted(rows, key=lambda row: -len(row[0]))
+    first = 0
+    while first < len(ordered):
+        longest = len(ordered[first][0])
+        width = round_width(longest) if budget.rounds_shapes else longest
+        most = min(budget.rows, budget.tokens // width)
+        padding = accumulate(longest - len(window) for window, _ in ordered[first : first + most])
+        size = max(1, sum(total <= budget.padding for total in padding))
+        if budget.rounds_shapes:
+            size -= size % _step(size)
+        yield ordered[first : first + size]
+        first += size
+
+
+def rounds_shapes(device: torch.device) -> bool:
+    """Whether batches should have few shapes. cuDNN plans its attention anew for each, and MPS keeps memory for it."""
+    return device.type != "cpu"
+
+
+def round_width(tokens: int) -> int:
+    """Round up to a multiple of 16 as far as 128, and then to 160, 192, 224, 256, 320 and so on."""
+    return tokens + -tokens % max(_WIDTH_STEP, _step(tokens))
+
+
+def widen(inputs: dict[str, torch.Tensor], limit: int, pad_token_id: int) -> dict[str, torch.Tensor]:
+    """Pad the model's inputs, whose last axis is the tokens, to a round width or to the encoder's `limit`."""
+    width = inputs["input_ids"].shape[1]
+    extra = min(round_width(width), limit) - width
+    return {
+        name: pad(tensor, (0, extra), value=pad_token_id if name == "input_ids" else 0)
+        for name, tensor in inputs.items()
+    }
+
+
+def _step(number: int) -> int:
+    """Give the gap between the round numbers near this one. There are four of them from each power of 2 to the next."""
+    return 1 << max(0, number.bit_length() - 3)

@@ -1,8 +1,8 @@
 """Labelling every text of a table, in a run that streams, resumes and splits over processes."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -23,12 +23,16 @@ from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.schema import Prediction
 from tdbert.options import OptionError, option
 
+from .background import read_ahead, write_behind
 from .devices import choose_device, choose_precision, describe_hardware, describe_versions
 from .identity import digest_code, digest_model
 from .languages import knows_only_english
 from .loading import find_model, pipeline
 from .processes import Processes
 from .saved_blocks import SavedBlocks
+
+# A block of the input, and the predictions for each of its rows.
+PredictedBlock = tuple[list[InputRow], list[list[Prediction]]]
 
 
 def predict_table(
@@ -43,7 +47,7 @@ def predict_table(
     skip_bad_rows: bool,
     overwrite: bool,
 ) -> dict[str, Any]:
-    """Check the input, predict it block by block, then write the output. Give the facts that are written beside it."""
+    """Check the input, then predict and write it block by block. Give the facts that are written beside the output."""
     write, table = find_writer(path), texts.table
     source = find_model(model, "checkpoint", "export")
     processes = Processes(choose_device(device, precision, source.kind == "export"))
@@ -103,10 +107,10 @@ def predict_table(
             logger.info("\n".join(_describe_plan(facts, profile)))
             return done
 
-        def finish() -> dict[str, Any]:
+        def finish(predicted: Iterable[PredictedBlock]) -> dict[str, Any]:
             counts = dict.fromkeys(("predictions", "rows_without_predictions", "unscored", "doubtful"), 0)
             draft = claims[0].draft / path.name
-            write(draft, _with_predictions(texts, saved, counts), layout)
+            write_behind(lambda blocks: write(draft, _count(blocks, counts), layout), predicted)
             facts.update(counts=counts, complete=True, output_sha256=Table(draft).digest())
             if getattr(classify.watch, "warning", None):
                 facts["other_languages"] = True
@@ -117,8 +121,13 @@ def predict_table(
             return facts
 
         run = partial(classify.run, options=replace(options, batch_size=batch_size))
-        _predict(run, texts, facts, processes.decide(start), saved, processes)
-        return processes.decide(finish)
+        done = processes.decide(start)
+        predicted = _predict(run, texts, facts, done, saved, processes)
+        if done or processes.count > 1:  # This process does not predict every block, so the output waits for them all.
+            deque(predicted, maxlen=0)
+            predicted = ((block, saved.load_block(number)) for number, block in enumerate(texts.blocks()))
+        with closing(predicted):
+            return processes.decide(partial(finish, predicted))
 
 
 def _headings_read(profile: TableProfile, text_columns: list[str]) -> list[dict[str, object]]:
@@ -135,13 +144,13 @@ def _predict(
     done: set[int],
     saved: SavedBlocks,
     processes: Processes,
-) -> None:
-    """Predict this process's share of the blocks that are left. The processes take them in turn."""
+) -> Generator[PredictedBlock, None, None]:
+    """Predict and save this process's share of the blocks that are left. The processes take them in turn."""
     done_rows = sum(len(saved.load_block(number)) for number in done)
     is_main = processes.index == 0
     if done and is_main:
         logger.info(f"Resuming: {done_rows:,} rows are done already.")
-    pending = ((number, block) for number, block in enumerate(texts.blocks()) if number not in done)
+    pending = ((number, block) for number, block in enumerate(read_ahead(texts.blocks())) if number not in done)
     started: deque[tuple[int, list[InputRow]]] = deque()  # The blocks that have been read ahead, with their numbers.
     extracts = facts["targets_from"] == "extraction"
     bar: tqdm[None] = progress("Predicting", total=facts["rows"], initial=done_rows, unit=" rows", disable=not is_main)
@@ -155,7 +164,7 @@ def _predict(
                 bar.update(len(block))
 
     with bar:
-        # Block by block, so that a row has the same neighbours however the run is resumed or split.
+        # Block by block, so that each is saved without waiting for rows of the next.
         results = run(inputs_by_block())
         for first in results:
             number, block = started.popleft()
@@ -163,6 +172,7 @@ def _predict(
             rows = [_join_columns(facts["text_column"], of_block) if item.parts else next(of_block) for item in block]
             saved.save_block(number, rows)
             bar.update(len(block))
+            yield block, rows
 
 
 def _inputs_of(item: InputRow, extracts: bool) -> list[dict[str, object]]:
@@ -189,10 +199,9 @@ def _join_columns(columns: list[str], results: Iterator[list[Prediction]]) -> li
     return present + [misses[-1] for misses in absent.values() if len(misses) >= len(columns)]
 
 
-def _with_predictions(texts: Texts, saved: SavedBlocks, counts: dict[str, int]) -> Blocks:
-    """Pair the input's rows with their saved predictions, and count those."""
-    for number, block in enumerate(texts.blocks()):
-        by_row = saved.load_block(number)
+def _count(predicted: Iterable[PredictedBlock], counts: dict[str, int]) -> Blocks:
+    """Pair each row's cells with its predictions, and add those to the counts."""
+    for block, by_row in predicted:
         for predictions in by_row:
             scored = [prediction for prediction in predictions if prediction["label"] is not None]
             counts["predictions"] += len(scored)

@@ -24,11 +24,12 @@ from tdbert.modeling.schema import (
 )
 from tdbert.modeling.windows import Window
 
-from .batches import advise_smaller, batches_of, budget_for
+from .batches import advise_smaller, batches_of, budget_for, rounds_shapes, widen
 from .explanations import explain
 from .kernels import fast_linear_layers
 from .memory import explaining_full_gpu
 from .onnx.model import OnnxModel
+from .repeats import SiftedBlock, sift
 from .threads import one_ahead, run_batches
 
 if TYPE_CHECKING:
@@ -58,8 +59,14 @@ class TunedInference(Inference):
         ]
 
     def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
+        width = inputs["input_ids"].shape[1]
+        if rounds_shapes(self.model.device):
+            inputs = widen(inputs, self.encoder.limit, self.encoder.tokenizer.pad_token_id or 0)
         with fast_linear_layers(self.model):
-            return super().run_model(inputs)
+            outputs = super().run_model(inputs)
+        if outputs.last_hidden_state is not None:  # The heads get masks of the batch's own width.
+            outputs.last_hidden_state = outputs.last_hidden_state[:, :width]
+        return outputs
 
 
 def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
@@ -82,14 +89,18 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
 
     def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
         blocks = (block for inputs in groups for block in blocks_of(inputs, options, self.model.config))
-        for inference in one_ahead(blocks, partial(self.preprocess, options=options), TunedInference.first_pass):
+
+        def prepare(block: SiftedBlock) -> tuple[SiftedBlock, TunedInference]:
+            return block, self.preprocess(block.fresh, options)
+
+        for block, inference in one_ahead(sift(blocks), prepare, lambda prepared: prepared[1].first_pass()):
             # What follows tokenises too, so it waits until the other thread is done.
             inference.second_pass()
             if self.watch:
                 self.watch([passage.text for passage in inference.passages])
             if options.explain:
                 explain(inference)
-            yield from self.postprocess(inference)
+            yield from block.predictions(self.postprocess(inference))
 
     def preprocess(self, block: Block, options: Options) -> TunedInference:  # type: ignore[override]
         return TunedInference(self.model, self.encoder, block, options)
