@@ -57,7 +57,7 @@ class Inference:
         for passage in self.passages:
             passage.predictions = passage.targets if passage.given is None else passage.given
             if self.config.opinions:
-                self._add_opinions(passage)
+                self.add_opinions(passage)
 
     def for_each_batch(self, rows: list[tuple], work: Callable[[list], None]) -> None:
         """Do some work on batches of rows of like length. A CPU is fastest with small ones, and a GPU with large."""
@@ -150,13 +150,17 @@ class Inference:
         self._keep_labels(batch, self.model.classify(states, mask.to(states.device)))
         if pairs := _pairs(batch):
             logits = self.model.link(states, torch.tensor([pair.columns for pair in pairs], device=states.device))
-            if self.config.statements:
-                links = statement_links(logits.cpu(), pairs, batch, self.config, self.options)
-            else:
-                links = links_of(logits.cpu(), pairs, self.config, self.options.top_k, self.options.min_score)
-            for link in links:
-                _, passage = batch[link.pair.columns.row]
-                passage.links.append(link)
+            self.keep_links(batch, pairs, logits.cpu())
+
+    def keep_links(self, batch: Rows, pairs: list[Pair], logits: torch.Tensor) -> None:
+        """Decode the logits of a batch's pairs, and give each link to its passage."""
+        if self.config.statements:
+            links = statement_links(logits, pairs, batch, self.config, self.options)
+        else:
+            links = links_of(logits, pairs, self.config, self.options.top_k, self.options.min_score)
+        for link in links:
+            _, passage = batch[link.pair.columns.row]
+            passage.links.append(link)
 
     def _keep_labels(self, batch: Rows, logits: torch.Tensor) -> None:
         probabilities = probabilities_of(logits.cpu())
@@ -167,7 +171,7 @@ class Inference:
                 if window.extent:
                     passage.targets[target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
 
-    def _add_opinions(self, passage: Passage) -> None:
+    def add_opinions(self, passage: Passage) -> None:
         """Give each prediction its opinions and, if the targets were found, add one for each that names none."""
         links = [link for link in passage.links if _counts(link, passage.targets)]
         if self.config.statements:

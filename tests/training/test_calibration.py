@@ -2,7 +2,7 @@ import json
 import math
 
 import pytest
-from tiny_models import make_pipeline
+from tiny_models import make_pipeline, make_statement_pipeline
 
 import tdbert
 from tdbert.training import calibration
@@ -43,6 +43,20 @@ def test_the_temperature_is_fitted_on_held_out_texts_alone_and_stored(encoder_di
     assert "Scores are calibrated" in card
     tdbert.pipeline(tmp_path).save_pretrained(tmp_path)  # The same weights, so their results stay.
     assert (tmp_path / "README.md").read_text() == card
+
+
+@pytest.mark.parametrize("calibrate", [calibration.calibrate_opinions, calibration.calibrate_statements])
+def test_calibrating_opinions_encodes_a_sample_of_the_texts_once(encoder_dir, monkeypatch, calibrate):
+    monkeypatch.setattr(calibration, "_MAX_TEXTS", 12)
+    monkeypatch.setattr(calibration, "MIN_TARGETS", 1)
+    classify, rows = make_statement_pipeline(encoder_dir), []
+    texts = [f"the food was too cold {number}" for number in range(20)]
+    # The model's own answers are the truth, less the last of each, so that some are right and some are wrong.
+    truths = zip(texts, classify(texts), strict=True)
+    records = [{"text": text, "targets": found[:-1], "ignored": []} for text, found in truths]
+    classify.model.register_forward_hook(lambda *call: rows.append(len(call[2].last_hidden_state)))
+    assert "link_threshold" in calibrate(classify, records)
+    assert sum(rows) == 12
 
 
 def test_without_held_out_texts_the_card_says_that_scores_are_not_calibrated(checkpoint):

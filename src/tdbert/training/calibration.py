@@ -3,7 +3,6 @@
 import json
 import random
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 import torch
@@ -15,6 +14,7 @@ from tdbert.files.terminal import summary
 from tdbert.modeling.decoding_opinions import with_opinions
 from tdbert.modeling.schema import Prediction, Record, all_targets, named
 from tdbert.options import option
+from tdbert.runtime.redecoding import encode_once
 from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 from tdbert.scoring.evaluation import as_input, classify_targets, scorable
 from tdbert.scoring.metrics import extraction_metrics, scored_targets
@@ -27,7 +27,7 @@ MIN_TARGETS = 50
 _TEMPERATURES = torch.logspace(-1, 3, steps=401, base=2)
 _LINK_THRESHOLDS = (0.5, 0.4, 0.3, 0.6)
 _EVERY_OPINION = 1e-6
-# Each threshold takes a pass over the texts.
+# Enough for the few numbers that are fitted on opinions, and few enough that all their logits stay in memory.
 _MAX_TEXTS = 600
 
 
@@ -43,7 +43,7 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
     if classify.model.config.statements:
         fitted |= calibrate_statements(classify, records)
     elif classify.finds_opinions:
-        fitted |= calibrate_opinions(classify, random.Random(0).sample(records, min(len(records), _MAX_TEXTS)))
+        fitted |= calibrate_opinions(classify, records)
     write_json(folder / "config.json", json.loads((folder / "config.json").read_bytes()) | fitted)
     classify.model.config.update(fitted)
     summary.info(f"Calibrated the scores on the validation split, with a temperature of {fitted['temperature']}")
@@ -51,19 +51,19 @@ def calibrate_checkpoint(classify: TargetSentimentPipeline, folder: Path, record
 
 def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, float]:
     """Fit a temperature on the correctly predicted links, if they are enough. Choose the other settings by F1."""
-    config, texts = classify.model.config, list(map(as_input, records))
+    records = _sample(records)
+    config, decode = classify.model.config, encode_once(classify, map(as_input, records))
 
-    @cache
     def predict_at(threshold: float) -> list[list[Prediction]]:
         config.link_threshold = threshold
-        return list(map(scorable, records, classify(texts)))
+        return list(map(scorable, records, decode()))
 
     def opinion_f1(threshold: float) -> float:
         metrics = opinion_metrics(records, predict_at(threshold), bool(config.categories))
         return metrics["triplet_f1"] or metrics["category_f1"] or 0
 
     scores, true_labels = [], []
-    for record, predictions in zip(records, classify(texts, top_k=None), strict=True):
+    for record, predictions in zip(records, decode(), strict=True):
         true = {(link.target, link.words): str(link.label) for link in links_of(all_targets(record))}
         predicted = {(link.target, link.words): link.scores for link in links_of(predictions)}
         scores += [predicted[key] for key in predicted if key in true]
@@ -78,11 +78,16 @@ def calibrate_opinions(classify: TargetSentimentPipeline, records: Sequence[Reco
 
 def calibrate_statements(classify: TargetSentimentPipeline, records: Sequence[Record]) -> dict[str, object]:
     """Make an opinion's score the probability that it overlaps a true one with its label, and choose the threshold."""
-    records = list(filter(marks_every_opinion, records))
-    config, inputs = classify.model.config, list(map(as_input, records))
-    default_threshold, config.link_threshold = config.link_threshold, _EVERY_OPINION
+    records = _sample(list(filter(marks_every_opinion, records)))
+    config, decode = classify.model.config, encode_once(classify, map(as_input, records))
+
+    def predict_at(threshold: float) -> list[list[Prediction]]:
+        config.link_threshold = threshold
+        return decode()
+
+    default_threshold = config.link_threshold
     presences, is_there, scores, true_labels = [], [], [], []
-    for record, predictions in zip(records, classify(inputs, top_k=None), strict=True):
+    for record, predictions in zip(records, predict_at(_EVERY_OPINION), strict=True):
         predicted = stated_opinions(predictions)
         pairs = match_opinions(stated_opinions(all_targets(record)), predicted, by_label=False)
         presences += [sum((opinion.scores or {}).values()) for opinion in predicted]
@@ -97,19 +102,16 @@ def calibrate_statements(classify: TargetSentimentPipeline, records: Sequence[Re
         "opinion_temperature": fit_temperature(classify.labels, scores, true_labels),
         "presence_calibration": [round(float(value), 3) for value in (curve.coef_[0, 0], curve.intercept_[0])],
     }
-    config.update(fitted | {"link_threshold": min(_LINK_THRESHOLDS)})
-    at_lowest = classify(inputs)
-    above = {threshold: [_above(threshold, items) for items in at_lowest] for threshold in _LINK_THRESHOLDS}
-    best = max(above, key=lambda threshold: overlap_metrics(records, above[threshold])["overlap_f1"] or 0)
-    return fitted | {"link_threshold": best, "needs_opinion": _needs_opinion(records, above[best], classify.labels)}
+    config.update(fitted)
+    best = max(_LINK_THRESHOLDS, key=lambda value: overlap_metrics(records, predict_at(value))["overlap_f1"] or 0)
+    return fitted | {
+        "link_threshold": best,
+        "needs_opinion": _needs_opinion(records, predict_at(best), classify.labels),
+    }
 
 
-def _above(threshold: float, predictions: list[Prediction]) -> list[Prediction]:
-    kept: list[Prediction] = [
-        item | {"opinions": [opinion for opinion in item["opinions"] if opinion["score"] > threshold]}
-        for item in predictions
-    ]
-    return [item for item in kept if item["opinions"] or item["start"] is not None]
+def _sample(records: Sequence[Record]) -> list[Record]:
+    return random.Random(0).sample(records, min(len(records), _MAX_TEXTS))
 
 
 def _needs_opinion(records: Sequence[Record], extracted: list[list[Prediction]], labels: list[str]) -> bool:
