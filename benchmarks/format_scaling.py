@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 
-import tdbert
+from tdbert import predict
 
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], object]] = {
     "csv": lambda table, path: table.to_csv(path, index=False),
@@ -48,15 +48,15 @@ def measure(model: str, kind: str, rows: int) -> tuple[float, float]:
         texts = [f"Visit {n}: " + "the soup was rich &amp; hot, but the service was slow. " * 4 for n in range(rows)]
         WRITERS[kind](pd.DataFrame({"id": range(rows), "text": texts}), path)
 
-    def predict() -> None:
+    def run() -> None:
         if kind == "pipe":
             os.dup2(subprocess.Popen(["cat", path], stdout=subprocess.PIPE).stdout.fileno(), 0)  # type: ignore[union-attr]
-        tdbert.predict(model, "-" if kind == "pipe" else path, targets="lid", output=Path(folder, "out.jsonl"))
+        predict(model, "-" if kind == "pipe" else path, targets="lid", output=Path(folder, "out.jsonl"))
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"in.{kind}")
         in_fork(write)
-        return in_fork(predict)
+        return in_fork(run)
 
 
 if __name__ == "__main__":
