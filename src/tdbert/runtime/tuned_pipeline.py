@@ -3,9 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import datasets
 import torch
 
 from tdbert.modeling import pipeline_tdbert
@@ -25,12 +24,16 @@ from tdbert.modeling.schema import (
 )
 from tdbert.modeling.windows import Window
 
-from .batches import advise_smaller, batches_of, budget_for
+from .batches import advise_smaller, batches_of, budget_for, rounds_shapes, widen
 from .explanations import explain
 from .kernels import fast_linear_layers
 from .memory import explaining_full_gpu
 from .onnx.model import OnnxModel
+from .repeats import SiftedBlock, sift
 from .threads import one_ahead, run_batches
+
+if TYPE_CHECKING:
+    import datasets
 
 
 class TunedInference(Inference):
@@ -56,8 +59,14 @@ class TunedInference(Inference):
         ]
 
     def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
+        width = inputs["input_ids"].shape[1]
+        if rounds_shapes(self.model.device):
+            inputs = widen(inputs, self.encoder.limit, self.encoder.tokenizer.pad_token_id or 0)
         with fast_linear_layers(self.model):
-            return super().run_model(inputs)
+            outputs = super().run_model(inputs)
+        if outputs.last_hidden_state is not None:  # The heads get masks of the batch's own width.
+            outputs.last_hidden_state = outputs.last_hidden_state[:, :width]
+        return outputs
 
 
 def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
@@ -80,14 +89,18 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
 
     def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
         blocks = (block for inputs in groups for block in blocks_of(inputs, options, self.model.config))
-        for inference in one_ahead(blocks, partial(self.preprocess, options=options), TunedInference.first_pass):
+
+        def prepare(block: SiftedBlock) -> tuple[SiftedBlock, TunedInference]:
+            return block, self.preprocess(block.fresh, options)
+
+        for block, inference in one_ahead(sift(blocks), prepare, lambda prepared: prepared[1].first_pass()):
             # What follows tokenises too, so it waits until the other thread is done.
             inference.second_pass()
             if self.watch:
                 self.watch([passage.text for passage in inference.passages])
             if options.explain:
                 explain(inference)
-            yield from self.postprocess(inference)
+            yield from block.predictions(self.postprocess(inference))
 
     def preprocess(self, block: Block, options: Options) -> TunedInference:  # type: ignore[override]
         return TunedInference(self.model, self.encoder, block, options)
@@ -98,7 +111,7 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
         trained = {name for name in MODEL_OPTIONS if getattr(self.model.config, name)}
         return prediction_fields({*chosen, *trained, *others}, self.labels)
 
-    def feature(self, **options: object) -> datasets.List:
+    def feature(self, **options: object) -> "datasets.List":
         """Give the `datasets` feature of one text's predictions, in a call with these options.
 
         `Dataset.map` needs it: by itself it takes a column's type from the first 1,000 rows, and fails on a later one
