@@ -24,6 +24,7 @@ from tdbert.modeling.schema import (
 )
 from tdbert.modeling.windows import Window
 
+from .attention import without_cudnn_attention
 from .batches import advise_smaller, batches_of, budget_for, rounds_shapes, widen
 from .explanations import explain
 from .kernels import fast_linear_layers
@@ -46,7 +47,7 @@ class TunedInference(Inference):
             model.run_batches(work, list(batches_of(rows, budget)))
         else:
             budget = budget_for(model.device, self.options.batch_size)
-            with explaining_full_gpu(partial(advise_smaller, budget)):
+            with explaining_full_gpu(partial(advise_smaller, budget)), without_cudnn_attention():
                 run_batches(model, work, list(batches_of(rows, budget)))
 
     def rows_to_tag(self, passages: list[Passage]) -> Rows:
