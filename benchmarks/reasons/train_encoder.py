@@ -27,8 +27,8 @@ Example = dict[str, str | bool | None]
 class Recipe:
     """The hyperparameters. A step has `fields` fields, each with `points` points of up to `members` statements."""
 
-    steps: int = 330
-    fields: int = 1
+    steps: int = 500
+    fields: int = 4
     points: int = 28
     members: int = 3
     learning_rate: float = 1e-3

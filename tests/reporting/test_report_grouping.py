@@ -29,7 +29,7 @@ class KnownEncoder:
         noise = [np.random.default_rng(zlib.crc32(text.lower().encode())).normal(0, 0.01, 100) for text in texts]
         return Embeddings(
             reasons.unit(np.hstack([axes, np.reshape(noise, (-1, 100))])),
-            np.array([float("awful" not in found) for found in words]),
+            np.array([0.8 if "meh" in found else float("awful" not in found) for found in words]),
             np.array([0.9 if len(found) == 3 else 0.1 for found in words]),
         )
 
@@ -46,6 +46,7 @@ def group(lines, topics=None):
     rows = pd.DataFrame([line.split(" ", 3) for line in lines], columns=["review", "sign", "target", "statement"])
     kinds = rows.sign.map({"-": "problem", "?": "request", "+": "praise"})
     opinions = rows.assign(reason_kind=kinds, target=rows.target.mask(rows.target == "_"))
+    opinions["kind"] = rows.sign.map({"!": "verdict"})
     return group_opinions(opinions.set_axis(rows.index * 2 + 5), KnownEncoder(), topics)
 
 
@@ -137,6 +138,34 @@ def test_topics_given_by_name_take_what_is_nearest_unless_the_users_words_say_ot
 def test_a_topic_for_the_whole_thing_takes_verdicts_and_what_fits_no_other():
     found = group(["1 - _ cramped", "2 0 _ awful", "3 - _ offline"], [Topic("Seat"), Topic("Ferry")])
     assert column(found, "topic") == ["Seat", "Ferry", "Ferry"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "verdicts", "is_reason"),
+    [("meh ferry", 0, True), ("meh ferry", 2, False), ("ferry", 2, True)],
+)
+def test_a_vague_point_among_verdicts_makes_no_reason(statement, verdicts, is_reason):
+    lines = [*(f"{number} - _ {statement}" for number in range(4)), *["9 ! _ ferry"] * verdicts]
+    assert len(group(lines).reasons) == is_reason
+
+
+def test_the_business_names_no_topic():
+    lines = ["1 - Acme cold", "2 - Acme cold", "3 - Acme cold", "4 - dish dish is cold"]
+    assert group(lines).topics[0].name == "Acme"
+    assert group([*lines, *["5 ! Acme awful"] * 3]).topics[0].name == "Dish"
+
+
+def test_the_encoder_does_not_read_a_brand_that_is_judged_as_a_whole(encoder_dir, monkeypatch):
+    embed, encoded, encode = Embedder(encoder_dir), set(), Embedder._encode
+    monkeypatch.setattr(Embedder, "_encode", lambda self, texts: encoded.update(texts) or encode(self, texts))
+    rows = [
+        *[("Acme", "verdict", "avoid Acme"), ("app", "verdict", "bad app")] * 3,
+        *[("Wifi", "specific", text) for text in ("ACME's Wifi drops", "dear @acme no Wifi", "Wifi at Acmeville")],
+    ]
+    opinions = pd.DataFrame(rows, columns=["target", "kind", "statement"]).assign(review=0, reason_kind=None)
+    group_opinions(opinions, embed)
+    expected = {"avoid", "bad app", "wifi drops", "dear no wifi", "wifi at acmeville", "acme", "app", "wifi"}
+    assert encoded - {"overall", "other"} == expected
 
 
 def test_statements_beyond_the_clustered_sample_are_counted(monkeypatch):

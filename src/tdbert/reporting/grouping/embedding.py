@@ -28,6 +28,7 @@ from tdbert.runtime.languages import language_of
 from tdbert.runtime.loading import find_model
 from tdbert.runtime.pinned import PINS_FILE, pinned_encoders
 
+from .own_names import pattern_of
 from .vector_cache import cached_array
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -63,6 +64,8 @@ class Embeddings(NamedTuple):
 class Embedder:
     """A sentence encoder. It runs in float32 on the CPU, so that runs agree, and ignores letter case."""
 
+    unread_names: Sequence[str] = ()  # These are left out of any longer text.
+
     def __init__(self, name: PathLike) -> None:
         try:
             self.name, self._model, self._tokenizer, adapter = _load(name)
@@ -88,21 +91,28 @@ class Embedder:
 
     def __call__(self, texts: Sequence[str]) -> Embeddings:
         """Embed a few texts, such as names. Those that `remember` was given are looked up."""
-        known, table = self._remembered
-        places = known.get_indexer([text.lower() for text in texts])
+        (known, table), texts = self._remembered, self._as_read(texts)
+        places = known.get_indexer(texts)
         rows = np.empty((len(texts), self._width + 2), np.float16)
         rows[places >= 0] = table[places[places >= 0]]
-        rows[places < 0] = self._encode([text.lower() for text, place in zip(texts, places, strict=True) if place < 0])
+        rows[places < 0] = self._encode([text for text, place in zip(texts, places, strict=True) if place < 0])
         return _split(rows)
 
     def remember(self, texts: Sequence[str]) -> tuple[np.ndarray, Embeddings]:
         """Embed each different text once, or read that from the cache. Give each text's row, and the rows."""
-        rows, different = pd.factorize(np.array([text.lower() for text in texts], object), sort=True)
+        rows, different = pd.factorize(np.array(self._as_read(texts), object), sort=True)
         heads = (head.numpy().tobytes().hex() for head in self._heads.values())
         key = [digest_model(self._model, self._tokenizer), *heads, *different]
         table = cached_array(key, lambda: self._encode(different.tolist()))
         self._remembered = pd.Index(different, dtype=object), table
         return rows, _split(table)
+
+    def _as_read(self, texts: Sequence[str]) -> list[str]:
+        lowered = [text.lower() for text in texts]
+        if not self.unread_names:
+            return lowered
+        names = pattern_of(self.unread_names)
+        return [" ".join(names.sub("", text).split()) or text for text in lowered]
 
     def for_topics(self, vectors: np.ndarray) -> np.ndarray:
         """Map vectors to where those with the same subject are near, whether they praise it or complain."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..spellings import fold
 from .embedding import Embedder, Embeddings
+from .own_names import find_own_names
 from .reasons import Statements, match_reasons
 from .topic_words import topics_by_words, with_name_as_word
 from .topics import find_topics, nearest_topics
@@ -40,27 +41,34 @@ def group_opinions(
     """Give each opinion its topic and, if other reviews make the same point, its reason.
 
     Args:
-        opinions: Has the columns `review`, `statement` (its text), `target` (a name, or missing) and `reason_kind`:
-            one of `KINDS`, or missing for a verdict or a neutral opinion, which gets no reason. If it has `spelling`
-            (the target as it was written) and `opinion` (its words), the user's words are sought in those too.
+        opinions: Has the columns `review`, `statement` (its text), `target` (a name, or missing), the opinion's `kind`,
+            and `reason_kind`: one of `KINDS`, or missing for a verdict or a neutral opinion, which gets no reason. If
+            it has `spelling` (the target as it was written) and `opinion` (its words), the user's words are sought in
+            those too.
         embed: The sentence encoder.
         topics: The user's topics and reasons. Without them, all are found in the opinions.
         language: The language in which the user's words are matched in any inflection, or "none".
     """
+    is_verdict = opinions.kind.isin(["verdict"])
+    own_names = find_own_names(opinions.target, is_verdict)
+    # A brand draws all that names it into one reason. A common noun does not, and may be a user's topic.
+    embed.unread_names = [name for name in own_names if name[0].isupper()]
     table, embeddings = _embed(opinions, embed)
+    verdict_rows = table.row[is_verdict.to_numpy()].to_numpy()
     listed = [reason for topic in topics or () for reason in topic.reasons]
     least_reviews = 2 if table.review.nunique() < _FEW_REVIEWS else 3
     reasons: list[ListedReason] = []
     for kind in KINDS:
         rows = np.flatnonzero(opinions.reason_kind.isin([kind]))
-        statements = Statements(table.iloc[rows], embeddings, least_reviews)
+        statements = Statements(table.iloc[rows], embeddings, least_reviews, verdict_rows)
         matches = match_reasons(statements, kind, [*listed, *reasons], embed)
         table.loc[rows, "reason"] = np.where(matches.nearest >= 0, len(reasons) + matches.nearest, -1)
         table.loc[rows, "closeness"] = matches.closeness
         reasons += matches.reasons
 
     if topics is None:
-        topics = find_topics(reasons, table.loc[table.reason >= 0, ["reason", "target"]], embed)
+        members = table[["reason"]].assign(target=table.target.mask(table.target.isin(own_names)))
+        topics = find_topics(reasons, members[members.reason >= 0], embed)
     topics = [with_name_as_word(topic) for topic in topics]
     if not any(fold(topic.name) == fold(OTHER) for topic in topics):
         topics.append(Topic(OTHER))

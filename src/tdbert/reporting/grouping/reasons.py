@@ -5,6 +5,7 @@ of a topics file are all that is needed to count the same reasons again, in thes
 """
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +20,10 @@ MAX_CLUSTERED, MAX_FOUND, EXAMPLES = 5000, 100, 8
 # Cosines: the mean between two clusters that are joined, from a statement to its reason's centre, and between two
 # centres that stand for the same point.
 _JOIN, _FIT, _SAME = 0.35, 0.5, 0.7
-# Probabilities of making a point: for a statement to shape a reason, and to be counted under one.
-_MAKES_POINT, _MAY_MAKE_POINT = 0.75, 0.3
+# Probabilities of making a point: for a statement to shape a reason, to be counted under one, and the mean in a
+# reason that is not vague.
+_MAKES_POINT, _MAY_MAKE_POINT, _IS_CONCRETE = 0.75, 0.3, 0.88
+_VERDICTS_PER_MEMBER = 0.3
 _HEADLINE_WEIGHT, _LONG_NAME, _LONG_EXAMPLE = 0.15, 45, 80
 CHUNK = 10_000
 
@@ -31,11 +34,13 @@ class Statements(NamedTuple):
     Attributes:
         table: Has `review`, `text`, and `row`, which is a row of `embeddings`.
         least_reviews: How many reviews must make a point for it to be a reason.
+        verdict_rows: The row of `embeddings` of each bare verdict in the file.
     """
 
     table: pd.DataFrame
     embeddings: Embeddings
     least_reviews: int
+    verdict_rows: np.ndarray
 
 
 class Matches(NamedTuple):
@@ -66,15 +71,20 @@ def centres_of(reasons: Sequence[ListedReason], embed: Embedder) -> np.ndarray:
     return unit(np.add.reduceat(vectors, np.cumsum([0, *map(len, examples)], dtype=int)[:-1]))
 
 
-def assign(statements: Statements, centres: np.ndarray) -> np.ndarray:
-    """Give each statement's nearest centre, or -1 if it fits none."""
-    vectors, makes_point, _ = statements.embeddings
-    rows, places = np.unique(statements.table.row, return_inverse=True)
+def nearest_centres(vectors: np.ndarray, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Give the centre that each of these rows of `vectors` is nearest, or -1 if it fits none."""
+    rows, places = np.unique(rows, return_inverse=True)
     nearest = np.full(len(rows), -1)
     for first in range(0, len(rows) if len(centres) else 0, CHUNK):
         cosines = vectors[rows[first : first + CHUNK]].astype(np.float32) @ centres.T
         nearest[first : first + CHUNK] = np.where(cosines.max(1) >= _FIT, cosines.argmax(1), -1)
-    return np.where(makes_point[rows] >= _MAY_MAKE_POINT, nearest, -1)[places]
+    return nearest[places]
+
+
+def assign(statements: Statements, centres: np.ndarray) -> np.ndarray:
+    """Give each statement's nearest centre, or -1 if it fits none or makes no point."""
+    (vectors, makes_point, _), rows = statements.embeddings, statements.table.row.to_numpy()
+    return np.where(makes_point[rows] >= _MAY_MAKE_POINT, nearest_centres(vectors, rows, centres), -1)
 
 
 def match_reasons(statements: Statements, kind: str, listed: list[ListedReason], embed: Embedder) -> Matches:
@@ -85,9 +95,8 @@ def match_reasons(statements: Statements, kind: str, listed: list[ListedReason],
     table, known = statements.table, [reason for reason in listed if reason.kind == kind]
     found = find_reasons(statements, kind, centres_of(known, embed), {fold(reason.name) for reason in listed})
     found = found[: max(MAX_REASONS - len(listed), 0)]  # The file that is written must be one that can be read.
-    nearest = assign(statements, centres_of([*known, *found], embed))
-    reviews = table.review.groupby(nearest - len(known)).nunique()
-    reasons = [*known, *(reason for at, reason in enumerate(found) if reviews.get(at, 0) >= statements.least_reviews)]
+    are_worth_naming = _are_worth_naming(statements, centres_of([*known, *found], embed))
+    reasons = [*known, *compress(found, are_worth_naming[len(known) :])]
     centres = centres_of(reasons, embed)
     nearest, closeness = assign(statements, centres), np.full(len(table), np.nan, np.float32)
     # The best quotes are typical of their reason, and say what its name says.
@@ -96,9 +105,21 @@ def match_reasons(statements: Statements, kind: str, listed: list[ListedReason],
     return Matches(reasons, nearest, closeness)
 
 
+def _are_worth_naming(statements: Statements, centres: np.ndarray) -> np.ndarray:
+    """A reason needs enough reviews. A vague one that lies among verdicts, as "app is annoying" does, is a verdict."""
+    table, embeddings, least_reviews, verdict_rows = statements
+    members = table.assign(makes_point=embeddings.makes_point[table.row].astype(float))
+    by_centre = members.groupby(assign(statements, centres))
+    verdicts = pd.Series(nearest_centres(embeddings.vectors, verdict_rows, centres)).value_counts()
+    is_among_verdicts = verdicts.reindex(by_centre.size().index) >= _VERDICTS_PER_MEMBER * by_centre.size()
+    is_verdict = is_among_verdicts & (by_centre.makes_point.mean() < _IS_CONCRETE)
+    is_worth_it = (by_centre.review.nunique() >= least_reviews) & ~is_verdict
+    return is_worth_it.reindex(range(len(centres)), fill_value=False).to_numpy()
+
+
 def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: set[str]) -> list[ListedReason]:
     """Find the reasons that lie at none of the `known` centres, the largest first, under names not yet `taken`."""
-    table, embeddings, least_reviews = statements
+    table, embeddings, least_reviews, _ = statements
     sample = table[embeddings.makes_point[table.row] >= _MAKES_POINT].drop_duplicates(["review", "row"])
     sample = sample.sort_values("row", kind="stable")  # So that the order of the reviews changes nothing.
     if len(sample) > MAX_CLUSTERED:
