@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 
 _USES = {
-    "onnx": "ONNX exports and int8",
+    "onnx": "Writing an ONNX export, and int8 for encoders other than BERT and RoBERTa,",
     "analysis": "Analyses and plots",
     "demo": "The demo's page and API",
     "lora": "Runs with LoRA",

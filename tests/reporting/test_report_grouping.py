@@ -192,3 +192,19 @@ def test_an_adapter_changes_the_encoder_and_gives_scores_and_the_space_of_topics
     np.testing.assert_allclose(embed.for_topics(found.vectors)[1], np.roll(vector, 1), atol=1e-3)
     expected = (scores @ states[0] + heads["scores.bias"]).sigmoid()
     np.testing.assert_allclose([found.makes_point[1], found.is_headline[1]], expected, atol=1e-3)
+
+
+def test_a_default_encoder_runs_in_int8_and_the_cache_keeps_precisions_apart(encoder_dir, tmp_path, monkeypatch):
+    monkeypatch.setenv("TDBERT_VECTOR_CACHE", str(tmp_path / "vectors"))
+    monkeypatch.setattr("tdbert.runtime.onnx.encoder._LEAST_WIDTH", 32)
+    assert Embedder(encoder_dir).precision == "fp32"
+    save_file({"scores.bias": torch.zeros(2)}, tmp_path / "adapter")
+    load = embedding._load
+    monkeypatch.setattr(embedding, "_load", lambda name: (*load(name)[:3], tmp_path / "adapter"))
+    monkeypatch.setattr(embedding, "_BLOCK", 2)
+    texts = ["cold", "the food was cold", "the staff were rude and slow"]
+    exact, rounded = (Embedder(encoder_dir, precision).remember(texts)[1].vectors for precision in ("fp32", "auto"))
+    assert 0 < np.abs(exact - rounded).max() < 0.05
+    embed = Embedder(encoder_dir)
+    assert embed.precision == "int8"
+    np.testing.assert_allclose(np.vstack([embed([text]).vectors for text in texts]), rounded, atol=3e-4)

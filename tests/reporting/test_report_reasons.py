@@ -33,7 +33,7 @@ def reasons_by_wording(monkeypatch):
         return Grouping(found.astype("category").assign(closeness=1.0), reasons, [])
 
     monkeypatch.setattr(job, "group_opinions", group)
-    monkeypatch.setattr(job, "Embedder", lambda name: SimpleNamespace(name=name))
+    monkeypatch.setattr(job, "Embedder", lambda name, precision: SimpleNamespace(name=name, precision=precision))
 
 
 @pytest.fixture

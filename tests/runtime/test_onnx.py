@@ -1,4 +1,4 @@
-"""ONNX exports, and int8."""
+"""ONNX exports."""
 
 import copy
 import json
@@ -9,16 +9,13 @@ from pathlib import Path
 
 import onnx
 import pytest
-import torch
 import transformers
 from reading import write_jsonl
 from tiny_models import make_pipeline, make_statement_pipeline
 from venvs import run
 
 import tdbert
-from tdbert.data.reading_predictions import read_predictions
 from tdbert.runtime.onnx import writing
-from tdbert.runtime.onnx.quantising import count_parts, quantise
 from tdbert_cli import main
 
 TEXT = "great food but the service was dreadful"
@@ -77,7 +74,8 @@ def test_other_encoders_and_variants_export(encoders, records, tmp_path, family,
     texts = [" ".join(rng.choices(["room", "not", "🎉", "and"], k=size)) + " knife" for size in (0, 3, 200, 40, 1)]
     expected = classify(texts, targets=["knife", "room"])
     assert_same(tdbert.pipeline(folder)(texts, targets=["knife", "room"]), expected)
-    rounded = tdbert.pipeline(folder, precision="int8")(texts, targets=["knife", "room"])
+    int8_source = tmp_path / "model" if family == "distilbert" else folder  # A checkpoint of this kind is traced too.
+    rounded = tdbert.pipeline(int8_source, precision="int8")(texts, targets=["knife", "room"])
     assert [item["score"] for item in flat(rounded)] == pytest.approx([i["score"] for i in flat(expected)], abs=0.15)
     if classify.finds_opinions:
         texts = [*texts, *(record["text"] for record in records[:20])]
@@ -89,111 +87,23 @@ def test_other_encoders_and_variants_export(encoders, records, tmp_path, family,
 
 def test_int8_is_in_integers_and_keeps_nearly_every_label(extractor, exported, records):
     operators = [node.op_type for node in onnx.load(exported / "model_int8.onnx").graph.node]
-    assert operators.count("MatMulInteger") == 2 * 6  # Two layers of query, key, value, output, up and down.
+    assert operators.count("MatMulIntegerToFloat") == 2 * 6  # Two layers of query, key, value, output, up and down.
     exact = flat(tdbert.pipeline(extractor)(records))
     rounded = flat(tdbert.pipeline(exported, precision="int8")(records))
     assert sum(a["label"] == b["label"] for a, b in zip(exact, rounded, strict=True)) >= 0.98 * len(exact)
     assert 0 < max(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.2
 
 
-def test_int8_on_several_cores_gives_what_one_core_does(exported, records, monkeypatch):
+def test_in_int8_a_text_gets_the_same_scores_alone_as_among_others(exported, records):
     texts = [record["text"] for record in records]
-    inputs = [*records, *texts, *(" ".join(texts[first : first + 30]) for first in range(8))]
-    results = []
-    for threads in (1, 4):
-        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
-        classify = tdbert.pipeline(exported, precision="int8")
-        results.append(classify(inputs))
-    assert "window" in results[0][-1][0]
-    assert_same(*results)
-
-    monkeypatch.setattr(classify.model, "classify", lambda *_: torch.tensor([[[torch.nan]]]))
-    with pytest.raises(ValueError, match="not a number"):  # It is raised in another thread.
-        classify(texts)
-
-
-def test_an_outlying_channel_does_not_swamp_the_others(extractor, records, tmp_path, caplog):
-    caplog.set_level("INFO", "tdbert")
-    classify = tdbert.pipeline(extractor)
-    for layer in classify.model.encoder.encoder.layer:  # One channel is always 300, and nothing reads it.
-        layer.intermediate.dense.bias.data[0] = 300
-        layer.output.dense.weight.data[:, 0] = 0
-    classify.save_pretrained(tmp_path)
-    exact, rounded = flat(classify(records)), flat(tdbert.pipeline(tmp_path, precision="int8")(records))
-    assert sum(abs(a["score"] - b["score"]) for a, b in zip(exact, rounded, strict=True)) < 0.005 * len(exact)
-    same = sum(a["label"] == b["label"] for a, b in zip(exact, rounded, strict=True))
-    assert f"int8 keeps {same} of fp32's {len(exact)} labels" in caplog.text
-
-
-def test_agreement_is_reported_on_the_batches_that_int8_predicts_with(extractor, exported, records):
-    exact, rounded = tdbert.pipeline(extractor), tdbert.pipeline(exported, precision="int8")
-    shapes = []
-    rounded.model.register_forward_pre_hook(
-        lambda _, __, given: shapes.append(given["input_ids"].shape), with_kwargs=True
-    )
-    rounded(records)
-    predicted_with = sorted(shapes)
-    shapes.clear()
-    writing._report_agreement(exact.model, rounded.model, exact.tokenizer)
-    assert sorted(shapes) == predicted_with != []
+    inputs = [*records, *texts, " ".join(texts[:30])]
+    classify = tdbert.pipeline(exported, precision="int8")
+    assert_same(classify(inputs), [classify(one) for one in inputs])
 
 
 def test_an_exports_pipeline_can_be_copied(exported):
     classify = tdbert.pipeline(exported)
     assert copy.deepcopy(classify)(TEXT) == classify(TEXT) != []
-
-
-def test_only_outlying_channels_are_split():
-    assert count_parts(torch.tensor([3.9, *[1.0] * 20])).tolist() == [1] * 21
-    assert count_parts(torch.tensor([9.0, 2.5, 2.0, *[1.0] * 20])).tolist() == [9, 3, 2, *[1] * 20]
-    assert count_parts(torch.zeros(20)).tolist() == [1] * 20
-
-
-def test_neighbouring_products_fit_in_sixteen_bits():
-    torch.manual_seed(0)
-    weight = torch.cat([torch.randn(500, 64), torch.ones(1, 64), torch.zeros(1, 64)])
-    levels, scale = quantise(weight)
-    assert (255 * (levels[:, ::2].int() + levels[:, 1::2].int())).abs().max() < 2**15
-    assert ((levels * scale[:, None] - weight).abs() <= 0.5001 * scale[:, None]).all()
-
-
-def test_int8_on_a_checkpoint_exports_once_and_never_serves_other_weights(
-    extractor, exported, records, tmp_path, monkeypatch
-):
-    exports = []
-
-    def copy_export(model, tokenizer, folder):
-        exports.append(shutil.copytree(exported, folder, dirs_exist_ok=True))
-
-    monkeypatch.setattr(writing, "write_export", copy_export)
-    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", tmp_path / "cache")
-    model = shutil.copytree(extractor, tmp_path / "model")
-    file = write_jsonl(tmp_path / "in.jsonl", [{"text": record["text"]} for record in records])
-    for name, source in {"a": extractor, "b": model, "c": exported}.items():
-        assert tdbert.predict(source, file, output=tmp_path / f"{name}.jsonl", precision="int8")["precision"] == "int8"
-    first, *others = (list(read_predictions(tmp_path / f"{name}.jsonl")) for name in "abc")
-    assert others == [first, first]
-    assert len(exports) == 1
-
-    with monkeypatch.context() as read_only:
-        read_only.delattr("tdbert.runtime.caches.locked")
-        expected = tdbert.pipeline(model, precision="int8")(TEXT)
-
-    graph = onnx.load(exports[0] / "model_int8.onnx")  # With zeros for weights, it has the same size and still runs.
-    largest = max(graph.graph.initializer, key=lambda weights: len(weights.raw_data))
-    largest.raw_data = bytes(len(largest.raw_data))
-    onnx.save(graph, exports[0] / "model_int8.onnx")
-    assert tdbert.pipeline(model, precision="int8")(TEXT) == expected
-    assert len(exports) == 2
-
-    retrained = tdbert.pipeline(model)
-    retrained.model.classifier.bias.data[0] += 1
-    retrained.save_pretrained(model)
-    tdbert.pipeline(model, precision="int8")
-    assert len(exports) == 3
-
-    tdbert.pipeline(model, precision="int8", cache_dir=tmp_path / "elsewhere")
-    assert exports[3].is_relative_to(tmp_path / "elsewhere")
 
 
 def test_predict_and_evaluate_take_an_export(extractor, exported, tmp_path):
@@ -255,11 +165,11 @@ def test_what_cannot_be_done_is_refused_with_its_cure(extractor, exported, encod
         with pytest.raises((ValueError, FileExistsError), match=message):
             call()
     monkeypatch.setattr(writing, "MAX_PARAMETERS", 1000)
-    with pytest.raises(ValueError, match="the limit for ONNX and int8 is 1,000"):
+    with pytest.raises(ValueError, match="the limit for an ONNX export is 1,000"):
         tdbert.export(extractor, output_dir=new)
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[onnx\]"'):
-        tdbert.pipeline(exported)
+        tdbert.export(extractor, output_dir=new)
     assert not any(tmp_path.iterdir())
 
 

@@ -170,6 +170,14 @@ def test_a_ready_model_is_the_run_that_made_it_wherever_a_model_is_taken(snapsho
         tdbert.pipeline("tdbert:fats")
 
 
+def test_a_ready_model_is_in_int8_with_auto_and_in_torch_by_default(snapshot, tmp_path, monkeypatch):
+    monkeypatch.setattr("tdbert.runtime.onnx.encoder._LEAST_WIDTH", 32)
+    (tmp_path / "in.txt").write_text("cold food\n")
+    assert tdbert.predict("tdbert:fast", tmp_path / "in.txt", output=tmp_path / "out.csv")["precision"] == "int8"
+    assert not list(tmp_path.rglob("agreement.json"))
+    assert isinstance(tdbert.pipeline().model, tdbert.BertForTargetDependentClassification)
+
+
 @pytest.mark.parametrize("file", ["model.safetensors", "config.json", "tokenizer.json", ".checksums.json"])
 def test_a_damaged_merge_is_made_again(snapshot, file, caplog):
     folder = ready.ready_checkpoint("tdbert:fast")

@@ -9,7 +9,7 @@ from tdbert.data.loading import load_data
 from tdbert.data.read_options import ReadOptions
 from tdbert.files.outputs import claim_file, write_json
 from tdbert.files.tables import Files, PathLike, as_names
-from tdbert.files.terminal import summary
+from tdbert.files.terminal import logger, summary
 from tdbert.files.writing_csv import write_csv
 from tdbert.modeling.schema import Record
 from tdbert.options import option
@@ -79,6 +79,7 @@ def compare(
                 f"{model_a} has the labels {', '.join(first.labels)}, and {model_b} has {', '.join(second.labels)}. "
                 "Score each with `tdbert evaluate`."
             )
+        logger.info(f"Running {model_a} in {first.precision}, and {model_b} in {second.precision}.")
         data = load_data(
             dataset_name=dataset_name,
             dataset_config_name=dataset_config_name,

@@ -8,7 +8,7 @@ from tdbert.data.loading import load_data
 from tdbert.data.read_options import ReadOptions
 from tdbert.files.outputs import claim_file, write_json
 from tdbert.files.tables import Files, PathLike, as_names
-from tdbert.files.terminal import summary
+from tdbert.files.terminal import logger, summary
 from tdbert.files.writing_csv import write_csv
 from tdbert.options import option
 from tdbert.runtime.loading import pipeline
@@ -59,6 +59,7 @@ def evaluate(
     with ExitStack() as stack:
         metrics_file, errors_file = (claim_file(stack, path, overwrite, inputs) for path in (output, errors))
         classify = pipeline(model, precision=precision, batch_size=batch_size, device=device)
+        logger.info(f"Running {model} in {classify.precision}.")
         data = load_data(
             dataset_name=dataset_name,
             dataset_config_name=dataset_config_name,

@@ -48,7 +48,8 @@ def predict(
         extract: Have the model find the targets, as it does if none are given.
         min_score: Mark predictions that score less as `doubtful`. None is dropped.
         explain: Add the words that drove each label. It takes an encoder pass for each word.
-        precision: With auto, it is bf16 where the device has that natively, and else fp32.
+        precision: On a CPU, auto is int8 for a ready model, and for a checkpoint that gives the same answers in it.
+            Otherwise it is bf16 where the device has that natively, or else fp32.
         batch_size: The most rows that go through the encoder at once. By default it suits the device.
         device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
         encoding: The encoding of a text file that is not UTF-8, such as cp1252 or utf-16.

@@ -85,7 +85,7 @@ def report(
         criticism: Which of your own labels are criticism. The rest are neutral.
         skip_doubtful: Leave out the predictions that `predict --min_score` marked.
         keep_contacts: Do not mask e-mail addresses, phone numbers and card numbers.
-        precision: As in `predict`.
+        precision: As in `predict`. With auto or int8, the default `topic_model` runs in int8 too.
         device: As in `predict`.
         skip_bad_rows: Leave out the reviews that cannot be read, and list them, instead of stopping.
         overwrite: Replace the page and the files beside it if they exist.
@@ -133,6 +133,7 @@ def report(
         skip_doubtful=skip_doubtful,
         topics=named_topics if mode != "none" and (mode or is_raw or has_opinions(table)) else None,
         topic_model=topic_model,
+        precision=precision,
         wants_topics=bool(mode and mode != "none"),
     )
     if topic_model and request.topics is not None:

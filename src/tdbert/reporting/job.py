@@ -13,7 +13,7 @@ from tdbert.data.reading_predictions import read_facts
 from tdbert.files.outputs import claim_files
 from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike, Table, as_names
-from tdbert.files.terminal import advise, summary
+from tdbert.files.terminal import advise, logger, summary
 from tdbert.options import option
 from tdbert.runtime.languages import MULTILINGUAL_MODEL
 
@@ -88,7 +88,8 @@ def _group(tables: Tables, request: Request) -> Grouping:
     """Give the opinions their reasons and topics."""
     opinions = tables.opinions
     sample = opinions.statement.iloc[:: len(opinions) // _LANGUAGE_SAMPLE + 1].tolist()
-    embed = Embedder(request.topic_model or encoder_for(sample))
+    embed = Embedder(request.topic_model or encoder_for(sample), request.precision)
+    logger.info(f"Grouping statements with {embed.name} in {embed.precision}.")
     given = opinions.assign(reason_kind=_reason_kinds(opinions))
     grouping = group_opinions(given, embed, request.topics or None, tables.language)
     tables.opinions = opinions.join(grouping.opinions)

@@ -30,6 +30,7 @@ class Request:
     skip_doubtful: bool = False
     topics: list[Topic] | None = None
     topic_model: PathLike | None = None
+    precision: str = "auto"
     # Whether topics were asked for, so that a model without opinions gets them too.
     wants_topics: bool = False
     keep_contacts: bool = False

@@ -180,5 +180,4 @@ def _is_same_model(facts: dict[str, Any], source: ModelSource, how: Predicting) 
 
 
 def _ready_folder(source: ModelSource) -> str | None:
-    """The name of a ready model's folder has a hash of all that is in it."""
-    return source.ready_name and f"{source.ready_name} {Path(source.location).name}"
+    return source.ready_name and f"{source.ready_name} {source.ready_key}"

@@ -23,9 +23,9 @@ class Budget(NamedTuple):
     padding: int
 
 
-def budget_for(device: torch.device, batch_size: int | None, cpu_tokens: int | None = None) -> Budget:
+def budget_for(device: torch.device, batch_size: int | None) -> Budget:
     """A CPU is fastest while a batch's activations fit in its cache. A GPU needs large batches to be kept busy."""
-    tokens, padding = (cpu_tokens or 512, 16) if device.type == "cpu" else (16_384, 4096)
+    tokens, padding = (512, 16) if device.type == "cpu" else (16_384, 4096)
     if batch_size is None:
         return Budget(tokens, tokens, padding)
     return Budget(batch_size, batch_size * _TOKENS_PER_ROW, padding)

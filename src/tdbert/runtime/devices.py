@@ -31,6 +31,10 @@ def has_native_bf16(on_cpu: bool) -> bool:
     return torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
 
 
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if has_native_bf16(device.type == "cpu") else torch.float32
+
+
 def is_x86() -> bool:
     """Whether the processor is Intel's or AMD's, with AVX2 at least."""
     return torch.backends.cpu.get_cpu_capability().startswith("AVX")
@@ -79,13 +83,9 @@ def choose_device(device: str | int | torch.device | None, precision: str, is_ex
     raise ValueError(f"int8 and ONNX exports run on the CPU. For the device {device}, use a checkpoint in bf16.")
 
 
-def choose_precision(precision: str, device: torch.device, is_export: bool) -> str:
-    """Settle what "auto" means. It is never int8, which changes some labels."""
+def check_precision(precision: str, is_export: bool) -> None:
     if precision not in PRECISIONS:
         choices = ", ".join(PRECISIONS)
         raise OptionError("precision", f"{option('precision')} cannot be {precision!r}. Choose from {choices}.")
     if precision == "bf16" and is_export:
         raise ValueError("An ONNX export holds fp32 and int8. For bf16, use the checkpoint that it was made from.")
-    if precision != "auto":
-        return precision
-    return "bf16" if not is_export and has_native_bf16(device.type == "cpu") else "fp32"

@@ -28,8 +28,8 @@ def digest_model(model: PreTrainedModel | OnnxModel, tokenizer: Any) -> str:
     digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
     for _, weights in sorted(model.state_dict().items()):
         digest.update(weights.cpu().reshape(-1).view(torch.uint8).numpy().data)
-    for file in model.files if isinstance(model, OnnxModel) else ():
-        with file.open("rb") as stream:
+    for graph in model.graphs if isinstance(model, OnnxModel) else ():
+        with graph.file.open("rb") as stream:
             digest.update(hashlib.file_digest(stream, "sha256").digest())
     return digest.hexdigest()
 

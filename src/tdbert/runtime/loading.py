@@ -9,16 +9,18 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer, PreTrainedConfig,
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from tdbert.files.tables import PathLike
+from tdbert.files.terminal import logger
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
 from tdbert.modeling.pipeline_tdbert import TASK
 
-from .devices import DTYPES, choose_device, choose_precision
+from .devices import DTYPES, check_precision, choose_device, fastest_dtype
 from .downloads import HUB_OPTIONS, cached_if_unreachable, download_errors, download_failure, is_on_hub
 from .identity import name_model
 from .languages import LanguageWatch, knows_only_english
 from .models import TargetDependentModel
-from .onnx.model import OnnxModel, is_export
-from .onnx.writing import cached_int8
+from .onnx.checkpoints import to_int8
+from .onnx.encoder import gains_from_int8
+from .onnx.model import ExportedModel, OnnxModel, is_export
 from .ready import DEFAULT_MODEL, is_ready_name, ready_checkpoint
 from .tuned_pipeline import TargetSentimentPipeline
 
@@ -39,6 +41,11 @@ class ModelSource:
     def name(self) -> str:
         """A name that holds no path."""
         return self.ready_name or name_model(self.location)
+
+    @property
+    def ready_key(self) -> str | None:
+        """The name of a ready model's folder, which has a hash of all that is in it."""
+        return self.ready_name and os.path.basename(self.location)
 
     def tokenizer(self) -> PreTrainedTokenizerBase:
         """Load the tokenizer. Without its files, transformers may make one that reads every word as unknown."""
@@ -93,11 +100,12 @@ def pipeline(
 
     Args:
         model: A folder, a Hub id, or a ready model's name.
-        precision: "fp32", "bf16", "int8", or "auto" for bf16 where the device has it natively. For int8, a checkpoint
-            is exported once into a cache.
+        precision: "fp32", "bf16", "int8" or "auto". On a CPU, "auto" is int8 for a ready model, and for a checkpoint
+            that gives the same answers in it. Otherwise it is bf16 where the device has that natively, or else fp32.
+            The pipeline's `precision` tells which. A model in int8 cannot be saved or trained.
         dtype: The weights' type, in place of `precision`.
         **options: `device`, `batch_size`, `top_k`, `min_score`, `explain` and `targets` for the pipeline; `revision`,
-            `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub. Ready models and int8 exports are
+            `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub. Ready models and int8 graphs are
             kept under `cache_dir` too.
     """
     hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
@@ -106,18 +114,42 @@ def pipeline(
     if dtype is not None and (exported or precision != "fp32"):
         raise ValueError("`dtype` is for a checkpoint, and in place of `precision`. Pass `precision` alone.")
     device = choose_device(options.pop("device", None), precision, exported)
-    precision = choose_precision(precision, device, exported)
+    check_precision(precision, exported)
+    tokenizer, cache_dir = source.tokenizer(), hub.get("cache_dir")
     loaded: OnnxModel | TargetDependentModel
     if exported:
-        loaded = OnnxModel.load(source.location, source.config, precision, **source.hub)
+        precision = "fp32" if precision == "auto" else precision
+        loaded = ExportedModel.load(source.location, source.config, precision, **source.hub)
+    elif precision == "auto":
+        int8 = _int8_if_sound(source, tokenizer, cache_dir) if device.type == "cpu" else None
+        loaded = int8 or source.model(fastest_dtype(device))
+    elif precision == "int8":
+        loaded, agreement = to_int8(source.model(), tokenizer, cache_dir, source.ready_key)
+        if agreement:
+            agreement.report()
     else:
-        loaded = source.model(dtype or DTYPES.get(precision))
-    tokenizer = source.tokenizer()
-    if precision == "int8" and isinstance(loaded, TargetDependentModel):
-        loaded = cached_int8(loaded, tokenizer, hub.get("cache_dir"))
+        loaded = source.model(dtype or DTYPES[precision])
     classify = TargetSentimentPipeline(model=loaded, tokenizer=tokenizer, task=TASK, device=device, **options)
     classify.watch = LanguageWatch() if knows_only_english(source.config) else None
     return classify
+
+
+def _int8_if_sound(
+    source: ModelSource, tokenizer: PreTrainedTokenizerBase, cache_dir: PathLike | None
+) -> OnnxModel | None:
+    """Give the checkpoint in int8, if that is quick to prepare, runs faster, and keeps its answers."""
+    if not gains_from_int8(source.config.encoder_config):
+        return None
+    exact = source.model()
+    try:
+        int8, agreement = to_int8(exact, tokenizer, cache_dir, source.ready_key)
+    except OSError as error:
+        logger.warning(f"Doing without int8, which is faster: {error}")
+        return None
+    if agreement and not agreement.passes:
+        logger.info(f"{agreement} That is too few, so int8 is not chosen.")
+        return None
+    return int8
 
 
 def register() -> None:

@@ -19,7 +19,7 @@ from tdbert.modeling.network import TargetClassifierOutput
 
 from .downloads import HUB_OPTIONS
 from .encoders import load_encoder, position_limit
-from .onnx.model import OnnxModel, is_export
+from .onnx.model import ExportedModel, is_export
 from .publishing import Origin, is_first_process, push_model
 
 VARIANTS: dict[str, type["TargetDependentModel"]] = {}
@@ -111,7 +111,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
         name, right = pretrained_model_name_or_path, cls._class_for(kwargs.get("config"))
         if cls is TargetDependentModel and is_export(kwargs.get("config")):
             hub = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
-            return OnnxModel.load(str(name), kwargs["config"], "fp32", **hub)
+            return ExportedModel.load(str(name), kwargs["config"], "fp32", **hub)
         if cls is not right:
             return right.from_pretrained(name, *args, **kwargs)
         loaded = super().from_pretrained(name, *args, **kwargs)

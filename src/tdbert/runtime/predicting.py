@@ -23,7 +23,7 @@ from tdbert.modeling.pipeline_inputs import Options
 from tdbert.modeling.schema import Prediction
 from tdbert.options import OptionError, option
 
-from .devices import choose_device, choose_precision, describe_hardware, describe_versions
+from .devices import choose_device, describe_hardware, describe_versions
 from .identity import digest_code, digest_model
 from .languages import knows_only_english
 from .loading import find_model, pipeline
@@ -47,7 +47,6 @@ def predict_table(
     write, table = find_writer(path), texts.table
     source = find_model(model, "checkpoint", "export")
     processes = Processes(choose_device(device, precision, source.kind == "export"))
-    precision = choose_precision(precision, processes.device, source.kind == "export")
     with ExitStack() as stack:
         claims = []
         claim = claim_files([path], overwrite=overwrite, inputs=table.paths)
@@ -67,7 +66,7 @@ def predict_table(
             "input_sha256": table.digest(),
             "model_sha256": digest_model(classify.model, classify.tokenizer),
             "code_sha256": digest_code(),
-            "precision": precision,
+            "precision": classify.precision,
             "text_column": text_columns if len(text_columns) > 1 else text_columns[0],
             "heading": texts.heading,
             "targets": texts.targets,

@@ -13,6 +13,8 @@ Prepared = TypeVar("Prepared")
 
 # With fewer, cores would stand idle for too much of the time, waiting for the last batch.
 _BATCHES_PER_CORE = 3
+# With more cores than this for each batch, too many would stand idle unless they shared one.
+_CORES_PER_INT8_BATCH = 4
 
 
 def one_ahead(
@@ -40,10 +42,22 @@ def run_batches(model: PreTrainedModel, work: Callable[[Item], None], batches: S
     """Do the work on each batch. In bf16 on a CPU, a batch for each core is faster than all cores on one."""
     threads = torch.get_num_threads()
     suits = model.device.type == "cpu" and model.dtype == torch.bfloat16
-    if not suits or threads == 1 or len(batches) < _BATCHES_PER_CORE * threads:
+    _run(work, batches, threads if suits and len(batches) >= _BATCHES_PER_CORE * threads else 1)
+
+
+def run_int8_batches(work: Callable[[Item], None], batches: Sequence[Item]) -> None:
+    """Do the work on each batch. int8 is so quick that cores which share a batch mostly wait for each other."""
+    threads = torch.get_num_threads()
+    _run(work, batches, min(threads, len(batches)) if len(batches) * _CORES_PER_INT8_BATCH >= threads else 1)
+
+
+def _run(work: Callable[[Item], None], batches: Sequence[Item], workers: int) -> None:
+    """Several workers take a core each. A single one takes all."""
+    if workers <= 1:
         for batch in batches:
             work(batch)
         return
+    threads = torch.get_num_threads()
     ready, restored = Semaphore(0), Event()
 
     def take_one_core() -> None:
@@ -52,10 +66,10 @@ def run_batches(model: PreTrainedModel, work: Callable[[Item], None], batches: S
         ready.release()
         restored.wait()
 
-    with ThreadPoolExecutor(threads, initializer=take_one_core) as pool:
+    with ThreadPoolExecutor(workers, initializer=take_one_core) as pool:
         try:
             results = pool.map(work, batches)
-            for _ in range(threads):
+            for _ in range(workers):
                 ready.acquire()
         finally:
             torch.set_num_threads(threads)  # The workers also changed what any new thread starts with.

@@ -39,7 +39,8 @@ class TunedInference(Inference):
     def for_each_batch(self, rows: list[tuple], work: Callable[[list], None]) -> None:
         model = self.model
         if isinstance(model, OnnxModel):
-            budget = budget_for(model.device, self.options.batch_size, model.batch_tokens)
+            budget = budget_for(model.device, self.options.batch_size)
+            budget = budget._replace(padding=budget.tokens // 4)  # Its encoder skips padding, and only its heads pay.
             model.run_batches(work, list(batches_of(rows, budget)))
         else:
             budget = budget_for(model.device, self.options.batch_size)
@@ -77,6 +78,13 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
         self.labels: list[str] = self.model.config.label_names
         self.extracts: bool = self.model.config.extract
         self.finds_opinions: bool = self.model.config.opinions
+
+    @property
+    def precision(self) -> str:
+        """What the encoder computes in, such as "fp32", "bf16" or "int8"."""
+        if isinstance(self.model, OnnxModel):
+            return self.model.precision
+        return str(self.model.dtype).removeprefix("torch.").replace("bfloat", "bf").replace("float", "fp")
 
     def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
         blocks = (block for inputs in groups for block in blocks_of(inputs, options, self.model.config))

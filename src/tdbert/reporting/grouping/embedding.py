@@ -6,8 +6,10 @@ statements that make the same point, and adds a projection for topics and two sc
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,16 +19,19 @@ from torch.nn.functional import linear, normalize
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from tdbert.files.tables import PathLike
-from tdbert.files.terminal import progress
+from tdbert.files.terminal import logger, progress
+from tdbert.modeling.windows import pad_rows
 from tdbert.options import option
 from tdbert.runtime.adapters import ENCODER_FILE, merge_adapter
-from tdbert.runtime.caches import checksum
+from tdbert.runtime.caches import checksum, make_once
 from tdbert.runtime.encoders import load_encoder
 from tdbert.runtime.identity import digest_model
 from tdbert.runtime.kernels import fast_linear_layers
 from tdbert.runtime.languages import language_of
 from tdbert.runtime.loading import find_model
+from tdbert.runtime.onnx.encoder import Int8Encoder, gains_from_int8, int8_folder, write_int8_layers
 from tdbert.runtime.pinned import PINS_FILE, pinned_encoders
+from tdbert.runtime.threads import run_batches, run_int8_batches
 
 from .vector_cache import cached_array
 
@@ -36,7 +41,7 @@ ADAPTERS = {
     ENGLISH: PINS_FILE.with_name("reasons-english.safetensors"),
     MULTILINGUAL: PINS_FILE.with_name("reasons-multilingual.safetensors"),
 }
-_MAX_TOKENS, _BATCH = 48, 64
+_MAX_TOKENS, _BATCH, _BLOCK = 48, 64, 8192
 _LANGUAGE_SAMPLE, _LEAST_ENGLISH_SHARE = 200, 0.8
 
 
@@ -61,25 +66,34 @@ class Embeddings(NamedTuple):
 
 
 class Embedder:
-    """A sentence encoder. It runs in float32 on the CPU, so that runs agree, and ignores letter case."""
+    """A sentence encoder, which runs on the CPU and ignores letter case.
 
-    def __init__(self, name: PathLike) -> None:
+    A default encoder runs in int8 if `precision` is "auto" or "int8". Otherwise it runs in float32, as any other does.
+    """
+
+    def __init__(self, name: PathLike, precision: str = "auto") -> None:
         try:
-            self.name, self._model, self._tokenizer, adapter = _load(name)
+            self.name, model, self._tokenizer, adapter = _load(name)
         except OSError as error:
             raise OSError(
                 f"Topics need a sentence encoder. {str(error).splitlines()[0]} Connect to the Hub once, name the "
                 f"encoder's folder with {option('topic_model')}, or pass {option('topics', 'none')}."
             ) from error
-        self._width = self._model.config.hidden_size
+        self._width = model.config.hidden_size
         self._origin = torch.zeros(self._width)
         self._remembered = pd.Index([], dtype=object), np.zeros((0, self._width + 2), np.float16)
         # Without an adapter, every statement is taken to make a point, and to be a headline.
         heads = {"topics": torch.eye(self._width), "scores.weight": torch.zeros(2, self._width)}
         heads["scores.bias"] = torch.full((2,), torch.inf)
-        weights = merge_adapter(self._model.state_dict() | heads, load_file(adapter) if adapter else {})
+        weights = merge_adapter(model.state_dict() | heads, load_file(adapter) if adapter else {})
         self._heads = {name: weights.pop(name) for name in heads}
-        self._model.eval().load_state_dict(weights)
+        model.eval().load_state_dict(weights, assign=True)
+        # All that the vectors depend on, besides their texts.
+        self._identity = [digest_model(model, self._tokenizer), *map(_as_hex, self._heads.values())]
+        self._model: Any = model
+        self.precision = "fp32"
+        if adapter and precision in ("auto", "int8") and gains_from_int8(model.config):
+            self._switch_to_int8()
         if not adapter:
             # Some encoders give any two texts a cosine of 0.8. What unrelated texts share is taken away.
             tokens = np.random.default_rng(0).integers(len(self._tokenizer), size=(_BATCH, 4))
@@ -98,9 +112,7 @@ class Embedder:
     def remember(self, texts: Sequence[str]) -> tuple[np.ndarray, Embeddings]:
         """Embed each different text once, or read that from the cache. Give each text's row, and the rows."""
         rows, different = pd.factorize(np.array([text.lower() for text in texts], object), sort=True)
-        heads = (head.numpy().tobytes().hex() for head in self._heads.values())
-        key = [digest_model(self._model, self._tokenizer), *heads, *different]
-        table = cached_array(key, lambda: self._encode(different.tolist()))
+        table = cached_array([*self._identity, *different], lambda: self._encode(different.tolist()))
         self._remembered = pd.Index(different, dtype=object), table
         return rows, _split(table)
 
@@ -108,23 +120,47 @@ class Embedder:
         """Map vectors to where those with the same subject are near, whether they praise it or complain."""
         return normalize(torch.from_numpy(vectors).float() @ self._heads["topics"]).numpy()
 
-    @torch.inference_mode()
+    def _switch_to_int8(self) -> None:
+        folder = int8_folder(self._identity[0])
+        write = partial(write_int8_layers, self._model, self._tokenizer, _MAX_TOKENS)
+        try:
+            make_once(folder, f"{self.name} in int8", write)
+        except OSError as error:
+            logger.warning(f"Doing without int8, which is faster: {error}")
+            return
+        self._model, self.precision = Int8Encoder(self._model, folder), "int8"
+        self._identity.append(checksum(self._model.layers.file))
+
     def _encode(self, texts: Sequence[str]) -> np.ndarray:
         """Give `[texts, width + 2]`: the mean of each text's token vectors, and the two scores."""
         table = np.empty((len(texts), self._width + 2), np.float16)
-        # Longest first, so that later batches fit in the memory that earlier ones have freed.
-        order = np.argsort([-len(self._tokenizer.tokenize(text, verbose=False)) for text in texts], kind="stable")
-        for first in progress("Reading statements", range(0, len(texts), _BATCH), brief=True, unit=" batches"):
-            rows = order[first : first + _BATCH]
-            inputs = self._tokenizer(
-                [texts[at] for at in rows], padding=True, truncation=True, max_length=_MAX_TOKENS, return_tensors="pt"
-            )
-            with fast_linear_layers(self._model):
-                states = self._model(**inputs).last_hidden_state
-            vectors = normalize(normalize((states * inputs["attention_mask"][..., None]).sum(1)) - self._origin)
-            scores = linear(states[:, 0], self._heads["scores.weight"], self._heads["scores.bias"]).sigmoid()
-            table[rows] = torch.hstack([vectors, scores]).numpy()
+        run = run_int8_batches if self.precision == "int8" else partial(run_batches, self._model)
+
+        def work(batch: list[tuple[int, list[int]]]) -> None:
+            table[[row for row, _ in batch]] = self._embed([ids for _, ids in batch])
+            bar.update(len(batch))
+
+        with progress("Reading statements", total=len(texts), brief=True, unit=" statements") as bar:
+            for start in range(0, len(texts), _BLOCK):
+                block = self._tokenizer(list(texts[start : start + _BLOCK]), truncation=True, max_length=_MAX_TOKENS)
+                # Longest first, so that later batches fit in the memory that earlier ones have freed.
+                rows = sorted(enumerate(block["input_ids"], start), key=lambda row: -len(row[1]))
+                run(work, [rows[first : first + _BATCH] for first in range(0, len(rows), _BATCH)])
         return table
+
+    @torch.inference_mode()
+    def _embed(self, token_ids: list[list[int]]) -> np.ndarray:
+        input_ids = pad_rows(token_ids, self._tokenizer.pad_token_id or 0)
+        mask = pad_rows([[1] * len(ids) for ids in token_ids], 0)
+        with nullcontext() if self.precision == "int8" else fast_linear_layers(self._model):
+            states = self._model(input_ids=input_ids, attention_mask=mask).last_hidden_state
+        vectors = normalize(normalize((states * mask[..., None]).sum(1)) - self._origin)
+        scores = linear(states[:, 0], self._heads["scores.weight"], self._heads["scores.bias"]).sigmoid()
+        return torch.hstack([vectors, scores]).numpy()
+
+
+def _as_hex(weight: torch.Tensor) -> str:
+    return weight.numpy().tobytes().hex()
 
 
 def _split(table: np.ndarray) -> Embeddings:

@@ -1,1 +1,1 @@
-"""Models as ONNX files: writing them, and running them in ONNX Runtime. These need the extra `onnx`."""
+"""Models as ONNX graphs: writing them, quantising them to int8, and running them in ONNX Runtime."""

@@ -14,10 +14,9 @@ from torch import nn
 from tdbert.modeling.network import TargetDependentNetwork
 from tdbert.modeling.pairs import PAIR_WIDTH
 
+from .drafts import OPSET
 from .model import HEAD_FILE, LINKS_FILE, tag_outputs
 
-# The first with an Attention operator. Spelt out in older ones, its transposes take an eighth of an int8 run.
-_OPSET = 23
 _AXES = {"target_mask": ["rows", "targets", "tokens"], "pairs": ["pairs"]}
 
 
@@ -74,7 +73,7 @@ def _write(module: nn.Module, inputs: dict[str, torch.Tensor], outputs: list[str
     from .attention import WholeAttention
 
     axes = {name: dict(enumerate(_AXES.get(name, ["rows", "tokens"]))) for name in inputs}
-    options: dict[str, Any] = {"output_names": outputs, "dynamic_shapes": axes, "opset_version": _OPSET}
+    options: dict[str, Any] = {"output_names": outputs, "dynamic_shapes": axes, "opset_version": OPSET}
     with _quietly():
         # The exporter's own optimising also fuses rotary embeddings, into an operator that fails on a second row.
         program: Any = torch.onnx.export(module.eval(), kwargs=inputs, optimize=False, verbose=False, **options)

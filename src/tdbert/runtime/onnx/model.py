@@ -1,31 +1,28 @@
-"""An export's files, run by ONNX Runtime behind the interface that the pipeline expects of a model."""
+"""Models that ONNX Runtime runs, behind the interface that the pipeline expects of a model."""
 
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import copy
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 import torch
 from torch import nn
 from transformers.utils import cached_file
 
-from tdbert.extras import require_extra
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.network import TargetClassifierOutput
+from tdbert.modeling.network import TargetClassifierOutput, TargetDependentNetwork
 from tdbert.options import option
 from tdbert.runtime.downloads import download_errors
+from tdbert.runtime.threads import run_int8_batches
 
-if TYPE_CHECKING:
-    from onnxruntime import InferenceSession
+from .encoder import Int8Encoder
+from .sessions import Graph, rows_of_equal_length
 
 FORMAT_VERSION = 2
 # In an export's config.json, which it tells from a checkpoint's.
 VERSION_KEY = "onnx_format_version"
 MODEL_FILES = {"fp32": "model.onnx", "int8": "model_int8.onnx"}
 HEAD_FILE, LINKS_FILE = "head.onnx", "links.onnx"
-# So that a batch's activations fit in one core's cache.
-_INT8_TOKENS = 192
 
 
 def is_export(config: object) -> bool:
@@ -46,23 +43,50 @@ def tag_outputs(config: TargetDependentConfig) -> list[str]:
 
 
 class OnnxModel(nn.Module):
-    """Has the `forward`, `classify` and `link` of its checkpoint, on a CPU. `files` has its graph, then its heads'."""
+    """Has the `forward`, `classify` and `link` of its checkpoint, on a CPU. It only predicts."""
 
     device = torch.device("cpu")
-    dtype = None  # It has no weights in torch.
+    dtype = None  # It does not compute in any one of torch's.
 
-    def __init__(self, config: TargetDependentConfig, files: list[Path]) -> None:
+    def __init__(self, config: TargetDependentConfig, precision: str, graphs: list[Graph]) -> None:
         super().__init__()
-        self.config = config
-        self.files = files
-        is_int8 = files[0].name == MODEL_FILES["int8"]
-        self.batch_tokens = _INT8_TOKENS if is_int8 else None
-        self._threads = torch.get_num_threads()  # So that a launcher's share of the cores is kept to.
-        self._on_all_cores = [_open(file, self._threads) for file in files]
-        # int8 products are so quick that cores which share a batch mostly wait for each other, and for the steps that
-        # only one can do. A batch for each core is faster. It takes a second copy of the weights, not one for each.
-        self._on_one_core = [_open(file, 1) for file in files] if is_int8 and self._threads > 1 else None
-        self._this_thread = threading.local()
+        self.config, self.precision, self.graphs = config, precision, graphs
+
+    def save_pretrained(self, *args: object, **options: object) -> NoReturn:
+        raise ValueError("This model runs in ONNX Runtime. To save or push a model, load its checkpoint in fp32.")
+
+    push_to_hub = save_pretrained
+
+    def run_batches(self, work: Callable[[list], None], batches: list[list]) -> None:
+        """Do work that calls this model on each batch, several at once where that is faster."""
+        if self.precision == "int8":
+            run_int8_batches(work, batches)
+        else:
+            for batch in batches:
+                work(batch)
+
+
+class Int8Model(OnnxModel):
+    """A checkpoint whose encoder is an `Int8Encoder`. Its heads are in float32, in torch."""
+
+    def __init__(self, model: TargetDependentNetwork, folder: Path) -> None:
+        encoder = Int8Encoder(model.encoder, folder)
+        network = copy.deepcopy(model, {id(model.encoder): encoder}).eval()
+        super().__init__(network.config, "int8", [encoder.layers])
+        self.network = network
+
+    def forward(self, **inputs: torch.Tensor) -> TargetClassifierOutput:
+        return self.network(**inputs)
+
+    def classify(self, hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
+        return self.network.classify(hidden_states, target_mask)
+
+    def link(self, hidden_states: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
+        return self.network.link(hidden_states, pairs)
+
+
+class ExportedModel(OnnxModel):
+    """An export. `graphs` has the whole model's, and then its heads'."""
 
     @classmethod
     def load(cls, name: str, config: TargetDependentConfig, precision: str, **hub: Any) -> Self:
@@ -79,31 +103,10 @@ class OnnxModel(nn.Module):
                         f"{name} has no {file}. Export the model again, or choose another {option('precision')}."
                     )
         with download_errors(name):
-            files = [Path(str(cached_file(name, file, **hub))) for file in wanted]
-        return cls(config, files)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """Sessions cannot be copied, which `Dataset.map` and worker processes need. They are opened again."""
-        return type(self), (self.config, self.files)
-
-    def save_pretrained(self, *args: object, **options: object) -> NoReturn:
-        raise ValueError("This model is an ONNX export. To save or push a model, load its checkpoint in fp32.")
-
-    push_to_hub = save_pretrained
-
-    @property
-    def _sessions(self) -> list["InferenceSession"]:
-        return getattr(self._this_thread, "sessions", self._on_all_cores)
-
-    def run_batches(self, work: Callable[[list], None], batches: list[list]) -> None:
-        """Do work that calls this model on each batch, several at once where that is faster."""
-        if self._on_one_core is None or len(batches) < 2:
-            for batch in batches:
-                work(batch)
-            return
-        choice = (self._this_thread, "sessions", self._on_one_core)
-        with ThreadPoolExecutor(self._threads, initializer=setattr, initargs=choice) as pool:
-            list(pool.map(work, batches))
+            graphs = [Graph(Path(str(cached_file(name, file, **hub)))) for file in wanted]
+        for graph in graphs:
+            graph.open()  # So that a damaged one is refused now.
+        return cls(config, precision, graphs)
 
     def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
         """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
@@ -111,35 +114,21 @@ class OnnxModel(nn.Module):
         if target_mask is None:
             names = tag_outputs(self.config)
             target_mask = torch.zeros_like(inputs["input_ids"], dtype=torch.bool)[:, None]
-        outputs: dict[str, Any] = _run(self._sessions[0], names, target_mask=target_mask, **inputs)
+        inputs["target_mask"] = target_mask
+        outputs: dict[str, Any] = {}
+        count, slots, width = target_mask.shape
+        for rows, length in rows_of_equal_length(inputs["attention_mask"]):
+            unpadded = {name: tensor[rows, ..., :length] for name, tensor in inputs.items()}
+            for name, part in self.graphs[0].run(names, **unpadded).items():
+                if name not in outputs:
+                    outputs[name] = part.new_zeros(count, slots if name == "logits" else width, part.shape[2])
+                outputs[name][rows, : part.shape[1]] = part
         return TargetClassifierOutput(**outputs)
 
     def classify(self, hidden_states: torch.Tensor, target_mask: torch.Tensor) -> torch.Tensor:
         """From the encoder's last layer, give each target's logits."""
-        inputs = {"last_hidden_state": hidden_states, "target_mask": target_mask}
-        return _run(self._sessions[1], ["logits"], **inputs)["logits"]
+        return self.graphs[1].run(["logits"], last_hidden_state=hidden_states, target_mask=target_mask)["logits"]
 
     def link(self, hidden_states: torch.Tensor, pairs: torch.Tensor) -> torch.Tensor:
         """From the encoder's last layer, give each pair's logits."""
-        return _run(self._sessions[2], ["link_logits"], last_hidden_state=hidden_states, pairs=pairs)["link_logits"]
-
-
-def _open(file: Path, threads: int) -> "InferenceSession":
-    require_extra("onnx", "onnxruntime")
-    import onnxruntime
-    from onnxruntime.capi import onnxruntime_pybind11_state as errors
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    try:
-        # On a CPU, that fused kernel takes three times as long as the two that it replaces.
-        return onnxruntime.InferenceSession(
-            file, options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
-        )
-    except (errors.InvalidProtobuf, errors.InvalidArgument, errors.NoSuchFile, errors.Fail) as error:
-        raise OSError(f"{file} cannot be read ({error}). Export the model again.") from None
-
-
-def _run(session: "InferenceSession", names: Sequence[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
-    feed = {wanted.name: inputs[wanted.name].numpy() for wanted in session.get_inputs()}
-    return dict(zip(names, map(torch.from_numpy, session.run(names, feed)), strict=True))
+        return self.graphs[2].run(["link_logits"], last_hidden_state=hidden_states, pairs=pairs)["link_logits"]
