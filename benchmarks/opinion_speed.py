@@ -2,7 +2,7 @@
 
     python benchmarks/opinion_speed.py CHECKPOINT --output opinion-speed.json
 
-It needs the extra `onnx`, and a machine that is doing nothing else.
+It needs a machine that is doing nothing else.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/speed/ready.py tdbert:fast --output ready-speed.json
 
-It needs the extra `onnx`, and a machine that is doing nothing else. See docs/results.md for the method.
+It needs a machine that is doing nothing else. See docs/results.md for the method.
 """
 
 import argparse
