@@ -17,7 +17,7 @@ from .sessions import Graph, rows_of_equal_length
 LAYERS_FILE = "layers_int8.onnx"
 # Texts of many kinds, from which the fixed scales are taken.
 _CALIBRATION_FILE = Path(__file__).with_name("calibration.txt")
-_CALIBRATION_QUESTION = "What could we do better?"
+_CALIBRATION_HEADING = "What could we do better?"
 _BERT_AND_KIN = ("bert", "camembert", "roberta", "xlm-roberta")
 _LEAST_WIDTH = 128  # In a narrower encoder, rounding the inputs takes as long as the quicker products save.
 
@@ -71,10 +71,14 @@ def write_int8_layers(encoder: Any, tokenizer: PreTrainedTokenizerBase, limit: i
 
 
 def calibration_inputs(tokenizer: PreTrainedTokenizerBase, limit: int) -> list[dict[str, torch.Tensor]]:
-    """Give a batch of one row for each calibration text. The first comes with a question too, as under a heading."""
+    """Give a batch of one row for each calibration text, for one under a heading, and for all of them joined.
+
+    Long texts and line breaks bring larger values than sentences do, and clipping those doubles the error.
+    """
     texts = _CALIBRATION_FILE.read_text(encoding="utf-8").splitlines()
-    rows = [tokenizer(texts[0], _CALIBRATION_QUESTION, verbose=False), *(tokenizer(t, verbose=False) for t in texts)]
-    return [{name: torch.tensor([values[:limit]]) for name, values in row.items()} for row in rows]
+    rows = [*((text,) for text in texts), (texts[0], _CALIBRATION_HEADING), ("\n\n".join(texts),)]
+    encoded = (tokenizer(*row, verbose=False) for row in rows)
+    return [{name: torch.tensor([values[:limit]]) for name, values in row.items()} for row in encoded]
 
 
 def int8_folder(model_key: str, cache_dir: PathLike | None = None) -> Path:

@@ -21,7 +21,7 @@ Feed = dict[str, torch.Tensor]
 
 _CONTRIB = "com.microsoft"
 _LEAST_OUTPUTS = 16  # A narrower layer is a classifier, which costs next to nothing in float32.
-_HEADROOM = 1.1  # For texts whose values go beyond the sample's.
+_HEADROOM = 1.05  # For texts whose values go beyond the sample's.
 _GELU_MINIMUM = -0.17
 _GELU_ZERO, _SYMMETRIC_ZERO = 16, 128  # The level that stands for zero, of 256.
 _TINY = 1e-6

@@ -91,7 +91,10 @@ def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str
 @torch.no_grad()
 def _compare(model: TargetDependentNetwork, exported: ExportedModel, batches: list[dict[str, torch.Tensor]]) -> None:
     for batch in batches:
-        expected, actual = (network(**batch).logits.softmax(-1) for network in (model, exported))
+        expected = model(**batch).logits.softmax(-1)
+        actual = (
+            exported.graphs[0].run(["logits"], **batch)["logits"].softmax(-1)
+        )  # With padding, as others may run it.
         torch.testing.assert_close(actual, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
         if model.linker is not None:
             whole = {name: value for name, value in batch.items() if name != "target_mask"}
