@@ -11,8 +11,6 @@ from .builders import CorpusBuilder, lines_of
 from .links import make_opinion
 from .records import merge_opinions
 
-# Kinds of text that `tdbert:fast` misread, and was given a second stage of training on.
-SECOND_STAGE = ("amounts", "events", "figures", "narration", "posts")
 # Whole fields are held out, since users bring fields that no model has seen.
 _FIELDS = {
     "train": (
@@ -21,7 +19,6 @@ _FIELDS = {
         *("marketplaces", "moving", "pets", "salons", "subscriptions", "trades"),
         *("staff_surveys", "patient_surveys", "student_surveys", "customer_surveys"),
         *("messages", "quick_reviews", "verdicts", "senses", "nothing"),
-        *SECOND_STAGE,
     ),
     "validation": ("games", "gyms"),
     "test": ("insurance", "transit"),

@@ -82,7 +82,7 @@ def predictions(name: str, table: pd.DataFrame, folder: Path, model: str) -> lis
     source, file = folder / f"{name}.csv", folder / f"{name}.predictions.jsonl"
     if not file.exists():
         table.to_csv(source, index_label="source_row")
-        tdbert.predict(model, source, output=file, text_column="text", precision="int8")
+        tdbert.predict(model, source, output=file, text_column="text")
     with file.open(encoding="utf-8") as stream:
         return [json.loads(line) for line in stream]
 

@@ -36,7 +36,6 @@ class Recipe:
     scale: float = 12.0
     pair_weight: float = 1.0
     topic_weight: float = 0.5
-    distillation_weight: float = 0.0
     handle_share: float = 0.08
     size_power: float = 0.7
     seed: int = 0
@@ -118,10 +117,9 @@ def field_loss(
     batch: list[Example], encode: Callable[[list[str]], tuple[torch.Tensor, ...]], model: PointEncoder, recipe: Recipe
 ) -> torch.Tensor:
     """Sum the losses for points, for topics at two levels, and for the two scores."""
-    vectors, logits, stock = encode([example["text"] for example in batch])
+    vectors, logits = encode([example["text"] for example in batch])
     whole = [at for at, example in enumerate(batch) if example["makes_point"] is not None]
     loss = point_loss(vectors[whole], [batch[at]["point"] for at in whole], recipe)
-    loss += recipe.distillation_weight * (1 - (vectors * stock).sum(1)).mean()
     for level in ("topic", "subject"):
         rows = [at for at, example in enumerate(batch) if example[level]]
         if not rows:
@@ -153,12 +151,8 @@ def train(examples: pd.DataFrame, encoder: str, recipe: Recipe) -> PointEncoder:
         texts = {example[key] for batch in batches for example in batch for key in ("text", "topic", "subject")}
         places = {text: at for at, text in enumerate(sorted(texts - {None}))}
         outputs = model(list(places))
-        stock = outputs[0].detach()
-        if recipe.distillation_weight:
-            with torch.no_grad(), model.encoder.disable_adapter():
-                stock = model(list(places))[0]
 
-        def encode(texts, places=places, outputs=(*outputs, stock)):
+        def encode(texts, places=places, outputs=outputs):
             rows = torch.tensor([places[text] for text in texts], device=outputs[0].device)
             return tuple(output[rows] for output in outputs)
 
@@ -175,6 +169,8 @@ if __name__ == "__main__":
     for argument in ("examples", "encoder", "output"):
         parser.add_argument(argument)
     parser.add_argument("--steps", type=int, default=Recipe.steps)
+    parser.add_argument("--fields", type=int, default=Recipe.fields)
     args = parser.parse_args()
-    trained = train(pd.read_json(args.examples, lines=True, dtype=False), args.encoder, Recipe(steps=args.steps))
+    examples = pd.read_json(args.examples, lines=True, dtype=False)
+    trained = train(examples, args.encoder, Recipe(steps=args.steps, fields=args.fields))
     save_file(trained.adapter(), args.output)

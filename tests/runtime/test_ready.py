@@ -145,15 +145,6 @@ def test_a_lora_run_changes_only_linear_layers_by_its_rank_and_resumes(lora_run,
     )
 
 
-def test_a_second_lora_run_gives_one_adapter_for_both(lora_run, encoder_dir, tmp_path):
-    options = {"max_steps": 3, "bf16": False, "do_predict": False, "learning_rate": 0.01}
-    tdbert.train(tmp_path, model_name_or_path=lora_run, dataset_name="sample", lora_rank=3, **options)
-    adapter, trained = load_file(tmp_path / "lora.safetensors"), load_file(tmp_path / "model.safetensors")
-    assert {len(weight) for name, weight in adapter.items() if name.endswith(".down")} == {5}
-    merged = merge_adapter(make_model(encoder_dir)[0].state_dict(), adapter)
-    assert all(torch.allclose(merged[name], weight, atol=1e-6) for name, weight in trained.items())
-
-
 def test_lora_sets_its_rate_once():
     rates = [
         get_preset(*arguments).arguments["learning_rate"] for arguments in [("ready-fast", True), ("ready-fast", False)]

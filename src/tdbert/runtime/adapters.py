@@ -26,14 +26,6 @@ def merge_adapter(weights: Mapping[str, torch.Tensor], adapter: Mapping[str, tor
     return merged
 
 
-def stack_adapters(first: Mapping[str, torch.Tensor], second: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Give one adapter with the updates of both, whose ranks add up, and the heads of the second."""
-    return {
-        name: torch.cat([first[name], weight], dim=int(name.endswith(UP))) if name.endswith((DOWN, UP)) else weight
-        for name, weight in second.items()
-    }
-
-
 def describe_encoder(file: str | Path) -> dict[str, str]:
     """Give the hash and the size of an encoder's weights, which an adapter stores."""
     with Path(file).open("rb") as stream:

@@ -3,23 +3,14 @@
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from transformers import TrainingArguments
 from transformers.utils import cached_file
 
 from tdbert.extras import require_extra
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.options import OptionError, option
-from tdbert.runtime.adapters import (
-    ADAPTER_FILE,
-    DOWN,
-    ENCODER_FILE,
-    UP,
-    describe_encoder,
-    merge_adapter,
-    stack_adapters,
-)
+from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter
 from tdbert.runtime.devices import has_native_bf16, is_x86
 from tdbert.runtime.loading import ModelSource
 from tdbert.runtime.models import TargetDependentModel
@@ -52,10 +43,7 @@ def add_lora(model: TargetDependentModel, rank: int, args: TrainingArguments, in
 
 
 def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: Path) -> dict[str, torch.Tensor]:
-    """Give the weights of an ordinary model, and write the adapter that leads to them from the encoder.
-
-    A run that began at a checkpoint has one only if that checkpoint has.
-    """
+    """Give the weights of an ordinary model. If training began at an encoder, write the adapter that leads to them."""
     base, adapter = {}, {}
     for name, weight in weights.items():
         if ending := next(filter(name.endswith, _FACTORS), None):
@@ -68,7 +56,4 @@ def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: 
         file = cached_file(source.location, ENCODER_FILE, _raise_exceptions_for_missing_entries=False, **source.hub)
         with ordinary_permissions(folder):
             save_file(adapter, folder / ADAPTER_FILE, describe_encoder(file) if file else None)
-    elif (earlier := Path(source.location, ADAPTER_FILE)).is_file():
-        with ordinary_permissions(folder), safe_open(earlier, "pt") as stored:
-            save_file(stack_adapters(load_file(earlier), adapter), folder / ADAPTER_FILE, stored.metadata())
     return merge_adapter(base, adapter)
