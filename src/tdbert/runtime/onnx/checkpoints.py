@@ -39,7 +39,7 @@ def to_int8(
         return ExportedModel.load(str(folder), config, "int8") if is_traced else Int8Model(model, folder)
 
     def fill(folder: Path) -> None:
-        logger.info(f"Preparing the model for int8, once. That is kept in {folder}")
+        logger.info("Preparing the model for int8, once.")
         if is_traced:
             write_graphs(model, tokenizer, folder)
             (folder / MODEL_FILES["fp32"]).unlink()
