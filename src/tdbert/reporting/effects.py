@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.special import stdtrit
+from scipy.special import betainc, stdtrit
 
 from tdbert.data.rating_scale import Scale
 
@@ -29,15 +29,15 @@ class Orientation(NamedTuple):
 
 def orient_ratings(ratings: pd.Series, mood: pd.Series, column: str, scale: Scale | None) -> Orientation:
     """Check the ratings against each review's `mood`, its praise less its criticism."""
-    from scipy import stats  # It is slow to import, and not every report has ratings.
-
     ratings = ratings.dropna()
     mood, found = mood[ratings.index], 0
     if ratings.nunique() > 1 and mood.nunique() > 1 and len(ratings) > 2:
         # Ranks withstand a stray value, and the values themselves see more where many ratings are tied.
-        link = min(stats.spearmanr(mood, ratings), stats.pearsonr(mood, ratings), key=lambda link: link.pvalue)
-        if link.pvalue < _LEVEL and link.statistic**2 >= _LEAST_EXPLAINED:
-            found = int(np.sign(link.statistic))
+        link = max(mood.rank().corr(ratings.rank()), mood.corr(ratings), key=abs)
+        # The two-sided test of Spearman's and Pearson's correlations. `scipy.stats` takes half a second to import.
+        p_value = betainc(len(ratings) / 2 - 1, 0.5, 1 - link**2)
+        if p_value < _LEVEL and link**2 >= _LEAST_EXPLAINED:
+            found = int(np.sign(link))
     stated = int(np.sign(scale.best - scale.worst)) if scale else 0
     if found and found != -stated:
         why = "as was stated" if stated else "since it is higher where reviews complain"

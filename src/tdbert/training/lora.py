@@ -11,7 +11,15 @@ from transformers.utils import cached_file
 from tdbert.extras import require_extra
 from tdbert.files.permissions import ordinary_permissions
 from tdbert.options import OptionError, option
-from tdbert.runtime.adapters import ADAPTER_FILE, DOWN, ENCODER_FILE, UP, describe_encoder, merge_adapter, stack_adapters
+from tdbert.runtime.adapters import (
+    ADAPTER_FILE,
+    DOWN,
+    ENCODER_FILE,
+    UP,
+    describe_encoder,
+    merge_adapter,
+    stack_adapters,
+)
 from tdbert.runtime.devices import has_native_bf16, is_x86
 from tdbert.runtime.loading import ModelSource
 from tdbert.runtime.models import TargetDependentModel

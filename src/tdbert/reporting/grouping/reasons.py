@@ -22,7 +22,7 @@ _JOIN, _FIT, _SAME = 0.35, 0.5, 0.7
 # Probabilities of making a point: for a statement to shape a reason, and to be counted under one.
 _MAKES_POINT, _MAY_MAKE_POINT = 0.75, 0.3
 _HEADLINE_WEIGHT, _LONG_NAME, _LONG_EXAMPLE = 0.15, 45, 80
-CHUNK = 10_000
+CHUNK, _ROWS = 10_000, 256
 
 
 class Statements(NamedTuple):
@@ -55,7 +55,9 @@ def cluster(vectors: np.ndarray, cosine: float) -> np.ndarray:
     """Number the clusters of average linkage, which joins two while their members' mean cosine is this or more."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), int)
-    distances = np.concatenate([1 - vectors[at + 1 :] @ vector for at, vector in enumerate(vectors)]).clip(0)
+    # Each vector's cosines with all later ones. A product for each vector alone would take several times as long.
+    blocks = (vectors[first : first + _ROWS] @ vectors[first:].T for first in range(0, len(vectors), _ROWS))
+    distances = (1 - np.concatenate([row[at + 1 :] for block in blocks for at, row in enumerate(block)])).clip(0)
     return fcluster(linkage(distances, "average"), 1 - cosine, "distance") - 1
 
 

@@ -79,7 +79,8 @@ def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence
     firsts, all_hints = np.cumsum([0, *map(len, hints)])[:-1], embed.for_topics(np.vstack(hints))
 
     def cosines(rows: np.ndarray) -> np.ndarray:
-        return np.maximum.reduceat(embed.for_topics(vectors[rows]) @ all_hints.T, firsts, axis=1)
+        different, places = np.unique(rows, return_inverse=True)
+        return np.maximum.reduceat(embed.for_topics(vectors[different]) @ all_hints.T, firsts, axis=1)[places]
 
     pairs, places = np.unique(opinions[["row", "target_row"]].to_numpy(), axis=0, return_inverse=True)
     nearest = np.empty(len(pairs), int)
