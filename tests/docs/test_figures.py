@@ -49,9 +49,11 @@ def speed_up(tool):
 
 
 def readme_claims():
-    accuracy, macro_f1, triplet_f1 = percents(read("ready/fast")["products"], "accuracy", "macro_f1", "triplet_f1")
-    yield f"**{accuracy}%** of them correctly (macro-F1 {macro_f1},"
-    yield f"its F1 is {triplet_f1}."
+    feedback = read("ready/fast-feedback")
+    yield f"an F1 of **{percent(feedback['fabsa']['complaint_f1'])}**"
+    yield f"It finds {feedback['labelled']['overlap_recall']:.0%} of the opinions"
+    yield f"an opinion in {feedback['nothing']['with_an_opinion']:.0%} of the texts that have none"
+    yield f"labels **{percent(read('ready/fast')['products']['accuracy'])}%** of them correctly"
     yield f"**{over_seeds('restaurant-td')}%** accuracy on SemEval-2014 restaurant"
     yield f"On laptop it reaches {over_seeds('laptop-td-fp32')},"
     yield f"reaches {over_seeds('best/restaurant')} on restaurant and {over_seeds('best/laptop')} on laptop."
@@ -158,19 +160,28 @@ def speed_claims():
 
 
 def english_card_claims(model):
-    result = read(f"ready/{model}")
+    result, feedback = read(f"ready/{model}"), read(f"ready/{model}-feedback")
     for corpus in ("products", "restaurant", "laptop"):
         metrics = result[corpus] | {"neutral": result[corpus]["per_class"]["neutral"]["f1"]}
-        keys = ("accuracy", "macro_f1", "neutral", "ece", "end_to_end_f1", "triplet_f1")
-        yield cells(f"`{corpus}`", *(percent(metrics[key]) for key in keys if metrics.get(key)))
-    for check in result["held_out_fields"].values():
-        yield cells(check["texts"], percent(check["share"]))
+        yield cells(f"`{corpus}`", *percents(metrics, "accuracy", "macro_f1", "neutral", "ece"))
+    for measure, texts, key in (
+        ('F1 of "has a complaint"', "fabsa", "complaint_f1"),
+        ('F1 of "has praise"', "fabsa", "praise_f1"),
+        ("Yield a complaint", "tweets", "with_a_complaint"),
+        ("Yield a complaint all the same", "tweets", "happy_with_a_complaint"),
+        ("Recall of opinions, by overlap and label", "labelled", "overlap_recall"),
+        ("Their precision", "labelled", "overlap_precision"),
+        ("Their precision at a score of 0.9 or more", "labelled", "sure_and_right"),
+        ("The right `kind`", "labelled", "kind_accuracy"),
+        ("Yield an opinion all the same", "nothing", "with_an_opinion"),
+    ):
+        yield cells(measure, percent(feedback[texts][key]))
 
 
 def multilingual_card_claims():
     for corpus, metrics in read("ready/multilingual").items():
         if corpus.startswith(("mabsa", "products")):
-            yield cells(f"`{corpus}`", *percents(metrics, "accuracy", "macro_f1", "ece", "end_to_end_f1"))
+            yield cells(f"`{corpus}`", *percents(metrics, "accuracy", "macro_f1", "ece"))
 
 
 CLAIMS = {
