@@ -154,6 +154,10 @@ def speed_claims():
     yield f"{zen5:.0f} `products` reviews per second on the Zen 5, and {zen3:.0f} on the Zen 3"
     for precision in ("fp32", "int8"):
         yield f"{read('opinions/speed')[precision]['ratio']:.2f} times"
+    for model in ("fast", "accurate", "multilingual"):
+        result = read(f"int8/{model}")
+        same = percents(result, "same_as_fp32", "same_alone_as_among_others")
+        yield cells(f"`tdbert:{model}`", *percents(result["overlap_f1"], "fp32", "int8"), *same)
     training = {tool: statistics.mean(rates) for tool, rates in read("train-speed")["targets_a_second"].items()}
     yield f"runs at {training['tdbert fp32']:.1f} targets per second"
     yield f"gives {training['stock fp32']:.1f}, or {training['stock grouped fp32']:.1f} grouped"
