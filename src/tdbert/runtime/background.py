@@ -17,10 +17,10 @@ Item = TypeVar("Item")
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Give the items, none of which may be `None`, while another thread fetches the next."""
     with ThreadPoolExecutor(1) as pool:
-        fetch = partial(pool.submit, copy_context().run, partial(next, items, None))
-        upcoming = fetch()
+        context, fetch = copy_context(), partial(next, items, None)
+        upcoming = pool.submit(context.run, fetch)
         while (item := upcoming.result()) is not None:
-            upcoming = fetch()
+            upcoming = pool.submit(context.run, fetch)
             yield item
 
 

@@ -150,7 +150,8 @@ class Embedder:
             table[[row for row, _ in batch]] = self._embed([ids for _, ids in batch])
             bar.update(len(batch))
 
-        with progress("Reading statements", total=len(texts), brief=True, unit=" statements") as bar:
+        bar = progress("Reading statements", texts, brief=True, unit=" statements")
+        with bar:
             for start in range(0, len(texts), _BLOCK):
                 block = self._tokenizer(list(texts[start : start + _BLOCK]), truncation=True, max_length=_MAX_TOKENS)
                 # Longest first, so that later batches fit in the memory that earlier ones have freed.

@@ -13,12 +13,12 @@ _IR_VERSION = 11  # That of the opset. By default it is the newest, which ONNX R
 def layers_graph(encoder: Any) -> Draft:
     """Give the graph from `embeddings` to `last_hidden_state`, both `[rows, tokens, hidden]`. It takes no padding."""
     config = encoder.config
-    ends = [
+    inputs, outputs = [
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", "tokens", config.hidden_size])]
         for name in ("embeddings", "last_hidden_state")
     ]
     opsets = [helper.make_opsetid("", OPSET)]
-    graph = helper.make_graph([], "layers", *ends)
+    graph = helper.make_graph([], "layers", inputs, outputs)
     draft = Draft(helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION))
     op = draft.add
 
