@@ -19,6 +19,7 @@ _FIELDS = {
         *("marketplaces", "moving", "pets", "salons", "subscriptions", "trades"),
         *("staff_surveys", "patient_surveys", "student_surveys", "customer_surveys"),
         *("messages", "quick_reviews", "verdicts", "senses", "nothing"),
+        *("amounts", "events", "figures", "narration", "posts"),
     ),
     "validation": ("games", "gyms"),
     "test": ("insurance", "transit"),

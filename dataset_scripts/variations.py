@@ -32,17 +32,18 @@ _HEADINGS = {
     ),
 }
 _SOURCE_HEADINGS = {"Pros": "positive", "Cons": "negative"}
-_SHARE_GIVEN_A_HEADING, _SHARE_AS_RUN_ONS = 0.2, 0.15
+_SHARE_GIVEN_A_HEADING, _SHARE_AS_RUN_ONS, _SHARE_UNDER_THE_OPPOSITE = 0.2, 0.15, 0.25
 _SHORT_TEXT = 90
 _PUNCTUATION = re.compile(r"[.,;!](?=[.,;!]*(?:\s|$))")
 
 
 def with_variations(records: Sequence[Record], rng: random.Random) -> list[Record]:
-    """Give every record, some under another heading, and then run-ons made of some."""
+    """Give every record, some under another heading, then run-ons made of some, and copies that defy a heading."""
     several = [record for record in records if len(_opinions(record)) > 1]
     sampled = rng.sample(several, round(_SHARE_AS_RUN_ONS * len(several)))
     run_ons = filter(None, map(as_run_on, [*sampled, *_joined_in_threes(records, rng)]))
-    return [_with_other_heading(record, rng) for record in (*records, *run_ons)]
+    varied = [_with_other_heading(record, rng) for record in (*records, *run_ons)]
+    return [*varied, *_under_opposite_headings(records, rng)]
 
 
 def as_run_on(record: Record) -> Record | None:
@@ -73,14 +74,30 @@ def _with_other_heading(record: Record, rng: random.Random) -> Record:
     if rng.random() >= _SHARE_GIVEN_A_HEADING:
         return record
     senses = ["open"]
-    # Under a heading that takes a side, a bare mention would become an opinion.
-    if all(target.get("opinions") for target in all_targets(record)) and _opinions(record):
-        labels = {opinion["label"] for opinion in _opinions(record)}
-        if "negative" in labels:
-            senses += ["negative", "request"]
-        elif "positive" in labels:
-            senses.append("positive")
+    labels = _labels_under_any_heading(record)
+    if "negative" in labels:
+        senses += ["negative", "request"]
+    elif "positive" in labels:
+        senses.append("positive")
     return record | {"heading": rng.choice(_HEADINGS[rng.choice(senses)])}
+
+
+def _under_opposite_headings(records: Sequence[Record], rng: random.Random) -> Iterator[Record]:
+    """Copy short complaints under "Pros" and the like, and short praise under "Cons".
+
+    If every answer agreed with its heading, a model would read the heading alone, and call "Rude staff" praise.
+    """
+    for record in records:
+        labels = _labels_under_any_heading(record)
+        is_one_sided = labels in ({"negative"}, {"positive"}) and not record.get("heading")
+        if is_one_sided and len(record["text"]) < _SHORT_TEXT and rng.random() < _SHARE_UNDER_THE_OPPOSITE:
+            yield record | {"heading": rng.choice(_HEADINGS["positive" if "negative" in labels else "negative"])}
+
+
+def _labels_under_any_heading(record: Record) -> set[str]:
+    """Give its opinions' labels, or none if it has a bare mention, which "Pros" would turn into an opinion."""
+    has_mention = not all(target.get("opinions") for target in all_targets(record))
+    return set() if has_mention else {opinion["label"] for opinion in _opinions(record)}
 
 
 def _opinions(record: Record) -> list:

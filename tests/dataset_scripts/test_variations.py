@@ -37,8 +37,9 @@ def test_there_is_no_run_on_where_a_span_could_not_follow(line):
 @pytest.mark.parametrize(
     "line, heading, senses",
     [
-        (PRAISE, None, ["open", "positive"]),
-        (COMPLAINT, None, ["open", "negative", "request"]),
+        (PRAISE, None, ["open", "positive", "negative"]),
+        (COMPLAINT, None, ["open", "negative", "request", "positive"]),
+        (MIXED, None, ["open", "negative", "request"]),
         (MENTION, None, ["open"]),
         ("Okay staff. || staff | Okay | 0 | _ | specific", None, ["open"]),
         ("N/A", None, ["open"]),
@@ -47,7 +48,8 @@ def test_there_is_no_run_on_where_a_span_could_not_follow(line):
     ],
 )
 def test_a_text_gets_only_headings_under_which_its_labels_hold(line, heading, senses):
-    given = {record.get("heading") for record in with_variations([record_of(line, heading)] * 300, random.Random(0))}
+    varied = with_variations([record_of(line, heading)] * 300, random.Random(0))
+    given = {record.get("heading") for record in varied}
     assert (None in given) is (heading is None)
     assert {sense for sense, headings in _HEADINGS.items() if given.intersection(headings)} == set(senses)
 

@@ -60,9 +60,9 @@ def _best(encoder: str, rate: float, layer_decay: float) -> Preset:
     return replace(plain, neighbour_fraction=0.5, negated_copies=True, average_epochs=3)
 
 
-def _ready(encoder: str, rate: float, epochs: int, rank: int, mixture: str = "ready") -> Preset:
+def _ready(encoder: str, rate: float, epochs: int, batch_size: int, rank: int, mixture: str = "ready") -> Preset:
     """The rank is the largest power of two with which an adapter and the heads stay under 10 MB."""
-    plain = Preset(_arguments(rate, epochs, 64), model_name_or_path=encoder, mixture=mixture, lora_rank=rank)
+    plain = Preset(_arguments(rate, epochs, batch_size), model_name_or_path=encoder, mixture=mixture, lora_rank=rank)
     return replace(plain, opinions=True, passage_length=800, names_symbols=True)
 
 
@@ -84,9 +84,9 @@ PRESETS = {
     "best": _best("FacebookAI/roberta-base", 6e-5, 0.85),
     "large": _best("FacebookAI/roberta-large", 3e-5, 0.92),
     "correct": Preset(_arguments(4e-5, 4, 8), model_name_or_path=DEFAULT_MODEL, min_steps=60, corrects=True),
-    "ready-fast": _ready("intfloat/e5-small-v2", 2e-3, 6, 32),
-    "ready-accurate": _ready("FacebookAI/roberta-base", 8e-4, 4, 16, "ready-research"),
-    "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 8e-4, 6, 16, "ready-multilingual"),
+    "ready-fast": _ready("intfloat/e5-small-v2", 1e-3, 6, 32, rank=32),
+    "ready-accurate": _ready("FacebookAI/roberta-base", 8e-4, 4, 64, rank=16, mixture="ready-research"),
+    "ready-multilingual": _ready("FacebookAI/xlm-roberta-base", 8e-4, 6, 64, rank=16, mixture="ready-multilingual"),
 }
 # What `default` becomes for a model with opinions, whose heads have much more to learn.
 _OPINIONS = Preset(_arguments(6e-5, 5, 12), min_steps=700, layer_decay=0.9, join_fraction=0.5, average_epochs=4)
