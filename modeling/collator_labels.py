@@ -81,7 +81,10 @@ def add_true_statements(
             if opinion.get("implied") and not (opinion.get("statement") or EXACT_CLAUSES in layers):
                 unknown.append(span)  # It is a whole clause, and the words that tell of the event are not marked.
             elif opinion.get("implied") or "words" in layers:
-                truths[span][number] = _with_statement(_truth_of(opinion, target, config), opinion, text, offsets)
+                truth = _truth_of(opinion, target, config)
+                if "implied" in layers or not config.has_layer("implied"):  # Else its events may be unmarked.
+                    truth = truth._replace(is_implied=int(bool(opinion.get("implied"))))
+                truths[span][number] = _with_statement(truth, opinion, text, offsets)
     tags = _opinion_tags(tags_of(text, offsets, list(truths), unknown), layers, config)
     candidates = Candidates(offsets, list(targets), list(truths), [], [UNNAMED] if config.has_layer("unnamed") else [])
     for window in windows:
@@ -160,7 +163,6 @@ def _truth_of(
 def _with_statement(
     truth: TruthColumns[int], opinion: Mapping[str, Any], text: str, offsets: list[Span]
 ) -> TruthColumns[int]:
-    truth = truth._replace(is_implied=int(bool(opinion.get("implied"))))
     if not (statement := opinion.get("statement")):
         return truth
     start, end = check_span(text, statement.get("start"), statement.get("end"))

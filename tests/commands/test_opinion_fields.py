@@ -17,6 +17,7 @@ import tdbert
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.data.reading_predictions import read_facts, read_predictions
 from tdbert.files.tables import Table
+from tdbert.runtime.predicting import _count_doubts
 from tdbert.serving.answering import Answerer, TextReader
 from tdbert.serving.markup import show_reading
 
@@ -114,6 +115,12 @@ def test_every_format_gives_back_the_opinions_and_the_users_columns(model, class
                 assert statement["text"] == row[cells["column"]][statement["start"] : statement["end"]]
 
 
+def test_doubtful_opinions_of_a_sure_target_are_counted():
+    sure, doubtful = {"doubtful": False}, {"doubtful": True}
+    assert _count_doubts(sure | {"opinions": [doubtful, sure, doubtful]}) == 2
+    assert _count_doubts(doubtful | {"opinions": [doubtful, doubtful]}) == 1
+
+
 def test_a_doubtful_opinion_is_picked_though_its_target_is_sure():
     texts = [Picked(n, f"text {n}", [{"score": 0.99, "opinions": [{"start": 0, "score": 0.99}]}]) for n in range(30)]
     texts[17].predictions[0]["opinions"][0]["score"] = 0.4
@@ -174,6 +181,14 @@ def test_the_sheet_shows_and_takes_back_kinds_statements_and_headings(tmp_path):
         {"start": 29, "end": 32, "label": "negative", "kind": "specific"},
         OPINIONS[2],
     ]
+
+
+def test_an_event_whose_words_are_cut_and_statement_emptied_is_still_an_event(tmp_path):
+    book, rows = checked_sheet(tmp_path)
+    rows[2]["opinion"].value, rows[2]["statement"].value = "Never", None
+    book.save(tmp_path / "a.xlsx")
+    never = {"start": 34, "end": 39}
+    assert read_opinions(tmp_path / "a.xlsx")[2] == OPINIONS[2] | never | {"statement": never}
 
 
 def test_label_studio_shows_and_takes_them_back(tmp_path):

@@ -58,6 +58,12 @@ def test_the_true_tags_and_links_of_a_record(encoder_dir):
     }
 
 
+def test_a_record_that_marks_no_events_does_not_teach_that_an_opinion_is_none(encoder_dir):
+    plain = {"start": 31, "end": 36}
+    _, batch = batch_of(encoder_dir, record_with(never=plain, annotated=["words", "unnamed"]))
+    assert truths(batch)[0, 8] == [1, 0, NONE, NONE, NONE, NONE, NONE]
+
+
 def test_a_clause_that_stands_for_an_event_is_neither_tagged_nor_linked(encoder_dir):
     _, batch = batch_of(encoder_dir, record_with(never={"start": 26, "end": 41, "implied": True}))
     assert batch["opinion_tags"].tolist() == [[NONE, 0, 0, 0, 1, 2, 0, NONE, NONE, NONE, 0, 1, NONE]]
@@ -250,6 +256,8 @@ def test_statements_hold_their_opinions_lie_on_word_edges_and_do_not_depend_on_t
     "heading, read",
     [
         *((plain, None) for plain in (None, "", " ", "text", "Q7", "review_body", "Unnamed: 3", "openEndedResponse")),
+        *((plain, None) for plain in ("QID5_TEXT", "txt", "text_en", "Comments (optional)")),
+        ("How is the iPhone app?", "How is the iPhone app?"),
         ("what_went_well", "what went well"),
         ("whatWentWell", "what Went Well"),
         ("Q7 Cons", "Q7 Cons"),
@@ -310,7 +318,7 @@ def test_a_saved_checkpoint_gives_the_same_with_its_own_code(encoder_dir, tmp_pa
     remote = transformers.pipeline("target-sentiment", model=tmp_path, trust_remote_code=True, device="cpu")
     assert type(remote).__module__.startswith("transformers_modules")
     assert any(prediction["opinions"] for prediction in classify(item))
-    assert remote(item) == tdbert.pipeline(tmp_path, device="cpu")(item) == close_to(classify(item))
+    assert remote(item) == close_to(classify(item)) == tdbert.pipeline(tmp_path, device="cpu")(item)
 
 
 def one_word_record(word, label):

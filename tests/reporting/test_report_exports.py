@@ -149,6 +149,7 @@ def test_a_spreadsheets_total_is_no_review(report, total):
         "[|-NULL]",
         "[|--]",
         "[|-#N/A]",
+        "[|-#VALUE!]",
         "[|-Nothing]!",
         "[|-No] response",
         "<p></p>",
@@ -158,6 +159,13 @@ def test_shares_are_of_the_reviews_that_have_a_text(report, empty):
     found = report([opinions(text) for text in [BAD, GOOD, "[|0Average]", "[|-😡]", *[empty] * 6]])
     assert "Of 4 reviews, 50% have a complaint" in found["page"]
     assert "no count or share includes: 6." in found["notes"]
+
+
+def test_an_answer_that_is_spelt_like_a_spreadsheets_error_is_counted(report):
+    assert (
+        "Of 4 reviews, 50% have a complaint"
+        in report(list(map(opinions, [BAD, GOOD, "[|+Value]", "[|-Name]"])))["page"]
+    )
 
 
 def test_a_placeholder_is_not_predicted_on_and_keeps_its_cell(opinion_model, tmp_path):

@@ -187,6 +187,16 @@ def _statement(text: str, cells: Cells, suggested: _Suggestion, words: str | Non
     return {"start": span[0], "end": span[1]} if is_kept else None
 
 
+def _is_still_implied(text: str, suggested: _Suggestion, words: str | None) -> bool:
+    """An opinion without words is implied. So is a suggested event whose words were only cut or extended."""
+    if not words:
+        return True
+    with suppress(TypeError):  # The hidden cell may have been edited.
+        event = text[slice(*suggested.opinion)] if suggested.is_implied and suggested.opinion else ""
+        return bool(event and (find_mentions(event, words) or find_mentions(words, event)))
+    return False
+
+
 def _targets(text: str, rows: Sequence[Cells]) -> list[Cells]:
     targets: dict[Span | str | int, dict[str, Any]] = {}
     suggestions = list(map(_suggestion, rows))
@@ -204,10 +214,12 @@ def _targets(text: str, rows: Sequence[Cells]) -> list[Cells]:
         place = {"start": span[0], "end": span[1]} if span else {"target": term}
         target = targets.setdefault(span or (fold_name(term) if term else number), {**place, "label": label})
         target["label"] = label if label_key(target["label"] or "") == label_key(label or "") else CONFLICT
-        opinion: Cells = {"text": words} if words else {"implied": True}
+        opinion: Cells = {"text": words, "implied": _is_still_implied(text, suggested, words)}
         if span := _place(text, suggested.opinion, words):
             opinion = {"start": span[0], "end": span[1], "implied": suggested.is_implied}
         opinion["statement"] = _statement(text, cells, suggested, words)
+        if opinion["implied"] and suggested.statement and not opinion["statement"]:
+            opinion["statement"] = words  # Without one, the event would be taken for a guessed clause, and masked.
         # A label that was changed to praise leaves the suggested kind behind.
         is_stale = fold_name(cells.get("kind")) == "request" and label_key(label or "") in ("neutral", "positive")
         opinion["kind"] = None if is_stale else cells.get("kind")

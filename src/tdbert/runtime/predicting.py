@@ -15,6 +15,7 @@ from tdbert.data.placeholders import is_no_answer
 from tdbert.data.reading_predictions import FORMAT_VERSION, facts_path
 from tdbert.data.texts import BLOCK_LIMITS, InputRow, TableProfile, Texts, profile_texts
 from tdbert.data.writing_predictions import Blocks, find_writer, plan_layout
+from tdbert.files.columns import fold_name
 from tdbert.files.outputs import claim_files, work_folder, write_json
 from tdbert.files.quoting import quote_all
 from tdbert.files.tables import PathLike, Table
@@ -206,8 +207,14 @@ def _count(predicted: Iterable[PredictedBlock], counts: dict[str, int]) -> Block
             counts["predictions"] += len(scored)
             counts["rows_without_predictions"] += not scored
             counts["unscored"] += len(predictions) - len(scored)
-            counts["doubtful"] += sum(prediction.get("doubtful", False) for prediction in scored)
+            counts["doubtful"] += sum(map(_count_doubts, scored))
         yield list(zip((item.cells for item in block), by_row, strict=True))
+
+
+def _count_doubts(prediction: Prediction) -> int:
+    """Count a doubtful prediction once, and else each of its doubtful opinions."""
+    opinions = prediction.get("opinions") or ()
+    return 1 if prediction.get("doubtful") else sum(opinion.get("doubtful", False) for opinion in opinions)
 
 
 def _describe_plan(facts: dict[str, Any], profile: TableProfile) -> Iterable[str]:
@@ -227,6 +234,8 @@ def _describe_plan(facts: dict[str, Any], profile: TableProfile) -> Iterable[str
         yield f"The texts are read as answers to {quote_all(headings)}."
     elif facts["heading"] and not facts["headings"]:
         yield f"This model was trained without headings, so it ignores {option('heading')}."
+    if facts["headings"] and "heading" in map(fold_name, profile.columns.keys() - profile.text_columns):
+        yield f"The column `heading` is copied, not read. To give the texts a heading, pass {option('heading')}."
     yield from profile.remarks
     if profile.empty_rows:
         yield f"Rows with an empty text, which keep their place: {profile.empty_rows:,}."
