@@ -58,7 +58,7 @@ def readme_claims():
     yield f"On laptop it reaches {over_seeds('laptop-td-fp32')},"
     yield f"reaches {over_seeds('best/restaurant')} on restaurant and {over_seeds('best/laptop')} on laptop."
     yield f"**{speed_up('tdbert fp32'):.1f} times** as fast"
-    yield f"**{speed_up('tdbert export int8'):.0f} times** in int8"
+    yield f"**{read('ready/speed')['times_stock']['stock fp32']:.0f} times** as fast"
 
 
 def given_target_claims():
@@ -142,16 +142,17 @@ def inspection_claims():
 
 
 def speed_claims():
-    for tool in ("stock fp32", "setfit fp32", "tdbert fp32", "tdbert export fp32", "tdbert export int8"):
+    for tool in ("stock fp32", "setfit fp32", "tdbert fp32", "tdbert export fp32"):
         rates = [f"{speed('speed', tool, corpus):.0f}" for corpus in ("restaurant", "mams", "twitter", "products")]
-        if tool in ("tdbert fp32", "tdbert export int8"):
+        if tool == "tdbert fp32":
             rates[0] += f" ({speed_up(tool):.1f}×)"
         yield cells(*rates)
 
     ours, baseline = speed("speed-bf16", "tdbert bf16"), speed("speed-bf16", "stock bf16")
     yield f"{ours:.0f} targets per second ({ours / baseline:.1f}×) on the Zen 4, against the baseline's {baseline:.0f}"
-    zen5, zen3 = (read(f"ready/{name}")["reviews_a_second"] for name in ("speed", "speed-without-vnni"))
-    yield f"{zen5:.0f} `products` reviews per second on the Zen 5, and {zen3:.0f} on the Zen 3"
+    ready = read("ready/speed")
+    yield f"{ready['reviews_a_second']:.0f} `products` reviews per second"
+    yield f"{ready['times_stock']['stock fp32']:.0f} times the baseline"
     for precision in ("fp32", "int8"):
         yield f"{read('opinions/speed')[precision]['ratio']:.2f} times"
     for model in ("fast", "accurate", "multilingual"):
@@ -161,6 +162,17 @@ def speed_claims():
     training = {tool: statistics.mean(rates) for tool, rates in read("train-speed")["targets_a_second"].items()}
     yield f"runs at {training['tdbert fp32']:.1f} targets per second"
     yield f"gives {training['stock fp32']:.1f}, or {training['stock grouped fp32']:.1f} grouped"
+
+
+def interface_claims():
+    for measures in read("interfaces")["interfaces"].values():
+        for measure, by_install in measures.items():
+            if measure == "seconds":
+                yield f"| {statistics.median(by_install['this']):.1f} s |"
+    gpu = read("gpu")
+    for job in ("prediction", "training"):
+        ours, stock = (gpu[f"{tool}{job} speed, cuDNN off"] for tool in ("", "stock "))
+        yield cells(f"{ours['targets_a_second']:,}", f"{stock['targets_a_second']:,}", f"{ours['share_of_limit']:.0%}")
 
 
 def english_card_claims(model):
@@ -197,6 +209,7 @@ CLAIMS = {
         *inspection_claims(),
         *speed_claims(),
     ],
+    "docs/speed.md": [*interface_claims()],
     "model_cards/ready/fast.md": [*english_card_claims("fast")],
     "model_cards/ready/accurate.md": [*english_card_claims("accurate")],
     "model_cards/ready/multilingual.md": [*multilingual_card_claims()],

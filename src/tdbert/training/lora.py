@@ -17,7 +17,7 @@ from tdbert.runtime.models import TargetDependentModel
 
 from .lora_kernels import fuse
 
-_FACTORS = {".lora_A.default.weight": f".weight{DOWN}", ".lora_B.default.weight": f".weight{UP}"}
+FACTORS = {".lora_A.default.weight": f".weight{DOWN}", ".lora_B.default.weight": f".weight{UP}"}
 
 
 def add_lora(model: TargetDependentModel, rank: int, args: TrainingArguments, int8: bool = False) -> None:
@@ -46,8 +46,8 @@ def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: 
     """Give the weights of an ordinary model. If training began at an encoder, write the adapter that leads to them."""
     base, adapter = {}, {}
     for name, weight in weights.items():
-        if ending := next(filter(name.endswith, _FACTORS), None):
-            adapter[name.replace(ending, _FACTORS[ending])] = weight.cpu().half()
+        if ending := next(filter(name.endswith, FACTORS), None):
+            adapter[name.replace(ending, FACTORS[ending])] = weight.cpu().half()
         elif name.startswith("encoder."):
             base[name.replace(".base_layer.", ".")] = weight
         else:

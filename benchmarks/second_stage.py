@@ -1,0 +1,49 @@
+"""Go on training a shipped adapter for one short epoch, on a sample of its mixture in which headings are common.
+
+Run `python benchmarks/second_stage.py accurate runs/accurate`. It stands in for a whole run where there is no GPU.
+"""
+
+import argparse
+import random
+from pathlib import Path
+from unittest.mock import patch
+
+from safetensors.torch import load_file
+
+import tdbert
+from tdbert.dataset_scripts.ready_mixture import load_ready_mixture
+from tdbert.runtime.adapters import ADAPTER_FILE
+from tdbert.runtime.ready import MODELS
+from tdbert.training.lora import FACTORS, add_lora
+
+SHORT_ANSWERS, OTHER_TEXTS, SHORT_TEXT = 4000, 2500, 90
+RECIPE = {"learning_rate": 2e-4, "num_train_epochs": 1, "per_device_train_batch_size": 32}
+
+
+def load_sample(*args, **kwargs):
+    splits, rng = load_ready_mixture(*args, **kwargs), random.Random(0)
+    answers, others = [], []
+    for record in splits["train"]:
+        (answers if record.get("heading") and len(record["text"]) < SHORT_TEXT else others).append(record)
+    return splits | {"train": rng.sample(answers, SHORT_ANSWERS) + rng.sample(others, OTHER_TEXTS)}
+
+
+def add_shipped_lora(model, *args):
+    add_lora(model, *args)
+    weights = load_file(MODELS / options.name / ADAPTER_FILE)
+    for in_training, as_stored in FACTORS.items():
+        weights = {name.replace(as_stored, in_training): weight for name, weight in weights.items()}
+    if unknown := model.load_state_dict(weights, strict=False).unexpected_keys:
+        raise ValueError(f"The model has no {unknown[0]}.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("name", choices=["fast", "accurate", "multilingual"])
+    parser.add_argument("output_dir", type=Path)
+    options = parser.parse_args()
+    with (
+        patch("tdbert.data.splits.load_ready_mixture", load_sample),
+        patch("tdbert.training.fine_tuning.add_lora", add_shipped_lora),
+    ):
+        tdbert.train(options.output_dir, preset=f"ready-{options.name}", **RECIPE)
