@@ -211,6 +211,6 @@ def test_an_upload_gets_its_report(page, home, tmp_path):
     assert {"soup", "staff"} <= cells
     with page.expect_popup() as opening:
         page.get_by_role("link", name="Open the report").click()
-    expect(opening.value.locator("#counts b").first).to_have_text("48", **SLOW)
+    expect(opening.value.locator("#totals .count").first).to_have_text("48", **SLOW)
     assert "my reviews.csv" in opening.value.content() and str(home) not in opening.value.content()
     assert len(list(home.glob("tdbert-demo-*/results/*"))) == 1

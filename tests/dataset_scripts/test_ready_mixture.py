@@ -43,7 +43,7 @@ def lines_in(corpus):
 
 def test_everyday_is_large_and_varied_and_holds_whole_fields_out():
     files = [name for names in CORPORA["everyday"].files.values() for name in names]
-    assert len(files) == len(set(files)) == 38
+    assert len(files) == len(set(files)) == 43
     english, others = lines_in("everyday"), lines_in("everyday-languages")
     assert len({line.text for line in english}) > 9000 and len(others) >= 2000
     traits = Counter(trait for line in english for trait in line.traits)

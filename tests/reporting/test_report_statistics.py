@@ -8,6 +8,7 @@ import pytest
 
 from tdbert.data.ratings import Ratings
 from tdbert.reporting.effects import find_effects, orient_ratings, weigh_costs
+from tdbert.reporting.headline import write_headline
 from tdbert.reporting.reading.dates import read_dates
 from tdbert.reporting.reading.ratings import read_ratings
 from tdbert.reporting.result import Estimate
@@ -134,6 +135,8 @@ def test_a_late_fall_is_not_hidden_by_an_old_rise():
     trend = decide_trend(DAYS, critical, LEVEL)
     assert (trend.direction, trend.after.first, trend.after.value) == ("rising", DAYS[900], 0.7)
     assert trend.before.value == pytest.approx(0.2, abs=0.01)
+    assert trend.at_first.value == pytest.approx(0.9, abs=0.01) and "; at first 90% of 4" in trend.text
+    assert write_headline(1000, 565, 0, trend, None, []).endswith(", having started at 90%.")
     chosen = decide_trend(DAYS, critical, LEVEL, since=date(2024, 9, 1))
     assert (chosen.before.first, chosen.before.reviews, chosen.after.reviews) == (date(2024, 5, 24), 100, 26)
 

@@ -13,7 +13,7 @@ ANSWERS = {
         ["mattress", "lovely", "positive", False],
         ["shower", "filthy", "negative", False],
     ],
-    "Way too expensive.": [[None, "expensive", "negative", False]],
+    "Way too expensive.": [[None, "too expensive", "negative", False]],
     "Nobody rang back, and it has been three weeks.": [
         [None, "Nobody rang back, and it has been three weeks", "negative", True]
     ],

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .phrases import because_of_mix, percent, rating_in_words, reviews_in_words
-from .result import Rating, Reason, Trend
+from .result import Rating, Reason, Stretch, Trend
 
 
 def write_headline(
@@ -35,11 +35,14 @@ def write_headline(
 def _describe_change(subject: str, trend: Trend | None, rating: Rating | None) -> str:
     if not (trend and trend.is_clear and trend.before and trend.after):
         return ""
-    old, new = (
-        rating_in_words(side.value, rating) if rating else percent(side.value) for side in (trend.before, trend.after)
-    )
+
+    def in_words(side: Stretch) -> str:
+        return rating_in_words(side.value, rating) if rating else percent(side.value)
+
     verb = "rose" if trend.direction == "rising" else "fell"
-    change = f"{subject} {verb} from {old} to {new} {trend.when}"
+    change = f"{subject} {verb} from {in_words(trend.before)} to {in_words(trend.after)} {trend.when}"
+    if trend.at_first:
+        change += f", having started at {in_words(trend.at_first)}"
     return f"{change}, {because_of_mix(trend.mix)}" if trend.mix else change
 
 
@@ -47,8 +50,8 @@ def describe_method(rating: Rating | None, has_tests: bool) -> list[str]:
     """Say how to read the figures. `rating` is missing if nothing has an effect."""
     method = [
         "A model found the opinions and grouped them, and it makes mistakes. Read some reviews before you act.",
-        "A review counts once for a reason or a topic, however often it says so. Shares are of all reviews. A bare "
-        "verdict, such as “terrible”, counts as a complaint but makes no reason.",
+        "A review counts once for a reason or a topic, however often it says so. Shares are of all reviews. A "
+        "request counts as a complaint. So does a bare verdict, such as “terrible”, which makes no reason.",
     ]
     if rating and rating.ranks:
         method.append(

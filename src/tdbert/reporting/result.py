@@ -82,6 +82,7 @@ class Trend:
         is_new: Whether it is rising, and was all but absent before.
         when: When a clear change came, as in "around 4 Mar 2024" or "between 2 Jan 2023 and 4 Mar 2024".
         mix: The `group_by` column whose groups, by growing and shrinking, account for most of the change.
+        at_first: All the reviews up to `before`, if things had moved the other way by then.
     """
 
     direction: Direction
@@ -93,6 +94,7 @@ class Trend:
     is_new: bool = False
     when: str = ""
     mix: str | None = None
+    at_first: Stretch | None = None
 
     @property
     def is_clear(self) -> bool:

@@ -111,6 +111,7 @@ def predict_reviews(table: Table, page: Path, request: Request, how: Predicting,
         device=how.device,
         skip_bad_rows=how.skip_bad_rows,
         overwrite=overwrite or awaits_report(path),
+        warns_of_languages=False,  # The report leaves such texts out, and says how many.
     )
     ours = {_AWAITS_REPORT: True, _CHOSE_MODEL: how.model is None, _READY_FOLDER: _ready_folder(source)}
     write_json(facts_path(path), facts | ours)

@@ -27,7 +27,7 @@ _CHOSEN_DATE_WIDENING = 1.25
 _LEAST_BASELINE = 100
 _NEW_RATIO, _NEW_SHARE = 10, 0.01
 # If less of a change is seen within the groups, it is put down to their mix.
-_LEAST_PART_WITHIN = 1 / 3
+_LEAST_PART_WITHIN = 1 / 2
 
 
 class _Change(NamedTuple):
@@ -68,8 +68,10 @@ def decide_trend(days: np.ndarray, values: np.ndarray, level: float, since: date
     if (earlier := series.find_change(start, change.cut, level)) and earlier.is_rise != change.is_rise:
         start = earlier.cut
     if change.shape == "step":
-        return series.verdict((start, change.cut), (change.cut, end), "step", _CHOSEN_DATE_WIDENING)
-    return series.verdict(*series.outer_quarters(start, end), "slope")
+        trend = series.verdict((start, change.cut), (change.cut, end), "step", _CHOSEN_DATE_WIDENING)
+    else:
+        trend = series.verdict(*series.outer_quarters(start, end), "slope")
+    return series.with_first_stretch(trend, start) if start and trend.is_clear else trend
 
 
 class Trends:
@@ -116,7 +118,7 @@ class Trends:
         ]
         for name, groups in self._groups.items():
             if _change_within(groups[places], values, sides) / trend.change.value < _LEAST_PART_WITHIN:
-                return replace(trend, text=f"{trend.text}, {because_of_mix(name)}", mix=name)
+                return replace(trend, text=f"{trend.text}, {because_of_mix(name)}", mix=name, is_new=False)
         return trend
 
 
@@ -185,10 +187,7 @@ class _Series:
         self, first: tuple[int, int], last: tuple[int, int], shape: Literal["step", "slope"] | None, widening: float = 1
     ) -> Trend:
         """Compare two stretches. `shape` is that of the change between them, if one is clear."""
-        before, after = (
-            Stretch(self.days[start].item(), self.days[end - 1].item(), end - start, float(self._mean(start, end)))
-            for start, end in (first, last)
-        )
+        before, after = self._stretch(*first), self._stretch(*last)
         gap = after.value - before.value
         if self.is_share:  # Newcombe's interval, from those of the two shares.
             old, new = (share_of(round(side.value * side.reviews), side.reviews) for side in (before, after))
@@ -205,6 +204,16 @@ class _Series:
             is_new = self.is_share and before.value < _NEW_SHARE and after.value > _NEW_RATIO * before.value
             trend = replace(trend, direction="rising" if gap > 0 else "falling", shape=shape, is_new=is_new)
         return self._worded(trend, before, after)
+
+    def with_first_stretch(self, trend: Trend, end: int) -> Trend:
+        """Add how things stood at first, so that the end of a dip does not read as a rise from the usual level."""
+        at_first = self._stretch(0, end)
+        return replace(
+            trend, text=f"{trend.text}; at first {self._in_words(at_first)}", at_first=at_first, is_new=False
+        )
+
+    def _stretch(self, start: int, end: int) -> Stretch:
+        return Stretch(self.days[start].item(), self.days[end - 1].item(), end - start, float(self._mean(start, end)))
 
     def _worded(self, trend: Trend, before: Stretch, after: Stretch) -> Trend:
         """Dates that were saved as a month or a year all fall on its first day, which is then not named."""

@@ -47,6 +47,7 @@ def predict_table(
     device: str | None,
     skip_bad_rows: bool,
     overwrite: bool,
+    warns_of_languages: bool = True,
 ) -> dict[str, Any]:
     """Check the input, then predict and write it block by block. Give the facts that are written beside the output."""
     write, table = find_writer(path), texts.table
@@ -57,6 +58,7 @@ def predict_table(
         claim = claim_files([path], overwrite=overwrite, inputs=table.paths)
         processes.decide(lambda: claims.append(stack.enter_context(claim)))
         classify = pipeline(model, precision=precision, device=processes.device)
+        classify.watch = classify.watch if warns_of_languages else None
         profile = profile_texts(texts, skip_bad_rows)
         origin = "targets" if texts.targets else "extraction" if profile.target_column is None else "target_column"
         if origin == "extraction" and not classify.extracts:

@@ -101,6 +101,6 @@ function leaderCard({ id, title, tone, order, titles }, rows, listed) {
   };
   const columns = el("div", { className: "facts", ariaHidden: "true" }, ["Reviews", ...titles].map((text) => el("span", { className: "fact" }, text)));
   const head = el("header", {}, el("div", {}, el("h2", {}, title), order && note(order)), rows.length > 0 && columns);
-  const list = rows.length ? expandable(rows, listed, (shown) => el("ol", {}, shown.map(item))) : note("None were found.");
+  const list = rows.length ? expandable(rows, listed, (shown) => el("ol", {}, shown.map(item))) : note(id in LISTED ? "No point was made by enough reviews." : "None were found.");
   return el("section", { id, className: `card leaders ${tone}` }, head, list);
 }

@@ -69,7 +69,7 @@ function bar(fraction) {
 }
 
 function effectInWords(effect) {
-  if (!effect) return small("Cannot tell");
+  if (!effect) return small("Too few to tell");
   return el("span", { className: effect.isClear ? "effect" : "effect unclear" }, el("b", {}, effect.value), " ", small(effect.interval));
 }
 
@@ -100,7 +100,7 @@ function table(columns, rows) {
   };
   const titles = shown.map(({ title, isText }) => el("th", { scope: "col", className: isText ? "text" : "" }, title));
   const body = rows.map((row) => el("tr", {}, shown.map((column, at) => cell(row, column, at))));
-  return el("table", { className: shown.length > 3 ? "many" : "" }, el("thead", {}, el("tr", {}, titles)), el("tbody", {}, body));
+  return el("table", { className: shown.length > 3 || shown[0].isLong ? "many" : "" }, el("thead", {}, el("tr", {}, titles)), el("tbody", {}, body));
 }
 
 /** Show the `first` items with `draw`, and a button that adds up to `step` more and moves the focus to them. */

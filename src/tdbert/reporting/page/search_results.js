@@ -10,7 +10,7 @@ function drawResults(words, scope) {
   const found = [...reasons.map((each) => ["reason", each]), ...topics.map((each) => ["topic", each]), ...targets.map((each) => ["target", each])];
   const item = ([subject, { name, count }]) => {
     const opening = { ...scope, [subject]: name };
-    const kind = { reason: REASONS.get(name)?.kind, topic: "topic", target: "thing" }[subject];
+    const kind = { reason: REASONS.get(name)?.kind, topic: "topic", target: "named in reviews" }[subject];
     return el("li", {}, el("span", {}, nameLink(opening), " ", small(kind)), countLink(opening, count));
   };
   const names = found.length > 0 && el("aside", { className: "stack" }, el("h3", {}, "Names that match"), expandable(found, 6, (shown) => el("ul", { className: "counted" }, shown.map(item))));

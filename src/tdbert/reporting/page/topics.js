@@ -18,7 +18,7 @@ function drawTopics(scope) {
     return [nameLink(opening), reasons.length > 0 && el("ul", { className: "inline" }, reasonLinks(reasons, scope))];
   };
   const columns = [
-    { title: "Topic, and its main complaints", cell: title },
+    { title: "Topic, and its main complaints", cell: title, isLong: true },
     { title: "Complaints", cell: (topic) => shareOf(complaints(topic)) },
     { title: "Praise", cell: (topic) => shareOf(likes(topic)) },
     !isGroup && DATA.rating?.ranks && { title: "Effect of a complaint", cell: ({ effect }) => effectInWords(effect) },
