@@ -1,6 +1,6 @@
 """Go on training a shipped adapter for one short epoch, on a sample of its mixture in which headings are common.
 
-Run `python benchmarks/second_stage.py accurate runs/accurate`. It stands in for a whole run where there is no GPU.
+Run `python benchmarks/second_stage.py fast runs/fast`. It stands in for a whole run where there is no GPU.
 """
 
 import argparse
@@ -16,8 +16,8 @@ from tdbert.runtime.adapters import ADAPTER_FILE
 from tdbert.runtime.ready import MODELS
 from tdbert.training.lora import FACTORS, add_lora
 
-SHORT_ANSWERS, OTHER_TEXTS, SHORT_TEXT = 4000, 2500, 90
-RECIPE = {"learning_rate": 2e-4, "num_train_epochs": 1, "per_device_train_batch_size": 32}
+SHORT_ANSWERS, OTHER_TEXTS, SHORT_TEXT = 5000, 13000, 90
+RECIPE = {"learning_rate": 5e-4, "num_train_epochs": 1, "per_device_train_batch_size": 32}
 
 
 def load_sample(*args, **kwargs):
