@@ -62,14 +62,18 @@ class PointEncoder(nn.Module):
             states = self.encoder(**inputs).last_hidden_state.float()
         return normalize((states * inputs["attention_mask"][..., None]).sum(1)), self.scores(states[:, 0])
 
-    def adapter(self) -> dict[str, torch.Tensor]:
-        """Give what was learnt, in the form that `tdbert.runtime.adapters` merges."""
+    def learnt(self) -> dict[str, torch.Tensor]:
+        """Give the weights that are trained, under the names that `tdbert.runtime.adapters` merges."""
         weights = {"topics": self.topics, "scores.weight": self.scores.weight, "scores.bias": self.scores.bias}
         for name, layer in self.encoder.get_base_model().named_modules():
             if isinstance(layer, LoraLayer):
                 weights[f"{name}.weight.down"] = layer.lora_A["default"].weight
                 weights[f"{name}.weight.up"] = layer.lora_B["default"].weight
-        return {name: weight.detach().half().cpu().contiguous() for name, weight in weights.items()}
+        return weights
+
+    def adapter(self) -> dict[str, torch.Tensor]:
+        """Give those weights as they are stored."""
+        return {name: weight.detach().half().cpu().contiguous() for name, weight in self.learnt().items()}
 
 
 class Field:

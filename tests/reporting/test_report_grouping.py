@@ -99,6 +99,13 @@ def test_one_point_is_one_reason_within_its_kind_and_is_named_by_a_headline():
     assert column(group(REVIEWS[::-1]), "reason")[::-1] == column(found, "reason")
 
 
+def test_a_name_claims_no_detail_that_few_of_its_reviews_have():
+    days = ["Monday", "Tuesday", "Friday", "Sunday", "Saturday", "Thursday"]
+    texts = [*(f"offline on {day}" for day in days), *["it is offline"] * 2, "offline as ever"]
+    found = group([f"{review} - _ {text}" for review, text in enumerate(texts)])
+    assert found.reasons.name.tolist() == ["It is offline"]
+
+
 def test_the_file_carries_names_to_other_reviews_and_a_point_that_it_lacks_is_new(tmp_path):
     write_topics(group(REVIEWS).topics, tmp_path / "t.txt")
     later = ["1 - _ so very cramped", "2 - wifi wifi was offline", "3 - _ offline", "4 - food cold food", "5 - _ cold"]

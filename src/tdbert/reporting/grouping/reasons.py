@@ -4,6 +4,8 @@ A reason is defined by a few examples, and a statement belongs to the reason who
 of a topics file are all that is needed to count the same reasons again, in these reviews or in later ones.
 """
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -24,7 +26,7 @@ _JOIN, _FIT, _SAME = 0.35, 0.5, 0.7
 # reason that is not vague.
 _MAKES_POINT, _MAY_MAKE_POINT, _IS_CONCRETE = 0.75, 0.3, 0.88
 _VERDICTS_PER_MEMBER = 0.3
-_HEADLINE_WEIGHT, _LONG_NAME, _LONG_EXAMPLE = 0.15, 45, 80
+_HEADLINE_WEIGHT, _RARITY_WEIGHT, _LONG_NAME, _LONG_EXAMPLE = 0.15, 0.03, 45, 80
 CHUNK, _ROWS = 10_000, 256
 
 
@@ -156,12 +158,19 @@ def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: se
 
 def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
     excess = np.array([max(len(text) / _LONG_NAME - 1, 0) for text in texts])
-    for at in np.argsort(0.2 * excess - merits, kind="stable"):
+    for at in np.argsort(0.2 * excess + _RARITY_WEIGHT * _rarities(texts) - merits, kind="stable"):
         text = texts[at].strip(" .,;:!-–—…。、！")
         if text and fold(text) not in taken:
             text = text.lower() if text.isupper() else text
             return text[0].upper() + text[1:]
     return None
+
+
+def _rarities(texts: list[str]) -> np.ndarray:
+    """Give how rare each text's rarest word is among them all. A name must not claim a detail that few of them have."""
+    stems = [{word[:4] for word in re.findall(r"\w{3,}", text.lower())} for text in texts]
+    counts = Counter(stem for own in stems for stem in own)
+    return np.log([len(texts) / min(map(counts.__getitem__, own), default=1) for own in stems])
 
 
 def _examples(texts: list[str], vectors: np.ndarray, centre: np.ndarray) -> tuple[str, ...]:
