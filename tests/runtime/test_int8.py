@@ -189,7 +189,7 @@ def test_auto_does_without_int8_where_it_is_slow_or_cannot_be_kept(checkpoint, c
 @pytest.mark.parametrize(
     ("bias", "changed"),
     [("classifier", {"labels", "scores"}), ("tagger", {"spans", "links"}), ("linker.output", {"links"})],
-    ids=str,
+    ids=["classifier", "tagger", "linker"],
 )
 def test_the_check_sees_a_change_in_each_kind_of_answer(encoder_dir, bias, changed):
     classify = make_statement_pipeline(encoder_dir)
