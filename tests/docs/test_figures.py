@@ -165,7 +165,7 @@ def speed_claims():
 
 
 def interface_claims():
-    for measures in read("interfaces")["interfaces"].values():
+    for measures in (read("interfaces")["interfaces"] | read("interfaces-100000")["interfaces"]).values():
         for measure, by_install in measures.items():
             if measure == "seconds":
                 yield f"| {statistics.median(by_install['this']):.1f} s |"
