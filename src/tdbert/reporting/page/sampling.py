@@ -8,8 +8,8 @@ import pandas as pd
 from tdbert.reporting.result import Report
 
 MAX_REVIEWS = 20_000
-# Compressed, for a sample. Base64 adds a third, and the columns of 100,000 reviews about 3 MB.
-_SAMPLE_BYTES = 6_500_000
+# Compressed, for a sample. Base64 adds a third, and the columns of 100,000 long reviews about 7 MB.
+_SAMPLE_BYTES = 5_000_000
 _PER_REASON, _PER_TARGET, _TARGETS = 20, 3, 500
 
 
