@@ -47,7 +47,7 @@ def simulate(random: np.random.Generator, days: np.ndarray, planted: np.ndarray,
     opinions = pd.DataFrame({"review": review, "reason": NAMES[reason], "topic": TOPICS[reason]})
     opinions = opinions.assign(target=opinions.topic).astype(dict.fromkeys(["reason", "topic", "target"], "category"))
     opinions = opinions.assign(sentiment=sentiment, target_sentiment=sentiment, doubtful=False, target_doubtful=False)
-    opinions = opinions.assign(start=0, end=5, score=1.0, closeness=1.0)
+    opinions = opinions.assign(statement="words", start=0, end=5, score=1.0, closeness=1.0)
     spellings = {topic: [topic] for topic in TOPICS}
     tables = Tables(
         reviews, opinions, spellings=spellings, timeline=timeline, versions={"version": list(versions.categories)}
