@@ -48,6 +48,13 @@ def opposites_loss(vectors: torch.Tensor) -> torch.Tensor:
     return (across - APART).relu().mean() + (TOGETHER - within).relu().mean()
 
 
+def encode_beside(model: PointEncoder, before: PointEncoder, texts: list[str]) -> tuple[torch.Tensor, ...]:
+    """Give the texts' vectors now and before, and a loss for how far their topics and scores have drifted."""
+    (vectors, scores), (old_vectors, old_scores) = model(texts), before(texts)
+    topics = normalize(vectors @ model.topics) * normalize(old_vectors @ before.topics)
+    return vectors, old_vectors, KEEP_WEIGHT * (1 - topics.sum(1).mean()) + 0.05 * mse_loss(scores, old_scores)
+
+
 def part_opposites(model: PointEncoder, examples: list[str], scales: list[Scale]) -> None:
     """Opposites keep their topic and their scores. Other statements keep their vectors too."""
     rng, before = random.Random(0), deepcopy(model).requires_grad_(False)
@@ -55,15 +62,10 @@ def part_opposites(model: PointEncoder, examples: list[str], scales: list[Scale]
     schedule = get_linear_schedule_with_warmup(optimizer, STEPS // 15, STEPS)
     for _ in range(STEPS):
         opposites = [text for scale in rng.sample(scales, SCALES_A_STEP) for text in scale.sample(rng)]
-        for texts in (opposites, rng.sample(examples, KEPT_A_STEP)):
-            (vectors, scores), (old_vectors, old_scores) = model(texts), before(texts)
-            topics = normalize(vectors @ model.topics) * normalize(old_vectors @ before.topics)
-            loss = KEEP_WEIGHT * (1 - topics.sum(1).mean()) + 0.05 * mse_loss(scores, old_scores)
-            if texts is opposites:
-                loss += opposites_loss(vectors.unflatten(0, (SCALES_A_STEP, 2, WORDINGS)))
-            else:
-                loss += KEEP_WEIGHT * (1 - (vectors * old_vectors).sum(1).mean())
-            loss.backward()
+        vectors, _, drift = encode_beside(model, before, opposites)
+        (drift + opposites_loss(vectors.unflatten(0, (SCALES_A_STEP, 2, WORDINGS)))).backward()
+        vectors, old_vectors, drift = encode_beside(model, before, rng.sample(examples, KEPT_A_STEP))
+        (drift + KEEP_WEIGHT * (1 - (vectors * old_vectors).sum(1).mean())).backward()
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
