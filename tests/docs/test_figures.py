@@ -183,13 +183,13 @@ def english_card_claims(model):
     for measure, texts, key in (
         ('F1 of "has a complaint"', "fabsa", "complaint_f1"),
         ('F1 of "has praise"', "fabsa", "praise_f1"),
-        ("Yield a complaint", "tweets", "with_a_complaint"),
-        ("Yield a complaint all the same", "tweets", "happy_with_a_complaint"),
+        ("With a complaint", "tweets", "with_a_complaint"),
+        ("With a false complaint", "tweets", "happy_with_a_complaint"),
         ("Recall of opinions, by overlap and label", "labelled", "overlap_recall"),
         ("Their precision", "labelled", "overlap_precision"),
         ("Their precision at a score of 0.9 or more", "labelled", "sure_and_right"),
         ("The right `kind`", "labelled", "kind_accuracy"),
-        ("Yield an opinion all the same", "nothing", "with_an_opinion"),
+        ("With a false opinion", "nothing", "with_an_opinion"),
     ):
         yield cells(measure, percent(feedback[texts][key]))
 
