@@ -41,10 +41,12 @@ def run_fold(result_file: Path, training: list[Record], held_out: list[Record], 
     """Train on the other folds, and store the answers for this one."""
     work = result_file.with_suffix("")
     work.mkdir(parents=True, exist_ok=True)
-    model, train_file = work / "model", work / "train.jsonl"
+    model, train_file, test_file = work / "model", work / "train.jsonl", work / "held-out.jsonl"
     if not (model / "run.json").exists():
-        train_file.write_text("".join(json.dumps(record) + "\n" for record in training))
+        for file, records in ((train_file, training), (test_file, held_out)):
+            file.write_text("".join(json.dumps(record) + "\n" for record in records))
         command = ["train", "--train_file", train_file, "--output_dir", model, "--resume_from_checkpoint", *flags]
+        command += ["--test_file", test_file, "--do_predict", "false"]  # So that extra data leaves these texts out.
         subprocess.run([sys.executable, "-m", "tdbert", *command], check=True)
     cases = list(make_cases(held_out))
     inputs = [{"text": case.text, "targets": [{"start": case.start, "end": case.end}]} for case in cases]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tdbert.dataset_scripts.corpora import CORPORA, PRODUCT_DOMAINS, describe_unknown_corpus, load_corpus
 from tdbert.dataset_scripts.records import join_records, text_key
+from tdbert.modeling.clauses import STOPS
 from tdbert.modeling.schema import Record, move_spans
 
 # The first has whole reviews, and gives the validation and test splits. The others have single sentences.
@@ -16,6 +17,8 @@ MIXED_CORPORA = ("products", "restaurant", "laptop", "restaurant16", "mams")
 # Restaurants would otherwise be most of the sentences, and of the training time.
 _MAX_MAMS_TEXTS = 1000
 _SENTENCES_PER_REVIEW = (1, 1, 2, 3, 4, 6)
+# Many people write the same short sentence, such as "I would highly recommend this".
+_COMMON_LETTERS = 30
 # The spaces that tokenising put in, as in "it 's small , light and cheap ( 50 % off ) for a car /usb adapter".
 _ADDED_SPACE = re.compile(r" (?=[.,!?;:%)\]]|'(?:s|t|d|m|ll|re|ve)\b|[-/]\w)|(?<=[(\[$]) ", re.IGNORECASE)
 
@@ -79,20 +82,29 @@ def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
             yield record
 
 
-def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict[str, list[Record]]:
+def text_and_sentence_keys(record: Record) -> set[str]:
+    """Give what tells a text and its long sentences: one corpus has sentences of reviews that another has whole."""
+    sentences = map(text_key, re.split(f"[{STOPS}]", record["text"]))
+    return {text_key(record["text"]), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
+
+
+def mix_corpora(
+    names: Sequence[str], *, conflict: bool, opinions: bool, scored_on: Sequence[str] = ()
+) -> dict[str, list[Record]]:
     """Join each split of some corpora. Of a text that several have, the record that marks most, or the first, is kept.
 
-    No validation or test text is trained on, nor a translation of one, and no test text is validated on.
+    No validation or test text is trained on, nor a translation of one, and no test text is validated on. The
+    corpora that are only `scored_on` give those two splits alone.
     """
     if opinions:
         names = sorted(names, key=lambda name: -len(CORPORA[name].builder.layers))
-    corpora = {name: load_records(name, conflict, opinions) for name in names}
-    originals = {name: load_records(name) for name in {CORPORA[name].translation_of for name in names} if name}
+    corpora = {name: load_records(name, conflict, opinions) for name in (*names, *scored_on)}
+    originals = {name: load_records(name) for name in {CORPORA[name].translation_of for name in corpora} if name}
     held_out: set[str] = set()
     mixed: dict[str, list[Record]] = {}
     for split in ("test", "validation", "train"):
         seen, keys = set[str](), set[str]()
-        for name in (name for name in names if split in corpora[name]):
+        for name in (name for name in (names if split == "train" else corpora) if split in corpora[name]):
             records, original = corpora[name][split], CORPORA[name].translation_of
             english = originals[original][split] if original else records
             meanings = [text_key(record["text"]) for record in english]

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from tdbert.modeling.clauses import STOPS
 from tdbert.modeling.schema import Record, all_targets, move_spans, named, span_of
 
-from .mixture import as_reviews, detokenise, load_records
+from .mixture import as_reviews, detokenise, load_records, text_and_sentence_keys
 from .records import letter_offsets, text_key
 from .variations import with_variations
 
@@ -30,8 +29,6 @@ _AS_TYPED = ("restaurant16", "restaurant", "laptop", "mams", "open-domain")
 _LABELS_ONLY = ("mams", "open-domain")
 # Restaurants would otherwise take most of the time.
 _MOST_TEXTS = {"mams": 2000}
-# Many people write the same short sentence, such as "I would highly recommend this".
-_COMMON_LETTERS = 30
 _EMPTY_ANSWER_LENGTH = 20
 # The spaces of ACOS and MEMD-ABSA, as in "i ' m" and "do n't".
 _SPLIT_WORD = re.compile(r"(?<=\w ') (?=(?:s|t|d|m|ll|re|ve)\b)|(?<=\w) (?=n't\b)|(?<=\w -) (?=\w)")
@@ -60,9 +57,9 @@ def load_ready_mixture(
     unseen = [*tests, *splits["validation"], *splits.get("test", ())]
     # Every field has its "n/a", which would otherwise never be learnt.
     unseen = [record for record in unseen if all_targets(record) or len(record["text"]) > _EMPTY_ANSWER_LENGTH]
-    held_out = {key for record in (*unseen, *excluded) for key in _keys(record)}
+    held_out = {key for record in (*unseen, *excluded) for key in text_and_sentence_keys(record)}
     fresh = {
-        name: [record for record in corpus["train"] if held_out.isdisjoint(_keys(record))]
+        name: [record for record in corpus["train"] if held_out.isdisjoint(text_and_sentence_keys(record))]
         for name, corpus in corpora.items()
     }
     rng = random.Random(0)  # The same data whatever the run's seed.
@@ -88,12 +85,6 @@ def _research_texts(corpora: dict[str, list[Record]], rng: random.Random) -> lis
             records = rng.sample(records, _MOST_TEXTS[name])
         train += records if name == "products" else as_reviews(records, rng)
     return train
-
-
-def _keys(record: Record) -> set[str]:
-    """Give what tells a text and its long sentences: one corpus has sentences of reviews that another has whole."""
-    sentences = map(text_key, re.split(f"[{STOPS}]", record["text"]))
-    return {text_key(record["text"]), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
 
 
 def _merged(copies: list[tuple[str, Record]]) -> Record:

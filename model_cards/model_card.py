@@ -63,6 +63,9 @@ def model_card(
             sources["validation"] = _source("+".join(mixture["validated_on"]))
     if run["recipe"]["validation_fraction"]:
         sources["validation"] = sources["train"]
+    counts = dict(run["data"])
+    if extra := run.get("extra_data"):
+        sources["extra"], counts["extra"] = _source("+".join(extra["corpora"])), extra
     results = [
         EvalResult(
             task_type=METADATA["pipeline_tag"],
@@ -96,6 +99,7 @@ def model_card(
         overview=overview(config, title),
         run=run,
         sources=sources,
+        split_counts=counts,
         recipe={name: run["recipe"][name] for name in _RECIPE if name != unused and name in run["recipe"]},
         main_split="test" if "test" in run["metrics"] else next(iter(run["metrics"]), None),
         has_model_labels=any(sources[split].is_model_labelled for split in run["metrics"]),

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from transformers import TrainingArguments
 
+from tdbert.data.extra_data import add_extra_data
 from tdbert.data.leaks import read_trained, separate_splits
 from tdbert.data.read_options import ReadOptions
 from tdbert.data.splits import load_mixed_splits, load_splits
@@ -38,6 +39,7 @@ def train(
     train_file: Annotated[Files | None, REPEATED] = None,
     validation_file: Annotated[Files | None, REPEATED] = None,
     test_file: Annotated[Files | None, REPEATED] = None,
+    extra_data: str | None = None,
     validation_fraction: Annotated[float | None, _HELD_OUT] = None,
     preset: Annotated[str, Flag(choices=PRESETS)] = "default",
     variant: Annotated[str | None, Flag(choices=VARIANTS)] = None,
@@ -75,6 +77,7 @@ def train(
         train_file: A labelled file to train on, or a folder of them. This and the next two can be repeated.
         validation_file: A labelled file to score after each epoch.
         test_file: A labelled file to score once, at the end.
+        extra_data: Built-in corpora to learn from as well, as in mams+dining. Your texts are removed from them.
         validation_fraction: The share of the training texts to hold out, to validate and calibrate on.
         preset: The recipe. Other flags override it.
         variant: The model, TD-BERT by default.
@@ -151,6 +154,8 @@ def train(
         data = load_splits(dataset_name, dataset_config_name, files, conflict, reading, opinions, labels)
     if recipe.corrects:
         drop_unlearnt_fields(recipe, data)
+    if extra_data:
+        add_extra_data(data, extra_data)
     separate_splits(data, read_trained(recipe.model_name_or_path))
     if recipe.corrects and "validation" not in data.splits and validation_fraction is None:
         recipe = replace(recipe, validation_fraction=_KEPT_BACK)

@@ -32,7 +32,8 @@ class Data:
     """The labelled data of a run, with its classes in id order.
 
     `name` is a built-in corpus (exported or not) or a Hub id, and never a path, so it is safe to publish. It does not
-    describe `own_splits`, which were given as files. `notes` on how the files were read do name them.
+    describe `own_splits`, which were given as files. `notes` on how the files were read do name them. `extra` has the
+    records of `extra_corpora` that are trained on too.
     """
 
     splits: dict[str, list[Record]]
@@ -41,6 +42,8 @@ class Data:
     own_splits: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     mixture: Mapping[str, object] | None = None
+    extra_corpora: list[str] = field(default_factory=list)
+    extra: list[Record] = field(default_factory=list)
 
     def is_published(self, split: str) -> bool:
         """Whether a split is that of built-in corpora."""
@@ -48,7 +51,7 @@ class Data:
 
     def log_summary(self) -> None:
         """Show the counts of each split, and anything that looks wrong."""
-        log_summary(self.splits, self.labels, self.notes)
+        log_summary(self.splits | {"extra": self.extra} if self.extra else self.splits, self.labels, self.notes)
 
 
 def read_records(

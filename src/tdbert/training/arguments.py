@@ -1,12 +1,14 @@
 """The `TrainingArguments` that this machine, a preset and a user's options add up to."""
 
+import copy
 import math
 import os
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-from transformers import TrainingArguments
+from transformers import IntervalStrategy, TrainingArguments
+from transformers.trainer_utils import SaveStrategy
 
 from tdbert.files.terminal import logger
 from tdbert.options import OptionError, option
@@ -95,6 +97,15 @@ def _check(values: Mapping[str, Any], can_validate: bool) -> None:
     length = "num_train_epochs" if values.get("max_steps", -1) < 0 else "max_steps"
     if values[length] <= 0:
         raise OptionError(length, f"{option(length)} is {values[length]}. Make it more than 0.")
+
+
+def for_first_stage(args: TrainingArguments) -> TrainingArguments:
+    """Give a run's arguments for one epoch, in which nothing is evaluated, saved or sent to a logger."""
+    first = copy.copy(args)
+    first.num_train_epochs, first.max_steps, first.report_to = 1, -1, []
+    first.eval_strategy, first.eval_on_start = IntervalStrategy.NO, False
+    first.save_strategy, first.load_best_model_at_end = SaveStrategy.NO, False
+    return first
 
 
 def keeps_checkpoints(chosen: Mapping[str, object]) -> bool:

@@ -1,5 +1,6 @@
 """Fine-tuning on labelled records, from the model that a run starts with to a checkpoint with its results."""
 
+import gc
 import json
 from collections.abc import Iterable
 from functools import partial
@@ -19,7 +20,7 @@ from tdbert.model_cards.model_card import model_card
 from tdbert.model_cards.plain_card import refresh_card
 from tdbert.modeling.collator import DataCollatorForTargetClassification
 from tdbert.modeling.configuration_tdbert import TargetDependentConfig
-from tdbert.modeling.schema import NO_LABEL, named
+from tdbert.modeling.schema import NO_LABEL, Record, named
 from tdbert.runtime.hub import Destination
 from tdbert.runtime.loading import find_model, pipeline
 from tdbert.runtime.models import TargetDependentModel
@@ -27,7 +28,7 @@ from tdbert.scoring.comparison import compare_predictions, format_comparison
 from tdbert.scoring.evaluation import format_metrics, predict_records, score_records
 from tdbert.scoring.metrics import compute_metrics
 
-from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for
+from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for, for_first_stage
 from .calibration import calibrate_checkpoint
 from .correcting import Distillation, kept_settings
 from .examples import make_draws, make_examples
@@ -90,6 +91,12 @@ def fine_tune(
     trainer = EpochTrainer(model, args, draws, collator, validation, measure, callbacks, scale_rates, extra_loss)
     if destination:
         destination.open()
+    if data.extra and not run.checkpoint:  # A checkpoint's weights have had this stage.
+        # Not mixed into the run's own data: corpora differ in what they call neutral, and the last one seen prevails.
+        summary.info("First stage: one pass over the extra data")
+        examples = make_examples(data.extra, collator, recipe)
+        EpochTrainer(model, for_first_stage(args), [examples], collator, scale_rates=scale_rates).fit()
+        gc.collect()  # Frees that trainer's optimizer and, with several processes, its hooks on the weights.
     weights = run.train(trainer)
     if not (output := run.output):
         return None
@@ -100,7 +107,7 @@ def fine_tune(
         weights = save_adapter(weights, source, output.draft)
     model.save_pretrained(output.draft, state_dict=weights)  # Not `trainer.save_model`, which adds a pickle.
     tokenizer.save_pretrained(output.draft)
-    write_trained(output.draft, trained | hashes_of(data.splits["train"]))
+    write_trained(output.draft, trained | hashes_of([*data.splits["train"], *data.extra]))
     with run.keeping_model(output):
         # In float32, as `evaluate` will load it.
         classify = pipeline(output.draft, device=args.device, batch_size=args.per_device_eval_batch_size)
@@ -124,14 +131,12 @@ def fine_tune(
         "fingerprint": fingerprint(output.draft),
         "dataset": data.name or None,
         **({"mixture": data.mixture} if data.mixture else {}),
+        **({"extra_data": {"corpora": data.extra_corpora, **_count(data.extra)}} if data.extra else {}),
         "labels": data.labels,
         "temperature": classify.model.config.temperature,
         "seed": args.seed,
         "recipe": settings,
-        "data": {
-            name: {"texts": len(records), "targets": sum(len(named(record["targets"])) for record in records)}
-            for name, records in data.splits.items()
-        },
+        "data": {name: _count(records) for name, records in data.splits.items()},
         "metrics": metrics,
         **({"comparison": comparison} if comparison else {}),
         **run.describe(trainer),
@@ -152,6 +157,10 @@ def fine_tune(
         summary.info(f"On the texts that were kept back:\n{format_comparison(comparison, 'before', 'after')}\n")
     summary.info(f"Saved the model and its results in {run.folder}")
     return record
+
+
+def _count(records: list[Record]) -> dict[str, int]:
+    return {"texts": len(records), "targets": sum(len(named(record["targets"])) for record in records)}
 
 
 def _describe_recipe(recipe: Preset, config: TargetDependentConfig, args: TrainingArguments) -> dict[str, object]:
@@ -177,6 +186,7 @@ def _identify(data: Data, model: TargetDependentModel, tokenizer: PreTrainedToke
     return {
         **({"the headings' hash": _hash_json(headings)} if model.config.headings else {}),
         "the training data's hash": _hash_json([record["text"], record["targets"]] for record in data.splits["train"]),
+        "extra_data": data.extra_corpora,
         # A local encoder has no name to go by.
         "the vocabulary's hash": _hash_json(sorted(tokenizer.get_vocab().items())),
         "the architecture's hash": _hash_json([name, weight.shape] for name, weight in model.named_parameters()),

@@ -18,7 +18,7 @@ from tdbert.options import OptionError, option
 _RESUME_FILE = "resume.json"
 KEEPS_CHECKPOINTS = "keeping checkpoints (any --save flag)"  # A key in that file.
 # What a checkpoint was trained with if it is older than the setting.
-_FORMER_DEFAULTS = {"neighbour_fraction": 0.0, "negated_copies": False}
+_FORMER_DEFAULTS = {"extra_data": [], "neighbour_fraction": 0.0, "negated_copies": False}
 
 
 class CannotResumeError(ValueError):

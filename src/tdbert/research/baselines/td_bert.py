@@ -81,6 +81,7 @@ def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, ar
     config = find_model(folder, "checkpoint").config
     actual = {**_PLAIN, **run["recipe"], "encoder": run["encoder"], "question": config.question}
     actual |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
+    actual["earlier training"] |= "extra_data" in run
     wanted = _PLAIN | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
     wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
