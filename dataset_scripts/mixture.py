@@ -88,23 +88,20 @@ def text_and_sentence_keys(record: Record) -> set[str]:
     return {text_key(record["text"]), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
 
 
-def mix_corpora(
-    names: Sequence[str], *, conflict: bool, opinions: bool, scored_on: Sequence[str] = ()
-) -> dict[str, list[Record]]:
+def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict[str, list[Record]]:
     """Join each split of some corpora. Of a text that several have, the record that marks most, or the first, is kept.
 
-    No validation or test text is trained on, nor a translation of one, and no test text is validated on. The
-    corpora that are only `scored_on` give those two splits alone.
+    No validation or test text is trained on, nor a translation of one, and no test text is validated on.
     """
     if opinions:
         names = sorted(names, key=lambda name: -len(CORPORA[name].builder.layers))
-    corpora = {name: load_records(name, conflict, opinions) for name in (*names, *scored_on)}
-    originals = {name: load_records(name) for name in {CORPORA[name].translation_of for name in corpora} if name}
+    corpora = {name: load_records(name, conflict, opinions) for name in names}
+    originals = {name: load_records(name) for name in {CORPORA[name].translation_of for name in names} if name}
     held_out: set[str] = set()
     mixed: dict[str, list[Record]] = {}
     for split in ("test", "validation", "train"):
         seen, keys = set[str](), set[str]()
-        for name in (name for name in (names if split == "train" else corpora) if split in corpora[name]):
+        for name in (name for name in names if split in corpora[name]):
             records, original = corpora[name][split], CORPORA[name].translation_of
             english = originals[original][split] if original else records
             meanings = [text_key(record["text"]) for record in english]

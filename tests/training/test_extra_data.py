@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 from tiny_models import make_model, without_dropout
 
 import tdbert
+from tdbert.data import extra_data
 from tdbert.data.extra_data import add_extra_data
 from tdbert.data.loading import Data, load_data
 from tdbert.data.same_text import text_hash
-from tdbert.dataset_scripts import mixture
 from tdbert.dataset_scripts.records import text_key
 
 LABELS = ["negative", "neutral", "positive"]
@@ -31,7 +31,7 @@ def weights(folder):
 
 
 def extra_texts(monkeypatch, corpora, names, data):
-    monkeypatch.setattr(mixture, "load_records", lambda name, *_: corpora[name])
+    monkeypatch.setattr(extra_data, "load_records", lambda name, *_: corpora[name])
     add_extra_data(data, names)
     return [record["text"] for record in data.extra]
 
@@ -54,6 +54,16 @@ def test_no_text_that_the_run_has_or_that_a_corpus_holds_out_is_taken(monkeypatc
     }
     data = Data({"train": [record("Mine")], "test": [record("My test"), record(f"Bad. {LONG}.")]}, LABELS, "restaurant")
     assert extra_texts(monkeypatch, corpora, "mams+dining", data) == ["New one", "Another"]
+    assert [note.rpartition(" ")[2] for note in data.notes] == ["5.", "1."]
+
+
+def test_a_translation_of_one_of_the_users_texts_is_not_taken(monkeypatch):
+    corpora = {
+        "mabsa-en": {"train": [record("Pie is old"), record("Tea is new")]},
+        "mabsa-de": {"train": [record("Kuchen ist alt"), record("Tee ist neu")]},
+    }
+    data = Data({"train": [record("Mine")], "test": [record("Pie is old!")]}, LABELS)
+    assert extra_texts(monkeypatch, corpora, ["mabsa-de"], data) == ["Tee ist neu"]
 
 
 @pytest.mark.parametrize(("own", "extra", "kept"), [("en", "de", "Tee ist neu"), ("de", "en", "Tea is new")])
@@ -145,6 +155,8 @@ def test_two_processes_go_through_both_stages_as_one(train, encoder_dir, tmp_pat
     ("options", "message"),
     [
         ({"extra_data": "more.csv"}, "repeat `train_file`"),
+        ({"preset": "general"}, "has its own mixture"),
+        ({"preset": "correct"}, "keeps what a model knows"),
         ({"extra_data": "laptop-arts"}, "has no train split"),
         ({"labels": "negative=bad,neutral=fine,positive=good"}, "this run has bad, fine, good"),
         ({"train_file": None, "dataset_name": "sample"}, "in this run's data already"),

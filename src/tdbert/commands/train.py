@@ -77,7 +77,7 @@ def train(
         train_file: A labelled file to train on, or a folder of them. This and the next two can be repeated.
         validation_file: A labelled file to score after each epoch.
         test_file: A labelled file to score once, at the end.
-        extra_data: Built-in corpora to learn from as well, as in mams+dining. Your texts are removed from them.
+        extra_data: Built-in corpora to train on for one epoch first, as in mams+dining. Test texts are left out.
         validation_fraction: The share of the training texts to hold out, to validate and calibrate on.
         preset: The recipe. Other flags override it.
         variant: The model, TD-BERT by default.
@@ -134,6 +134,9 @@ def train(
         negated_copies=negated_copies,
         average_epochs=average_epochs,
     )
+    if extra_data and (recipe.mixture or recipe.corrects):
+        cause = f"{option('preset', preset)} {'has its own mixture' if recipe.mixture else 'keeps what a model knows'}"
+        raise OptionError("extra_data", f"{cause}, so it takes no {option('extra_data')}. Choose another preset.")
     if options.get("hub_always_push") or options.get("hub_strategy", "end") != "end":
         cure = f"Leave out {option('hub_strategy')} and {option('hub_always_push')}."
         raise ValueError(f"tdbert uploads once, when training ends. {cure}")

@@ -1,35 +1,45 @@
-"""Extra data: the training texts of built-in corpora, which a run learns from beside its own."""
+"""Extra data: the training texts of built-in corpora, which a run learns from before its own."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from tdbert.dataset_scripts.corpora import CORPORA, describe_unknown_corpus
-from tdbert.dataset_scripts.mixture import mix_corpora, text_and_sentence_keys
+from tdbert.dataset_scripts.mixture import load_records, text_and_sentence_keys, unseen
 from tdbert.modeling.schema import CONFLICT, LABELS, Record
 from tdbert.options import OptionError, option
 
 from .loading import Data
 
 
-def add_extra_data(data: Data, names: str) -> None:
-    """Load the corpora that `names` joins with "+", without any text of the run's own splits.
+def add_extra_data(data: Data, names: str | Sequence[str]) -> None:
+    """Load the training texts of these corpora, without any text of the run's own splits or a translation of one.
 
-    Nor is a published validation or test text kept, of these corpora or of the run's, or a translation of one.
+    Nor is a published validation or test text kept, of these corpora or of the run's.
     """
-    corpora = list(dict.fromkeys(name.strip() for name in re.split("[+,]", names)))
+    joined = names if isinstance(names, str) else "+".join(names)
+    corpora = list(dict.fromkeys(re.findall(r"[^+,\s]+", joined)))
     _check(corpora, data.labels)
-    run_corpora = [name for name in data.name.split("+") if name in CORPORA]
-    mixed = mix_corpora(corpora, conflict=CONFLICT in data.labels, opinions=False, scored_on=run_corpora)
     known = _keys_of(record for records in data.splits.values() for record in records)
-    # An answer's label can depend on its heading, which the model may not read.
-    usable = [record for record in mixed["train"] if record["targets"] and not record.get("heading")]
-    fresh = [record for record in usable if known.isdisjoint(text_and_sentence_keys(record))]
-    if not fresh:
-        cause = f"Every text of {names} is in this run's data already."
+    known |= _keys_of(_held_out([*corpora, *(name for name in data.name.split("+") if name in CORPORA)]))
+    kept, shared, headed = [], 0, 0
+    for name in corpora:
+        records, original = load_records(name, CONFLICT in data.labels, False)["train"], CORPORA[name].translation_of
+        for record, english in zip(records, load_records(original)["train"] if original else records, strict=True):
+            if not record["targets"]:
+                continue
+            if not known.isdisjoint(_keys_of([record, english])):
+                shared += 1
+            elif record.get("heading"):
+                headed += 1
+            else:
+                kept.append(_for_labels_only(record))
+    if not kept:
+        cause = f"Every text of {joined} is in this run's data already."
         raise OptionError("extra_data", f"{cause} Give {option('extra_data')} other corpora.")
-    if shared := len(usable) - len(fresh):
-        data.notes.append(f"texts left out of the extra data because this run's data has them: {shared:,}.")
-    data.extra_corpora, data.extra = corpora, list(map(_for_labels_only, fresh))
+    causes = {"they are in this run's data, or in a test or validation split": shared}
+    causes["their labels depend on a heading"] = headed
+    data.notes += [f"extra texts left out because {cause}: {count:,}." for cause, count in causes.items() if count]
+    data.extra_corpora, data.extra = corpora, list(unseen(kept, set()))
 
 
 def _check(corpora: list[str], labels: list[str]) -> None:
@@ -42,6 +52,15 @@ def _check(corpora: list[str], labels: list[str]) -> None:
     if not set(LABELS[:3]) <= set(labels):
         cause = f"The corpora are labelled {', '.join(LABELS[:3])}, and this run has {', '.join(labels)}."
         raise OptionError("extra_data", f"{cause} Map yours to those with {option('labels')}.")
+
+
+def _held_out(corpora: list[str]) -> Iterator[Record]:
+    """Give the validation and test records of some corpora, and of those that they are translations of."""
+    originals = [original for name in corpora if (original := CORPORA[name].translation_of)]
+    for name in {*corpora, *originals}:
+        for split, records in load_records(name).items():
+            if split != "train":
+                yield from records
 
 
 def _keys_of(records: Iterable[Record]) -> set[str]:

@@ -39,7 +39,8 @@ def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], n
         rows.insert(2, ("  with a heading", headed))
     table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
     summary.info("\n".join(format_table(table)))
-    for remark in (*notes, *_shared_texts(splits), *_rare_labels(counts.get("train", Counter()), labels)):
+    trained = counts.get("train", Counter()) + counts.get("extra", Counter())
+    for remark in (*notes, *_shared_texts(splits), *_rare_labels(trained, labels)):
         summary.warning(f"Note: {remark}")
 
 

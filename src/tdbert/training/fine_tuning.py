@@ -93,10 +93,11 @@ def fine_tune(
         destination.open()
     if data.extra and not run.checkpoint:  # A checkpoint's weights have had this stage.
         # Not mixed into the run's own data: corpora differ in what they call neutral, and the last one seen prevails.
-        summary.info("First stage: one pass over the extra data")
+        summary.info("First stage: one epoch on the extra data")
         examples = make_examples(data.extra, collator, recipe)
         EpochTrainer(model, for_first_stage(args), [examples], collator, scale_rates=scale_rates).fit()
         gc.collect()  # Frees that trainer's optimizer and, with several processes, its hooks on the weights.
+        summary.info("Second stage: the run's own data")
     weights = run.train(trainer)
     if not (output := run.output):
         return None

@@ -81,10 +81,11 @@ def _differences(folder: Path, run: dict[str, Any], task: Task, setup: Setup, ar
     config = find_model(folder, "checkpoint").config
     actual = {**_PLAIN, **run["recipe"], "encoder": run["encoder"], "question": config.question}
     actual |= {"training targets": run["data"]["train"]["targets"], "earlier training": run.get("continued", False)}
-    actual["earlier training"] |= "extra_data" in run
+    actual["extra data"] = "extra_data" in run
     wanted = _PLAIN | {name: value for name, value in arguments.items() if name not in _MACHINE_ARGUMENTS}
     wanted |= {"preset": setup.preset, "extract": False, "validation_fraction": None, "earlier training": False}
     wanted |= {"question": TargetDependentConfig.question, "training targets": len(task.targets("train"))}
+    wanted["extra data"] = False
     actual |= {"optim": actual["optim"].removesuffix("_fused"), "processes": run["hardware"]["processes"]}
     wanted |= {"optim": arguments["optim"].removesuffix("_fused"), "processes": 1}  # Batch sizes are per process.
     positions = getattr(config.encoder_config, "max_position_embeddings", 512)
