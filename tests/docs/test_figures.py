@@ -1,13 +1,22 @@
 """The figures in the manual and in the ready models' cards are those of the result files."""
 
 import json
+import math
 import statistics
 from pathlib import Path
 
 import pytest
+from scipy.stats import t
 
 ROOT = Path(__file__).parents[2]
 SEEDS = (1, 2, 3)
+# The recipes that were run with those seeds, by what they were scored on.
+REPEATED = (
+    ("restaurant-td", "best/restaurant"),
+    ("laptop-td-fp32", "best/laptop", "adaptation/laptop-adapted"),
+    ("best/restaurant-arts",),
+    ("best/laptop-arts",),
+)
 
 
 def read(name):
@@ -28,12 +37,17 @@ def percents(metrics, *keys):
     return [percent(metrics[key]) for key in keys]
 
 
-def spread(shares):
-    return f"{percent(statistics.mean(shares))} ± {percent(statistics.stdev(shares))}"
+def spread(shares, groups):
+    """The mean, with the 95% prediction interval of one more run. The variance is pooled over equally large groups."""
+    deviation = math.sqrt(statistics.mean(map(statistics.variance, groups)))
+    margin = t.ppf(0.975, len(groups) * (len(shares) - 1)) * deviation * math.sqrt(1 + 1 / len(shares))
+    return f"{percent(statistics.mean(shares))} ± {percent(margin)}"
 
 
 def over_seeds(stem, key="accuracy"):
-    return spread([scores(f"{stem}-seed{seed}")[key] for seed in SEEDS])
+    (stems,) = (stems for stems in REPEATED if stem in stems)
+    runs = {name: [scores(f"{name}-seed{seed}")[key] for seed in SEEDS] for name in stems}
+    return spread(runs[stem], list(runs.values()))
 
 
 def cells(*values):
@@ -109,9 +123,10 @@ def correction_claims():
         return [run[key] for run in runs if (run["method"], run["texts"]) == (method, texts)]
 
     retained = []
+    groups = [values(method, texts) for method in ("picked", "random") for texts in (25, 100, 400)]
     for texts in (25, 100, 400):
         setfit = map(percent, values("setfit", texts))
-        yield cells(texts, spread(values("picked", texts)), spread(values("random", texts)), *setfit)
+        yield cells(texts, *(spread(values(method, texts), groups) for method in ("picked", "random")), *setfit)
         retained += [statistics.mean(values(method, texts, "restaurant_macro_f1")) for method in ("picked", "random")]
     (before,) = values("none", 0, "restaurant_macro_f1")
     yield f"`restaurant` starts at {percent(before)},"
