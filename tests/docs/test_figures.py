@@ -86,7 +86,7 @@ def given_target_claims():
         neutral.append(statistics.mean(scores(f"{default}-seed{seed}")["neutral_accuracy"] for seed in SEEDS))
     yield f"{percent(neutral[0])}% of them right on `restaurant`, and {percent(neutral[1])}% on `laptop`"
     for corpus, preset, stem in (
-        ("`twitter`", "`default`, 2 epochs", "twitter-td-epochs2"),
+        ("`twitter`", "`default`", "twitter-td"),
         ("`twitter`", "`best`", "best/twitter"),
         ("`mams`", "`best`", "best/mams"),
     ):

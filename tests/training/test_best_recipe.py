@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +14,11 @@ from tiny_models import FAMILIES, make_model, without_dropout
 from transformers import TrainerState, TrainingArguments
 
 import tdbert
+from tdbert.training.arguments import shorten_epochs
 from tdbert.training.epochs import EpochDataset
 from tdbert.training.examples import join_unlike
 from tdbert.training.learning_rates import layers_above
+from tdbert.training.recipes import PRESETS
 
 
 def record(word, *labels):
@@ -151,3 +154,18 @@ def test_two_processes_train_as_one_with_twice_the_batch(encoder_dir, tmp_path):
     script = Path(__file__).parents[2] / "train.py"
     launch_two(script, output_dir=tmp_path / "two", per_device_train_batch_size=8, **shared)
     torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("texts", "epochs"), [(1, 4), (4500, 4), (4501, 3), (6000, 3), (6001, 2), (10**6, 2)])
+def test_the_default_has_fewer_epochs_for_more_texts(texts, epochs):
+    assert shorten_epochs(PRESETS["default"], 4, texts) == epochs
+    assert shorten_epochs(PRESETS["best"], 4, texts) == 4
+
+
+@pytest.mark.parametrize(("options", "epochs"), [({}, 2), ({"num_train_epochs": 3}, 3), ({"extract": True}, 4)])
+def test_a_run_is_shortened_unless_it_extracts_or_is_given_its_length(train, tmp_path, monkeypatch, options, epochs):
+    # The sample has 487 training texts with targets, and 532 in all.
+    monkeypatch.setitem(PRESETS, "default", replace(PRESETS["default"], min_steps=0, max_texts_seen=1000))
+    train = partial(tdbert.train, **{name: value for name, value in train.keywords.items() if name != "max_steps"})
+    run = train(tmp_path / "out", per_device_train_batch_size=600, **options)
+    assert run["recipe"]["num_train_epochs"] == epochs

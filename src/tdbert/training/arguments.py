@@ -18,7 +18,7 @@ from .recipes import Preset
 
 # The metrics of each evaluation, which `metric_for_best_model` can name.
 EPOCH_METRICS = ("accuracy", "macro_f1")
-_MAX_EPOCHS = 20
+_MIN_EPOCHS, _MAX_EPOCHS = 2, 20
 # How rows and logits are passed around, which changes no result.
 _FIXED_ARGUMENTS = {"remove_unused_columns": False, "eval_do_concat_batches": True, "batch_eval_metrics": False}
 # The arguments that bear on the trained weights. None of them holds a path or a secret.
@@ -127,6 +127,13 @@ def epochs_for(preset: Preset, args: TrainingArguments, rows: int) -> float:
     """The preset's epochs, or more on a corpus so small that they would end before the model has learnt."""
     steps = math.ceil(rows / examples_per_update(args))
     return max(args.num_train_epochs, min(_MAX_EPOCHS, math.ceil(preset.min_steps / steps)))
+
+
+def shorten_epochs(preset: Preset, epochs: float, texts: int) -> float:
+    """These epochs, or fewer on a corpus so large that the model would go on to overfit it."""
+    if not preset.max_texts_seen:
+        return epochs
+    return min(epochs, max(_MIN_EPOCHS, preset.max_texts_seen // texts))
 
 
 def describe_arguments(args: TrainingArguments) -> dict[str, object]:

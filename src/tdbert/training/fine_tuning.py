@@ -28,7 +28,7 @@ from tdbert.scoring.comparison import compare_predictions, format_comparison
 from tdbert.scoring.evaluation import format_metrics, predict_records, score_records
 from tdbert.scoring.metrics import compute_metrics
 
-from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for, for_first_stage
+from .arguments import EPOCH_METRICS, data_seed, describe_arguments, epochs_for, for_first_stage, shorten_epochs
 from .calibration import calibrate_checkpoint
 from .correcting import Distillation, kept_settings
 from .examples import make_draws, make_examples
@@ -72,6 +72,9 @@ def fine_tune(
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     held_out = {name: make_examples(split, collator, recipe) for name, split in data.splits.items() if name != "train"}
     if not run.chosen.keys() & {"num_train_epochs", "max_steps"}:
+        if not (config.extract or recipe.lora_rank):  # Those learn more slowly.
+            texts = sum(bool(record["targets"]) for record in data.splits["train"])
+            args.num_train_epochs = shorten_epochs(recipe, args.num_train_epochs, texts)
         args.num_train_epochs = epochs_for(recipe, args, len(draws[0]))
 
     settings = _describe_recipe(recipe, config, args)

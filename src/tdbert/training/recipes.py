@@ -16,6 +16,7 @@ class Preset:
         arguments: Values for `TrainingArguments`.
         row_per_target: Whether TD-BERT encodes a text again for each target, so that batches count targets.
         min_steps: A small corpus gets more epochs until it has this many updates.
+        max_texts_seen: A large corpus gets fewer epochs, down to two, to see at most this many texts in all.
         head_rate: How many times the learning rate the layers on top of the encoder get.
         mixture: What a run that names no data trains on: "general", or one of the ready models' `MIXTURES`.
         corrects: Whether the run keeps a trained model's labels, distils from it, and compares with it.
@@ -33,6 +34,7 @@ class Preset:
     max_seq_length: int | None = None
     row_per_target: bool = False
     min_steps: int = 0
+    max_texts_seen: int | None = None
     extract: bool | None = None
     opinions: bool | None = None
     categories: bool | None = None
@@ -68,7 +70,7 @@ def _ready(encoder: str, rate: float, epochs: int, batch_size: int, rank: int, m
 
 # docs/training.md has the reasons for these values.
 PRESETS = {
-    "default": Preset(_arguments(5e-5, 4, 20), min_steps=250),
+    "default": Preset(_arguments(5e-5, 4, 20), min_steps=250, max_texts_seen=18_000),
     "paper": Preset(
         _arguments(2e-5, 6, 32, weight_decay=0.0, train_sampling_strategy="random"),
         max_seq_length=128,
