@@ -91,6 +91,8 @@ def given_target_claims():
         ("`mams`", "`best`", "best/mams"),
     ):
         yield cells(corpus, preset, *percents(scores(f"{stem}-seed1"), "accuracy", "macro_f1"))
+    extra_ars = percent(scores("best/laptop-extra-arts-seed1")["ars"])
+    yield cells(*percents(scores("best/laptop-extra-seed1"), "accuracy", "macro_f1"), extra_ars)
     yield f"it scores {over_seeds('adaptation/laptop-adapted')},"
 
 
