@@ -82,10 +82,19 @@ def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
             yield record
 
 
-def text_and_sentence_keys(record: Record) -> set[str]:
-    """Give what tells a text and its long sentences: one corpus has sentences of reviews that another has whole."""
-    sentences = map(text_key, re.split(f"[{STOPS}]", record["text"]))
-    return {text_key(record["text"]), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
+def text_and_sentence_keys(records: Iterable[Record]) -> set[str]:
+    """Give the keys of texts and of their long sentences: one corpus may have whole reviews that another has split."""
+    keys = set()
+    for text in {record["text"] for record in records}:
+        sentences = map(text_key, re.split(f"[{STOPS}]", text))
+        keys |= {text_key(text), *(key for key in sentences if len(key) > _COMMON_LETTERS)}
+    return keys
+
+
+def mask_extraction(record: Record, spans: Iterable[tuple[int, int]] | None = None) -> Record:
+    """Mask these spans, or the whole text, out of the extraction loss. Their targets still train the classifier."""
+    spans = [(0, len(record["text"]))] if spans is None else spans
+    return record | {"unknown": [{"start": start, "end": end, "of": "targets"} for start, end in spans]}
 
 
 def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict[str, list[Record]]:

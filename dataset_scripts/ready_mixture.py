@@ -7,7 +7,7 @@ from typing import Any
 
 from tdbert.modeling.schema import Record, all_targets, move_spans, named, span_of
 
-from .mixture import as_reviews, detokenise, load_records, text_and_sentence_keys
+from .mixture import as_reviews, detokenise, load_records, mask_extraction, text_and_sentence_keys
 from .records import letter_offsets, text_key
 from .variations import with_variations
 
@@ -54,12 +54,12 @@ def load_ready_mixture(
     if tested_on:
         splits["test"] = load_records(tested_on, conflict, opinions=True)["test"]
     tests = [record for corpus in corpora.values() for record in corpus.get("test", ())]
-    unseen = [*tests, *splits["validation"], *splits.get("test", ())]
+    scored = [*tests, *splits["validation"], *splits.get("test", ())]
     # Every field has its "n/a", which would otherwise never be learnt.
-    unseen = [record for record in unseen if all_targets(record) or len(record["text"]) > _EMPTY_ANSWER_LENGTH]
-    held_out = {key for record in (*unseen, *excluded) for key in text_and_sentence_keys(record)}
+    scored = [record for record in scored if all_targets(record) or len(record["text"]) > _EMPTY_ANSWER_LENGTH]
+    held_out = text_and_sentence_keys([*scored, *excluded])
     fresh = {
-        name: [record for record in corpus["train"] if held_out.isdisjoint(text_and_sentence_keys(record))]
+        name: [record for record in corpus["train"] if held_out.isdisjoint(text_and_sentence_keys([record]))]
         for name, corpus in corpora.items()
     }
     rng = random.Random(0)  # The same data whatever the run's seed.
@@ -78,7 +78,7 @@ def _research_texts(corpora: dict[str, list[Record]], rng: random.Random) -> lis
     for same_text in copies.values():
         first_corpus, _ = same_text[0]
         if (record := _merged(same_text))["targets"]:
-            texts[first_corpus].append(_with_unknown_spans(first_corpus, record))
+            texts[first_corpus].append(_mask_disputed(first_corpus, record))
     train: list[Record] = []
     for name, records in texts.items():
         if len(records) > _MOST_TEXTS.get(name, len(records)):
@@ -130,11 +130,7 @@ def _retyped(name: str, record: Record) -> Record:
     return record
 
 
-def _with_unknown_spans(name: str, record: Record) -> Record:
-    """Mark the spans that are masked out of the extraction loss, because the corpora disagree on them."""
+def _mask_disputed(name: str, record: Record) -> Record:
+    """Mask the spans that the corpora disagree on out of the extraction loss."""
     neutral = [span_of(target) for target in record["targets"] if target["label"] == "neutral"]
-    spans = [(0, len(record["text"]))] if name in _LABELS_ONLY else neutral
-    return record | {
-        "annotated": [],
-        "unknown": [{"start": start, "end": end, "of": "targets"} for start, end in spans],
-    }
+    return mask_extraction(record, None if name in _LABELS_ONLY else neutral) | {"annotated": []}

@@ -1,11 +1,12 @@
 """Extra data: the training texts of built-in corpora, which a run learns from before its own."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 
 from tdbert.dataset_scripts.corpora import CORPORA, describe_unknown_corpus
-from tdbert.dataset_scripts.mixture import load_records, text_and_sentence_keys, unseen
-from tdbert.modeling.schema import CONFLICT, LABELS, Record
+from tdbert.dataset_scripts.mixture import load_records, mask_extraction, text_and_sentence_keys, unseen
+from tdbert.modeling.schema import CONFLICT, LABELS
 from tdbert.options import OptionError, option
 
 from .loading import Data
@@ -19,20 +20,23 @@ def add_extra_data(data: Data, names: str | Sequence[str]) -> None:
     joined = names if isinstance(names, str) else "+".join(names)
     corpora = list(dict.fromkeys(re.findall(r"[^+,\s]+", joined)))
     _check(corpora, data.labels)
-    known = _keys_of(record for records in data.splits.values() for record in records)
-    known |= _keys_of(_held_out([*corpora, *(name for name in data.name.split("+") if name in CORPORA)]))
+    involved = {*corpora, *(name for name in data.name.split("+") if name in CORPORA)}
+    involved |= {original for name in involved if (original := CORPORA[name].translation_of)}
+    loaded = {name: load_records(name, CONFLICT in data.labels, False) for name in involved}
+    held_out = [records for splits in loaded.values() for split, records in splits.items() if split != "train"]
+    known = text_and_sentence_keys(chain(*data.splits.values(), *held_out))
     kept, shared, headed = [], 0, 0
     for name in corpora:
-        records, original = load_records(name, CONFLICT in data.labels, False)["train"], CORPORA[name].translation_of
-        for record, english in zip(records, load_records(original)["train"] if original else records, strict=True):
+        originals = loaded[CORPORA[name].translation_of or name]["train"]
+        for record, original in zip(loaded[name]["train"], originals, strict=True):
             if not record["targets"]:
                 continue
-            if not known.isdisjoint(_keys_of([record, english])):
+            if not known.isdisjoint(text_and_sentence_keys([record, original])):
                 shared += 1
             elif record.get("heading"):
                 headed += 1
             else:
-                kept.append(_for_labels_only(record))
+                kept.append(mask_extraction(record))  # Corpora disagree on what a target is.
     if not kept:
         cause = f"Every text of {joined} is in this run's data already."
         raise OptionError("extra_data", f"{cause} Give {option('extra_data')} other corpora.")
@@ -52,21 +56,3 @@ def _check(corpora: list[str], labels: list[str]) -> None:
     if not set(LABELS[:3]) <= set(labels):
         cause = f"The corpora are labelled {', '.join(LABELS[:3])}, and this run has {', '.join(labels)}."
         raise OptionError("extra_data", f"{cause} Map yours to those with {option('labels')}.")
-
-
-def _held_out(corpora: list[str]) -> Iterator[Record]:
-    """Give the validation and test records of some corpora, and of those that they are translations of."""
-    originals = [original for name in corpora if (original := CORPORA[name].translation_of)]
-    for name in {*corpora, *originals}:
-        for split, records in load_records(name).items():
-            if split != "train":
-                yield from records
-
-
-def _keys_of(records: Iterable[Record]) -> set[str]:
-    return {key for record in records for key in text_and_sentence_keys(record)}
-
-
-def _for_labels_only(record: Record) -> Record:
-    """Mask a text out of the extraction loss, since corpora disagree on what a target is."""
-    return record | {"unknown": [{"start": 0, "end": len(record["text"]), "of": "targets"}]}
