@@ -184,12 +184,12 @@ def train(
 def _has_opinions(
     opinions: bool | None, categories: bool | None, extract: bool | None, variant: str | None, start: PathLike | None
 ) -> bool:
-    """A checkpoint with opinions keeps them, unless the run turns them off, or extraction."""
-    cannot = extract is False or bool(variant and VARIANTS[variant].asks_question)
+    """A checkpoint with opinions keeps them, unless the run turns off either opinions or extraction."""
+    is_impossible = extract is False or bool(variant and VARIANTS[variant].asks_question)
     if categories and opinions is False:
         raise OptionError("opinions", f"Categories are those of opinions, so they need {option('opinions', True)}.")
-    if (opinions or categories) and cannot:
+    if (opinions or categories) and is_impossible:
         raise OptionError("opinions", f"{option('opinions')} needs the variant td, with {option('extract', True)}.")
-    if opinions is None and start and not (categories or cannot):
+    if opinions is None and start and not (categories or is_impossible):
         return bool(getattr(find_model(start, "encoder", "checkpoint").config, "opinions", False))
     return bool(opinions or categories)

@@ -61,11 +61,11 @@ def adapt_encoder(run: TrainingRun, recipe: Preset, reviews: Reviews, skip_bad_r
 
     settings = {"max_seq_length": limit, "ratings": bool(scale), **describe_arguments(run.args)}
     tokens_hash = short_hash(row.tokens.tobytes() + str(row.rating).encode() for row in rows)
-    marks = run.identify({**settings, "encoder": source.name, "the training tokens' hash": tokens_hash})
+    mark_resumable = run.identify({**settings, "encoder": source.name, "the training tokens' hash": tokens_hash})
     collator = MaskingCollator(tokenizer, data_seed(run.args))
 
     def make_trainer() -> EpochTrainer:
-        model, callbacks = AdaptationModel(language_model, scale), [collator, marks]
+        model, callbacks = AdaptationModel(language_model, scale), [collator, mark_resumable]
         return EpochTrainer(model, run.args, [rows], collator, held_out, held_out_metrics, callbacks)
 
     # With a trainer and a wrapper of its own: accelerate does not distribute a model that has been evaluated, and each

@@ -72,7 +72,7 @@ def fine_tune(
     # The test split too, so that a target that cannot be scored stops the run now rather than at its end.
     held_out = {name: make_examples(split, collator, recipe) for name, split in data.splits.items() if name != "train"}
     if not run.chosen.keys() & {"num_train_epochs", "max_steps"}:
-        if not (config.extract or recipe.lora_rank):  # Those learn more slowly.
+        if not (config.extract or recipe.lora_rank):  # Extraction heads and LoRA need all their epochs.
             texts = sum(bool(record["targets"]) for record in data.splits["train"])
             args.num_train_epochs = shorten_epochs(recipe, args.num_train_epochs, texts)
         args.num_train_epochs = epochs_for(recipe, args, len(draws[0]))

@@ -55,7 +55,7 @@ def initial_model(source: ModelSource, recipe: Preset, data: Data) -> TargetDepe
 def _opinion_settings(
     recipe: Preset, records: Sequence[Record], earlier: TargetDependentConfig | None
 ) -> dict[str, object]:
-    """A model gives what its training data marks of opinions, and what its checkpoint had learnt."""
+    """Turn on the opinion outputs that the training data annotates, and those that the checkpoint already has."""
     targets = (target for record in records for target in all_targets(record))
     opinions = [opinion for target in targets for opinion in target.get("opinions") or ()]
     layers = {layer for record in records for layer in layers_of(record)}

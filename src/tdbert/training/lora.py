@@ -21,7 +21,7 @@ FACTORS = {".lora_A.default.weight": f".weight{DOWN}", ".lora_B.default.weight":
 
 
 def add_lora(model: TargetDependentModel, rank: int, args: TrainingArguments, int8: bool = False) -> None:
-    """Freeze the encoder, and give each of its linear layers an update of this rank. The heads train as ever."""
+    """Freeze the encoder, and give each of its linear layers an update of this rank. The heads train in full."""
     require_extra("lora", "peft")
     from peft import LoraConfig, inject_adapter_in_model
     from peft.tuners.lora import Linear

@@ -11,7 +11,7 @@ from torch import Tensor
 # oneDNN packs a weight for about this many tokens. Other numbers are as fast.
 _TOKENS = 512
 # A few of an encoder's features are far larger than the rest, and would take most of a token's quantisation levels.
-# So many stay in float32, as in LLM.int8() (Dettmers et al. 2022).
+# This many stay in float32, as in LLM.int8() (Dettmers et al. 2022).
 _OUTLIERS = 8
 _WEIGHT_LEVELS = 127
 # Inputs get seven bits around this zero point. Without VNNI, products are summed in 16 bits, and eight would overflow.

@@ -98,6 +98,6 @@ class MaskingCollator(TrainerCallback):
         chosen = rng.choice(words, max(1, round(MASKED_SHARE * len(words))), replace=False)
         inputs, labels = row.tokens.copy(), np.full(len(row.tokens), NO_LABEL)
         labels[chosen] = inputs[chosen]
-        fate, others = rng.random(len(chosen)), rng.choice(self._ordinary, len(chosen))
-        inputs[chosen] = np.select([fate < 0.8, fate < 0.9], [self.tokenizer.mask_token_id, others], inputs[chosen])
+        roll, others = rng.random(len(chosen)), rng.choice(self._ordinary, len(chosen))
+        inputs[chosen] = np.select([roll < 0.8, roll < 0.9], [self.tokenizer.mask_token_id, others], inputs[chosen])
         return inputs.tolist(), labels.tolist()

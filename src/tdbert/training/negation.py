@@ -13,13 +13,14 @@ _LONGEST = 1000
 _OPPOSITE = {"positive": "negative", "negative": "positive"}
 _VERB = "(?:is|are|was|were)"
 _NEXT_VERB = re.compile(rf" {_VERB}(?:n't)?\b")
-# These go with the change, since "not pretty good" and "is that good" say something else.
+# Negating removes these, since "not pretty good" and "is that good" say something else.
 _DROPPED_ADVERB = "(?:quite|that|always|extremely|pretty|just|also|a bit|a little) "
-_SAID = "(?:(?:very|really|so|too) )?[a-z]{3,}"
+_OPINION_WORD = "(?:(?:very|really|so|too) )?[a-z]{3,}"
 _CLAUSE_END = r"\s*(?:[.!;]|$)|,? but\b|(?:,? and|,) (?:the|our|my|their|its?|they|I|we)\b"
-# A verb and the one word that says it all, as in "is very good." and "wasn't slow, but".
+# A verb and a one-word opinion that ends its clause, as in "is very good." and "wasn't slow, but".
 _PREDICATE = re.compile(
-    rf"\b(?P<verb>{_VERB})(?P<not>n't| not)? (?:{_DROPPED_ADVERB})?(?!not\b)(?P<said>{_SAID})(?={_CLAUSE_END})"
+    rf"\b(?P<verb>{_VERB})(?P<not>n't| not)? (?:{_DROPPED_ADVERB})?(?!not\b)"
+    rf"(?P<opinion>{_OPINION_WORD})(?={_CLAUSE_END})"
 )
 _BREAK = re.compile(rf"[{STOPS},;:()]|\s-+\s|\b(?:but|though|although|however|while)\b", re.IGNORECASE)
 # With one of these, a clause does not simply state its predicate.
@@ -47,7 +48,7 @@ def _is_plain(record: Record) -> bool:
 
 
 def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Target]]]:
-    """Give each predicate with the targets that it is said of: those before it in its clause, if they agree."""
+    """Give each predicate with its subjects: the targets before it in its clause, if they share a label."""
     text, start = record["text"], 0
     for predicate in _PREDICATE.finditer(text):
         start = max([start, *(cut.end() for cut in _BREAK.finditer(text, start, predicate.start()))])
@@ -70,7 +71,7 @@ def _negate(record: Record, predicate: re.Match[str], subjects: list[Target], ne
             copy["targets"].append(target)
         else:  # It may owe its label to the same words: "the food is good, the soup above all".
             copy["ignored"].append(target)
-    start, end = predicate.end("verb"), predicate.start("said")
+    start, end = predicate.end("verb"), predicate.start("opinion")
     words = " " if predicate["not"] else f"{negation} "
     moved: Record = move_spans(copy, lambda offset: offset + start + len(words) - end if offset > start else offset)
     return {**moved, "text": text[:start] + words + text[end:]}

@@ -11,7 +11,7 @@ from tdbert.modeling.spans import MAX_TARGETS, MAX_TEXT_LENGTH
 
 _CONNECTIVES = ("", ",", ", and", ", but", " and", " but", ";")
 _MOST_NEIGHBOURS = 3
-# Labels are drawn equally often, so the texts of one with less than this part of an even share would be memorised.
+# Labels are drawn equally often. One rarer than this fraction of the mean is skipped, or its texts would be memorised.
 _LEAST_SHARE = 0.15
 _LEAST_WITH_SEVERAL = 0.01
 
@@ -20,13 +20,13 @@ Group = tuple[str | None, frozenset[str]]
 
 
 def needs_neighbours(records: Sequence[Record]) -> bool:
-    """Where hardly a text has a second target, as among tweets about one person each, neighbours cost accuracy."""
+    """Neighbours lower accuracy on data where almost every text has one target, such as tweets about one person."""
     counts = [len(record["targets"]) for record in records if record["targets"]]
     return sum(count > 1 for count in counts) >= _LEAST_WITH_SEVERAL * len(counts)
 
 
 def add_neighbours(records: Sequence[Record], fraction: float, seed: str) -> list[Record]:
-    """Put about this share of the texts with targets among up to three of the shortest third. Their order is kept."""
+    """Add up to three short texts around about this share of the texts with targets. The records keep their order."""
     rng, short = random.Random(seed), _short_texts(records)
 
     def surround(record: Record) -> Record:
@@ -35,7 +35,7 @@ def add_neighbours(records: Sequence[Record], fraction: float, seed: str) -> lis
             return record
         names = [record["text"][target["start"] : target["end"]].lower() for target in named(record["targets"])]
         drawn = [rng.choice(rng.choice(by_label)) for _ in range(rng.randint(1, _MOST_NEIGHBOURS))]
-        # One that speaks of the same thing could change its label.
+        # A neighbour that mentions the same target could change its label.
         parts = [other for other in drawn if not any(name in other["text"].lower() for name in names)]
         parts.insert(rng.randint(0, len(parts)), record)
         return _run_on(parts, rng)

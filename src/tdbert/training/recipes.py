@@ -96,7 +96,7 @@ _OPINIONS_HEAD_RATE = 10
 # LoRA's updates start from nothing, and need the rate of a new layer.
 _LORA_RANK, _LORA_RATE = 16, 10
 ADAPTING = Preset(_arguments(5e-5, 2, 16, label_names=["labels"]))
-# For a new network on word vectors, whatever the preset: a rate that suits fine-tuning would teach it nothing.
+# For a new network on word vectors, whatever the preset: a fine-tuning rate is too low to train one from scratch.
 ON_WORDS = Preset(_arguments(2e-3, 10, 32), row_per_target=True)
 
 

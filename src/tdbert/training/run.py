@@ -54,18 +54,18 @@ class TrainingRun:
         """Find the checkpoint to resume from, which must share `identity`. The callback marks new ones with it."""
         setup = {"the number of processes": self.args.world_size, KEEPS_CHECKPOINTS: keeps_checkpoints(self.chosen)}
         self.checkpoint = find_checkpoint(self.folder, self.resume, {**identity, **setup})
+        if self.output and self.checkpoint:
+            summary.info(f"Resuming from {self.checkpoint}")
+        elif self.output and self.resume:
+            summary.info("No checkpoint to resume from: starting afresh")
         return MarkResumable({**identity, **setup})
 
     def train(self, trainer: EpochTrainer) -> dict[str, torch.Tensor]:
         """Clear the folder of another run's checkpoints, and train. The main process gets the weights."""
         trainer.accelerator.wait_for_everyone()  # Every process has looked at the folder before it changes.
-        if self.output:
-            if self.checkpoint is None or self.checkpoint.resolve().parent != self.folder.resolve():
-                remove_checkpoints(self.folder)
-            if self.checkpoint:
-                summary.info(f"Resuming from {self.checkpoint}")
-            elif self.resume:
-                summary.info("No checkpoint to resume from: starting afresh")
+        is_own = self.checkpoint is not None and self.checkpoint.resolve().parent == self.folder.resolve()
+        if self.output and not is_own:
+            remove_checkpoints(self.folder)
         return trainer.fit(self.checkpoint)
 
     def describe(self, trainer: EpochTrainer) -> dict[str, object]:
