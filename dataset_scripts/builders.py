@@ -28,14 +28,14 @@ class CorpusConfig(datasets.BuilderConfig):
 class CorpusBuilder(datasets.GeneratorBasedBuilder):
     """Gives a record for each text of the source. Repeats are kept, so that the counts are the published ones.
 
-    `layers` has those of `OPINION_LAYERS` that the format marks.
+    `layers` lists the parts of an opinion that the format annotates, out of `OPINION_LAYERS`.
     """
 
     BUILDER_CONFIG_CLASS = CorpusConfig
     has_groups: ClassVar[bool] = False
     has_domains: ClassVar[bool] = False
     has_categories: ClassVar[bool] = False
-    has_statements: ClassVar[bool] = False  # With kinds and headings.
+    has_statements: ClassVar[bool] = False  # If so, opinions also have a `kind`, and records a `heading`.
     layers: ClassVar[tuple[str, ...]] = ()
 
     def _read(self, path: Path) -> Iterator[Record]:
@@ -54,11 +54,17 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
         extent = {"start": datasets.Value("int32"), "end": datasets.Value("int32")}
         span = extent | {"label": string}
         if self.config.opinions:
-            opinion = span | ({"category": string} if self.has_categories else {})
-            opinion |= {"implied": datasets.Value("bool")} if "implied" in self.layers else {}
-            opinion |= {"kind": string, "statement": extent} if self.has_statements else {}
+            opinion = dict(span)
+            if self.has_categories:
+                opinion["category"] = string
+            if "implied" in self.layers:
+                opinion["implied"] = datasets.Value("bool")
+            if self.has_statements:
+                opinion |= {"kind": string, "statement": extent}
             span = span | {"opinions": datasets.List(opinion)}
-        target = span | {"hard": datasets.Value("bool")} | ({"group": string} if self.has_groups else {})
+        target = span | {"hard": datasets.Value("bool")}
+        if self.has_groups:
+            target["group"] = string
         features = {"text": string, "targets": datasets.List(target), "ignored": datasets.List(span)}
         if self.has_domains:
             features["domain"] = string
@@ -69,7 +75,7 @@ class CorpusBuilder(datasets.GeneratorBasedBuilder):
         return datasets.DatasetInfo(features=datasets.Features(features))
 
     def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
-        # `datasets` takes a list in `gen_kwargs` for shards; a tuple passes as it is.
+        # `datasets` would treat a list in `gen_kwargs` as shards, but passes a tuple through unchanged.
         return [datasets.SplitGenerator(split, {"paths": tuple(paths)}) for split, paths in self.config.files.items()]
 
     def _generate_examples(self, paths: Sequence[Path]) -> Iterator[tuple[str, Record]]:
@@ -113,7 +119,8 @@ class Arts(CorpusBuilder):
     def _read(self, path: Path) -> Iterator[Record]:
         mismatches = 0
         for row in json.loads(path.read_text(encoding="utf-8")).values():
-            mismatches += row["sentence"][row["from"] : row["to"]] != row["term"]
+            if row["sentence"][row["from"] : row["to"]] != row["term"]:
+                mismatches += 1
             yield self._record(row["sentence"], [make_target(row["from"], row["to"], row["polarity"], row["id"])])
         if mismatches:
             problem = f"in {mismatches} records the term differs from the text at its offsets"
@@ -161,6 +168,7 @@ def lines_of(path: Path) -> Iterator[str]:
 
 
 def sentences_of(path: Path, unnamed: bool = False) -> list[Entry]:
+    """Read a SemEval XML file. `unnamed` keeps the opinions that have no target."""
     with path.open("rb") as stream:
         return parse_semeval(stream, path.name, unnamed)
 

@@ -22,9 +22,13 @@ _UNSTATED_TERMS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Corpus:
-    """A built-in corpus. Its `files` are named as under `TDBERT_DATA_DIR`. It `is_benchmark` if people labelled it.
+    """A built-in corpus.
 
-    One that `is_of_opinions` gives them unasked. One that is a `translation_of` another follows it line for line.
+    Attributes:
+        files: Each split's files, as paths relative to `TDBERT_DATA_DIR`.
+        is_benchmark: Whether people labelled it, rather than a model.
+        opinions_by_default: Whether `load_corpus` includes opinions when its `opinions` argument is left out.
+        translation_of: The corpus that this one translates, line for line.
     """
 
     description: str
@@ -35,11 +39,11 @@ class Corpus:
     language: str = "en"
     has_conflict: bool = False
     is_benchmark: bool = True
-    is_of_opinions: bool = False
+    opinions_by_default: bool = False
     translation_of: str | None = None
 
 
-_opinion_corpus = partial(Corpus, has_conflict=True, is_of_opinions=True)
+_opinion_corpus = partial(Corpus, has_conflict=True, opinions_by_default=True)
 PRODUCT_DOMAINS = ("beauty", "electronics", "fashion", "home")
 
 
@@ -101,15 +105,15 @@ def _memd(folder: str, subject: str) -> Corpus:
 
 
 def _mabsa(language: str) -> Corpus:
-    translated = "" if language == "en" else " Machine-translated from the English."
+    note = "" if language == "en" else " Machine-translated from the English."
     return _opinion_corpus(
-        description=f"Sentences about laptops and restaurants, with unnamed targets and categories.{translated}",
+        description=f"Sentences about laptops and restaurants, with unnamed targets and categories.{note}",
         credit="Wu et al. (2025), M-ABSA, built on ACOS and SemEval-2016",
         terms=f"It states no licence, and is derived in part from SemEval-2016. {_SEMEVAL_TERMS}",
         builder=opinion_builders.Mabsa,
         files=_split_files(*(f"mabsa/{domain}/{language}/{{}}.txt" for domain in ("laptop", "restaurant"))),
         language=language,
-        translation_of="mabsa-en" if translated else None,
+        translation_of=None if language == "en" else "mabsa-en",
     )
 
 
@@ -123,7 +127,7 @@ CORPORA: dict[str, Corpus] = {
         is_benchmark=False,
     ),
     "everyday": _opinion_corpus(
-        description="Invented feedback of many fields, with statements. Model-labelled, and not a benchmark.",
+        description="Invented feedback from many domains, with statements. Model-labelled, and not a benchmark.",
         credit="Written and labelled by a language model for tdbert",
         terms="MIT licence, as part of tdbert.",
         builder=everyday_builder.Everyday,
@@ -219,7 +223,7 @@ CORPORA: dict[str, Corpus] = {
 
 
 def load_corpus(name: str, conflict: bool = False, opinions: bool | None = None) -> datasets.DatasetDict:
-    """Load a built-in corpus as records, from `TDBERT_DATA_DIR` if that is set, and else by a cached download.
+    """Load a built-in corpus as records, from `TDBERT_DATA_DIR` if that is set, or else from a cached download.
 
     Args:
         name: A key of `CORPORA`, such as "restaurant".
@@ -228,7 +232,7 @@ def load_corpus(name: str, conflict: bool = False, opinions: bool | None = None)
             the corpora that are made for them, and not in `products` or `restaurant16`.
 
     Returns:
-        Those of the splits `train`, `validation`, `test` and `test_mt` that the corpus has.
+        The corpus's splits, out of `train`, `validation`, `test` and `test_mt`.
     """
     if name not in CORPORA:
         raise ValueError(describe_unknown_corpus(name))
@@ -240,8 +244,10 @@ def load_corpus(name: str, conflict: bool = False, opinions: bool | None = None)
         if datasets.is_progress_bar_enabled():
             datasets.disable_progress_bars()
             undo.callback(datasets.enable_progress_bars)
-        wanted = bool(corpus.builder.layers) and (corpus.is_of_opinions if opinions is None else opinions)
-        settings = {"files": files, "conflict": conflict, "opinions": wanted}
+        if opinions is None:
+            opinions = corpus.opinions_by_default
+        with_opinions = opinions and bool(corpus.builder.layers)
+        settings = {"files": files, "conflict": conflict, "opinions": with_opinions}
         builder = corpus.builder(cache_dir=scratch, config_name=name, config_id=name, **settings)
         try:
             builder.download_and_prepare()

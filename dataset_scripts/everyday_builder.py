@@ -1,4 +1,4 @@
-"""The builder of `everyday`, whose format is described beside its files."""
+"""The builder of `everyday`, whose format is described in `everyday/README.md`."""
 
 import re
 from collections.abc import Iterator
@@ -11,8 +11,8 @@ from .builders import CorpusBuilder, lines_of
 from .links import make_opinion
 from .records import merge_opinions
 
-# Whole fields are held out, since users bring fields that no model has seen.
-_FIELDS = {
+# Whole domains are held out, since users bring domains that no model has seen.
+_DOMAINS = {
     "train": (
         *("airlines", "apps", "banks", "cars", "delivery", "education", "gadgets", "health", "housing", "lodging"),
         *("outings", "shops", "telecoms", "utilities", "workplace", "care", "celebrations", "government", "holidays"),
@@ -24,10 +24,11 @@ _FIELDS = {
     "validation": ("games", "gyms"),
     "test": ("insurance", "transit"),
 }
-FILES = {split: tuple(f"everyday/{field}.txt" for field in fields) for split, fields in _FIELDS.items()}
+FILES = {split: tuple(f"everyday/{domain}.txt" for domain in domains) for split, domains in _DOMAINS.items()}
 LANGUAGES = ("ar", "de", "es", "fr", "hi", "id", "it", "ja", "ko", "nl", "pl", "pt", "ru", "tr", "zh")
 LANGUAGE_FILES = {"train": tuple(f"everyday/in_{language}.txt" for language in LANGUAGES)}
-# Two letters of the scripts in which a quoted word is whole only if no such letter touches it.
+# Two adjacent digits or Latin, Greek or Cyrillic letters. A span may not start or end between them. Other scripts,
+# such as Chinese, may be cut anywhere.
 _WITHIN_WORD = re.compile(r"[0-9A-Za-z\u00c0-\u052f\u1e00-\u1eff]{2}")
 _LABELS = {"-": "negative", "0": "neutral", "+": "positive"}
 _NONE = "_"
@@ -43,7 +44,7 @@ class Line(NamedTuple):
 
 
 class Everyday(CorpusBuilder):
-    """A file for each field. The span of an implied opinion is the words that tell of the event."""
+    """A file for each domain. An implied opinion spans the words that describe the event."""
 
     layers = OPINION_LAYERS
     has_domains = has_categories = has_statements = True
@@ -55,40 +56,46 @@ class Everyday(CorpusBuilder):
 
 def parse_line(line: str) -> Line:
     """Read `traits: heading || text || target | opinion | label | category | kind | statement || ...`."""
-    about, text, *rows = line.rstrip("\r\n").split(" || ")
-    traits, _, heading = about.partition(": ")
+    prefix, text, *rows = line.rstrip("\r\n").split(" || ")
+    traits, _, heading = prefix.partition(": ")
     text = text.replace("\\n", "\n")
     return Line(traits.split(","), heading or None, text, [_parse_row(text, *row.split(" | ")) for row in rows])
 
 
 def _parse_row(
-    text: str, target: str, words: str, mark: str, category: str, kind: str | None = None, statement: str = _NONE
+    text: str, target: str, words: str, sign: str, category: str, kind: str | None = None, statement: str = _NONE
 ) -> Target:
-    place = None if target == _NONE else _place(text, target)
-    start, end = place or (None, None)
-    row: Target = {"start": start, "end": end, "label": _LABELS[mark], "opinions": []}
+    target_span = None if target == _NONE else _find_span(text, target)
+    start, end = target_span or (None, None)
+    row: Target = {"start": start, "end": end, "label": _LABELS[sign], "opinions": []}
     if words != _NONE:
-        span = _place(text, words.removeprefix("~"))
-        edges = (*span, *(place or ()))
-        stated = (min(edges), max(edges)) if statement == _NONE else _place(text, statement)
-        known = None if category == _NONE else category
-        row["opinions"] = [
-            make_opinion(span, row["label"], known, implied=words.startswith("~"), kind=kind, statement=stated)
-        ]
+        span = _find_span(text, words.removeprefix("~"))
+        edges = (*span, *(target_span or ()))
+        statement_span = (min(edges), max(edges)) if statement == _NONE else _find_span(text, statement)
+        opinion = make_opinion(
+            span,
+            row["label"],
+            None if category == _NONE else category,
+            implied=words.startswith("~"),
+            kind=kind,
+            statement=statement_span,
+        )
+        row["opinions"] = [opinion]
     return row
 
 
-def _place(text: str, quoted: str) -> Span:
+def _find_span(text: str, quoted: str) -> Span:
+    """Find the first occurrence of `words`, or the second of `words@2`, and so on."""
     words, number = (quoted[:-2], int(quoted[-1])) if re.search(r".@\d$", quoted) else (quoted, 1)
     return list(_occurrences(text, words.replace("\\n", "\n")))[number - 1]
 
 
 def _occurrences(text: str, words: str) -> Iterator[Span]:
-    """Find whole words. A pattern for each would take far longer to compile than the rest of the corpus to build."""
+    """Find whole words with `str.find`. Compiling a regex for each quotation would dominate the build time."""
     start = text.find(words)
     while start >= 0:
         end = start + len(words)
-        is_whole = not any(edge and _WITHIN_WORD.match(text, edge - 1) for edge in (start, end))
+        is_whole = not any(edge > 0 and _WITHIN_WORD.match(text, edge - 1) for edge in (start, end))
         if is_whole:
             yield start, end
         start = text.find(words, end if is_whole else start + 1)

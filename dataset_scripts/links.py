@@ -16,7 +16,7 @@ ACOS_ROW = re.compile(r"(-?\d+),(-?\d+) +(.+?) +(\S+) +(-?\d+),(-?\d+)")
 
 
 class Link(NamedTuple):
-    """A row of a corpus. An unnamed target has no span, and nor has an opinion that no words carry."""
+    """A row of a corpus. `target` is `None` for an unnamed target, and `words` for an implied opinion."""
 
     target: Span | None
     words: Span | None
@@ -53,27 +53,27 @@ class Clauses:
         self._text, self._marked = text, list(marked)
 
     @cached_property
-    def _spans(self) -> list[Span]:  # Most texts have no implied opinion, and are never cut.
+    def _spans(self) -> list[Span]:  # Lazy, since most texts have no implied opinion.
         return clauses_of(self._text) or [(0, len(self._text))]
 
     @cached_property
-    def _free(self) -> Span:
+    def _longest_unmarked(self) -> Span:
         taken = {self._spans[clause_at(self._spans, start)] for start, _ in self._marked}
         return max(self._spans, key=lambda span: (span not in taken, span[1] - span[0]))
 
     def of(self, target: Span | None) -> Span:
         """Give a target's own clause. For an unnamed one, guess the longest in which nothing else is marked."""
-        return self._spans[clause_at(self._spans, target[0])] if target else self._free
+        return self._spans[clause_at(self._spans, target[0])] if target else self._longest_unmarked
 
 
 class Words:
-    """Turns the numbers of a text's words into characters."""
+    """Converts word indexes into character offsets."""
 
     def __init__(self, text: str) -> None:
         self._spans = [match.span() for match in re.finditer(r"\S+", text)]
 
     def span(self, first: int, stop: int) -> Span | None:
-        """Give the span from one word up to another, or `None` for -1."""
+        """Give the character span of `words[first:stop]`, or `None` if `first` is -1."""
         if first == -1:
             return None
         if not 0 <= first < stop <= len(self._spans):
@@ -85,15 +85,15 @@ class Words:
 
 
 def parse_aste(line: str) -> tuple[str, list[Link]]:
-    """Read `text####[(target's words, opinion's words, label)]`, where [-1] is none. Anything after is passed over."""
+    """Read `text####[(target's words, opinion's words, label)]`, where [-1] is none. Later fields are ignored."""
     text, mark, rest = line.rpartition(f"{ASTE_MARK}[")
     try:
         literal = ast.literal_eval(f"[{rest.partition(ASTE_MARK)[0]}")
         rows = [(list(target), list(opinion), str(label)) for target, opinion, label in literal]
-        is_sound = all(type(number) is int for target, opinion, _ in rows for number in target + opinion)
+        is_valid = all(type(number) is int for target, opinion, _ in rows for number in target + opinion)
     except (SyntaxError, ValueError, TypeError, MemoryError, RecursionError):
-        is_sound = False
-    if not (mark and is_sound):
+        is_valid = False
+    if not (mark and is_valid):
         raise ValueError("the line is not in ASTE's format. Write it as in: great food####[([1], [0], 'POS')]")
     words = Words(text)
 
@@ -104,7 +104,7 @@ def parse_aste(line: str) -> tuple[str, list[Link]]:
 
 
 def parse_acos(line: str) -> tuple[str, list[Link]]:
-    """Read a text and, after a tab each, rows such as `1,2 FOOD#QUALITY 2 0,1`."""
+    """Read a text followed by tab-separated rows such as `1,2 FOOD#QUALITY 2 0,1`."""
     text, *cells = line.rstrip().split("\t")
     if not cells and ACOS_ROW.search(text):
         raise ValueError("the line has no tab after its text. Put one before each of its rows.")

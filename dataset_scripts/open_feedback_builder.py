@@ -1,4 +1,4 @@
-"""The builder of `open-feedback`, whose guideline and format are described beside its files."""
+"""The builder of `open-feedback`, whose guideline and format are described in `open_feedback/README.md`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +11,7 @@ from .open_labels import StoredLabels, opinions_of, read_stored
 from .open_texts import READERS, read_texts
 from .records import make_target, merge_opinions
 
-# A whole source is held out, since users bring fields that no model has seen.
+# A whole source is held out, since users bring domains that no model has seen.
 _HELD_OUT = "steam"
 FILES = {
     "train": tuple(f"open_feedback/{source}.jsonl" for source in READERS if source != _HELD_OUT),

@@ -1,4 +1,4 @@
-"""The stored labels of `open-feedback`, joined to their texts. The format is described beside its files."""
+"""The stored labels of `open-feedback`, joined to their texts. `open_feedback/README.md` has the format."""
 
 import json
 from collections.abc import Iterator

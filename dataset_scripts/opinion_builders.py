@@ -14,14 +14,17 @@ from .builders import CorpusBuilder, lines_of, sentences_of
 from .links import ASTE_MARK, SHORT_LABELS, Clauses, Link, Words, make_opinion, parse_acos, parse_aste
 from .records import merge_opinions
 
-# Apostrophes in a target are not escaped, so this is no Python literal.
+# Apostrophes in a target are not escaped, so `ast.literal_eval` cannot read these rows.
 _MABSA_ROW = re.compile(r"""\[\s*['"](.*?)['"],\s*['"]([^'"]*)['"],\s*['"](positive|negative|neutral)['"]\s*\]""")
 
 
 class LinkBuilder(CorpusBuilder):
-    """A span's rows make one target, which is conflict if their labels disagree. An implied opinion spans a clause."""
+    """Merges the rows of one target, which is labelled conflict if they disagree.
 
-    def _linked(self, text: str, links: list[Link], domain: str | None = None) -> Record:
+    These formats give no span for an implied opinion, so it gets a whole clause.
+    """
+
+    def _record_from_links(self, text: str, links: list[Link], domain: str | None = None) -> Record:
         clauses = Clauses(text, [span for link in links for span in (link.target, link.words) if span])
         targets: list[Target] = []
         for target, words, label, category in links:
@@ -43,7 +46,7 @@ class SemEval2016(LinkBuilder):
             for row in entry.annotations:
                 span = None if row.target is None else (int(row.start), int(row.end))
                 links.append(Link(span, None, row.label, row.opinions[0].category))
-            yield self._linked(entry.text, links)
+            yield self._record_from_links(entry.text, links)
 
 
 class Aste(LinkBuilder):
@@ -53,7 +56,7 @@ class Aste(LinkBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         for line in lines_of(path):
-            yield self._linked(*parse_aste(line), domain=path.parent.name if self.has_domains else None)
+            yield self._record_from_links(*parse_aste(line), domain=path.parent.name if self.has_domains else None)
 
 
 class Dmaste(Aste):
@@ -71,12 +74,14 @@ class Acos(LinkBuilder):
 
     def _read(self, path: Path) -> Iterator[Record]:
         for line in lines_of(path):
-            # One published opinion has a span of no words, and so is implied.
-            yield self._linked(*parse_acos(re.sub(r" (\d+),\1(?=\s|$)", " -1,-1", line) if "\t" in line else line))
+            if "\t" in line:
+                # One published opinion has an empty span, such as `3,3`. Read it as implied.
+                line = re.sub(r" (\d+),\1(?=\s|$)", " -1,-1", line)
+            yield self._record_from_links(*parse_acos(line))
 
 
 class Memd(Acos):
-    """MEMD-ABSA: the same, in JSON."""
+    """MEMD-ABSA: the annotations of ACOS, in JSON."""
 
     def _read(self, path: Path) -> Iterator[Record]:
         for review in json.loads(path.read_text(encoding="utf-8")):
@@ -84,7 +89,7 @@ class Memd(Acos):
             for row in review["quadruples"]:
                 target, opinion = (words.span(row[part]["from"], row[part]["to"]) for part in ("aspect", "opinion"))
                 links.append(Link(target, opinion, SHORT_LABELS[row["sentiment"]], row["category"]))
-            yield self._linked(review["raw_words"], links)
+            yield self._record_from_links(review["raw_words"], links)
 
 
 class Mabsa(SemEval2016):
@@ -93,18 +98,19 @@ class Mabsa(SemEval2016):
     has_domains = True
 
     def _read(self, path: Path) -> Iterator[Record]:
-        lost = 0
+        not_found = 0
         for line in lines_of(path):
             text, rows = line.rsplit(ASTE_MARK, 1)
             links = []
             for target, category, label in _MABSA_ROW.findall(rows):
                 span = None if target == "NULL" else _find(text, target)
-                lost += span is None and target != "NULL"
+                if span is None and target != "NULL":
+                    not_found += 1
                 links.append(Link(span, None, label, category))
-            yield self._linked(text, links, domain=path.parents[1].name)
-        if lost:
+            yield self._record_from_links(text, links, domain=path.parents[1].name)
+        if not_found:
             name = "/".join(path.parts[-3:])
-            logger.warning("%s: %d targets are not in their sentence, and are read as unnamed.", name, lost)
+            logger.warning("%s: %d targets are not in their sentence, and are read as unnamed.", name, not_found)
 
 
 def _find(text: str, target: str) -> Span | None:

@@ -1,4 +1,4 @@
-"""Making records, as every builder and reader does, from what a file states."""
+"""The unchecked values that builders and readers parse from files, and functions that make records of them."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ _DECORATION = re.compile("[\u00a8\u00b4\u02b9-\u02bf\u0640\u064b-\u0652\u20e3\uf
 
 
 class StatedSpan(NamedTuple):
-    """A stretch of a text as a file states it, by its words or offsets."""
+    """A span as a file states it, by its words or offsets."""
 
     words: Any
     start: Any = None
@@ -60,7 +60,7 @@ class Entry(NamedTuple):
 
 
 def text_key(text: str) -> str:
-    """Give what copies of a text have in common. Two texts are "the same text" if their keys are equal.
+    """Normalise a text, to find duplicates. Two texts are "the same text" if their keys are equal.
 
     Letter case, spacing, punctuation and Unicode form are ignored. Letters, digits and emoji count, and so do
     combining marks, which are the vowels of Hindi and Thai. A text with none of these, such as ":)", keeps its
@@ -88,9 +88,10 @@ def make_record(
     layers: Collection[str] | None = None,
     heading: str | None = None,
 ) -> Record:
-    """Make the record of one text. Unless `conflict` is a class, its spans join those that are `ignored`.
+    """Make the record of one text. Unless `conflict` is true, targets with that label are moved to `ignored`.
 
-    It keeps opinions and unnamed targets only with `layers`, which says what its source marks of them.
+    `layers` lists the parts of an opinion that the source annotates. If it is `None`, opinions and unnamed targets are
+    dropped.
     """
     targets = sorted(named(targets) if layers is None else targets, key=place_of)
     # Conflict counts as a label even when it is then ignored, as in Table 2 of Gao et al. (2019).
@@ -119,7 +120,9 @@ def make_record(
         record["domain"] = domain
     if heading:
         record["heading"] = heading
-    return record if layers is None else record | {"annotated": list(layers)}
+    if layers is not None:
+        record["annotated"] = list(layers)
+    return record
 
 
 def make_target(start: int, end: int, label: str, group: str | None = None) -> Target:
@@ -131,19 +134,21 @@ def merge_opinions(rows: Iterable[Target]) -> list[Target]:
     """Give one target per span, for formats that label each opinion about it. Opinions that disagree are conflict."""
     merged: dict[object, Target] = {}
     for number, row in enumerate(rows):
-        target = merged.setdefault(number if is_unnamed(row) else span_of(row), {**row, "opinions": []})
-        target["label"] = row["label"] if target["label"] == row["label"] else CONFLICT
+        key = number if is_unnamed(row) else span_of(row)  # Unnamed targets are never merged.
+        target = merged.setdefault(key, {**row, "opinions": []})
+        if target["label"] != row["label"]:
+            target["label"] = CONFLICT
         target["opinions"] += row.get("opinions", ())
     return list(merged.values())
 
 
 def join_records(records: Sequence[Record]) -> Record:
-    """Make one text of several, under the first one's heading. It marks the layers that all of them do."""
+    """Concatenate records. The result has the first one's heading, and the `annotated` layers that all share."""
     joined: Record = {"text": "", "targets": [], "ignored": []}
     for record in records:
         if joined["text"]:
             joined["text"] += " "
-        moved = move_spans(record, len(joined["text"]).__add__)
+        moved = move_spans(record, lambda offset: offset + len(joined["text"]))
         joined["text"] += record["text"]
         joined["targets"] += moved["targets"]
         joined["ignored"] += moved["ignored"]

@@ -14,7 +14,7 @@ from tdbert.files.terminal import logger
 
 _PACKAGE = Path(__file__).parent
 _TIMEOUT_SECONDS = 30
-# The largest pinned file has 3.3 MB. Whatever is cut off here fails the checksum.
+# The largest pinned file has 3.3 MB. A download that passes this limit is stopped, and so fails the checksum.
 _MAX_DOWNLOAD_BYTES = 50_000_000
 
 SOURCES: dict[str, dict[str, str]] = json.loads((_PACKAGE / "sources.json").read_text(encoding="utf-8"))
@@ -42,13 +42,14 @@ def locate(name: str) -> Path:
 
 
 def _download(name: str, url: str, sha256: str, path: Path) -> None:
-    cure = f"Save {url} as {path}, or as {name} in a folder that you name in TDBERT_DATA_DIR."
+    advice = f"Save {url} as {path}, or as {name} in a folder that you name in TDBERT_DATA_DIR."
     if is_offline_mode():
-        raise ConnectionError(f"{name} is needed, and HF_HUB_OFFLINE forbids downloading it. {cure}")
+        raise ConnectionError(f"{name} is needed, and HF_HUB_OFFLINE forbids downloading it. {advice}")
     logger.info("Downloading %s", url)
     content = b""
     try:
-        # The Hub's client has certificates where Python has none, as on macOS, and the user's proxy. It sends no token.
+        # The Hub's client uses the user's proxy, and brings its own certificates, which Python on macOS may lack.
+        # It sends no token.
         with get_session().stream("GET", url, timeout=_TIMEOUT_SECONDS) as response:
             for part in response.raise_for_status().iter_bytes(2**20):
                 content += part
@@ -56,9 +57,9 @@ def _download(name: str, url: str, sha256: str, path: Path) -> None:
                     break
     except (OSError, httpx.HTTPError) as error:
         cause = str(error).partition("\n")[0]
-        raise ConnectionError(f"{name} is needed, and could not be downloaded ({cause}). {cure}") from None
+        raise ConnectionError(f"{name} is needed, and could not be downloaded ({cause}). {advice}") from None
     if _sha256(content) != sha256:
-        raise OSError(f"The download of {name} has the wrong SHA-256: it was cut short or changed on the way. {cure}")
+        raise OSError(f"The download of {name} has the wrong SHA-256: it was cut short or changed on the way. {advice}")
     with replacing(path) as draft:  # Another process of the same run must never read half a file.
         draft.write_bytes(content)
 

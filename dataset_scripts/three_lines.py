@@ -42,7 +42,8 @@ def _groups(lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
             yield first, group
             group = []
         if line.strip():
-            first = first if group else number
+            if not group:
+                first = number
             group.append(line.rstrip())
     if group:
         yield first, group

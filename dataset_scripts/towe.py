@@ -15,26 +15,26 @@ OPINION_FOLDERS = {"laptop": "towe/14lap", "restaurant": "towe/14res"}
 def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Record]:
     """Copy a split's records, with `opinions`, a list of spans, in each target that has labelled opinion words.
 
-    TOWE has split the texts into words and changed some punctuation, so a place is matched by the number of letters
-    and digits before it.
+    TOWE has split the texts into words and changed some punctuation, so a position is matched by the number of
+    letters and digits before it.
     """
     known: defaultdict[tuple[str, int, int], set[Span]] = defaultdict(set)
     for letters, span, opinions in _read(locate(f"{OPINION_FOLDERS[corpus]}/{split}.tsv")):
         known[letters, *span].update(opinions)
     copies: list[Record] = []
     for record in records:
-        letters, places = _letters(record["text"]), letter_offsets(record["text"])
+        letters, offsets = _letters(record["text"]), letter_offsets(record["text"])
         targets: list[Target] = []
         for target in record["targets"]:
-            start, end = (bisect_left(places, edge) for edge in span_of(target))
-            spans = [Opinion(start=places[a], end=places[b - 1] + 1) for a, b in sorted(known[letters, start, end])]
+            start, end = (bisect_left(offsets, edge) for edge in span_of(target))
+            spans = [Opinion(start=offsets[a], end=offsets[b - 1] + 1) for a, b in sorted(known[letters, start, end])]
             targets.append({**target, "opinions": spans} if spans else target)
         copies.append({**record, "targets": targets})
     return copies
 
 
 def _read(path: Path) -> Iterator[tuple[str, Span, list[Span]]]:
-    """Give each row's letters, with its target and opinions as spans of those."""
+    """Give each row's text with only its letters and digits, and the target's and opinions' spans in that string."""
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines()[1:], 2):
         if not line.strip():
             continue
@@ -48,13 +48,16 @@ def _read(path: Path) -> Iterator[tuple[str, Span, list[Span]]]:
 
 
 def _spans(tagged: str) -> list[Span]:
+    r"""Read the spans of BIO-tagged words such as `great\O fish\B soup\I`, counting only letters and digits."""
     spans: list[Span] = []
     position = 0
     for item in tagged.split():
         word, _, tag = item.rpartition("\\")
         start, position = position, position + len(_letters(word))
-        if tag != "O":
-            spans.append((spans.pop()[0] if tag == "I" and spans else start, position))
+        if tag == "I" and spans:
+            spans[-1] = (spans[-1][0], position)
+        elif tag != "O":
+            spans.append((start, position))
     return [(start, end) for start, end in spans if start < end]
 
 

@@ -1,4 +1,4 @@
-"""Variations on labelled feedback that keep its labels true: other headings, and run-ons with no punctuation."""
+"""Data augmentation that keeps the labels valid: other headings, and run-on texts with no punctuation."""
 
 import random
 import re
@@ -32,31 +32,39 @@ _HEADINGS = {
     ),
 }
 _SOURCE_HEADINGS = {"Pros": "positive", "Cons": "negative"}
-_SHARE_GIVEN_A_HEADING, _SHARE_AS_RUN_ONS, _SHARE_UNDER_THE_OPPOSITE = 0.2, 0.15, 0.25
-_SHORT_TEXT = 90
+_SHARE_GIVEN_A_HEADING = 0.2
+_SHARE_AS_RUN_ONS = 0.15
+_SHARE_UNDER_OPPOSITE_HEADING = 0.25
+_SHORT_TEXT = 90  # Characters.
 _PUNCTUATION = re.compile(r"[.,;!](?=[.,;!]*(?:\s|$))")
 
 
 def with_variations(records: Sequence[Record], rng: random.Random) -> list[Record]:
-    """Give every record, some under another heading, then run-ons made of some, and copies that defy a heading."""
-    several = [record for record in records if len(_opinions(record)) > 1]
-    sampled = rng.sample(several, round(_SHARE_AS_RUN_ONS * len(several)))
+    """Give the records, followed by run-on copies of some, and by copies whose heading contradicts their labels.
+
+    Some of the records and run-ons get a new or reworded heading.
+    """
+    with_several_opinions = [record for record in records if len(_opinions(record)) > 1]
+    sampled = rng.sample(with_several_opinions, round(_SHARE_AS_RUN_ONS * len(with_several_opinions)))
     run_ons = filter(None, map(as_run_on, [*sampled, *_joined_in_threes(records, rng)]))
     varied = [_with_other_heading(record, rng) for record in (*records, *run_ons)]
     return [*varied, *_under_opposite_headings(records, rng)]
 
 
 def as_run_on(record: Record) -> Record | None:
-    """Take out the punctuation between words, and the capitals. Give `None` if an offset could not follow."""
+    """Lowercase a text, and remove the punctuation between its words.
+
+    Give `None` if that would break a span: lowercasing changes the length, or a span was only punctuation.
+    """
     run_on = detokenise(record, _PUNCTUATION)
     lowered, targets = run_on["text"].lower(), all_targets(run_on)
     spans = [span for span in (*targets, *_opinions(run_on)) if span["start"] is not None]
-    is_whole = len(lowered) == len(run_on["text"]) and all(lowered[s["start"] : s["end"]].strip() for s in spans)
-    return run_on | {"text": lowered} if is_whole else None
+    spans_survive = len(lowered) == len(run_on["text"]) and all(lowered[s["start"] : s["end"]].strip() for s in spans)
+    return run_on | {"text": lowered} if spans_survive else None
 
 
 def _joined_in_threes(records: Sequence[Record], rng: random.Random) -> Iterator[Record]:
-    """Join short texts of one field and heading, so that praise and complaints meet with nothing between them."""
+    """Join short texts with the same domain and heading, so that a run-on can go from praise to a complaint."""
     short = [record for record in records if len(record["text"]) < _SHORT_TEXT]
     waiting = defaultdict(list)
     for record in rng.sample(short, round(2 * _SHARE_AS_RUN_ONS * len(short))):
@@ -67,19 +75,19 @@ def _joined_in_threes(records: Sequence[Record], rng: random.Random) -> Iterator
 
 
 def _with_other_heading(record: Record, rng: random.Random) -> Record:
-    """Reword "Pros" and "Cons". A text without a heading may get one that changes nothing in how it reads."""
+    """Reword "Pros" and "Cons". A text without a heading may get one that is neutral or agrees with its labels."""
     if heading := record.get("heading"):
-        sense = _SOURCE_HEADINGS.get(heading)
-        return record | {"heading": rng.choice(_HEADINGS[sense])} if sense else record
+        tone = _SOURCE_HEADINGS.get(heading)
+        return record | {"heading": rng.choice(_HEADINGS[tone])} if tone else record
     if rng.random() >= _SHARE_GIVEN_A_HEADING:
         return record
-    senses = ["open"]
-    labels = _labels_under_any_heading(record)
+    tones = ["open"]
+    labels = _heading_independent_labels(record)
     if "negative" in labels:
-        senses += ["negative", "request"]
+        tones += ["negative", "request"]
     elif "positive" in labels:
-        senses.append("positive")
-    return record | {"heading": rng.choice(_HEADINGS[rng.choice(senses)])}
+        tones.append("positive")
+    return record | {"heading": rng.choice(_HEADINGS[rng.choice(tones)])}
 
 
 def _under_opposite_headings(records: Sequence[Record], rng: random.Random) -> Iterator[Record]:
@@ -88,14 +96,14 @@ def _under_opposite_headings(records: Sequence[Record], rng: random.Random) -> I
     If every answer agreed with its heading, a model would read the heading alone, and call "Rude staff" praise.
     """
     for record in records:
-        labels = _labels_under_any_heading(record)
+        labels = _heading_independent_labels(record)
         is_one_sided = labels in ({"negative"}, {"positive"}) and not record.get("heading")
-        if is_one_sided and len(record["text"]) < _SHORT_TEXT and rng.random() < _SHARE_UNDER_THE_OPPOSITE:
+        if is_one_sided and len(record["text"]) < _SHORT_TEXT and rng.random() < _SHARE_UNDER_OPPOSITE_HEADING:
             yield record | {"heading": rng.choice(_HEADINGS["positive" if "negative" in labels else "negative"])}
 
 
-def _labels_under_any_heading(record: Record) -> set[str]:
-    """Give its opinions' labels, or none if it has a bare mention, which "Pros" would turn into an opinion."""
+def _heading_independent_labels(record: Record) -> set[str]:
+    """Give its opinions' labels, or none if a target has no opinion, since "Pros" would make it positive."""
     has_mention = not all(target.get("opinions") for target in all_targets(record))
     return set() if has_mention else {opinion["label"] for opinion in _opinions(record)}
 
