@@ -10,11 +10,12 @@ from pathlib import Path
 from labelling.agreement import distinct_opinions, match_opinions, measure_agreement
 from labelling.answers import Answer, describe, read_answers
 from labelling.batches import Item, read_batch, write_batch
+from labelling.choosing import least_sure
+from labelling.drawing import SHARES, draw_batches
+from labelling.storing import store_answers
 
 
 def draw(args: argparse.Namespace) -> None:
-    from labelling.drawing import SHARES, draw_batches  # Here, so that `check` does not wait for torch.
-
     if existing := [str(path) for path in args.batches if path.exists()]:
         raise SystemExit(f"{', '.join(existing)}: already there. Choose other names.")
     if unknown := dict(args.share).keys() - SHARES.keys():
@@ -29,8 +30,6 @@ def draw(args: argparse.Namespace) -> None:
 
 
 def choose(args: argparse.Namespace) -> None:
-    from labelling.choosing import least_sure  # Here, so that `check` does not wait for torch.
-
     items = least_sure(list(read_batch(args.pool).values()), args.model, args.size * len(args.batches))
     for number, path in enumerate(args.batches):
         write_batch(path, items[number :: len(args.batches)])
@@ -52,7 +51,7 @@ def agree(args: argparse.Namespace) -> None:
     firsts, seconds = _checked_answers(args.first, items), _checked_answers(args.second, items)
     pairs = {n: (firsts[n], seconds[n]) for n in items if not (firsts[n].skipped or seconds[n].skipped)}
     for number, pair in pairs.items():
-        same_kind = sum(first.code[1] == second.code[1] for first, second in match_opinions(*pair))
+        same_kind = sum(first.kind == second.kind for first, second in match_opinions(*pair))
         if args.show and same_kind < max(len(distinct_opinions(answer)) for answer in pair):
             _, _, _, heading, text = items[number]
             print(f"{number}\t{heading}\t{text}", *(describe(answer, text) for answer in pair), sep="\n    ")
@@ -62,8 +61,6 @@ def agree(args: argparse.Namespace) -> None:
 
 
 def store(args: argparse.Namespace) -> None:
-    from labelling.storing import store_answers  # Here, so that `check` does not wait for torch.
-
     if args.answers and len(args.batches) > 1:
         raise SystemExit("--answers goes with a single batch.")
     answered = []
@@ -78,7 +75,7 @@ def store(args: argparse.Namespace) -> None:
 def _checked_answers(path: Path, items: dict[int, Item]) -> dict[int, Answer]:
     answers, problems = read_answers(path, items)
     if problems:
-        raise SystemExit("\n".join([f"Mend {path} first:", *problems]))
+        raise SystemExit("\n".join([f"Fix {path} first:", *problems]))
     return answers
 
 
@@ -86,17 +83,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
 
-    command = commands.add_parser("draw", help="write new batches, unlike the stored texts and the *.txt beside them")
+    command = commands.add_parser(
+        "draw", help="write batches of texts that are not yet stored or in a *.txt beside them"
+    )
     command.add_argument("batches", type=Path, nargs="+", help="the .txt files to write")
     command.add_argument("--size", type=int, default=500)
     command.add_argument("--seed", type=int, required=True)
-    command.add_argument("--share", nargs=2, action="append", default=[], metavar=("SOURCE", "PER_HUNDRED"))
+    command.add_argument("--share", nargs=2, action="append", default=[], metavar=("SOURCE", "PERCENT"))
     command.set_defaults(run=draw)
 
-    command = commands.add_parser("choose", help="write batches of the texts in a larger one that a model doubts most")
+    command = commands.add_parser("choose", help="write batches of the texts in a pool that a model is least sure of")
     command.add_argument("pool", type=Path)
     command.add_argument("batches", type=Path, nargs="+", help="the .txt files to write")
-    command.add_argument("--model", required=True, help="one with statements, whose scores show its doubt")
+    command.add_argument("--model", required=True, help="a model that was trained with statements")
     command.add_argument("--size", type=int, default=500)
     command.set_defaults(run=choose)
 

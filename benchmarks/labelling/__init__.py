@@ -1,1 +1,1 @@
-"""The parts of `label_open_feedback.py`. Only `drawing` and `storing` import tdbert, which is slow to load."""
+"""The parts of `label_open_feedback.py`."""

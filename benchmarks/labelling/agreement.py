@@ -17,8 +17,8 @@ def measure_agreement(pairs: list[tuple[Answer, Answer]]) -> dict[str, float]:
         "Opinions: F1 by overlap and label": _share(2 * len(matched), opinion_count),
         "Targets with an opinion: F1 by overlap": _span_f1(judged),
         "Neutral mentions: F1 by overlap": _span_f1(mentioned),
-        "Matched opinions: same kind": _mean([first.code[1] == second.code[1] for first, second in matched]),
-        "Matched opinions: same `implied`": _mean([first.code[2:] == second.code[2:] for first, second in matched]),
+        "Matched opinions: same kind": _mean([first.kind == second.kind for first, second in matched]),
+        "Matched opinions: same `implied`": _mean([first.implied == second.implied for first, second in matched]),
         "Matched opinions: statements' intersection over union": _share(sum(statement_overlaps), len(matched)),
         "Matched opinions: same statement": _mean([share == 1 for share in statement_overlaps]),
         "Has a complaint: Cohen's kappa": _kappa([(_complains(first), _complains(second)) for first, second in pairs]),
@@ -26,8 +26,8 @@ def measure_agreement(pairs: list[tuple[Answer, Answer]]) -> dict[str, float]:
 
 
 def distinct_opinions(answer: Answer) -> list[Opinion]:
-    """Count words that judge several targets alike as one opinion."""
-    return list({(opinion.words, opinion.code[0]): opinion for opinion in answer.opinions}.values())
+    """Drop duplicates: the same words with the same label are one opinion, however many targets they have."""
+    return list({(opinion.words, opinion.label): opinion for opinion in answer.opinions}.values())
 
 
 def match_opinions(first: Answer, second: Answer) -> list[tuple[Opinion, Opinion]]:
@@ -35,7 +35,7 @@ def match_opinions(first: Answer, second: Answer) -> list[tuple[Opinion, Opinion
     matched = []
     for label in "-0+":
         left, right = (
-            {opinion.words: opinion for opinion in distinct_opinions(answer) if opinion.code[0] == label}
+            {opinion.words: opinion for opinion in distinct_opinions(answer) if opinion.label == label}
             for answer in (first, second)
         )
         matched += [(left[one], right[other]) for one, other in _match_spans(list(left), list(right))]
@@ -62,7 +62,7 @@ def _judged_targets(answer: Answer) -> list[Span]:
 
 
 def _complains(answer: Answer) -> bool:
-    return any(opinion.code[0] == "-" for opinion in answer.opinions)
+    return any(opinion.label == "-" for opinion in answer.opinions)
 
 
 def _intersection_over_union(first: Span, second: Span) -> float:

@@ -18,7 +18,7 @@ _SAME_CHARACTERS = {character: f"[{group}]" for group in ("'’‘", '"“”') 
 
 
 class BadAnswer(ValueError):
-    """A line that the labeller must mend."""
+    """A line that the labeller must fix."""
 
 
 class Opinion(NamedTuple):
@@ -28,6 +28,18 @@ class Opinion(NamedTuple):
     target: Span | None
     words: Span
     statement: Span
+
+    @property
+    def label(self) -> str:
+        return self.code[0]
+
+    @property
+    def kind(self) -> str:
+        return self.code[1]
+
+    @property
+    def implied(self) -> bool:
+        return self.code.endswith("~")
 
 
 class Answer(NamedTuple):
@@ -44,7 +56,7 @@ def read_answers(path: Path, items: dict[int, Item]) -> tuple[dict[int, Answer],
         if match and int(match[1]) in items:
             lines[int(match[1])] = match[2]
         elif line.strip():
-            problems.append(f"line {line_number}: not an id of this batch and an answer. Delete or mend: {line[:60]}")
+            problems.append(f"line {line_number}: not an id of this batch and an answer. Delete or fix: {line[:60]}")
     answers = {}
     for number, line in sorted(lines.items()):
         try:
@@ -57,7 +69,7 @@ def read_answers(path: Path, items: dict[int, Item]) -> tuple[dict[int, Answer],
 
 
 def parse_answer(line: str, text: str) -> Answer:
-    """Read what follows the id: `_`, `skip`, or rows parted by `||`."""
+    """Read what follows the id: `_`, `skip`, or rows separated by `||`."""
     if line in ("_", "skip"):
         return Answer([], [], skipped=line == "skip")
     opinions, mentioned, problems = [], [], []
@@ -93,12 +105,14 @@ def parse_answer(line: str, text: str) -> Answer:
 
 def describe(answer: Answer, text: str) -> str:
     """Spell out the words that an answer's offsets hold."""
+    if answer.skipped:
+        return "skip"
     rows = [
         f"{code} " + "|".join(text[slice(*span)] if span else "_" for span in (target, words, statement))
         for code, target, words, statement in answer.opinions
     ]
     rows += [f"0 {text[start:end]}" for start, end in answer.mentions]
-    return "skip" if answer.skipped else " || ".join(rows) or "_"
+    return " || ".join(rows) or "_"
 
 
 def overlap(first: Span, second: Span) -> int:
@@ -134,7 +148,7 @@ def _parse_opinion(text: str, code: str, target_quote: str, opinion_quote: str, 
 
 
 def _place_statement(text: str, quote: str, target: Span | None, words: Span) -> Span | None:
-    """Find the statement round these opinion words. An end that is not given is that of the target and the words."""
+    """Find the statement around these opinion words. By default, it just covers them and the target."""
     if quote == "*":
         return 0, max(len(text.rstrip(" .,;!?")), words[1])
     if quote and ".." not in quote:
@@ -147,11 +161,11 @@ def _place_statement(text: str, quote: str, target: Span | None, words: Span) ->
 
 
 def _find(text: str, quote: str) -> list[Span]:
-    """Give each place of `words`, `words@2` or `first..last`, as whole words in any case."""
+    """Give each occurrence of `words`, `words@2` or `first..last`, as whole words in any case."""
     first, dots, last = (part.strip() for part in quote.partition(".."))
     if dots:
         ends = [end for _, end in _find(text, last)]
-        # Of several starts before one end, the last wins: it gives the shortest stretch.
+        # Of several starts before one end, the last wins: it gives the shortest span.
         starts_by_end = {
             min(end for end in ends if end > first_end): start
             for start, first_end in _find(text, first)

@@ -12,7 +12,7 @@ from tdbert.modeling.clauses import STOPS
 
 from .batches import Item, Span, on_one_line
 
-# Each source's part of a batch. Austin has the requests, and the titles have the bare verdicts.
+# Each source's percentage of a batch. Austin has the requests, and the titles have the bare verdicts.
 SHARES = {
     "austin": 19,
     "pros_cons": 18,
@@ -32,7 +32,7 @@ _SHINGLE_WORDS = 4
 
 
 class SeenTexts:
-    """Tells a near-duplicate: it has the words of an earlier text, or half of its runs of four words were seen."""
+    """Detects near-duplicates: texts with an earlier text's set of words, or with half of their 4-grams seen."""
 
     def __init__(self) -> None:
         self._word_sets: set[tuple[str, frozenset[str]]] = set()
@@ -65,15 +65,15 @@ def draw_batches(count: int, size: int, seed: int, drawn: list[Item], shares: di
         source: _fresh_items(source, texts[source], {i.row for i in drawn + stored if i.source == source}, seen, rng)
         for source in shares
     }
-    lots = [source for source, share in shares.items() for _ in range(share)]
+    slots = [source for source, share in shares.items() for _ in range(share)]
     batches = []
     for _ in range(count):
         batch = []
-        sources = [lots[index * len(lots) // size] for index in range(size)]
+        sources = [slots[index * len(slots) // size] for index in range(size)]
         for source in shares:
             items = list(islice(streams[source], sources.count(source)))
             if len(items) < sources.count(source):
-                raise SystemExit(f"{source} has too few texts left. Lower its part with --share {source} N.")
+                raise SystemExit(f"{source} has too few texts left. Lower its share with --share {source} N.")
             batch += items
         rng.shuffle(batch)
         batches.append(batch)
@@ -103,10 +103,10 @@ def _fresh_items(
     source: str, texts: list[OpenText], used_rows: set[int], seen: SeenTexts, rng: Random
 ) -> Iterator[Item]:
     """Give happy and unhappy rows in turn, a passage from each. Rows with more passages then have another turn."""
-    rows_by_mood, edits = defaultdict(list), defaultdict(list)
+    rows_by_rating, edits = defaultdict(list), defaultdict(list)
     for row, text in enumerate(texts):
         if text.original_row is None:
-            rows_by_mood[text.is_happy].append(row)
+            rows_by_rating[text.is_happy].append(row)
         else:
             edits[text.original_row].append(row)
 
@@ -126,7 +126,7 @@ def _fresh_items(
                     rows_with_more.append(row)
             rows = rows_with_more
 
-    for turn in zip_longest(*map(passages_of, rows_by_mood.values())):
+    for turn in zip_longest(*map(passages_of, rows_by_rating.values())):
         for item in filter(None, turn):
             yield item
             # An edit is drawn only here, just after its original, so a review has one pair at most.
