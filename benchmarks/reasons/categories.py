@@ -13,12 +13,13 @@ def overlaps(one: Target | Opinion, other: Prediction | FoundOpinion) -> bool:
 
 def true_category(record: Record, found: Prediction, opinion: FoundOpinion | None) -> str | None:
     """Give the category of the labelled opinions that match best, or `None` if there are none or they disagree."""
-    matches: dict[int, set[str]] = {}
+    matches: dict[tuple[bool, bool], set[str]] = {}
     for target in all_targets(record):
-        same_target = overlaps(target, found) or target["start"] is found["start"] is None
+        same_target = overlaps(target, found) or (target["start"] is None and found["start"] is None)
         for labelled in target["opinions"]:
-            if overlaps(labelled, opinion or found) or overlaps(target, found):
-                merit = 2 * same_target + overlaps(labelled, opinion or found)
-                matches.setdefault(merit, set()).add(plain_name(labelled["category"]))
+            same_words = overlaps(labelled, opinion or found)
+            if same_words or overlaps(target, found):
+                closeness = (same_target, same_words)  # A matching target counts for more than matching words.
+                matches.setdefault(closeness, set()).add(plain_name(labelled["category"]))
     best = matches[max(matches)] if matches else set()
     return best.pop() if len(best) == 1 else None

@@ -30,7 +30,10 @@ def statements_of(line: dict) -> list[tuple[str, bool]]:
 
 
 def examples() -> Iterator[dict]:
-    """`makes_point` is missing for a statement that is cut short, which only teaches what is no headline."""
+    """Give the training examples.
+
+    Truncated statements have no `makes_point`: they are only negative examples for the headline score.
+    """
     rng, lines = random.Random(0), read_lines("real.jsonl") + read_lines("written.jsonl")
     for line in lines:
         field = {"field": line["field"]}
@@ -45,9 +48,11 @@ def examples() -> Iterator[dict]:
         yield point | {"text": line["point"], "is_headline": True}
         for text, is_headline in statements_of(line):
             yield point | {"text": text, "is_headline": is_headline}
-            if len(words := text.split()) > 5 and not is_headline:
+            words = text.split()
+            if len(words) > 5 and not is_headline:
                 yield field | {"text": " ".join(words[: rng.randint(2, len(words) - 2)]), "is_headline": False}
-    for source, field in {span[0]: line["field"] for line in lines for span in line.get("spans", ())}.items():
+    field_of_source = {span[0]: line["field"] for line in lines for span in line.get("spans", ())}
+    for source, field in field_of_source.items():
         verdict = {"field": field, "topic": "Overall", "makes_point": False, "is_headline": False}
         for labelled in read_labelled(source):
             spans = (opinion.statement for opinion in labelled.opinions if opinion.kind == "verdict")

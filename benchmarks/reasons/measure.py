@@ -3,7 +3,7 @@
     python benchmarks/reasons/measure.py runs/reasons --split test --output topics.json
 
 The folder keeps each input, `NAME.csv`, and its predictions, `NAME.predictions.jsonl`, which are made only if missing.
-It also gets the figures with the reasons' names. With BERTopic installed, it is run on the same tweets.
+`with-names.json` there has the figures with the reasons' names. If BERTopic is installed, it is run on the same tweets.
 """
 
 import argparse
@@ -35,7 +35,7 @@ PLANTED_RANK = 5
 QUOTING_KEYS = ("named", "first_30", "groups", "planted", "found_as")
 
 
-class Found(NamedTuple):
+class ReportTables(NamedTuple):
     """A report's tables. `opinions.row` counts from 0."""
 
     reasons: pd.DataFrame
@@ -52,12 +52,15 @@ class Found(NamedTuple):
 
 
 def read_yardstick(name: str) -> dict:
+    """Read a file's reference labels: a sample of its rows, and their main problems."""
     return json.loads((YARDSTICK / f"{name}.json").read_bytes())
 
 
 def inputs(split: str) -> dict[str, pd.DataFrame]:
     """Give each input's `text`, with any labels. The index is the row in the source."""
-    data, is_test, tables = Path(os.environ["TDBERT_DATA_DIR"]), split == "test", {}
+    data = Path(os.environ["TDBERT_DATA_DIR"])
+    is_test = split == "test"
+    tables = {}
     for name in FILES[split]:
         yardstick = read_yardstick(name)
         table = pd.read_csv(data / yardstick["file"])
@@ -87,7 +90,7 @@ def predictions(name: str, table: pd.DataFrame, folder: Path, model: str) -> lis
         return [json.loads(line) for line in stream]
 
 
-def report(rows: list[dict], topics: str | list[str] = "auto", topics_file: str | None = None) -> Found:
+def report(rows: list[dict], topics: str | list[str] = "auto", topics_file: str | None = None) -> ReportTables:
     """Run the report as a user would, on some predictions."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -97,13 +100,17 @@ def report(rows: list[dict], topics: str | list[str] = "auto", topics_file: str 
             folder / "in.jsonl", output=folder / "r.html", topics=folder / "earlier.txt" if topics_file else topics
         )
         reasons, opinions = (pd.read_csv(folder / f"r.{name}.csv") for name in ("reasons", "opinions"))
-        return Found(reasons, opinions.assign(row=opinions.row - 1), (folder / "r.topics.txt").read_text("utf-8"))
+        return ReportTables(
+            reasons, opinions.assign(row=opinions.row - 1), (folder / "r.topics.txt").read_text("utf-8")
+        )
 
 
-def main_problems(name: str, rows: list[dict], found: Found) -> dict[str, object]:
+def main_problems(name: str, rows: list[dict], found: ReportTables) -> dict[str, object]:
     """Pair the yardstick's problems with reasons, one to one, the pair with the best F1 first."""
     yardstick, problems = read_yardstick(name), found.problems(30)
-    counted = [{int(rows[at]["source_row"]) for at in made} & set(yardstick["rows"]) for made in problems.values()]
+    counted = [
+        {int(rows[index]["source_row"]) for index in members} & set(yardstick["rows"]) for members in problems.values()
+    ]
     pairs = pd.DataFrame(
         {"problem": problem["description"], "reason": reason, "rank": rank}
         | {"have_it": len(problem["rows"]), "counted": len(sampled), "right": len(sampled & set(problem["rows"]))}
@@ -122,21 +129,21 @@ def main_problems(name: str, rows: list[dict], found: Found) -> dict[str, object
         "precision": right / max(counted_in_all, 1),
         "recall": right / max(have_it, 1),
         "named": named,
-        "first_30": {reason: len(made) for reason, made in problems.items()},
+        "first_30": {reason: len(members) for reason, members in problems.items()},
     }
 
 
-def halves(rows: list[dict], whole: Found) -> dict[str, object]:
-    """Carry the topics file from the even rows to the odd ones, and again with one problem kept out of the even."""
+def halves(rows: list[dict], whole: ReportTables) -> dict[str, object]:
+    """Apply the even rows' topics file to the odd rows. Then repeat, with one problem removed from the even rows."""
     first = report(rows[::2])
     second = report(rows[1::2], topics_file=first.topics_file)
     both = first.reasons[first.reasons.kind == "problem"].head(10).merge(second.reasons, on="reason")
     overlap = (both.share_low_x <= both.share_high_y) & (both.share_low_y <= both.share_high_x)
 
-    planted, made = list(whole.problems(PLANTED_RANK).items())[-1]
-    without = report([row for at, row in enumerate(rows) if at % 2 == 0 and at not in made])
+    planted, members = list(whole.problems(PLANTED_RANK).items())[-1]
+    without = report([row for index, row in enumerate(rows) if index % 2 == 0 and index not in members])
     second = report(rows[1::2], topics_file=without.topics_file)
-    odd = {at // 2 for at in made if at % 2}
+    odd = {index // 2 for index in members if index % 2}
     best = second.reasons.loc[second.reasons.reason.map(lambda name: len(second.rows_of(name) & odd)).idxmax()]
     return {
         "names_kept": len(both),
@@ -149,7 +156,7 @@ def halves(rows: list[dict], whole: Found) -> dict[str, object]:
 
 
 def coverage_and_purity(groups: dict[str, set[int]], truth: pd.Series) -> dict[str, object]:
-    """A group is as pure as the share of its tweets that have its commonest label."""
+    """Coverage is the share of tweets in any group. Purity is the share that have their group's commonest label."""
     pure = sum(truth[sorted(rows)].value_counts().iloc[0] for rows in groups.values())
     return {
         "coverage": len(set().union(*groups.values())) / len(truth),
@@ -170,15 +177,20 @@ def tweets(rows: list[dict]) -> dict[str, object]:
         reducer = UMAP(n_neighbors=15, n_components=5, min_dist=0.0, metric="cosine", random_state=0)
         model = BERTopic(embedding_model=ENGLISH, umap_model=reducer)
         topics = np.array(model.fit_transform(table.text.tolist())[0])  # Numbered by size, with -1 for none.
-        groups = {model.topic_labels_[at]: set(np.flatnonzero(topics == at)) for at in range(min(30, topics.max() + 1))}
+        groups = {
+            model.topic_labels_[index]: set(np.flatnonzero(topics == index))
+            for index in range(min(30, topics.max() + 1))
+        }
         result["bertopic"] = coverage_and_purity(groups, table.negativereason)
     return {"tweets": len(rows), **result}
 
 
 def fabsa(rows: list[dict]) -> dict[str, object]:
     """Give the F1 of each review's pairs of aspect and label, with only the aspects' names as topics."""
-    labels = [(at, *label.split(".")[1:]) for at, row in enumerate(rows) for label in ast.literal_eval(row["labels"])]
-    truth = {(at, aspect.replace("-", " "), LABELS[label]) for at, aspect, label in labels}
+    labels = [
+        (index, *label.split(".")[1:]) for index, row in enumerate(rows) for label in ast.literal_eval(row["labels"])
+    ]
+    truth = {(index, aspect.replace("-", " "), LABELS[label]) for index, aspect, label in labels}
     names = sorted({aspect for _, aspect, _ in truth})
     opinions = report(rows, names).opinions
     given = set(opinions.loc[opinions.topic != "Other", ["row", "topic", "label"]].itertuples(index=False, name=None))

@@ -1,4 +1,6 @@
-"""Train the adapter that makes a sentence encoder put together the statements that make the same point.
+"""Train a LoRA adapter that gives similar embeddings to statements that make the same point.
+
+README.md, beside this file, defines "point", "headline" and "field".
 
 python benchmarks/reasons/examples.py examples.jsonl
 python benchmarks/reasons/train_encoder.py examples.jsonl sentence-transformers/all-MiniLM-L6-v2 english.safetensors
@@ -33,16 +35,16 @@ class Recipe:
     members: int = 3
     learning_rate: float = 1e-3
     rank: int = 16
-    scale: float = 12.0
+    scale: float = 12.0  # Multiplies cosines to make logits.
     pair_weight: float = 1.0
     topic_weight: float = 0.5
-    handle_share: float = 0.08
-    size_power: float = 0.7
+    handle_share: float = 0.08  # The share of statements that get an invented @handle in front.
+    size_power: float = 0.7  # A field is sampled in proportion to its size to this power.
     seed: int = 0
 
 
 class PointEncoder(nn.Module):
-    """An encoder with LoRA, a projection for topics, and two scores: makes a point, and could be a headline."""
+    """An encoder with LoRA, a projection for topics, and two binary scores: `makes_point` and `is_headline`."""
 
     def __init__(self, name: str, rank: int) -> None:
         super().__init__()
@@ -62,7 +64,7 @@ class PointEncoder(nn.Module):
             states = self.encoder(**inputs).last_hidden_state.float()
         return normalize((states * inputs["attention_mask"][..., None]).sum(1)), self.scores(states[:, 0])
 
-    def learnt(self) -> dict[str, torch.Tensor]:
+    def trained_weights(self) -> dict[str, torch.Tensor]:
         """Give the weights that are trained, under the names that `tdbert.runtime.adapters` merges."""
         weights = {"topics": self.topics, "scores.weight": self.scores.weight, "scores.bias": self.scores.bias}
         for name, layer in self.encoder.get_base_model().named_modules():
@@ -72,8 +74,8 @@ class PointEncoder(nn.Module):
         return weights
 
     def adapter(self) -> dict[str, torch.Tensor]:
-        """Give those weights as they are stored."""
-        return {name: weight.detach().half().cpu().contiguous() for name, weight in self.learnt().items()}
+        """Give the trained weights in float16, ready to save."""
+        return {name: weight.detach().half().cpu().contiguous() for name, weight in self.trained_weights().items()}
 
 
 class Field:
@@ -81,21 +83,21 @@ class Field:
 
     def __init__(self, examples: pd.DataFrame) -> None:
         records = examples.astype(object).where(examples.notna(), None).to_dict("records")
-        self.points = [[records[at] for at in rows] for rows in examples.groupby("point").indices.values()]
-        self.pointless = [record for record in records if record["makes_point"] is False]
-        self.clipped = [record for record in records if record["makes_point"] is None]
+        self.points = [[records[row] for row in rows] for rows in examples.groupby("point").indices.values()]
+        self.without_point = [record for record in records if record["makes_point"] is False]
+        self.truncated = [record for record in records if record["makes_point"] is None]
         # People file verdicts under a word such as "overall", or under the thing that is reviewed.
         name = examples.field.iloc[0]
-        self.names_of_whole = ["Overall", "General", "Overall experience", name, name, name.split()[-1]]
+        self.overall_names = ["Overall", "General", "Overall experience", name, name, name.split()[-1]]
         self.size = sum(map(len, self.points))
 
     def sample(self, recipe: Recipe, rng: random.Random) -> list[Example]:
-        """Draw points, the larger more often, with some statements that make none and some that are cut short."""
+        """Sample points in proportion to their size, plus some statements that make no point and some truncated."""
         points = sorted(self.points, key=lambda point: rng.expovariate(len(point)))[: recipe.points]
-        groups = [*((point, recipe.members) for point in points), (self.pointless, 14), (self.clipped, 8)]
+        groups = [*((point, recipe.members) for point in points), (self.without_point, 14), (self.truncated, 8)]
         drawn = [example for group, most in groups for example in rng.sample(group, min(most, len(group)))]
-        whole = rng.choice(self.names_of_whole)
-        drawn = [example | {"topic": whole} if example["topic"] == "Overall" else example for example in drawn]
+        overall = rng.choice(self.overall_names)
+        drawn = [example | {"topic": overall} if example["topic"] == "Overall" else example for example in drawn]
         handle = "@" + "".join(rng.choices(SYLLABLES, k=3))  # A post to a firm starts with its name.
         return [
             example | {"text": f"{handle} {example['text']}", "is_headline": False}
@@ -106,13 +108,14 @@ class Field:
 
 
 def point_loss(vectors: torch.Tensor, points: list[str | None], recipe: Recipe) -> torch.Tensor:
-    """A contrastive loss ranks neighbours, and a loss on pairs gives one cosine the same meaning in every field."""
+    """A supervised contrastive loss, plus a binary loss on pairs so that one cosine threshold suits every field."""
+    # A statement without a point gets the code -1. It is never an anchor, only a negative.
     codes = torch.tensor(pd.factorize(pd.Series(points))[0], device=vectors.device)
     others = ~torch.eye(len(codes), dtype=torch.bool, device=vectors.device)[codes >= 0]
     same = (codes[codes >= 0, None] == codes) & others
     cosines = vectors[codes >= 0] @ vectors.T
-    log_chances = (recipe.scale * cosines).masked_fill(~others, -1e4).log_softmax(1)
-    contrastive = -((log_chances * same).sum(1) / same.sum(1).clamp(min=1)).mean()
+    log_probs = (recipe.scale * cosines).masked_fill(~others, -1e4).log_softmax(1)
+    contrastive = -((log_probs * same).sum(1) / same.sum(1).clamp(min=1)).mean()
     pairs = binary_cross_entropy_with_logits(recipe.scale * (cosines - 0.5), same.float(), reduction="none")
     return contrastive + recipe.pair_weight * (pairs * others).sum() / same.sum()
 
@@ -122,19 +125,19 @@ def field_loss(
 ) -> torch.Tensor:
     """Sum the losses for points, for topics at two levels, and for the two scores."""
     vectors, logits = encode([example["text"] for example in batch])
-    whole = [at for at, example in enumerate(batch) if example["makes_point"] is not None]
-    loss = point_loss(vectors[whole], [batch[at]["point"] for at in whole], recipe)
+    complete = [row for row, example in enumerate(batch) if example["makes_point"] is not None]
+    loss = point_loss(vectors[complete], [batch[row]["point"] for row in complete], recipe)
     for level in ("topic", "subject"):
-        rows = [at for at, example in enumerate(batch) if example[level]]
+        rows = [row for row, example in enumerate(batch) if example[level]]
         if not rows:
             continue
-        names = sorted({batch[at][level] for at in rows})
+        names = sorted({batch[row][level] for row in rows})
         cosines = normalize(vectors[rows] @ model.topics) @ normalize(encode(names)[0] @ model.topics).T
-        truth = torch.tensor([names.index(batch[at][level]) for at in rows], device=vectors.device)
+        truth = torch.tensor([names.index(batch[row][level]) for row in rows], device=vectors.device)
         loss += recipe.topic_weight * cross_entropy(recipe.scale * cosines, truth)
     for column, score in enumerate(("makes_point", "is_headline")):
-        rows = [at for at, example in enumerate(batch) if example[score] is not None]
-        truth = torch.tensor([float(batch[at][score]) for at in rows], device=vectors.device)
+        rows = [row for row, example in enumerate(batch) if example[score] is not None]
+        truth = torch.tensor([float(batch[row][score]) for row in rows], device=vectors.device)
         loss += binary_cross_entropy_with_logits(logits[rows, column], truth)
     return loss
 
@@ -153,11 +156,11 @@ def train(examples: pd.DataFrame, encoder: str, recipe: Recipe) -> PointEncoder:
     for _ in range(recipe.steps):
         batches = [field.sample(recipe, rng) for field in rng.choices(fields, weights, k=recipe.fields)]
         texts = {example[key] for batch in batches for example in batch for key in ("text", "topic", "subject")}
-        places = {text: at for at, text in enumerate(sorted(texts - {None}))}
-        outputs = model(list(places))
+        row_of = {text: row for row, text in enumerate(sorted(texts - {None}))}
+        outputs = model(list(row_of))
 
-        def encode(texts, places=places, outputs=outputs):
-            rows = torch.tensor([places[text] for text in texts], device=outputs[0].device)
+        def encode(texts, row_of=row_of, outputs=outputs):
+            rows = torch.tensor([row_of[text] for text in texts], device=outputs[0].device)
             return tuple(output[rows] for output in outputs)
 
         sum(field_loss(batch, encode, model, recipe) for batch in batches).backward()
