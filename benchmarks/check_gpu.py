@@ -3,8 +3,8 @@
 Run `python benchmarks/check_gpu.py --output gpu.json`. Nothing is downloaded: the encoder has BERT-base's shape and
 random weights, and the texts are the built-in sample's. `--tiny` runs the checks on a CPU, where speeds mean nothing.
 
-Batches vary in width, and each speed is given for a first pass and for a second over the same batches. The share of the
-limit is the second pass's arithmetic, without padding, over what bare bf16 matrix products do in the same time.
+Batches vary in width, and each speed is given for a first pass and for a second over the same batches. `share_of_limit`
+is the second pass's FLOP/s, not counting padding, as a fraction of the FLOP/s of bare bf16 matrix multiplications.
 """
 
 import argparse
@@ -56,7 +56,7 @@ MODELS: dict[str, dict[str, Any]] = {
 TINY = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 64}
 # How far a label's probability may be from the CPU's in fp32.
 TOLERANCES = {"fp32": 0.001, "bf16": 0.05}
-# Random heads have near ties, which rounding can tip.
+# The share of texts that must get the CPU's predictions. Random heads give near ties, which rounding can flip.
 MIN_SAME_TEXTS = 0.9
 
 
@@ -65,7 +65,7 @@ def sample_records() -> list[Record]:
     lines = (files("tdbert.dataset_scripts") / "sample" / "train.jsonl").read_text(encoding="utf-8").splitlines()
     records = []
     for number, row in enumerate(map(json.loads, lines)):
-        *_, word = re.finditer(r"\w+", row["text"])
+        word = list(re.finditer(r"\w+", row["text"]))[-1]
         opinion = {"start": word.start(), "end": word.end(), "kind": KINDS[number % len(KINDS)]}
         opinion["statement"] = {"start": 0, "end": word.end()}
         targets = [{**target, "opinions": [opinion]} for target in row["targets"] if target["label"] in LABELS[:3]]
@@ -97,8 +97,8 @@ def losses_of(trainer: Trainer) -> Figures:
     return {"passed": bool(steps) and not bad, "steps_not_finite": bad, "losses": losses}
 
 
-class StepWatch(transformers.TrainerCallback):
-    """Times the steps without `Trainer`'s setting up. Logging a step's loss has waited for the device."""
+class StepTimer(transformers.TrainerCallback):
+    """Times the training steps, without `Trainer`'s setup. Logging each step's loss synchronises the device."""
 
     started = seconds = 0.0
 
@@ -110,15 +110,17 @@ class StepWatch(transformers.TrainerCallback):
 
 
 class Checks:
-    """Each check gives its figures. It has failed if it raises, or if `passed` is false among them."""
+    """Each public method is a check that returns its figures. It fails if it raises, or returns a false `passed`."""
 
     def __init__(self, folder: Path, device: torch.device, tiny: bool) -> None:
         self.folder, self.device, self.tiny = folder, device, tiny
         self.batch_size, self.steps, self.timed_steps = (4, 2, 2) if tiny else (64, 4, 16)
-        self.sentences, rng = sample_records(), random.Random(0)
+        self.sentences = sample_records()
+        rng = random.Random(0)
         lengths = rng.choices(range(1, 9), k=16 if tiny else 4096)
         joined = (join_records(rng.sample(self.sentences, length)) for length in lengths)
-        self.records = list({record["text"]: record for record in joined}.values())  # A repeat would cost no time.
+        # Drop duplicates: the pipeline encodes equal texts once, which would inflate its speed.
+        self.records = list({record["text"]: record for record in joined}.values())
         words = {word for record in self.sentences for word in re.findall(r"\w+|\S", record["text"].lower())}
         tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *sorted(words)]
         self.tokenizer = BertTokenizer(vocab={token: number for number, token in enumerate(tokens)})
@@ -132,7 +134,7 @@ class Checks:
         return {**describe_hardware(self.device, 1), **describe_versions(), "cudnn": cudnn}
 
     def matmul_limit(self) -> Figures:
-        return {"tflops": round(self._limit / 1e12, 3)}
+        return {"tflops": round(self._peak_flops / 1e12, 3)}
 
     def attention(self) -> Figures:
         """Which kernel torch picks for a padded batch, and whether its gradients in bf16 are those of fp32."""
@@ -256,7 +258,7 @@ class Checks:
     ) -> EpochTrainer:
         args = make_arguments(PRESETS["default"], self._settings(steps), can_validate=False)
         if lora:
-            add_lora(model, 16, args, False)
+            add_lora(model, 16, args)
         collator = tdbert.DataCollatorForTargetClassification(self.tokenizer, model.config)
         return EpochTrainer(model, args, [make_examples(records, collator, PRESETS["default"])], collator)
 
@@ -264,9 +266,10 @@ class Checks:
         seconds = []
         for trainer in trainers:
             trainer.remove_callback(transformers.PrinterCallback)
-            trainer.add_callback(watch := StepWatch())
+            timer = StepTimer()
+            trainer.add_callback(timer)
             trainer.train()
-            seconds.append(watch.seconds)
+            seconds.append(timer.seconds)
         speed = self._speed(seconds, targets, lengths, passes=3)  # The backward pass has twice the arithmetic.
         return speed | losses_of(trainers[0])
 
@@ -274,6 +277,7 @@ class Checks:
         return list(map(len, self.tokenizer([record["text"] for record in records])["input_ids"]))
 
     def _speed(self, seconds: list[float], targets: int, lengths: list[int], passes: int = 1) -> Figures:
+        """`seconds` has the two runs' times, and `passes` is their cost in forward passes over `lengths` tokens."""
         per_token = 2 * sum(map(math.prod, self._layer_shapes))
         per_layer = sum(per_token * length + 4 * self.config.hidden_size * length**2 for length in lengths)
         operations = passes * self.config.num_hidden_layers * per_layer
@@ -281,7 +285,7 @@ class Checks:
             "targets": targets,
             "targets_a_second_first_pass": round(targets / seconds[0]),
             "targets_a_second": round(targets / seconds[1]),
-            "share_of_limit": round(operations / seconds[1] / self._limit, 4),
+            "share_of_limit": round(operations / seconds[1] / self._peak_flops, 4),
         }
 
     @property
@@ -290,8 +294,8 @@ class Checks:
         return [(width, width)] * 4 + [(inner, width), (width, inner)]
 
     @cached_property
-    def _limit(self) -> float:
-        """Operations a second, in the best of several runs of a layer's matrix products on a full batch."""
+    def _peak_flops(self) -> float:
+        """FLOP/s in the fastest of five runs of one layer's matrix multiplications on a full batch."""
         tokens, repeats = (64, 1) if self.tiny else (16_384, 20)
         noise = partial(torch.randn, dtype=torch.bfloat16, device=self.device)
         operands = [(noise(tokens, inputs), noise(outputs, inputs)) for outputs, inputs in self._layer_shapes]
@@ -353,12 +357,13 @@ def main(argv: list[str] | None = None) -> int:
         parser.error("torch finds no GPU. To try the checks on a CPU, add --tiny.")
 
     deadline, results = time.monotonic() + args.seconds, {}
-    with tempfile.TemporaryDirectory() as folder, without_cudnn_attention():  # It would slow the stock tools too.
+    # tdbert turns off cuDNN's attention, which is slow to start. To be fair, turn it off for the stock tools too.
+    with tempfile.TemporaryDirectory() as folder, without_cudnn_attention():
         for name, check in plan(Checks(Path(folder), device, args.tiny)):
             result = results[name] = run_check(check) if time.monotonic() < deadline else {"status": "SKIPPED"}
-            if stock := name.startswith("stock ") and result.get("targets_a_second"):
+            if name.startswith("stock ") and result.get("targets_a_second"):
                 ours = results[name.removeprefix("stock ")].get("targets_a_second")
-                result["tdbert_times_as_fast"] = ours and round(ours / stock, 1)
+                result["tdbert_times_as_fast"] = round(ours / result["targets_a_second"], 1) if ours else None
             shown = (f"{key}={value}" for key, value in result.items() if key not in ("status", "traceback"))
             print(f"{result['status']:7} {name}: {', '.join(shown)}", flush=True)
             if args.output:

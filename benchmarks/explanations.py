@@ -15,7 +15,7 @@ from tdbert.modeling.schema import Extent, Prediction, Record, Target
 from tdbert.runtime.devices import describe_hardware, describe_versions
 from tdbert.runtime.identity import name_model
 
-DELETED = (1, 3)
+WORDS_DELETED = (1, 3)
 
 
 class Case(NamedTuple):
@@ -37,7 +37,7 @@ def other_words(text: str, target: Target) -> list[Extent]:
     return [word for _, word in sorted([*enumerate(before), *enumerate(after)], key=lambda pair: pair[0])]
 
 
-def without(text: str, target: Target, words: list[Extent]) -> dict[str, object]:
+def delete_words(text: str, target: Target, words: list[Extent]) -> dict[str, object]:
     """The pipeline's input, with these words deleted from the text itself."""
     shift = sum(word["end"] - word["start"] for word in words if word["end"] <= target["start"])
     for word in sorted(words, key=lambda word: -word["start"]):
@@ -57,31 +57,32 @@ def measure(classify: tdbert.TargetSentimentPipeline, records: list[Record], see
         for target, prediction in zip(item["targets"], predictions, strict=True)
     ]
 
-    def hits(choose: Callable[[Case], list[Extent]]) -> float:
+    def hit_rate(choose: Callable[[Case], list[Extent]]) -> float:
         """The mean share of the chosen words that are opinion words of the target. Choosing none is a miss."""
         return mean(mean([is_opinion(word, case.target) for word in choose(case)] or [0]) for case in cases)
 
-    def fall(choose: Callable[[Case], list[Extent]]) -> float:
-        answers = classify([without(case.text, case.target, choose(case)) for case in cases], top_k=None)
+    def score_drop(choose: Callable[[Case], list[Extent]]) -> float:
+        """The mean drop in the predicted label's score when the chosen words are deleted."""
+        answers = classify([delete_words(case.text, case.target, choose(case)) for case in cases], top_k=None)
         return mean(
             case.prediction["score"] - after["scores"][case.prediction["label"]]
             for case, (after,) in zip(cases, answers, strict=True)
         )
 
-    shuffler = random.Random(seed)
+    rng = random.Random(seed)
     return {
         "targets": len(cases),
         "is_opinion_word": {
-            "top_word": hits(lambda case: case.prediction["explanation"][:1]),
-            "nearest_word": hits(lambda case: case.words[:1]),
-            "random_word": hits(lambda case: case.words),
+            "top_word": hit_rate(lambda case: case.prediction["explanation"][:1]),
+            "nearest_word": hit_rate(lambda case: case.words[:1]),
+            "random_word": hit_rate(lambda case: case.words),
         },
         "fall_in_score": {
             f"deleting_{count}": {
-                "top": fall(lambda case, n=count: case.prediction["explanation"][:n]),
-                "random": fall(lambda case, n=count: shuffler.sample(case.words, min(n, len(case.words)))),
+                "top": score_drop(lambda case, n=count: case.prediction["explanation"][:n]),
+                "random": score_drop(lambda case, n=count: rng.sample(case.words, min(n, len(case.words)))),
             }
-            for count in DELETED
+            for count in WORDS_DELETED
         },
     }
 
@@ -90,8 +91,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("corpus", choices=OPINION_FOLDERS)
-    parser.add_argument("--split", default="test", help="Choose between methods on train.")
-    parser.add_argument("--texts", type=int, help="Use only the first so many.")
+    parser.add_argument("--split", default="test", help="Use train when comparing explanation methods.")
+    parser.add_argument("--texts", type=int, help="Use only the first TEXTS records.")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--output", type=Path)
     args = parser.parse_args()

@@ -1,10 +1,10 @@
-"""Measure a model on real feedback from fields that no ready model has learnt from.
+"""Measure a model on real feedback from domains that no ready model was trained on.
 
-Run `python benchmarks/feedback.py tdbert:fast --part test --output fast.json`. Choose on `--part development` alone.
+Run `python benchmarks/feedback.py tdbert:fast --part test --output fast.json`. Tune only on `--part development`.
 
 FABSA's labels (Kontonatsios et al. 2023) and the tweets' reasons (CrowdFlower) are by people. The opinions in
 `feedback_labels/` are model-labelled under the guideline of `open-feedback`, before any model's output was seen. They
-are stored as that corpus is. The `nothing` files list texts and sentences that hold no opinion.
+are stored in that corpus's format. The `nothing` files list texts and sentences that hold no opinion.
 """
 
 import argparse
@@ -33,7 +33,7 @@ TEXT_COLUMNS = {
     "energy": "Review",
 }
 DEVELOPMENT_ORGANISATIONS, DEVELOPMENT_AIRLINES = (727, 411, 514), ("United", "Virgin America")
-SURE = 0.9
+CONFIDENT_SCORE = 0.9
 
 Classify = Callable[[list[str]], list[list[Prediction]]]
 
@@ -47,7 +47,9 @@ def read_labels(name: str) -> list[Record]:
     """Join a file of `feedback_labels/` to its texts."""
     records: list[Record] = []
     for stored in map(json.loads, (LABELS / f"{name}.jsonl").read_text().splitlines()):
-        text = read_source(stored["source"])[TEXT_COLUMNS[stored["source"]]][stored["row"]][slice(*stored["passage"])]
+        texts = read_source(stored["source"])[TEXT_COLUMNS[stored["source"]]]
+        start, end = stored["passage"]
+        text = texts[stored["row"]][start:end]
         records.append({"text": text, "targets": targets_of(stored), "ignored": [], "annotated": list(OPINION_LAYERS)})
     return records
 
@@ -56,12 +58,13 @@ def opinion_labels(classify: Classify, texts: Iterable[str]) -> list[set[str | N
     return [{opinion.label for opinion in stated_opinions(items)} for items in classify(list(texts))]
 
 
-def on_fabsa(classify: Classify, part: str) -> dict[str, float]:
+def score_fabsa(classify: Classify, part: str) -> dict[str, float]:
     """Give the F1 of "has a complaint" and of "has praise". A complaint is any negative opinion."""
     reviews = read_source("fabsa")
     reviews = reviews[reviews.org_index.isin(DEVELOPMENT_ORGANISATIONS) == (part == "development")]
     found = opinion_labels(classify, reviews.text)
     figures = {"texts": len(reviews)}
+    # FABSA's `labels` is a Python list, written out, of strings that end in `.-1`, `.0` or `.1`.
     for name, label, ending in (("complaint_f1", "negative", ".-1'"), ("praise_f1", "positive", ".1'")):
         figures[name] = f1_score(
             reviews.labels.str.contains(ending, regex=False), [label in labels for labels in found]
@@ -69,8 +72,8 @@ def on_fabsa(classify: Classify, part: str) -> dict[str, float]:
     return figures
 
 
-def on_tweets(classify: Classify, part: str) -> dict[str, float]:
-    """Give the share of the unhappy tweets with a reason that yield a complaint, and of the happy ones that do."""
+def score_tweets(classify: Classify, part: str) -> dict[str, float]:
+    """Give how often a complaint is found in negative tweets that have a labelled reason, and in positive tweets."""
     tweets = read_source("airline_tweets")
     tweets = tweets[tweets.airline.isin(DEVELOPMENT_AIRLINES) == (part == "development")]
     unhappy = tweets.text[tweets.negativereason.notna() & (tweets.negativereason != "Can't Tell")]
@@ -82,26 +85,34 @@ def on_tweets(classify: Classify, part: str) -> dict[str, float]:
     }
 
 
-def on_labelled(classify: Classify, part: str) -> dict[str, float | None]:
+def score_opinions(classify: Classify, part: str) -> dict[str, float | None]:
     """Score opinions by overlap, and give the share of those with a score of 0.9 or more that are right."""
     records = read_labels(part)
     extracted = classify([record["text"] for record in records])
     sure = right = 0
     for record, predictions in zip(records, extracted, strict=True):
         predicted = stated_opinions(predictions)
-        sure += sum(opinion.score >= SURE for opinion in predicted)
-        right += sum(hit.score >= SURE for _, hit in match_opinions(stated_opinions(all_targets(record)), predicted))
-    return {"texts": len(records), **overlap_metrics(records, extracted), "sure": sure, "sure_and_right": right / sure}
+        sure += sum(opinion.score >= CONFIDENT_SCORE for opinion in predicted)
+        matches = match_opinions(stated_opinions(all_targets(record)), predicted)
+        right += sum(hit.score >= CONFIDENT_SCORE for _, hit in matches)
+    precision = right / sure if sure else None
+    return {"texts": len(records), **overlap_metrics(records, extracted), "sure": sure, "sure_and_right": precision}
 
 
-def on_nothing(classify: Classify, part: str) -> dict[str, float]:
+def score_texts_without_opinions(classify: Classify, part: str) -> dict[str, float]:
+    """Give the false positive rate on texts that hold no opinion."""
     texts = [record["text"] for record in read_labels(f"{part}-nothing")]
     return {"texts": len(texts), "with_an_opinion": fmean(map(bool, opinion_labels(classify, texts)))}
 
 
 def measure(classify: Classify, part: str) -> dict[str, object]:
-    measures = {"fabsa": on_fabsa, "tweets": on_tweets, "labelled": on_labelled, "nothing": on_nothing}
-    return {name: on(classify, part) for name, on in measures.items()}
+    measures = {
+        "fabsa": score_fabsa,
+        "tweets": score_tweets,
+        "labelled": score_opinions,
+        "nothing": score_texts_without_opinions,
+    }
+    return {name: function(classify, part) for name, function in measures.items()}
 
 
 if __name__ == "__main__":

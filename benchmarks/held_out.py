@@ -4,7 +4,8 @@
     python benchmarks/held_out.py run runs/held-out/averaged --average_epochs 3
     python benchmarks/held_out.py compare runs/held-out/default runs/held-out/averaged
 
-Flags that `run` does not know go to `tdbert train`. It resumes, and keeps each fold's answers but not its model.
+Flags that `run` does not know go to `tdbert train`. An interrupted `run` resumes. Each fold's predictions are kept, but
+not its model.
 """
 
 import argparse
@@ -26,14 +27,14 @@ from tdbert.dataset_scripts.towe import OPINION_FOLDERS, add_opinions
 from tdbert.files.outputs import write_json
 from tdbert.modeling.schema import Record
 
-CASE = ["corpus", "fold", "case", "check", "text", "label"]
+CASE_COLUMNS = ["corpus", "fold", "case", "check", "text", "label"]
 
 
 def assign_folds(records: list[Record], folds: int) -> list[int]:
     """Give each record's fold. Copies of a text share one, and every recipe gets the same."""
     keys = sorted({text_key(record["text"]) for record in records})
     random.Random(0).shuffle(keys)
-    fold_of = {key: place % folds for place, key in enumerate(keys)}
+    fold_of = {key: index % folds for index, key in enumerate(keys)}
     return [fold_of[text_key(record["text"])] for record in records]
 
 
@@ -65,13 +66,13 @@ def run(folder: Path, corpora: list[str], folds: int, seed: int, flags: list[str
     for corpus in corpora:
         records = tdbert.load_corpus(corpus)["train"].to_list()
         with_opinions = add_opinions(records, corpus, "train") if corpus in OPINION_FOLDERS else records
-        places = assign_folds(records, folds)
+        record_folds = assign_folds(records, folds)
         for fold in range(folds):
             result_file = folder / corpus / f"fold-{fold + 1}-of-{folds}.json"
             fold_flags = [*flags, "--seed", str(seed + fold)]
             if not result_file.exists():
-                training = [record for record, place in zip(records, places, strict=True) if place != fold]
-                held_out = [record for record, place in zip(with_opinions, places, strict=True) if place == fold]
+                training = [record for record, n in zip(records, record_folds, strict=True) if n != fold]
+                held_out = [record for record, n in zip(with_opinions, record_folds, strict=True) if n == fold]
                 run_fold(result_file, training, held_out, fold_flags)
             elif json.loads(result_file.read_bytes())["flags"] != fold_flags:
                 sys.exit(f"{result_file} is from a run with other flags. Choose another folder.")
@@ -86,11 +87,14 @@ def read_answers(folder: Path) -> pd.DataFrame:
     if not folds:
         sys.exit(f"{folder} has no finished fold.")
     answers = pd.concat(folds).rename_axis("case").reset_index()
-    return answers[CASE].assign(right=answers.answer == answers.label)
+    return answers[CASE_COLUMNS].assign(right=answers.answer == answers.label)
 
 
 def paired_difference(cases: pd.DataFrame) -> dict[str, float]:
-    """Give both accuracies, and the gain with its 95% interval. It resamples texts, whose targets err together."""
+    """Give both accuracies, and the gain with its 95% confidence interval.
+
+    The bootstrap resamples whole texts, since errors on the targets of one text are correlated.
+    """
     gains = cases.right_candidate.astype(int) - cases.right_baseline
     by_text = gains.groupby(cases.text).agg(["sum", "size"])
     interval = bootstrap(
@@ -107,8 +111,8 @@ def paired_difference(cases: pd.DataFrame) -> dict[str, float]:
 
 
 def compare(baseline: Path, candidate: Path) -> pd.DataFrame:
-    """Compare two recipes on the folds that both have finished: each corpus as it is, all together, and each edit."""
-    cases = read_answers(baseline).merge(read_answers(candidate), on=CASE, suffixes=("_baseline", "_candidate"))
+    """Compare two recipes on the folds that both have finished: by corpus, pooled, and by kind of edit."""
+    cases = read_answers(baseline).merge(read_answers(candidate), on=CASE_COLUMNS, suffixes=("_baseline", "_candidate"))
     if cases.empty:
         sys.exit(f"{baseline} and {candidate} have no fold in common.")
     plain = cases[cases.check == "plain"]
@@ -120,10 +124,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
     running = commands.add_parser("run", allow_abbrev=False)
-    running.add_argument("folder", type=Path, help="For one recipe's answers.")
+    running.add_argument("folder", type=Path, help="Where to store this recipe's predictions.")
     running.add_argument("--corpora", nargs="+", default=["laptop", "restaurant", "mams", "twitter"])
     running.add_argument("--folds", type=int, default=5)
-    running.add_argument("--seed", type=int, default=1, help="That of the first fold. The others count on from it.")
+    running.add_argument("--seed", type=int, default=1, help="The first fold's seed. Each later fold adds 1.")
     comparing = commands.add_parser("compare")
     comparing.add_argument("baseline", type=Path)
     comparing.add_argument("candidate", type=Path)

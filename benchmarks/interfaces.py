@@ -54,7 +54,7 @@ API_CALLS, DEMO_SECONDS = 50, 300
 
 
 class Reviews:
-    """The distinct reviews of a file, in a seeded order. If more are wanted than it has, each is two of them."""
+    """The distinct reviews of a file, in a seeded order. If it has too few, pairs are joined to make more."""
 
     def __init__(self, path: Path, text_column: str, rating_column: str | None) -> None:
         with path.open(encoding="utf-8-sig", newline="") as stream:
@@ -63,10 +63,10 @@ class Reviews:
         self.flags = ["--rating_column", "rating"] if rating_column else []
 
     def take(self, count: int) -> list[tuple[str, str | None]]:
-        rows, lots = list(self.ratings.items()), random.Random(0)
+        rows, rng = list(self.ratings.items()), random.Random(0)
         if count <= len(rows):
-            return lots.sample(rows, count)
-        pairs = (divmod(number, len(rows)) for number in lots.sample(range(len(rows) ** 2), count))
+            return rng.sample(rows, count)
+        pairs = (divmod(number, len(rows)) for number in rng.sample(range(len(rows) ** 2), count))
         return [(f"{rows[first][0]} {rows[second][0]}", rows[first][1]) for first, second in pairs]
 
     def write(self, count: int, folder: Path) -> Path:
@@ -77,50 +77,51 @@ class Reviews:
 
 
 class Install:
-    """Runs the interfaces of the tdbert that a Python has, each in a new process, in a folder of its own."""
+    """One installation of tdbert. Each interface runs in a new process, and writes under `folder`."""
 
     def __init__(self, python: list[str], folder: Path, reviews: Reviews) -> None:
         self.python, self.folder, self.reviews = python, folder, reviews
         folder.mkdir()
 
     def report(self, count: int, **variables: str) -> Figures:
-        """From the reviews, with no predictions or sentence vectors of an earlier turn."""
-        folder = self._empty(f"report-{count}")
+        """Time a report on raw reviews, with no cached predictions or embeddings."""
+        folder = self._empty_folder(f"report-{count}")
         flags = ["--output", folder / "report.html", *self.reviews.flags]
         variables["TDBERT_VECTOR_CACHE"] = str(folder / "vectors")
         return self._command("report", self.reviews.write(count, self.folder), *flags, **variables)
 
     def first_report(self, count: int) -> Figures:
-        """As after an install, except that the encoders are downloaded already."""
-        return self.report(count, HF_ASSETS_CACHE=str(self._empty("assets")))
+        """Time a report as on first use, except that the encoders are already downloaded."""
+        return self.report(count, HF_ASSETS_CACHE=str(self._empty_folder("assets")))
 
     def second_report(self, count: int) -> Figures:
+        """Time a report that reuses an earlier one's predictions and embeddings."""
         predictions = self._predictions(count)
-        flags = ["--output", self._empty("second") / "report.html", *self.reviews.flags]
+        flags = ["--output", self._empty_folder("second") / "report.html", *self.reviews.flags]
         return self._command("report", predictions, *flags, TDBERT_VECTOR_CACHE=str(predictions.with_name("vectors")))
 
     def predict(self, count: int) -> Figures:
-        output = self._empty("predict") / "predictions.jsonl"
+        output = self._empty_folder("predict") / "predictions.jsonl"
         return self._command("predict", MODEL, self.reviews.write(count, self.folder), "--output", output)
 
     def pick(self, count: int) -> Figures:
-        return self._command("pick", self._predictions(count), "--output", self._empty("pick") / "to_check.xlsx")
+        return self._command("pick", self._predictions(count), "--output", self._empty_folder("pick") / "to_check.xlsx")
 
     def evaluate(self, corpus: str) -> Figures:
         return self._command("evaluate", MODEL, "--dataset_name", corpus)
 
     def correct(self) -> Figures:
         flags = ["--preset", "correct", "--train_file", CHECKED]
-        return self._command("train", *flags, "--output_dir", self._empty("correct"))
+        return self._command("train", *flags, "--output_dir", self._empty_folder("correct"))
 
     def train(self, corpus: str, steps: int) -> Figures:
         flags = ["--dataset_name", corpus, "--max_steps", steps]
-        return self._command("train", *flags, "--output_dir", self._empty("train"))
+        return self._command("train", *flags, "--output_dir", self._empty_folder("train"))
 
     def pipeline(self, count: int) -> Figures:
         file = self.folder / "texts.json"
         file.write_text(json.dumps([text for text, _ in self.reviews.take(count + 1)]), encoding="utf-8")
-        return self.ask(PIPELINE, file)
+        return self.run_script(PIPELINE, file)
 
     def demo(self) -> Figures:
         """Time the start until the first answer, and then a call with one text."""
@@ -140,7 +141,7 @@ class Install:
             finally:
                 server.terminate()
 
-    def ask(self, script: str, *arguments: object) -> dict:
+    def run_script(self, script: str, *arguments: object) -> dict:
         """Run a script, and give the JSON that it prints last."""
         if self._start(script, *arguments).wait():
             raise self._failure()
@@ -168,7 +169,7 @@ class Install:
     def _failure(self) -> ChildProcessError:
         return ChildProcessError((self.folder / "errors.log").read_text(errors="replace")[-2000:])
 
-    def _empty(self, name: str) -> Path:
+    def _empty_folder(self, name: str) -> Path:
         shutil.rmtree(self.folder / name, ignore_errors=True)
         (self.folder / name).mkdir()
         return self.folder / name
@@ -218,10 +219,11 @@ def list_jobs(args: argparse.Namespace) -> Iterator[Job]:
 
 
 def take_turns(job: Job, installs: dict[str, Install]) -> dict[str, dict[str, list[float]]]:
-    """Give each measure's figures by install, and print their medians. The installs go first in turn."""
+    """Give each measure's figures by install, and print their medians. The installs alternate in going first."""
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in installs})
     for turn in range(job.turns):
-        for name in list(installs)[:: -1 if turn % 2 else 1]:
+        order = reversed(installs) if turn % 2 else installs
+        for name in order:
             for measure, value in job.run(installs[name]).items():
                 figures[measure][name].append(value)
     for measure, by_install in figures.items():
@@ -239,14 +241,14 @@ def parse_arguments() -> argparse.Namespace:
     add("--text_column", default="text")
     add("--rating_column", help="Give the reports these ratings too.")
     add("--against", type=shlex.split, help="The Python of another install, or a command that ends in one.")
-    add("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES, metavar="NAME", help="Of: %(choices)s.")
+    add("--interfaces", nargs="+", choices=INTERFACES, default=INTERFACES, metavar="NAME", help="Any of %(choices)s.")
     add("--few", type=int, default=30, help="Reviews in small_report and first_report.")
     add("--reviews", type=int, nargs="+", default=[4000], help="Sizes of report, second_report, predict and pick.")
     add("--listed", type=int, default=200, help="Reviews in the pipeline's list.")
-    add("--corpus", default="laptop", help="For evaluate and train.")
-    add("--steps", type=int, default=10, help="Of train.")
-    add("--turns", type=int, default=3, help="Of small_report.")
-    add("--slow_turns", type=int, default=1, help="Of the others.")
+    add("--corpus", default="laptop", help="The corpus for evaluate and train.")
+    add("--steps", type=int, default=10, help="Training steps in train.")
+    add("--turns", type=int, default=3, help="Timed runs of small_report.")
+    add("--slow_turns", type=int, default=1, help="Timed runs of each other interface.")
     add("--output", type=Path, help="A new JSON file for every figure. It is saved after each interface.")
     args = parser.parse_args()
     if args.output and args.output.exists():
@@ -263,12 +265,12 @@ def main() -> int:
         installs = {name: Install(python, Path(scratch, name), reviews) for name, python in pythons.items()}
         for install in installs.values():
             install.report(args.few)  # It downloads and builds what later runs find in the caches.
-        results = {"file": args.file.name, **installs["this"].ask(MACHINE), "interfaces": {}}
+        results = {"file": args.file.name, **installs["this"].run_script(MACHINE), "interfaces": {}}
         print(results["hardware"], flush=True)
         for job in (job for job in list_jobs(args) if job.interface in args.interfaces):
             try:
                 results["interfaces"][f"{job.interface}: {job.size}"] = take_turns(job, installs)
-            except OSError as error:  # The others' figures are still wanted.
+            except OSError as error:  # Go on to time the other interfaces.
                 print(f"{job.interface} failed:\n{error}", file=sys.stderr)
                 has_failed = True
             if args.output:

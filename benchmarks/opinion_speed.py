@@ -20,11 +20,11 @@ from tdbert.runtime.devices import describe_hardware, describe_versions, keep_fr
 
 def save_without_opinions(checkpoint: str, folder: Path) -> None:
     """Save a model that finds and labels the same targets, and nothing else."""
-    whole = tdbert.pipeline(checkpoint)
+    original = tdbert.pipeline(checkpoint)
     model = tdbert.BertForTargetDependentClassification.from_encoder(checkpoint, extract=True)
-    model.load_state_dict(whole.model.state_dict(), strict=False)
+    model.load_state_dict(original.model.state_dict(), strict=False)
     model.save_pretrained(folder)
-    whole.tokenizer.save_pretrained(folder)
+    original.tokenizer.save_pretrained(folder)
 
 
 def measure(models: dict[str, str], texts: list[str], precision: str, repeats: int) -> dict[str, object]:

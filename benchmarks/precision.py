@@ -1,7 +1,7 @@
-"""Measure what int8 changes, on the validation split of `open-feedback`, which no ready model has learnt from.
+"""Measure what int8 changes, on the validation split of `open-feedback`, which no ready model was trained on.
 
 Run `python benchmarks/precision.py tdbert:fast`. To be the default for a ready model, int8 must give 99.5% of texts the
-same spans and labels alone as among others, and an F1 within half a point of fp32's. The labels are model-labelled.
+same spans and labels alone as in a batch, and an F1 within half a point of fp32's. The corpus is model-labelled.
 """
 
 import argparse
@@ -18,7 +18,8 @@ from tdbert.modeling.schema import Prediction, Record
 from tdbert.runtime.devices import describe_hardware, describe_versions
 from tdbert.scoring.overlap_metrics import overlap_metrics
 
-LEAST_SAME_ALONE, MOST_F1_CHANGE = 0.995, 0.005
+MIN_SAME_ALONE = 0.995
+MAX_F1_CHANGE = 0.005
 RESAMPLES = 200
 
 Results = list[list[Prediction]]
@@ -30,7 +31,7 @@ def without_scores(answer: object) -> object:
     return list(map(without_scores, answer)) if isinstance(answer, list) else answer
 
 
-def share_the_same(one: Results, other: Results) -> float:
+def share_unchanged(one: Results, other: Results) -> float:
     """Give the share of texts whose predictions differ in nothing but their scores."""
     return fmean(without_scores(a) == without_scores(b) for a, b in zip(one, other, strict=True))
 
@@ -48,7 +49,7 @@ def measure(model: str, limit: int | None) -> dict[str, object]:
         start = time.process_time()
         results[name] = classify(inputs)
         seconds[name] = time.process_time() - start
-    same_alone = share_the_same(results["int8"], [pipelines["int8"](text) for text in inputs])
+    same_alone = share_unchanged(results["int8"], [pipelines["int8"](text) for text in inputs])
     f1 = {name: f1_of(records, results[name], list(range(len(records)))) for name in results}
     changes = [
         f1_of(records, results["int8"], rows) - f1_of(records, results["fp32"], rows)
@@ -58,10 +59,10 @@ def measure(model: str, limit: int | None) -> dict[str, object]:
         "model": model,
         "texts": len(records),
         "same_alone_as_among_others": same_alone,
-        "same_as_fp32": share_the_same(results["int8"], results["fp32"]),
+        "same_as_fp32": share_unchanged(results["int8"], results["fp32"]),
         "overlap_f1": f1,
         "f1_change_95_interval": np.quantile(changes, [0.025, 0.975]).tolist(),
-        "holds": same_alone >= LEAST_SAME_ALONE and abs(f1["int8"] - f1["fp32"]) <= MOST_F1_CHANGE,
+        "holds": same_alone >= MIN_SAME_ALONE and abs(f1["int8"] - f1["fp32"]) <= MAX_F1_CHANGE,
         "processor_seconds": seconds,
         "hardware": describe_hardware(torch.device("cpu"), 1),
         "versions": describe_versions("onnxruntime"),

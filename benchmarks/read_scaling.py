@@ -13,7 +13,7 @@ from tdbert import read_records
 
 
 def write_rows(path: Path, rows: int) -> None:
-    """Write two typed targets for each text, half a file apart, so that every record has to be merged."""
+    """Write two targets without offsets for each text, half a file apart, so that every record has to be merged."""
     with path.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream)
         writer.writerow(["text", "target", "label"])

@@ -1,6 +1,6 @@
 """Measure a ready model on the test splits of corpora that people labelled. `feedback.py` measures its opinions.
 
-Run `python benchmarks/ready_models.py tdbert:fast --output fast.json`. Add `--languages` for M-ABSA's.
+Run `python benchmarks/ready_models.py tdbert:fast --output fast.json`. `--languages` adds the M-ABSA corpora.
 """
 
 import argparse
@@ -22,7 +22,10 @@ if __name__ == "__main__":
     args = parser.parse_args()
     classify = tdbert.pipeline(args.model, precision=args.precision)
     results = {"precision": args.precision, "hardware": describe_hardware(classify.device, 1)}
-    for name in [*args.corpora, *(name for name in CORPORA if name.startswith("mabsa") and args.languages)]:
+    corpora = list(args.corpora)
+    if args.languages:
+        corpora += [name for name in CORPORA if name.startswith("mabsa")]
+    for name in corpora:
         results[name] = score_records(classify, tdbert.load_corpus(name, opinions=True)["test"].to_list())
     with args.output.open("x") as stream:
         print(json.dumps(results, indent=2), file=stream)

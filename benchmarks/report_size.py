@@ -17,6 +17,8 @@ import sys
 import tempfile
 import time
 from datetime import datetime, timedelta
+from functools import partial
+from operator import add
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -33,18 +35,18 @@ def write_joined(sources: list[Path], path: Path, rows: int) -> None:
     for source in sources:
         column = (read_facts(source) or {}).get("text_column", "text")
         real += [(row[column], row["predictions"]) for row in read_predictions(source) if row[column]]
-    lots = random.Random(0)
-    products = lots.choices(range(200), [1 / rank for rank in range(1, 201)], k=rows)
+    rng = random.Random(0)
+    products = rng.choices(range(200), [1 / rank for rank in range(1, 201)], k=rows)
     with path.open("w", encoding="utf-8") as stream:
-        for pair, product in zip(lots.sample(range(len(real) ** 2), rows), products, strict=True):
+        for pair, product in zip(rng.sample(range(len(real) ** 2), rows), products, strict=True):
             (first, predictions), (second, more) = (real[number] for number in divmod(pair, len(real)))
-            predictions = predictions + move_spans(more, (len(first) + 1).__add__)
-            mood = sum(SIGNS.get(prediction["label"], 0) for prediction in predictions)
+            predictions = predictions + move_spans(more, partial(add, len(first) + 1))
+            sentiment = sum(SIGNS.get(prediction["label"], 0) for prediction in predictions)
             row = {
                 "text": f"{first}\n{second}",
                 "product": f"Product {product}",
-                "date": str(datetime(2022, 1, 1) + timedelta(seconds=lots.randrange(3 * 365 * 86_400))),
-                "stars": min(5, max(1, round(lots.gauss(3 + mood / 3, 1)))),
+                "date": str(datetime(2022, 1, 1) + timedelta(seconds=rng.randrange(3 * 365 * 86_400))),
+                "stars": min(5, max(1, round(rng.gauss(3 + sentiment / 3, 1)))),
             }
             print(json.dumps(row | {"predictions": predictions}), file=stream)
 
@@ -69,7 +71,7 @@ def main() -> None:
         joined, page = Path(folder) / "joined.jsonl", Path(folder) / "report.html"
         write_joined(args.predictions, joined, args.rows)
         flags = ["--output", page, "--group_by", "product", "--date_column", "date", "--rating_column", "stars"]
-        empty_cache = os.environ | {"HF_ASSETS_CACHE": str(Path(folder) / "cache")}  # So that all is embedded.
+        empty_cache = os.environ | {"HF_ASSETS_CACHE": str(Path(folder) / "cache")}  # No cached embeddings.
         started = time.perf_counter()
         subprocess.run([sys.executable, "-m", "tdbert", "report", joined, *flags], check=True, env=empty_cache)
         seconds, memory = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss

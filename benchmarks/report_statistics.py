@@ -1,7 +1,7 @@
-"""Check the report's intervals and verdicts on simulated reviews, in which the truth is planted.
+"""Check the report's intervals and verdicts on simulated reviews, for which the truth is known.
 
 Run `python benchmarks/report_statistics.py`. Each seed makes 1,000 dated, rated and grouped reviews with 60 reasons
-in 10 topics, and one whole report of them. One problem is planted: it stays level, or rises from 5% to 20%.
+in 10 topics, and one whole report of them. One "planted" problem stays level, or rises from 5% to 20%.
 """
 
 import argparse
@@ -28,21 +28,27 @@ REQUEST = Request(group_by=["shop", "version"], date_column="day", rating_column
 
 def planted_shares(shape: str, times: np.ndarray, step_time: float) -> np.ndarray:
     """Give the planted problem's true share at each time from 0 to 1."""
-    return 0.05 + 0.15 * {"nothing": np.full(len(times), 0.5), "step": times >= step_time, "slope": times}[shape]
+    if shape == "step":
+        progress = np.where(times >= step_time, 1.0, 0.0)
+    elif shape == "slope":
+        progress = times
+    else:
+        progress = np.full(len(times), 0.5)
+    return 0.05 + 0.15 * progress
 
 
-def simulate(random: np.random.Generator, days: np.ndarray, planted: np.ndarray, effects: np.ndarray) -> Report:
+def simulate(rng: np.random.Generator, days: np.ndarray, planted: np.ndarray, effects: np.ndarray) -> Report:
     """Make the report of some reviews. Angry reviewers have more of every problem, and less of every praise."""
     shares = np.column_stack([planted, np.tile(SHARES[1:], (REVIEWS, 1))])
-    anger = random.uniform(0.2, 1.8, (REVIEWS, 1))
-    has = random.random(shares.shape) < shares * np.where(KINDS == "praise", 2 - anger, anger)
-    stars = 1 + random.binomial(4, ((2.9 + has @ effects) / 4).clip(0, 1))
+    anger = rng.uniform(0.2, 1.8, (REVIEWS, 1))
+    has_reason = rng.random(shares.shape) < shares * np.where(KINDS == "praise", 2 - anger, anger)
+    stars = 1 + rng.binomial(4, ((2.9 + has_reason @ effects) / 4).clip(0, 1))
     reviews = pd.DataFrame({"text": "words", "date": FIRST_DAY + days, "rating": stars.astype(float)})
     reviews["period"], timeline = place_in_periods(reviews.date, None)
-    reviews[group_column("shop")] = pd.Categorical(random.choice(list("ABCDE"), REVIEWS))
+    reviews[group_column("shop")] = pd.Categorical(rng.choice(list("ABCDE"), REVIEWS))
     reviews[group_column("version")] = versions = pd.Categorical([f"1.{day * 6 // DAYS}" for day in days])
 
-    review, reason = np.nonzero(has)
+    review, reason = np.nonzero(has_reason)
     sentiment = pd.Categorical(np.where(KINDS[reason] == "praise", "praise", "criticism"), SENTIMENTS)
     opinions = pd.DataFrame({"review": review, "reason": NAMES[reason], "topic": TOPICS[reason]})
     opinions = opinions.assign(target=opinions.topic).astype(dict.fromkeys(["reason", "topic", "target"], "category"))
@@ -69,16 +75,14 @@ def claims_anything(report: Report) -> bool:
 
 
 def judge(shape: str, seed: int) -> Iterator[tuple[str, bool]]:
-    """Give what one report got right and wrong."""
-    random = np.random.default_rng([seed, len(shape)])
-    days, step_time = np.sort(random.integers(0, DAYS, REVIEWS)), random.uniform(0.2, 0.8)
+    """Simulate one report, and give each check's description and whether it was true."""
+    rng = np.random.default_rng([seed, len(shape)])
+    days, step_time = np.sort(rng.integers(0, DAYS, REVIEWS)), rng.uniform(0.2, 0.8)
     planted = planted_shares(shape, days / DAYS, step_time)
-    effects = np.where(KINDS == "praise", random.uniform(0, 0.4, len(KINDS)), random.uniform(-0.7, 0, len(KINDS)))
-    report = simulate(random, days, planted, effects)
-    true_shares, true_effects = (
-        dict(zip(NAMES, [planted.mean(), *SHARES[1:]], strict=True)),
-        dict(zip(NAMES, effects, strict=True)),
-    )
+    effects = np.where(KINDS == "praise", rng.uniform(0, 0.4, len(KINDS)), rng.uniform(-0.7, 0, len(KINDS)))
+    report = simulate(rng, days, planted, effects)
+    true_shares = dict(zip(NAMES, [planted.mean(), *SHARES[1:]], strict=True))
+    true_effects = dict(zip(NAMES, effects, strict=True))
     for reason in report.reasons:
         yield "intervals of shares cover the truth", covers(reason.share, true_shares[reason.name])
         if reason.effect:
@@ -108,8 +112,8 @@ def main() -> None:
     for shape in ("nothing", "step", "slope"):
         outcomes = defaultdict(list)
         for seed in range(args.seeds):
-            for what, is_so in judge(shape, seed):
-                outcomes[what].append(is_so)
+            for what, outcome in judge(shape, seed):
+                outcomes[what].append(outcome)
         print(f"Planted: {shape}")
         for what, values in outcomes.items():
             print(f"  {np.mean(values):6.1%} of {len(values):6,}  {what}", flush=True)

@@ -28,7 +28,7 @@ from tdbert.runtime.devices import (
     keep_freed_memory,
 )
 
-# The paper's, and about the targets in one of our batches of 20 texts.
+# The paper's batch size. It is also about the number of targets in one of tdbert's batches of 20 texts.
 STOCK_BATCH_SIZE = 32
 
 

@@ -14,14 +14,19 @@ PAIRS_PER_EXAMPLE = 20
 
 
 def rows_of(record: dict[str, Any]) -> list[dict[str, object]]:
-    """A text without targets gets a span that it lacks. SetFit skips that, and learns that its nouns are no targets."""
+    """Give SetFit's training rows for a record.
+
+    A text without targets gets a dummy span that is not in it. SetFit skips the span, but still takes the text's nouns
+    as negative examples.
+    """
     text = record["text"]
     spans = [(target["start"], target["end"], target["label"]) for target in record["targets"]]
-    return [
+    rows = [
         {"text": text, "span": text[start:end], "label": label, "ordinal": text[:start].count(text[start:end])}
         for start, end, label in spans
         if start is not None
-    ] or [{"text": text, "span": f"{text}.", "label": "neutral", "ordinal": 0}]
+    ]
+    return rows or [{"text": text, "span": f"{text}.", "label": "neutral", "ordinal": 0}]
 
 
 def find(model: AbsaModel, texts: list[str]) -> list[list[dict[str, object]]]:

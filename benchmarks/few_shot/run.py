@@ -3,7 +3,7 @@
     tdbert train --preset ready-fast --leave_out_domain books --num_train_epochs 3 --seed 1 --output_dir runs/no-books
     python benchmarks/few_shot/run.py runs/no-books --setfit_python setfit-venv/bin/python --output few-shot.jsonl
 
-Each run adds a line to the output, and those that it has already are skipped, so give another model another file.
+Each run appends a line to the output. Runs that are already there are skipped, so use a new file for each model.
 See docs/results.md for the method.
 """
 
@@ -35,33 +35,35 @@ _KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**
 
 
 @cache
-def split_of(corpus: str, split: str) -> list[Record]:
+def load_split(corpus: str, split: str) -> list[Record]:
     return tdbert.load_corpus(corpus, opinions=True)[split].to_list()
 
 
 @cache
-def first_answers(model: str, corpus: str) -> list[Picked]:
-    texts = [record["text"] for record in split_of(corpus, "train")]
+def predictions_before_correction(model: str, corpus: str) -> list[Picked]:
+    texts = [record["text"] for record in load_split(corpus, "train")]
     return list(map(Picked, range(len(texts)), texts, tdbert.pipeline(model)(texts)))
 
 
 def choose(model: str, corpus: str, method: str, count: int, seed: int) -> list[Record]:
-    """SetFit gets the same texts as `random`."""
-    pool = split_of(corpus, "train")
+    """Choose the training texts to correct. SetFit gets the same texts as `random`."""
+    pool = load_split(corpus, "train")
     if method == "picked":
-        return [pool[picked.row] for picked in pick_texts(first_answers(model, corpus), count, seed)]
+        return [pool[picked.row] for picked in pick_texts(predictions_before_correction(model, corpus), count, seed)]
     return random.Random(seed).sample(pool, count)
 
 
 def score(model: str | Path, corpus: str) -> dict[str, float]:
-    classify, test, known = tdbert.pipeline(model), split_of(corpus, "test"), split_of("restaurant", "test")
-    kept = predict_records(classify, known, find=False)
+    """Score extraction on the new corpus, and macro-F1 on `restaurant` to measure forgetting."""
+    classify = tdbert.pipeline(model)
+    test, restaurant = load_split(corpus, "test"), load_split("restaurant", "test")
+    predictions = predict_records(classify, restaurant, find=False)
     metrics = extraction_metrics(test, classify([record["text"] for record in test]), LABELS)
-    return metrics | {"restaurant_macro_f1": score_records(classify, known, kept)["macro_f1"]}
+    return metrics | {"restaurant_macro_f1": score_records(classify, restaurant, predictions)["macro_f1"]}
 
 
 def correct(model: str, corpus: str, records: list[Record], seed: int, folder: Path) -> dict[str, float]:
-    """The time is that of the whole of `train`, with loading, saving and its own comparison."""
+    """Fine-tune and score. The time covers all of `train`, including loading, saving and its own evaluation."""
     file = folder / "checked.jsonl"
     file.write_text("\n".join(map(json.dumps, records)), encoding="utf-8")
     started = time.perf_counter()
@@ -70,8 +72,8 @@ def correct(model: str, corpus: str, records: list[Record], seed: int, folder: P
 
 
 def setfit(python: str, corpus: str, records: list[Record], seed: int, folder: Path) -> dict[str, float]:
-    """It gets the precision and the allocator setting that `train` chooses for itself."""
-    test, file = split_of(corpus, "test"), folder / "job.json"
+    """Train and score SetFit, with the precision and the allocator setting that `tdbert train` uses."""
+    test, file = load_split(corpus, "test"), folder / "job.json"
     job = {"train": records, "test": [record["text"] for record in test], "seed": seed}
     file.write_text(json.dumps(job), encoding="utf-8")
     settings = _KEEP_FREED_MEMORY | {"ACCELERATE_MIXED_PRECISION": "bf16" if has_native_bf16(on_cpu=True) else "no"}
@@ -95,8 +97,10 @@ def main(args: argparse.Namespace) -> None:
             job = args.corpus, choose(args.model, args.corpus, method, count, seed), seed, Path(folder)
             if method == "setfit":
                 figures = setfit(args.setfit_python, *job)
+            elif method == "none":
+                figures = score(args.model, args.corpus)
             else:
-                figures = correct(args.model, *job) if count else score(args.model, args.corpus)
+                figures = correct(args.model, *job)
         with args.output.open("a", encoding="utf-8") as stream:
             print(json.dumps(name | figures | {"hardware": describe_hardware(torch.device("cpu"), 1)}), file=stream)
 

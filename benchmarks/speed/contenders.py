@@ -30,7 +30,7 @@ def load_stock(job: dict[str, Any]) -> Scorer:
 
 
 def load_setfit(job: dict[str, Any]) -> Scorer:
-    """SetFit's aspect model, given the spans, so spaCy and its polarity half run. Its head is fitted to noise."""
+    """SetFit-ABSA on given spans, so only spaCy and the polarity model run. Its head is fitted to noise."""
     import numpy as np
     from datasets import Dataset
     from setfit import AbsaModel

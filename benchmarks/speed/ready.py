@@ -1,4 +1,4 @@
-"""Time a ready model in int8, finding everything by itself, beside the stock pair pipeline that is given the targets.
+"""Time a ready model that extracts its own targets in int8, beside the stock pipeline on given (text, target) pairs.
 
     python benchmarks/speed/ready.py tdbert:fast --output ready-speed.json
 
@@ -29,19 +29,22 @@ def measure(model: str, repeats: int) -> dict[str, object]:
     records = load_workloads(["products"], whole=True)["products"]
     texts, sample = [record["text"] for record in records], random.Random(0).sample(records, STOCK_TEXTS)
     words = " ".join(texts).split()[:WORDS]
-    cut = {size: [" ".join(words[first : first + size]) for first in range(0, WORDS, size)] for size in (50, 1000)}
+    reviews_by_size = {
+        size: [" ".join(words[first : first + size]) for first in range(0, WORDS, size)] for size in (50, 1000)
+    }
     classify = tdbert.pipeline(model, precision="int8", device="cpu")
     classify(texts[:50])
     operations, shapes = operations_per_target(model, {"all": records})
     jobs = {"tdbert": (len(spans_of(records)), partial(classify, texts))}
-    jobs |= {f"words_in_{size}": (WORDS, partial(classify, reviews)) for size, reviews in cut.items()}
-    # The stock pipeline takes a pass for each target, so its sample counts by the length of those passes.
+    jobs |= {f"words_in_{size}": (WORDS, partial(classify, reviews)) for size, reviews in reviews_by_size.items()}
+    # The stock pipeline is timed on a sample. It encodes a text once for each target, so convert the characters that
+    # it reads there into a number of targets in texts of average length.
     sample_length = sum(len(text) for text, *_ in spans_of(sample))
     stock_targets = sample_length / statistics.mean(len(text) for text, *_ in spans_of(records))
     for precision in ["fp32", "bf16"] if has_native_bf16(on_cpu=True) else ["fp32"]:
         stock = load_stock({"encoder": "google-bert/bert-base-uncased", "precision": precision, "device": "cpu"})
         trial = try_batch_sizes(stock, sample, BATCH_SIZES[:4])
-        jobs[f"stock {precision}"] = stock_targets, partial(stock, sample, max(trial, key=trial.__getitem__))
+        jobs[f"stock {precision}"] = stock_targets, partial(stock, sample, max(trial, key=trial.get))
     turns = []
     for _ in range(repeats):
         turns.append({name: count / seconds_of(job) for name, (count, job) in jobs.items()})

@@ -49,6 +49,7 @@ def load_workloads(others: list[str], whole: bool) -> dict[str, Records]:
 
 
 def take_turn(python: str, job: dict[str, object], folder: Path) -> dict[str, Any]:
+    """Run one job in a new process, and give its figures."""
     file = folder / "job.json"
     file.write_text(json.dumps({**job, "started": time.time()}), encoding="utf-8")
     environment = {**os.environ, "OMP_NUM_THREADS": str(torch.get_num_threads())}
@@ -60,17 +61,23 @@ def take_turn(python: str, job: dict[str, object], folder: Path) -> dict[str, An
 
 def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     on_cpu = args.device == "cpu"
-    floats = ["bf16"] if args.only_bf16 else ["fp32", "bf16"] if has_native_bf16(on_cpu) else ["fp32"]
+    if args.only_bf16:
+        precisions = ["bf16"]
+    elif has_native_bf16(on_cpu):
+        precisions = ["fp32", "bf16"]
+    else:
+        precisions = ["fp32"]
     workloads = load_workloads(args.workloads, args.whole)
     encoder = args.encoder or tdbert.TargetDependentConfig.from_pretrained(args.checkpoint).encoder_name
     if not encoder:
         sys.exit(f"{args.checkpoint} does not say which encoder it started from. Name it with --encoder.")
     shared = {"encoder": encoder, "device": args.device, "workloads": workloads, "batch_sizes": {}}
-    jobs = {f"stock {precision}": {"tool": "stock", "precision": precision} for precision in floats}
+    jobs = {f"stock {precision}": {"tool": "stock", "precision": precision} for precision in precisions}
+    # A stock job without batch sizes tries several, and returns their speeds.
     trials = {name: take_turn(sys.executable, shared | job, folder) for name, job in jobs.items()}
     for name, trial in trials.items():
         jobs[name]["batch_sizes"] = {workload: int(max(rates, key=rates.get)) for workload, rates in trial.items()}
-    # Sorted pairs have little padding, so they need no trial for a batch size that keeps it down.
+    # Pairs sorted by length have little padding at any batch size, so theirs is not tuned.
     sizes = {"restaurant": 16 if on_cpu else 256}
     restaurant = {"restaurant": workloads["restaurant"]}
     sorting = {"sorted": True, "workloads": restaurant, "batch_sizes": sizes}
@@ -78,7 +85,7 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
         jobs["stock sorted fp32"] = jobs["stock fp32"] | sorting
     if args.setfit_python:
         jobs["setfit fp32"] = {"tool": "setfit", "precision": "fp32"}
-    for precision in floats:
+    for precision in precisions:
         jobs[f"tdbert {precision}"] = {"tool": "tdbert", "precision": precision, "model": args.checkpoint}
     if on_cpu and not args.only_bf16:
         export = str(tdbert.export(args.checkpoint, output_dir=folder / "export"))
@@ -148,7 +155,7 @@ def main() -> None:
     parser.add_argument("--encoder", help="What the peers load. By default the one that the checkpoint started from.")
     parser.add_argument("--setfit_python", help="The Python of a venv with setfit[absa] and spaCy's en_core_web_sm.")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="Always with restaurant.")
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS, help="restaurant always runs.")
     parser.add_argument("--whole", action="store_true", help="Use every test text of every corpus.")
     parser.add_argument("--only_bf16", action="store_true", help="Leave out fp32 and int8, which take the most time.")
     parser.add_argument("--device", default="cpu")

@@ -1,4 +1,4 @@
-"""One contender's turn, in a process of its own: `python turn.py JOB.json` replaces the job by its figures."""
+"""Time one tool in a process of its own. `python turn.py JOB.json` overwrites the file with the figures."""
 
 import json
 import re
@@ -28,7 +28,7 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 def peak_mib() -> float:
-    """Not `ru_maxrss`, which starts at the parent's."""
+    """Give this process's peak memory. `ru_maxrss` would not do, since it starts at the parent process's peak."""
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
@@ -37,14 +37,14 @@ def try_batch_sizes(score: Scorer, records: Records, sizes: Sequence[int]) -> di
     single = [{"text": text, "targets": [{"start": start, "end": end}]} for text, start, end in spans_of(records)]
     for trial in (single[: max(sizes)], single[: 2 * max(sizes)]):
         rates = {size: len(trial) / seconds_of(partial(score, trial, size)) for size in sizes}
-        sizes = sorted(rates, key=rates.__getitem__)[-3:]
+        sizes = sorted(rates, key=rates.get)[-3:]
     return rates
 
 
 def predict_seconds(job: dict[str, Any], records: Records) -> float:
     """Time a whole `tdbert.predict`, from a file to a file, less its loading and hashing of the model."""
     import tdbert
-    from tdbert.runtime import predicting as command
+    from tdbert.runtime import predicting
 
     start_up, loaded = [], []
 
@@ -52,11 +52,11 @@ def predict_seconds(job: dict[str, Any], records: Records) -> float:
         started = time.perf_counter()
         result = function(*args, **kwargs)
         start_up.append(time.perf_counter() - started)
-        loaded.append(result)  # Or freeing the model would be timed.
+        loaded.append(result)  # Keep the model alive, so that freeing it is not timed.
         return result
 
-    steps = {name: partial(timed, getattr(command, name)) for name in ("pipeline", "digest_model")}
-    with tempfile.TemporaryDirectory() as folder, patch.multiple(command, **steps):
+    steps = {name: partial(timed, getattr(predicting, name)) for name in ("pipeline", "digest_model")}
+    with tempfile.TemporaryDirectory() as folder, patch.multiple(predicting, **steps):
         file = Path(folder, "in.jsonl")
         file.write_text("".join(f"{json.dumps(record)}\n" for record in records), encoding="utf-8")
         options = {"output": Path(folder, "out.jsonl"), "precision": job["precision"], "device": job["device"]}
@@ -77,7 +77,8 @@ def take_turn(job: dict[str, Any]) -> dict[str, Any]:
     for name, records in workloads.items():
         figures[name] = len(spans_of(records)) / seconds_of(partial(score, records, job["batch_sizes"].get(name)))
         figures.setdefault("peak_mib", peak_mib())
-        if job["tool"] == "tdbert":  # The list is there to compare with `predict`, for which one workload is enough.
+        if job["tool"] == "tdbert":
+            # tdbert's figures are those of `predict`, below. One workload is enough to compare the pipeline with it.
             figures["on_a_list"] = figures[name]
             break
     if job["tool"] == "tdbert":
