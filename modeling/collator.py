@@ -66,15 +66,15 @@ class DataCollatorForTargetClassification:
 
     def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[LabelledWindow]]:
         """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
-        records = list(map(_as_seen, records))
-        all_spans = list(map(_spans_of, records))
+        records = list(map(_without_markup, records))
+        all_spans = list(map(_checked_spans, records))
         headings = [read_heading(record.get("heading")) for record in records] if self.config.headings else []
         texts = self.encoder.encode([record["text"] for record in records], all_spans, self.config.extract, headings)
         all_windows = []
         for record, spans, encoded in zip(records, all_spans, texts, strict=True):
             for target, reason in encoded.refused.items():
                 raise ValueError(
-                    f"{_name(record['text'])}, characters {spans[target][0]} to {spans[target][1]}: {reason}. "
+                    f"{_error_prefix(record['text'])}, characters {spans[target][0]} to {spans[target][1]}: {reason}. "
                     "Correct or remove the target or, if it is too long, raise max_seq_length."
                 )
             labels = self.label_ids(record)
@@ -88,8 +88,8 @@ class DataCollatorForTargetClassification:
         self, record: Mapping[str, Any], spans: list[Span], offsets: list[Span], windows: list[LabelledWindow]
     ) -> None:
         text = record["text"]
-        ignored = _spans_of({"text": text, "targets": record.get("ignored") or []})
-        # A target with both praise and blame has no label to learn, but must be found for its opinions to be.
+        ignored = _checked_spans({"text": text, "targets": record.get("ignored") or []})
+        # An ignored target has no label to learn. A model with opinions still tags it, to link its opinions to it.
         tags = tags_of(text, offsets, spans + ignored if self.config.opinions else spans, ignored)
         for span in unknown_spans(record, "targets"):
             for token in tokens_of(span, text, offsets):
@@ -98,7 +98,7 @@ class DataCollatorForTargetClassification:
             window.tags = tags[window.tagged.start : window.tagged.stop]
         if self.config.opinions:
             add_links = add_true_statements if self.config.statements else add_true_links
-            with _naming(text):
+            with _errors_in(text):
                 add_links(record, offsets, windows, self.config)
 
     def _pad(self, windows: Sequence[LabelledWindow]) -> dict[str, torch.Tensor]:
@@ -121,7 +121,7 @@ class DataCollatorForTargetClassification:
 
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:
         """Give the id of each named target's label, or -100 for a target without one."""
-        with _naming(record["text"]):
+        with _errors_in(record["text"]):
             return [label_id(target, self.config.label_names) for target in named(record["targets"])]
 
 
@@ -130,11 +130,11 @@ def _labelled(window: Window, labels: list[int]) -> LabelledWindow:
     return LabelledWindow(**parts, labels=[labels[number] for number in window.targets])
 
 
-def _as_seen(record: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Give a record without its markup, unless that is where a target lies."""
+def _without_markup(record: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Strip a record's markup. If a target or an opinion lies wholly within markup, keep the record as it is."""
     if not isinstance(record.get("text"), str) or not (seen := SeenText(record["text"])).is_changed:
         return record
-    _spans_of(record)
+    _checked_spans(record)  # Check the offsets before they are moved.
     spans = {key: seen.reveal(list(record[key])) for key in ("targets", "ignored", "unknown") if record.get(key)}
     targets = all_targets({"targets": [], **spans})
     marked = [item for target in targets for item in (target, *(target.get("opinions") or ()))]
@@ -142,7 +142,7 @@ def _as_seen(record: Mapping[str, Any]) -> Mapping[str, Any]:
     return record if is_lost else {**record, **spans, "text": seen.text}
 
 
-def _spans_of(record: Mapping[str, Any]) -> list[Span]:
+def _checked_spans(record: Mapping[str, Any]) -> list[Span]:
     if "text" not in record or "targets" not in record:
         raise ValueError(
             f"The collator needs records with `text` and `targets`, but got the keys {list(record)}. "
@@ -151,7 +151,7 @@ def _spans_of(record: Mapping[str, Any]) -> list[Span]:
     text = record["text"]
     if not isinstance(text, str):
         raise ValueError(f"A record's text is {text!r}. Make it a string, or remove the record.")
-    with _naming(text):
+    with _errors_in(text):
         check_text(text)
         check_target_count(len(record["targets"]))
         if not all(isinstance(target, Mapping) for target in record["targets"]):
@@ -160,12 +160,12 @@ def _spans_of(record: Mapping[str, Any]) -> list[Span]:
 
 
 @contextmanager
-def _naming(text: str) -> Iterator[None]:
+def _errors_in(text: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{_name(text)}: {error}") from None
+        raise ValueError(f"{_error_prefix(text)}: {error}") from None
 
 
-def _name(text: str) -> str:
+def _error_prefix(text: str) -> str:
     return f"In the text {text[:60]!r}{'...' if len(text) > 60 else ''}"

@@ -1,4 +1,4 @@
-"""What each head should give for a training record: the ids of labels, each token's tag, and the links."""
+"""The training labels of a record, for each head: label ids, a tag for each token, and the links."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -22,8 +22,8 @@ class LabelledWindow(Window):
     Attributes:
         labels: The label id of each of `targets`.
         tags: For extraction, the true tags of the `tagged` tokens.
-        opinion_tags: For opinions, those tokens' true tags as opinion words.
-        links: With those, the row's pairs and what is true of each.
+        opinion_tags: For a model with opinions, the same tokens' true tags for the opinion tagger.
+        links: For a model with opinions, the row's candidate pairs, each with its labels.
     """
 
     labels: list[int] | None = None
@@ -82,7 +82,7 @@ def add_true_statements(
                 unknown.append(span)  # It is a whole clause, and the words that tell of the event are not marked.
             elif opinion.get("implied") or "words" in layers:
                 truth = _truth_of(opinion, target, config)
-                if "implied" in layers or not config.has_layer("implied"):  # Else its events may be unmarked.
+                if "implied" in layers or not config.has_layer("implied"):  # Otherwise the flag is unreliable.
                     truth = truth._replace(is_implied=int(bool(opinion.get("implied"))))
                 truths[span][number] = _with_statement(truth, opinion, text, offsets)
     tags = _opinion_tags(tags_of(text, offsets, list(truths), unknown), layers, config)
@@ -91,7 +91,7 @@ def add_true_statements(
         window.opinion_tags, window.links = tags[window.tagged.start : window.tagged.stop], []
         for pair in candidates.pairs_in(window):
             by_target = truths[pair.span]
-            # An opinion whose target is missed is given without one, so the pair with none learns its label too.
+            # If the tagger misses a target, its opinion is output without one. So that pair learns the label too.
             unlinked = next(iter(by_target.values()))._replace(is_linked=0) if pair.target is None else UNLINKED
             window.links.append((pair.columns, by_target.get(pair.target, unlinked)))
 
@@ -103,10 +103,10 @@ def add_true_links(
     text, layers = record["text"], set(filter(config.has_layer, layers_of(record)))
     clauses = clauses_of(text) if "implied" in layers else []
     targets: dict[Span, int] = {}
-    # What is true, by target, span and whether that is a clause. A clause is linked if it holds
-    # any opinion of the target, so that it can stand in where the words are not found.
-    stated: dict[tuple[int | None, Span, bool], list[TruthColumns[int]]] = defaultdict(list)
-    standing_in: dict[tuple[int | None, Span, bool], list[TruthColumns[int]]] = defaultdict(list)
+    # Both are keyed by (target, span, whether the span is a clause). `annotated` has the record's own opinions.
+    # `fallbacks` has the clause around each explicit one, which the model can give if its tagger misses the words.
+    annotated: dict[tuple[int | None, Span, bool], list[TruthColumns[int]]] = defaultdict(list)
+    fallbacks: dict[tuple[int | None, Span, bool], list[TruthColumns[int]]] = defaultdict(list)
     for target in all_targets(record):
         is_named = target.get("start") is not None
         number = targets.setdefault(span_of(target), len(targets)) if is_named else None
@@ -114,32 +114,36 @@ def add_true_links(
             span = check_span(text, opinion.get("start"), opinion.get("end"), opinion.get("text"))
             truth = _truth_of(opinion, target, config)
             if not opinion.get("implied"):
-                stated[number, span, False].append(truth)
+                annotated[number, span, False].append(truth)
             if clauses:
                 clause = clauses[clause_at(clauses, target["start"] if is_named else sum(span) // 2)]
-                (stated if opinion.get("implied") else standing_in)[number, clause, True].append(truth)
-    words = list(dict.fromkeys(span for _, span, is_clause in stated if not is_clause)) if "words" in layers else []
+                if opinion.get("implied"):
+                    annotated[number, clause, True].append(truth)
+                else:
+                    fallbacks[number, clause, True].append(truth)
+    words = list(dict.fromkeys(span for _, span, is_clause in annotated if not is_clause)) if "words" in layers else []
 
     tags = _opinion_tags(tags_of(text, offsets, words, unknown_spans(record, "words")), layers, config)
     unnamed = [UNNAMED] if config.has_layer("unnamed") else []
     if "unnamed" in layers:
         unnamed.append(UNNAMED_IMPLIED)
     candidates = Candidates(offsets, list(targets), words, clauses, unnamed)
-    # A corpus does not say which clause such an opinion is in, so the others may not be free of it.
-    is_vague = any(target is None and is_clause for target, _, is_clause in stated)
-    is_vague &= EXACT_CLAUSES not in layers_of(record)
+    # Most corpora do not say which clause holds an implied opinion without a target. The other clauses then cannot
+    # serve as negative examples.
+    has_unnamed_implied = any(target is None and is_clause for target, _, is_clause in annotated)
+    clause_is_guessed = has_unnamed_implied and EXACT_CLAUSES not in layers_of(record)
     for window in windows:
         window.opinion_tags, window.links = tags[window.tagged.start : window.tagged.stop], []
         for pair in candidates.pairs_in(window):
             key = pair.target, pair.span, pair.is_implied
-            if true := stated.get(key) or standing_in.get(key):
+            if true := annotated.get(key) or fallbacks.get(key):
                 window.links += [(pair.columns, truth) for truth in dict.fromkeys(true)]
-            elif not (is_vague and pair.columns.relation == UNNAMED_IMPLIED):
+            elif not (clause_is_guessed and pair.columns.relation == UNNAMED_IMPLIED):
                 window.links.append((pair.columns, UNLINKED))
 
 
 def _opinion_tags(tags: list[int], layers: Collection[str], config: TargetDependentConfig) -> list[int]:
-    """Where only the opinions of named targets are marked, any other word may be one that names none."""
+    """Mask untagged tokens out of the loss if the record may hold opinion words that its corpus does not annotate."""
     if "words" not in layers or (config.has_layer("unnamed") and "unnamed" not in layers):
         return [NO_LABEL if tag == OUTSIDE else tag for tag in tags]
     return tags
@@ -168,11 +172,10 @@ def _with_statement(
     start, end = check_span(text, statement.get("start"), statement.get("end"))
     if start > opinion["start"] or end < opinion["end"]:
         raise ValueError(f"the statement {text[start:end][:60]!r} does not hold its opinion's words. Widen it.")
-    (first, stop), (words_first, words_stop) = (
-        token_range((start, end), offsets),
-        token_range(span_of(opinion), offsets),
+    first, stop = token_range((start, end), offsets)
+    words_first, words_stop = token_range(span_of(opinion), offsets)
+    before, after = words_first - first, stop - words_stop
+    return truth._replace(
+        tokens_before=before if before < STATEMENT_REACH else NO_LABEL,
+        tokens_after=after if after < STATEMENT_REACH else NO_LABEL,
     )
-    before, after = (
-        count if count < STATEMENT_REACH else NO_LABEL for count in (words_first - first, stop - words_stop)
-    )
-    return truth._replace(tokens_before=before, tokens_after=after)

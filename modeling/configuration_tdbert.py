@@ -7,7 +7,7 @@ from transformers import AutoConfig, PreTrainedConfig
 FORMAT_VERSION = 3
 LABELS = ("negative", "neutral", "positive", "conflict")
 NO_LABEL = -100
-# What a corpus may mark of opinions: their words, those that name no target, and those that no words carry.
+# Annotation layers that a corpus may have: opinion words, opinions with no target, and opinions with no such words.
 OPINION_LAYERS = ("words", "unnamed", "implied")
 # A specific opinion names a part, a quality or an event. A verdict judges the whole. A request asks for a change.
 KINDS = ("specific", "verdict", "request")
@@ -16,7 +16,7 @@ HUB_TASK = "text-classification"
 
 
 class _OneTask(dict[str, object]):
-    """A checkpoint's one pipeline, which answers to `HUB_TASK` too. With two entries, a task would have to be named."""
+    """`custom_pipelines`, with `HUB_TASK` as an alias. A real second entry would make `pipeline` demand a task."""
 
     def __contains__(self, task: object) -> bool:
         return task == HUB_TASK or super().__contains__(task)
@@ -41,16 +41,16 @@ class TargetDependentConfig(PreTrainedConfig):
         extract: Whether the model also finds targets, with a tagging head on the same encoder pass.
         temperature: What the logits are divided by, so that scores are probabilities. It changes no label.
         opinions: Whether the model also finds opinions and links them to targets. It then extracts too.
-        opinion_layers: What it has learnt of opinions: "words", "unnamed" and "implied", by default all.
+        opinion_layers: The annotation layers that it was trained on: "words", "unnamed" and "implied", by default all.
         categories: The names that it chooses from for each link, if any.
         kinds: Whether it gives each opinion one of `KINDS`.
         statements: Whether it finds each opinion's statement. It then tags events as it does opinion words.
         headings: Whether it reads the heading that a text answers, as context.
         opinion_temperature: The same as `temperature`, for links and their labels.
-        presence_calibration: With statements, the slope and intercept for the logit of an opinion's being there.
-        link_threshold: An opinion is given if the probability that it is there and has its label is above this.
-        complaint_threshold: Without statements, a negative clause need only be above this, if it is set.
-        needs_opinion: Whether a word with no opinion linked to it is no target, unless it is neutral or was given.
+        presence_calibration: With statements, the Platt scaling (slope, intercept) of the opinion tagger's confidence.
+        link_threshold: An opinion is kept if the probability that it exists and has its label is above this.
+        complaint_threshold: Without statements, an optional lower threshold for implied negative opinions.
+        needs_opinion: Whether to drop an extracted target that has no linked opinion, unless it is neutral.
         window_step: How far apart a long text's windows start, as a share of a window.
         passage_length: If set, a text with more characters is cut at sentence ends, and each passage is read alone.
         names_symbols: Whether an emoji that the vocabulary lacks is read as its Unicode name.

@@ -15,7 +15,7 @@ _HYPHENS = "-\u2010\u2011"
 
 
 class LabelFields(TypedDict):
-    """What the model tells of a target or an opinion, besides where it is."""
+    """The predicted fields of a target or an opinion, other than its span."""
 
     label: str
     score: float
@@ -28,7 +28,7 @@ class LabelFields(TypedDict):
 
 
 def probabilities_of(logits: torch.Tensor) -> torch.Tensor:
-    """Softmax over the last axis. torch's own wakes its threads, which then spin on cores that ONNX Runtime needs."""
+    """Softmax over the last axis, by hand: `torch.softmax` wakes threads that spin on cores ONNX Runtime needs."""
     logits = logits.float()
     weights = (logits - logits.amax(-1, keepdim=True)).exp()
     if weights.isnan().any():
@@ -59,7 +59,7 @@ def best_labels(
 def best_tags(tag_logits: torch.Tensor, threshold: float = 0.5) -> torch.Tensor:
     """From `[rows, tokens, 3]` to a tag for each token.
 
-    Not a plain argmax: a token that is probably in a target must not be lost because it may or may not be the first.
+    Not a plain argmax, which would lose a likely token whose probability is split between BEGIN and INSIDE.
     """
     probabilities = probabilities_of(tag_logits)
     within = torch.where(probabilities[..., BEGIN] >= probabilities[..., INSIDE], BEGIN, INSIDE)
@@ -67,7 +67,7 @@ def best_tags(tag_logits: torch.Tensor, threshold: float = 0.5) -> torch.Tensor:
 
 
 def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool = False) -> list[Span]:
-    """Give the tagged spans, in order. They hold whole words, each word going by its first token, on one line."""
+    """Give the tagged spans, in order: whole words, within one line. A word takes the tag of its first token."""
     spans: list[Span] = []
     for (start, end), tag in zip(offsets, tags, strict=True):
         if tag == OUTSIDE or not (piece := text[start:end].lstrip()):
@@ -112,7 +112,7 @@ def _joins_words(text: str, offset: int) -> bool:
 
 
 def word_edge(text: str, offset: int, direction: int) -> int:
-    """Move an offset that is within a word to its start, with -1, or to its end."""
+    """Move an offset that is within a word to the word's start (`direction` -1) or its end (1)."""
     while not is_word_edge(text, offset):
         offset += direction
     return offset

@@ -16,12 +16,12 @@ from .heads import LinkLogits
 from .pairs import Pair
 from .predictions import FoundOpinion, Prediction, Span, span_of
 
-# With no more, a clause only names what its emoji is about.
+# A clause with at most this many letters only names the subject of its emoji, so it does not replace the emoji.
 _FEW_LETTERS = 15
 
 
 class Link(NamedTuple):
-    """A pair that is linked, the logit of that, and the fields of its opinion."""
+    """A linked pair, with its link logit and the fields of its opinion."""
 
     pair: Pair
     logit: float
@@ -47,7 +47,7 @@ def links_of(
 
 
 def add_category_and_kind(fields: LabelFields, logits: LinkLogits, pair: int, config: TargetDependentConfig) -> None:
-    """Add those that the model has to the fields of the pair with this number. A request is always negative."""
+    """Add a pair's category and kind to its fields, if the model predicts them. A request is always negative."""
     if config.categories:
         fields["category"] = config.categories[int(logits.categories[pair].argmax())]
     if config.kinds:
@@ -58,42 +58,41 @@ def add_category_and_kind(fields: LabelFields, logits: LinkLogits, pair: int, co
 
 
 def opinions_of(text: str, links: list[Link], clauses: list[Span]) -> dict[int | None, list[FoundOpinion]]:
-    """Settle a text's links into the opinions of each target, and of none, in the order of the text.
+    """Group a text's links into opinions by target number, in text order. The key `None` is for those with no target.
 
-    Words go to named targets or to none, whichever is likelier. A clause counts only if it praises or complains, and
-    says what no words that were found say. An emoji does not say why, so it gives way to a clause that may.
+    Opinion words go to named targets or to `None`, whichever is likelier. A clause is kept only if it is not neutral
+    and repeats no opinion words. A kept clause replaces an emoji in it with the same label, since it may say why.
     """
     links = sorted(links, key=lambda link: link.pair.target is None)
     words = [link for link in links if not link.pair.is_implied]
     unnamed_logits = {link.pair.span: link.logit for link in words if link.pair.target is None}
     opinions: dict[int | None, list[FoundOpinion]] = defaultdict(list)
-    emoji: dict[tuple[int | None, Span | None, str], list[FoundOpinion]] = defaultdict(
-        list
-    )  # By target, clause, label.
+    # By target, clause and label.
+    emoji: dict[tuple[int | None, Span | None, str], list[FoundOpinion]] = defaultdict(list)
     taken: set[Span] = set()
-    # The labels and categories in each clause. A named target is held only to what does not depend on the others.
-    said_of_named: dict[Span, set[tuple[str, str | None]]] = defaultdict(set)
-    said_of_none: dict[Span, set[tuple[str, str | None]]] = defaultdict(set)
+    # Each clause's (label, category) pairs. They are kept apart so that no named target's result depends on another's.
+    named_labels: dict[Span, set[tuple[str, str | None]]] = defaultdict(set)
+    unnamed_labels: dict[Span, set[tuple[str, str | None]]] = defaultdict(set)
     for (target, span, _), logit, fields in words:
         clause = clauses[clause_at(clauses, span[0])] if clauses else None
-        may_give_way = clause is not None and _letters(text, span) == 0 and _letters(text, clause) > _FEW_LETTERS
+        is_replaceable = clause is not None and _letters(text, span) == 0 and _letters(text, clause) > _FEW_LETTERS
         is_likeliest = span not in taken if target is None else logit > unnamed_logits.get(span, -math.inf)
         if is_likeliest:
             taken.add(span)
-            kept = emoji[target, clause, fields["label"]] if may_give_way else opinions[target]
+            kept = emoji[target, clause, fields["label"]] if is_replaceable else opinions[target]
             kept.append(found_opinion(text, span, fields))
-        if clause and not may_give_way:
-            said = said_of_none if target is None else said_of_named
-            said[clause].add((fields["label"], fields.get("category")))
+        if clause and not is_replaceable:
+            labels = unnamed_labels if target is None else named_labels
+            labels[clause].add((fields["label"], fields.get("category")))
     for (target, clause, _), _, fields in (link for link in links if link.pair.is_implied):
         meaning = fields["label"], fields.get("category")
         if target is None:
-            repeats = meaning in said_of_named[clause] or bool(said_of_none[clause])
+            repeats = meaning in named_labels[clause] or bool(unnamed_labels[clause])
         else:
-            repeats = target in opinions or meaning in said_of_none[clause]
+            repeats = target in opinions or meaning in unnamed_labels[clause]
         if not repeats and fields["label"] != "neutral":
             opinions[target].append(found_opinion(text, clause, fields) | {"implied": True})
-            said_of_named[clause].add(meaning)
+            named_labels[clause].add(meaning)
             emoji[target, clause, fields["label"]] = emoji[None, clause, fields["label"]] = []
     for (target, _, _), left in emoji.items():
         opinions[target] += left
@@ -101,13 +100,13 @@ def opinions_of(text: str, links: list[Link], clauses: list[Span]) -> dict[int |
 
 
 def as_prediction(opinion: FoundOpinion) -> Prediction:
-    """Give the prediction that holds an opinion which names no target."""
+    """Wrap an opinion that has no target in a prediction."""
     label = {name: value for name, value in opinion.items() if name in ("label", "score", "scores", "doubtful")}
     return {"target": None, "start": None, "end": None, **label, "opinions": [opinion]}  # type: ignore[typeddict-item]
 
 
 def with_opinions(predictions: list[Prediction]) -> list[Prediction]:
-    """Leave out what was found to be praised or blamed with no opinion to show for it. Most of that is no target."""
+    """Drop extracted targets that are not neutral and have no linked opinion. Most are false positives."""
     return [item for item in predictions if item["opinions"] or item["label"] in (None, "neutral")]
 
 

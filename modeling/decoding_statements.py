@@ -14,7 +14,7 @@ from .pipeline_inputs import Options
 from .predictions import Extent, FoundOpinion, span_of
 from .windows import Window, token_range
 
-# A token that is this likely to be in an opinion is tagged. The span's score then decides whether it is given.
+# A token that is this likely to be in an opinion is tagged. The span's score then decides whether it is kept.
 TAG_THRESHOLD = 0.3
 
 
@@ -59,7 +59,7 @@ def statement_opinions(text: str, links: list[Link]) -> dict[int | None, list[Fo
 
 
 def _peak(pair: Pair, passage: Passage) -> float:
-    """An opinion is there if any of its tokens is in one. Where it begins and ends may be far less sure."""
+    """Give the highest probability among a span's tokens. The tagger may be sure of an opinion but not its edges."""
     return max(passage.presence[slice(*token_range(pair.span, passage.offsets))])
 
 

@@ -10,14 +10,14 @@ from torch import Tensor
 from .heads import BEGIN, OUTSIDE
 from .pairs import IMPLIED, PAIR_WIDTH, REACH, UNLINKED, UNNAMED, UNNAMED_IMPLIED, PairColumns, Tokens, relation_of
 
-# Of each kind, in a row. An untrained tagger finds spans everywhere.
+# The limit for each tagger, in each row. An untrained tagger finds spans everywhere.
 _MAX_WRONG_SPANS = 4
 
 
 def with_hard_negatives(
     links: Tensor, target_tags: tuple[Tensor, Tensor], word_tags: tuple[Tensor, Tensor], has_unnamed: bool
 ) -> Tensor:
-    """Add the pairs of spans that have just been found wrongly. Each of the tags is their logits and the true ones."""
+    """Add unlinked pairs for the taggers' false positives. `target_tags` and `word_tags` are (logits, true tags)."""
     targets, words = _spans(*target_tags), _spans(*word_tags)
     clauses: dict[int, set[Tokens]] = defaultdict(set)
     for pair in (PairColumns[int](*cells) for cells in links[:, :PAIR_WIDTH].tolist()):
@@ -37,7 +37,7 @@ def with_hard_negatives(
 
 
 def _spans(logits: Tensor, tags: Tensor) -> Iterator[tuple[list[Tokens], list[Tokens]]]:
-    """Give each row's true spans and wrong ones. One with the wrong edges is not wrong: a user may well give it."""
+    """Give each row's true spans and false positives. A near miss does not count, since a user may well pass one."""
     for predicted, true in zip(logits.argmax(-1).tolist(), tags.tolist(), strict=True):
         wrong = [(first, stop) for first, stop in _runs(predicted) if set(true[first:stop]) == {OUTSIDE}]
         yield _runs(true), wrong[:_MAX_WRONG_SPANS]
@@ -47,6 +47,8 @@ def _runs(tags: list[int]) -> list[Tokens]:
     runs: list[Tokens] = []
     for position, tag in enumerate(tags):
         if tag > OUTSIDE:
-            goes_on = tag != BEGIN and runs and runs[-1][1] == position
-            runs.append((runs.pop()[0] if goes_on else position, position + 1))
+            if tag != BEGIN and runs and runs[-1][1] == position:
+                runs[-1] = runs[-1][0], position + 1
+            else:
+                runs.append((position, position + 1))
     return runs

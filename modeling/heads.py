@@ -58,8 +58,8 @@ class LinkLogits(NamedTuple):
 class StatementHead(nn.Module):
     """Tells whether a pair's opinion is implied, and where its statement ends.
 
-    It steps outwards from the opinion's words, and asks at each token whether the statement stops there. So the nearest
-    good edge wins, and what lies beyond it has no say.
+    It steps outwards from the opinion's words, and predicts at each token whether the statement stops there, as in a
+    discrete hazard model. So the nearest likely edge wins, whatever the tokens beyond it are.
     """
 
     def __init__(self, hidden_size: int) -> None:
@@ -87,7 +87,7 @@ class StatementHead(nn.Module):
         features = features + self.pair(vectors).view(-1, 2, 1, _EDGE_WIDTH)
         features = features + self.distance.weight.view(2, STATEMENT_REACH, _EDGE_WIDTH) + self.place(place)
         stops = self.stops(features.relu())[..., 0].float()
-        # A step's log-probability is that of passing it and all before it, with its own passing turned into a stop.
+        # log P(length = k) = log sigmoid(stops[k]) + the sum of log sigmoid(-stops[j]) over j < k.
         lengths = stops - nn.functional.softplus(stops).cumsum(-1)
         return torch.cat([self.implied(vectors).float(), lengths.flatten(1)], dim=1)
 
@@ -102,7 +102,7 @@ class OpinionHead(nn.Module):
         self.target = nn.Linear(3 * hidden_size, _WIDTH)
         self.opinion = nn.Linear(3 * hidden_size, _WIDTH)
         self.between = nn.Linear(hidden_size, _WIDTH)
-        # The pair's relation, under the name that checkpoints store. It is an unnamed target's whole vector.
+        # Embeds `PairColumns.relation`, not `KINDS`: checkpoints store this name. An unnamed target gets only this.
         self.kind = nn.Embedding(RELATIONS, _WIDTH)
         self.mix = nn.Linear(4 * _WIDTH, _WIDTH)
         self.dropout = nn.Dropout(config.classifier_dropout)
@@ -144,7 +144,7 @@ class OpinionHead(nn.Module):
         return torch.cat(logits, dim=1)
 
     def loss(self, hidden_states: Tensor, links: Tensor) -> Tensor:
-        """Add up the losses of the links, and of all that is known of their opinions."""
+        """Add up the link loss and the losses of the opinion's fields. A field that is -100 is masked out."""
         truth = TruthColumns(*links[:, PAIR_WIDTH:].unbind(1))
         logits = LinkLogits.split(self(hidden_states, links[:, :PAIR_WIDTH]), self.config)
         is_linked = truth.is_linked[:, None].float()

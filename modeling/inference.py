@@ -24,8 +24,8 @@ _TAG_LOGITS = {"tag_logits", "opinion_tag_logits"}
 class Inference:
     """One block of inputs, which is tokenised at once.
 
-    A passage that fits in a window takes one pass of the encoder. A longer one is tagged first, since a span may lie
-    across a seam, and is labelled in a second pass, since keeping every window's vectors would take too much memory.
+    A passage that fits in a window takes one pass of the encoder. A longer one is tagged first, since a span may cross
+    two windows, and is labelled in a second pass, since keeping every window's vectors would take too much memory.
     """
 
     def __init__(self, model: TargetDependentNetwork, encoder: WindowEncoder, block: Block, options: Options) -> None:
@@ -47,7 +47,7 @@ class Inference:
         self.for_each_batch(self._tag_rows, self._tag)
 
     def second_pass(self) -> None:
-        """Label and link the long passages, give the reason for any target without a label, and settle opinions."""
+        """Label and link the long passages, give the reason for any target without a label, and add opinions."""
         for passage in self._to_tag:
             if passage.is_long:
                 self._read_tags(passage)
@@ -60,7 +60,7 @@ class Inference:
                 self.add_opinions(passage)
 
     def for_each_batch(self, rows: list[tuple], work: Callable[[list], None]) -> None:
-        """Do some work on batches of rows of like length. A CPU is fastest with small ones, and a GPU with large."""
+        """Call `work` on batches of rows of similar length. A CPU is fastest with small ones, and a GPU with large."""
         tokens = 512 if self.model.device.type == "cpu" else 16_384
         rows = sorted(rows, key=lambda row: -len(row[0]))
         while rows:
@@ -100,7 +100,7 @@ class Inference:
 
     @torch.no_grad()
     def _tag(self, batch: Rows) -> None:
-        """Tag each row. What a short passage's tags show is labelled and linked at once, from the same vectors."""
+        """Tag each row. A short passage's spans are also labelled and linked here, from the same hidden states."""
         inputs = self.encoder.pad([window for window, _ in batch])
         del inputs["target_mask"]
         outputs = self.run_model(inputs)
@@ -125,12 +125,10 @@ class Inference:
         if passage.given is None:
             passage.targets = unscored(text, spans_of(text, offsets, passage.tags["tag_logits"]))
         if config.opinions:
-            tags = passage.tags["opinion_tag_logits"]
-            words = (
-                spans_of(text, offsets, tags, opinions=True) if config.has_layer("words") or config.statements else []
-            )
+            tags_words = config.has_layer("words") or config.statements
+            words = spans_of(text, offsets, passage.tags["opinion_tag_logits"], opinions=True) if tags_words else []
             clauses = clauses_of(text) if config.has_layer("implied") and not config.statements else []
-            # Words are tried with no target even beside given ones, which must not take what names none.
+            # Words are also paired with no target when targets are given, or those would take unnamed opinions.
             relations = [UNNAMED, UNNAMED_IMPLIED] if passage.given is None else [UNNAMED]
             unnamed = relations if config.has_layer("unnamed") else []
             passage.candidates = Candidates(offsets, list(map(span_of, passage.targets)), words, clauses, unnamed)
@@ -172,8 +170,8 @@ class Inference:
                     passage.targets[target]["window"] = {"start": window.extent[0], "end": window.extent[1]}
 
     def add_opinions(self, passage: Passage) -> None:
-        """Give each prediction its opinions and, if the targets were found, add one for each that names none."""
-        links = [link for link in passage.links if _counts(link, passage.targets)]
+        """Give each prediction its opinions and, if targets were extracted, add one for each opinion without any."""
+        links = [link for link in passage.links if _is_allowed(link, passage.targets)]
         if self.config.statements:
             opinions = statement_opinions(passage.text, links)
         else:
@@ -196,12 +194,12 @@ def _keep_tagged(values: torch.Tensor, batch: Rows, by_token: list[list]) -> Non
 
 
 def _pairs(batch: Rows) -> list[Pair]:
-    rows = enumerate(batch)
-    return [pair for row, (window, text) in rows if text.candidates for pair in text.candidates.pairs_in(window, row)]
+    rows = [(row, window, passage.candidates) for row, (window, passage) in enumerate(batch)]
+    return [pair for row, window, candidates in rows if candidates for pair in candidates.pairs_in(window, row)]
 
 
-def _counts(link: Link, targets: list[Prediction]) -> bool:
-    """A target without a label has no opinion. A neutral one stands in narration, so its clause implies none."""
+def _is_allowed(link: Link, targets: list[Prediction]) -> bool:
+    """An unscored target gets no opinion. A neutral one gets no implied opinion, since its clause only narrates."""
     if link.pair.target is None:
         return True
     label = targets[link.pair.target]["label"]

@@ -20,7 +20,7 @@ _ATTRIBUTES = r"""(?:\s++(?:[\w:-]++\s*+=\s*+(?:"[^"<]*+"|'[^'<]*+'|[^\s"'<>]++)
 _MARKUP = re.compile(
     rf"(?P<breaking></?(?:{_BREAKING}){_ATTRIBUTES})|</?(?:{_INLINE}){_ATTRIBUTES}"
     r"|<!--[^<>]*+(?<=--)>|<!-*+\[(?:if |endif)[^<>]*+>"
-    r"|(?P<halves>&#(5[56]\d{3}|xd[89ab][\da-f]{2});&#(5[67]\d{3}|xd[c-f][\da-f]{2});)"
+    r"|(?P<surrogates>&#(5[56]\d{3}|xd[89ab][\da-f]{2});&#(5[67]\d{3}|xd[c-f][\da-f]{2});)"
     r"|<(?P<hidden>script|style)\b[^<>]*+>[^<]*+</(?P=hidden)>"
     r"|&(?:amp;)*(?P<entity>#\d{1,7}|#x[\da-f]{1,6}|[a-z][a-z\d]{1,31});",
     re.IGNORECASE | re.ASCII,
@@ -38,7 +38,7 @@ class SeenText(RewrittenText):
 def find_markup(text: str) -> Iterator[Replacement]:
     """Find the HTML tags and entities, each with what a browser shows for it."""
     for match in _MARKUP.finditer(text) if "&" in text or "<" in text else ():
-        shown = _character(match) if match["entity"] or match["halves"] else "\n" if match["breaking"] else ""
+        shown = _character(match) if match["entity"] or match["surrogates"] else "\n" if match["breaking"] else ""
         if shown != match[0]:
             yield Replacement(*match.span(), shown)
 
@@ -51,13 +51,13 @@ def find_mojibake(text: str, offset: int = 0) -> Iterator[Replacement]:
     fixed = ftfy.fix_encoding(text, restore_byte_a0=False, replace_lossy_sequences=False)
     if fixed == text:
         return
-    if _NOT_ASCII.split(fixed) != _NOT_ASCII.split(text):  # It took a space for a lost byte.
+    if _NOT_ASCII.split(fixed) != _NOT_ASCII.split(text):  # ftfy read a space as a lost byte: go word by word.
         for word in re.finditer("[^ ]+", text) if " " in text else ():
             yield from find_mojibake(word[0], word.start())
         return
     for run, repaired in zip(_NOT_ASCII.finditer(text), _NOT_ASCII.findall(fixed), strict=True):
         start, end = offset + run.start(), offset + run.end()
-        # Garbled once, a character became one for each of its bytes.
+        # A character that was garbled only once became one character for each of its UTF-8 bytes.
         edges = list(accumulate((len(letter.encode(errors="replace")) for letter in repaired), initial=start))
         if edges[-1] == end:
             yield from (Replacement(*span, letter) for span, letter in zip(pairwise(edges), repaired, strict=True))
@@ -67,7 +67,7 @@ def find_mojibake(text: str, offset: int = 0) -> Iterator[Replacement]:
 
 def _character(match: re.Match[str]) -> str:
     """Read an entity, also one that was escaped again. `unescape` alone would take "&copyright;" for "©right;"."""
-    if match["halves"]:  # An emoji, as JavaScript stores it.
+    if match["surrogates"]:  # An emoji as a UTF-16 pair, as JavaScript stores it.
         units = (int(code[1:], 16) if code[0] in "xX" else int(code) for code in re.findall(r"#(\w+)", match[0]))
         return "".join(map(chr, units)).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     name = match["entity"]

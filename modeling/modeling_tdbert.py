@@ -28,9 +28,9 @@ class TargetDependentModel(TargetDependentNetwork):
     variant: ClassVar[str]  # Its name in configs and flags.
     title: ClassVar[str]  # Its name on cards.
     asks_question: ClassVar[bool] = False
-    hub_options: Mapping[str, str] = {}  # Those that it was loaded with, which find its tokenizer too.
+    hub_options: Mapping[str, str] = {}  # Those given to `from_pretrained`, kept to load the tokenizer later.
     loaded_vocab_size: int | None = None
-    writes_gitignore = True  # Whether saving guards against the uploads of a plain `Trainer`.
+    writes_gitignore = True  # Whether saving writes a .gitignore. See `_ignore_pickles`.
     _auto_class: str | None = "AutoModel"  # type: ignore[assignment]
 
     @classmethod
@@ -38,9 +38,9 @@ class TargetDependentModel(TargetDependentNetwork):
         """Load a whole checkpoint, in float32 unless `dtype` names another type."""
         name, config = pretrained_model_name_or_path, kwargs.get("config")
         if kwargs.get("trust_remote_code") and config and getattr(config, "variant", cls.variant) != cls.variant:
-            # For folders of the same name, `AutoModel` keeps to the first class that it met.
-            right: Any = get_class_from_dynamic_module(config.auto_map["AutoModel"], name)
-            return right.from_pretrained(name, *args, **kwargs)
+            # `AutoModel` caches remote classes by folder name, so it may have picked another checkpoint's variant.
+            model_class: Any = get_class_from_dynamic_module(config.auto_map["AutoModel"], name)
+            return model_class.from_pretrained(name, *args, **kwargs)
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32
         loaded: Any = super().from_pretrained(name, *args, **{**kwargs, "output_loading_info": True})
@@ -78,7 +78,7 @@ class TargetDependentModel(TargetDependentNetwork):
                 raise ValueError("The vocabulary has been resized. Pass its tokenizer, as in tokenizer=tokenizer.")
             loading = {"config": self.config, "token": token, "trust_remote_code": False, **self.hub_options}
             tokenizer = AutoTokenizer.from_pretrained(self.name_or_path, **loading)
-        if len(tokenizer) <= len(tokenizer.all_special_ids):  # What transformers may make where there are no files.
+        if len(tokenizer) <= len(tokenizer.all_special_ids):  # Without files, transformers may make an empty one.
             raise ValueError('The checkpoint has no tokenizer. Pass it: push_to_hub("name", tokenizer=tokenizer).')
         repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
         if private and not api.repo_info(repo_id).private:  # The Hub ignores `private` for a repository that exists.

@@ -102,7 +102,7 @@ class TargetDependentNetwork(PreTrainedModel):
         """
         if target_mask is None and (self.tagger is None or labels is not None):
             raise ValueError("The batch has no `target_mask`. Make it with DataCollatorForTargetClassification.")
-        # Only a collator without a config sends this, and it asks no question and makes no tags.
+        # A collator made without a config sets this flag. Its batches have no questions and no tags.
         if kwargs.pop("assumes_defaults", None) is not None and (self.config.asks_question or self.config.extract):
             raise ValueError("Give the collator the model's config, as its second argument.")
         if token_type_ids is not None:
@@ -129,12 +129,12 @@ class TargetDependentNetwork(PreTrainedModel):
                 links = self.links_to_learn(links, outputs, tags, opinion_tags)
                 total = total + summed_loss(outputs["opinion_tag_logits"], opinion_tags)
                 total = total + self.linker.loss(states, links)
-        # Every head's loss is over this count, the only one that `Trainer` sums across batches and processes.
+        # Every head's loss is divided by this count, the only one that `Trainer` sums across batches and processes.
         count = (labels != NO_LABEL).sum() if num_items_in_batch is None else num_items_in_batch
         return TargetClassifierOutput(loss=total / torch.as_tensor(count).clamp(min=1), logits=logits, **outputs)
 
     def links_to_learn(self, links: Tensor, outputs: dict[str, Tensor], tags: Tensor, opinion_tags: Tensor) -> Tensor:
-        """Give a batch's links. In tdbert, those of `hard_negatives.py` are added."""
+        """Give the links to train on. The tdbert package overrides this to add hard negatives."""
         return links
 
     def resize_token_embeddings(self, *args: object, **kwargs: object) -> nn.Embedding:

@@ -11,9 +11,10 @@ from .configuration_tdbert import NO_LABEL
 from .predictions import Span
 from .windows import Window, token_range
 
-# A target is tried with this many of the nearest opinions, up to this many tokens away, so pairs grow with the text.
+# A target is paired with at most NEAREST opinions, up to REACH tokens away, so the number of pairs grows linearly.
 NEAREST, REACH = 16, 64
-# How a pair is related. Those after these are a named target with opinion words, by their side and their distance.
+# Relation ids: words with no target, a clause with no target, and a target with its clause. Higher ids are a target
+# with opinion words: one id for overlapping spans, and then one for each side and each distance bucket in `_GAPS`.
 UNNAMED, UNNAMED_IMPLIED, IMPLIED = range(3)
 _GAPS = (0, 1, 2, 3, 4, 6, 9, 14, 22, 36)
 RELATIONS = 4 + 2 * len(_GAPS)
@@ -78,7 +79,7 @@ class Candidates:
         self.clauses = [(token_range(span, offsets), span) for span in clauses]
 
     def pairs_in(self, window: Window, row: int = 0) -> Iterator[Pair]:
-        """Give the pairs that start among the tokens which this window tags. A target's do not depend on the others."""
+        """Give the pairs that start in this window's `tagged` tokens. No target's pairs depend on other targets."""
         size, shift = len(window) - window.heading_length, window.shift
 
         def tagged(items: Sequence[tuple]) -> Sequence[tuple]:

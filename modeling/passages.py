@@ -68,7 +68,7 @@ def _shifted(predictions: list[Prediction], shift: int, text: str) -> list[Predi
 
 
 def _parts_of(text: str, given: list[Prediction] | None, length: int) -> dict[Span, list[int]]:
-    """Give each passage that is needed, with the places of its targets among those given. They do not move the cuts."""
+    """Map each needed passage's span to the indices of its targets in `given`. Targets do not affect the cuts."""
     edges = [*passage_starts(text, length), len(text)]
     if given is None:
         return {span: [] for span in pairwise(edges)}
@@ -78,7 +78,7 @@ def _parts_of(text: str, given: list[Prediction] | None, length: int) -> dict[Sp
             parts[0, 0].append(place)
             continue
         first, stop = bisect_right(edges, item["start"]) - 1, bisect_right(edges, max(item["start"], item["end"] - 1))
-        stop = min(stop, len(edges) - 1)  # One that was all markup may be empty, and at the very end.
-        # A target across a cut is read in both passages. Longer ones share one copy of the whole text.
+        stop = min(stop, len(edges) - 1)  # A target that was all markup is empty, and may be at the very end.
+        # A target across a cut gets both passages, joined. Targets across several cuts share the whole text.
         parts[(edges[first], edges[stop]) if stop - first <= 2 else (0, len(text))].append(place)
     return parts

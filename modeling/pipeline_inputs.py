@@ -9,7 +9,7 @@ from .headings import read_heading
 from .predictions import Prediction, Span, is_unnamed
 from .spans import check_span, check_target_count, check_text, find_mentions
 
-# How far to read ahead, to find rows of like length.
+# How far to read ahead, to find rows of similar length.
 _BLOCK_TEXTS = 1024
 _BLOCK_CHARACTERS = 1_000_000
 _BLOCK_TARGETS = 10_000
@@ -131,7 +131,7 @@ def _heading_of(item: object, default: str | None) -> str | None:
 def _mentions(text: str, target: object) -> list[Prediction]:
     typed, start, end = target, None, None
     if isinstance(target, Mapping):
-        if _is_missing(target.get("target")) and is_unnamed(target):  # A record's: there is nothing to score.
+        if _is_missing(target.get("target")) and is_unnamed(target):  # It only holds opinions: nothing to score.
             return []
         typed, start, end = (target.get(key) for key in ("target", "start", "end"))
     if start is not None or end is not None:
@@ -145,5 +145,5 @@ def _mentions(text: str, target: object) -> list[Prediction]:
 
 
 def _is_missing(value: object) -> bool:
-    """None, NaN or pandas' NA, which is known by name because checkpoints run without pandas."""
+    """Whether this is None, NaN or `pd.NA`. That is checked by its type's name, as checkpoints run without pandas."""
     return value is None or (isinstance(value, float) and value != value) or type(value).__name__ == "NAType"

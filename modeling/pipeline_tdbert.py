@@ -22,7 +22,7 @@ TASK = "target-sentiment"
 class TargetSentimentPipeline(Pipeline):
     """Labels each target of a text and, if the model extracts, finds the targets of a text that comes without.
 
-    A model with opinions adds them to each prediction and, finding targets, gives one for each opinion that names none.
+    A model with opinions adds them to each prediction. In extraction, an opinion with no target is a prediction too.
 
     Example:
         >>> classify({"text": "great food but the service was dreadful", "targets": ["food", "service"]})

@@ -41,7 +41,7 @@ class RewrittenText:
         self._stretches.append(([(start, end) for start, end, _ in replacements], after))
 
     def to_stored(self, start: int, end: int) -> Span:
-        """Give a span's offsets in the stored text. They take in whole replacements, but none that left nothing."""
+        """Map a span to the stored text. It grows to cover whole replacements, but not deletions at its edges."""
         for before, after in reversed(self._stretches):
             start, end = _moved(start, end, after, before)
         return start, end
@@ -53,7 +53,7 @@ class RewrittenText:
         return start, end
 
     def reveal(self, value: object) -> Any:
-        """Copy targets or predictions of the stored text, with the offsets and words of `text`."""
+        """Copy targets or predictions, converting their offsets and words from `stored` to `text`."""
         return respan(value, self.to_seen, self.text)
 
 

@@ -9,7 +9,7 @@ from .predictions import Extent, FoundOpinion, Prediction, Span, WordEffect, is_
 Item = TypeVar("Item", bound=Mapping[str, object])
 
 CONFLICT = LABELS[3]
-# Beside `OPINION_LAYERS`, a record may say that its implied opinions' spans are marked. Most corpora leave a guess.
+# An extra value for `annotated`: the record's implied opinions have exact spans. In most corpora they are guessed.
 EXACT_CLAUSES = "clauses"
 # The options that a model is trained with, rather than called with.
 MODEL_OPTIONS = ("opinions", "categories", "kinds", "statements")
@@ -49,7 +49,7 @@ class Target(TypedDict):
 
 
 class Unknown(Extent):
-    """A span that may or may not hold what it is `of`: "targets" or opinion "words". Those tags get no loss."""
+    """A span that is masked out of one tagger's loss. `of` says which: "targets", or opinion "words"."""
 
     of: str
 
@@ -57,7 +57,7 @@ class Unknown(Extent):
 class Record(TypedDict):
     """A text with its targets. The labels of the `ignored` ones are neither trained on nor scored.
 
-    `annotated` has those of `OPINION_LAYERS` that its source marks. Of the others nothing is known.
+    `annotated` lists the `OPINION_LAYERS` that its source annotates. The other layers are unknown, not empty.
     `heading` is the question or column heading that the text answers.
     """
 
@@ -110,7 +110,7 @@ def all_targets(record: Mapping[str, Any]) -> list[Any]:
 
 
 def named(targets: Iterable[Item]) -> list[Item]:
-    """Leave out the unnamed ones of some targets or predictions."""
+    """Filter out the unnamed targets or predictions."""
     return [target for target in targets if not is_unnamed(target)]
 
 
@@ -120,7 +120,7 @@ def place_of(item: Mapping[str, Any]) -> Span:
 
 
 def layers_of(record: Mapping[str, Any]) -> Collection[str]:
-    """Give the layers that a record marks. One that does not say marks all if a target has `opinions`, or else none."""
+    """Give a record's annotated layers. The default is all of them if a target has `opinions`, and otherwise none."""
     if record.get("annotated") is not None:
         return record["annotated"]
     is_marked = any(target.get("opinions") is not None for target in all_targets(record))

@@ -12,7 +12,7 @@ from .predictions import Span
 
 MAX_TEXT_LENGTH = 1_000_000
 MAX_TARGETS = 10_000
-# The characters of matches that turn out to lie within a word. Each is read again, so this bounds the time.
+# A limit on the total length of matches that are rejected for lying within a word. It bounds the search time.
 _MAX_NEAR_MISSES = 20 * MAX_TEXT_LENGTH
 
 # Scripts written without spaces, where a word may start or end at any character.
@@ -121,7 +121,7 @@ def _fold(text: str) -> str:
 
 @lru_cache(maxsize=1)  # A text's targets are looked up one after another.
 def _searchable(stored: str) -> tuple[SeenText, str, Sequence[int]]:
-    """Give a text as it is seen, then folded with single spaces, then each folded character's offset and the end's."""
+    """Give the text without markup, a case-folded copy with single spaces, and a map from the copy's offsets to it."""
     seen = SeenText(stored)
     text, folded = seen.text, _fold(seen.text)
     origin: Sequence[int] = range(len(text) + 1)
@@ -134,5 +134,5 @@ def _searchable(stored: str) -> tuple[SeenText, str, Sequence[int]]:
 
 
 def _is_mark(character: str) -> bool:
-    """Whether this is an accent or vowel sign. The selector after an emoji is filed with them, but is in no word."""
+    """Whether this is an accent or vowel sign. Emoji selectors are Unicode marks too, but belong to no word."""
     return unicodedata.category(character).startswith("M") and character not in "\ufe0e\ufe0f\u20e3"

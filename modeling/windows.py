@@ -117,15 +117,15 @@ class WindowEncoder:
             tokens = self._tokenize(texts, add_special_tokens=False, return_offsets_mapping=True)
             yield from zip(tokens["input_ids"], tokens["offset_mapping"], strict=True)
 
-    def _spell_out(self, ids: list[int], beside: list[Value]) -> tuple[list[int], list[Value]]:
-        """Replace control tokens in a text by their letters, repeating the value that stands `beside` each.
+    def _spell_out(self, ids: list[int], aligned: list[Value]) -> tuple[list[int], list[Value]]:
+        """Replace control tokens in a text by their letters, repeating each token's value in `aligned`.
 
         XLM-R's vocabulary matches a typed "</s>" even when the tokenizer is told to treat it as text.
         """
         if self._spellings.keys().isdisjoint(ids):
-            return ids, beside
+            return ids, aligned
         spelt = [self._spellings.get(token, [token]) for token in ids]
-        repeated = [value for value, letters in zip(beside, spelt, strict=True) for _ in letters]
+        repeated = [value for value, letters in zip(aligned, spelt, strict=True) for _ in letters]
         return [letter for letters in spelt for letter in letters], repeated
 
     def _name_symbols(self, text: str, ids: list[int], offsets: list[Span]) -> tuple[list[int], list[Span]]:
@@ -139,7 +139,7 @@ class WindowEncoder:
         return [token for token, _ in tokens], [span for _, span in tokens]
 
     def _read_symbols(self, text: str, start: int, end: int) -> Iterator[tuple[int, Span]]:
-        """Give the tokens of each symbol's name, and of the word that the symbol touches and made unknown too."""
+        """Tokenise an `[UNK]` again: each symbol as its name, and any word that was joined to a symbol as itself."""
         for are_symbols, characters in groupby(text[start:end], key=is_symbol):
             # A skin tone is not a symbol, and says nothing.
             run = "".join(" " if unicodedata.category(character) == "Sk" else character for character in characters)
@@ -183,9 +183,9 @@ class WindowEncoder:
         frames = [text_frame] * len(spans)
         if self.question:
             # A target's copy in the question is cut to a quarter of the window, to leave room for the target itself.
-            most = self.limit // 4
+            max_tokens = self.limit // 4
             copies = [
-                text[start : offsets[tokens[most - 1]][1] if len(tokens) > most else end]
+                text[start : offsets[tokens[max_tokens - 1]][1] if len(tokens) > max_tokens else end]
                 for (start, end), tokens in zip(spans, target_tokens, strict=True)
             ]
             frames = self._frames([self.question.replace("{target}", copy) for copy in copies])
@@ -255,19 +255,19 @@ def target_mask(windows: Sequence[Window]) -> torch.Tensor:
 
 
 def _cover(length: int, room: int, share: float) -> list[tuple[int, range]]:
-    """Share a text's tokens out among windows, each to the one in which it is most central."""
+    """Assign each token to the window in which it is most central. Give each window's start and its tokens."""
     if length <= room:
         return [(0, range(length))] if length else []
     groups = groupby(range(length), key=lambda token: _window_start(token, token + 1, length, room, share))
-    shares = [(first, list(tokens)) for first, tokens in groups]
-    return [(first, range(tokens[0], tokens[-1] + 1)) for first, tokens in shares]
+    assigned = [(first, list(tokens)) for first, tokens in groups]
+    return [(first, range(tokens[0], tokens[-1] + 1)) for first, tokens in assigned]
 
 
 def _window_start(first: int, stop: int, length: int, room: int, share: float) -> int:
     """Where the window of `room` tokens starts for the target at tokens `first:stop`, in a text of `length` tokens.
 
-    Windows lie on a grid, this `share` of one apart, so that neighbouring targets share a pass while no target's window
-    depends on which others were asked for. A target too long for the grid gets a window centred on itself.
+    Windows lie on a grid, `share * room` tokens apart, so that neighbouring targets need one pass while no target's
+    window depends on which others were asked for. A target too long for the grid gets a window centred on itself.
     """
     centred = (first + stop - room) // 2
     step = max(1, int(room * share))
