@@ -173,7 +173,7 @@ def test_auto_passes_over_a_checkpoint_that_int8_spoils(encoder_dir, tmp_path, c
     assert tdbert.pipeline(tmp_path / "model", precision="auto").precision == "fp32"
     assert "scores. That is too few, so int8 is not chosen." in caplog.text
     assert tdbert.pipeline(tmp_path / "model", precision="int8").precision == "int8"
-    assert "That is few: check it" in caplog.text
+    assert "That is low: check it" in caplog.text
 
 
 def test_auto_does_without_int8_where_it_is_slow_or_cannot_be_kept(checkpoint, cache, monkeypatch, caplog):

@@ -48,7 +48,8 @@ def test_equal_inputs_are_encoded_once_and_each_gets_a_copy(encoder_dir, encoded
 def test_the_input_that_was_least_recently_seen_is_forgotten(monkeypatch):
     blocks = [[pipeline_inputs.Input(letter, None) for letter in block] for block in ("ab", "ac", "ab", "xyzx")]
     monkeypatch.setattr(repeats, "_REMEMBERED_CHARACTERS", 2 * len(repr(blocks[0][0])))
-    assert ["".join(item.text for item in block.fresh) for block in repeats.sift(blocks)] == ["ab", "c", "b", "xyz"]
+    fresh = ["".join(item.text for item in block.fresh) for block in repeats.deduplicate(blocks)]
+    assert fresh == ["ab", "c", "b", "xyz"]
 
 
 def test_predict_encodes_a_text_once_in_a_whole_file(extractor, encoded_rows, tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ DOWN, UP = ".down", ".up"
 
 
 def merge_adapter(weights: Mapping[str, torch.Tensor], adapter: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Give a model's weights with the adapter's updates added, and its heads in place of theirs."""
+    """Give a model's weights with the adapter's updates added, and the adapter's own heads put in."""
     merged = dict(weights)
     for name, weight in adapter.items():
         if name.endswith(DOWN):

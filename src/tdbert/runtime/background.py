@@ -1,6 +1,6 @@
-"""Reading and writing in other threads, while this one runs the model and stays open to Ctrl+C.
+"""Reading and writing in other threads, while this one runs the model and can be interrupted by Ctrl+C.
 
-Those threads get this one's context, so that their messages spell options in the caller's way.
+Those threads copy this one's context variables, so that `option()` writes `--seed` or `seed` as it does here.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""Grouping windows into batches of like length, which suit the device."""
+"""Grouping windows into batches of similar length, sized for the device."""
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
@@ -19,7 +19,14 @@ Owner = TypeVar("Owner")
 
 
 class Budget(NamedTuple):
-    """The most in one batch: rows, tokens with their padding, and padding that costs as much as another batch."""
+    """The limits of one batch.
+
+    Attributes:
+        rows: The most rows.
+        tokens: The most tokens, padding included.
+        padding: The most padding tokens. Beyond this, starting another batch is cheaper.
+        rounds_shapes: Whether the batch's size and width are rounded, so that few shapes occur.
+    """
 
     rows: int
     tokens: int
@@ -43,14 +50,14 @@ def advise_smaller(budget: Budget) -> tuple[str, str]:
 
 
 def batches_of(rows: Iterable[tuple[Window, Owner]], budget: Budget) -> Iterator[list[tuple[Window, Owner]]]:
-    """Group rows of like length, the longest first."""
+    """Group rows of similar length, the longest first."""
     ordered = sorted(rows, key=lambda row: -len(row[0]))
     first = 0
     while first < len(ordered):
         longest = len(ordered[first][0])
         width = round_width(longest) if budget.rounds_shapes else longest
-        most = min(budget.rows, budget.tokens // width)
-        padding = accumulate(longest - len(window) for window, _ in ordered[first : first + most])
+        max_rows = min(budget.rows, budget.tokens // width)
+        padding = accumulate(longest - len(window) for window, _ in ordered[first : first + max_rows])
         size = max(1, sum(total <= budget.padding for total in padding))
         if budget.rounds_shapes:
             size -= size % _step(size)

@@ -1,4 +1,4 @@
-"""Folders that are made once and kept in the cache, with checksums by which damage is noticed and mended."""
+"""Folders that are made once and kept in the cache, and made again if their checksums show damage."""
 
 import hashlib
 import json

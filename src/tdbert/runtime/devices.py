@@ -1,4 +1,4 @@
-"""What this machine can do: its devices and precisions, and what to say of them beside a result."""
+"""What this machine can do: choosing a device and a precision, and describing them for a run's record."""
 
 import ctypes
 import platform
@@ -21,7 +21,7 @@ def has_accelerator() -> bool:
 def _processor() -> dict[str, object]:
     if hasattr(torch.cpu, "get_capabilities"):
         return dict(torch.cpu.get_capabilities())
-    return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}  # All that torch 2.9 tells.
+    return {"avx512_bf16": torch.cpu._is_avx512_bf16_supported()}  # torch 2.9 reports no more than this.
 
 
 def has_native_bf16(on_cpu: bool) -> bool:

@@ -44,7 +44,7 @@ def cached_if_unreachable(name: str | os.PathLike[str], options: Mapping[str, An
 
 def _hub_answers(url: str, token: str | bool | None) -> bool:
     try:
-        # A hotel's login page answers too, but names no commit.
+        # A captive portal, such as a hotel's login page, answers too, but without a commit hash.
         return get_hf_file_metadata(url, token=token, timeout=_SECONDS_TO_ANSWER).commit_hash is not None
     except HfHubHTTPError as error:
         return error.response.status_code < 500 and error.response.status_code != 429

@@ -17,7 +17,7 @@ from .downloads import cached_if_unreachable, download_errors
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Hide the warnings of transformers, which lists the weights that an encoder does not use as a fault."""
+    """Hide the warnings of transformers, such as its list of the weights that a bare encoder does not use."""
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     try:
@@ -31,7 +31,7 @@ def position_limit(encoder: nn.Module) -> int | None:
     limit = getattr(encoder.config, "max_position_embeddings", None)
     table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
-    # RoBERTa and its kin number positions from just after the padding id: 514 positions hold 512 tokens.
+    # RoBERTa-style models number positions from just after the padding id: 514 positions hold 512 tokens.
     return limit if limit is None or padding is None else limit - padding - 1
 
 
@@ -61,5 +61,6 @@ def load_encoder(
     if pooler is not None:
         encoder.pooler = None
     dense = getattr(pooler, "dense", pooler)
-    trained = isinstance(dense, nn.Linear) and not missing
-    return encoder, dense if trained else None, None if os.path.exists(name) else str(name)
+    trained_dense = dense if isinstance(dense, nn.Linear) and not missing else None
+    hub_id = None if os.path.exists(name) else str(name)
+    return encoder, trained_dense, hub_id

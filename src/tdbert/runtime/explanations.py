@@ -30,6 +30,8 @@ class Word(NamedTuple):
 
 
 class _Trial(NamedTuple):
+    """A window with one word deleted, and the predictions to score again in it."""
+
     window: Window
     word: WordEffect
     predictions: list[Prediction]
@@ -57,7 +59,7 @@ def explain(inference: Inference) -> None:
     texts = [passage.text for passage in inference.passages]
     labelled = [[item for item in passage.predictions if item["label"] is not None] for passage in inference.passages]
     for prediction in chain(*labelled):
-        prediction["explanation"] = []  # It stays so for an unnamed target, whose opinion's words say why.
+        prediction["explanation"] = []  # It stays empty for an unnamed target, which its opinion's words explain.
     scored = list(map(named, labelled))
     encoded = inference.encode(inference.passages, [list(map(span_of, items)) for items in scored], cover=False)
     trials = chain.from_iterable(map(_trials, texts, encoded, scored))
@@ -72,7 +74,7 @@ def explain(inference: Inference) -> None:
     while chunk := list(islice(trials, _ROWS_AT_ONCE)):
         inference.for_each_batch([(trial.window, number) for number, trial in enumerate(chunk)], score)
         for number, trial in enumerate(chunk):
-            for prediction, probabilities in zip(trial.predictions, results[number], strict=False):  # Then padding.
+            for prediction, probabilities in zip(trial.predictions, results[number], strict=False):  # Skip padding.
                 effect = (prediction["score"] or 0) - probabilities[labels.index(str(prediction["label"]))]
                 if effect > 0:
                     words = [*prediction["explanation"], trial.word | {"effect": effect}]

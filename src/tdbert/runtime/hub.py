@@ -71,7 +71,10 @@ class Destination:
 
 @contextmanager
 def plain_errors(what: str, afterwards: str = "") -> Iterator[None]:
-    """Turn a failure to reach or use the Hub into an `OSError` that says what failed, why, and what to do."""
+    """Turn a failure to reach or use the Hub into an `OSError` that says what failed, why, and what to do.
+
+    `afterwards` is advice to append. Without it, a `ValueError` passes unchanged, since it is already a plain message.
+    """
     try:
         yield
     except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:  # Xet uploads raise RuntimeError.

@@ -1,4 +1,4 @@
-"""A model's name, and hashes that tell it, and the code that runs it, from any other."""
+"""A model's name, and the hashes that identify a model and the code that runs it."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from tdbert.runtime.onnx.model import OnnxModel
 
 
 def name_model(model: PathLike) -> str:
-    """Give a Hub id, or a folder's last name: the facts are passed on, and a path would say where the user works."""
+    """Give a Hub id, or a folder's base name. Outputs get shared, so they must not hold the user's paths."""
     folder = Path(model).expanduser()
     return Path(os.path.abspath(folder)).name if folder.exists() else str(model)
 

@@ -1,4 +1,4 @@
-"""Stand-ins for torch operations that measure slow in prediction on a CPU."""
+"""A faster kernel for linear layers, for prediction on some CPUs."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext

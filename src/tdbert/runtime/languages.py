@@ -19,10 +19,11 @@ _ENGLISH_ENCODERS = {
     *("all-MiniLM-L6-v2", "all-MiniLM-L12-v2", "all-mpnet-base-v2"),
 }
 _TEXTS_PER_BLOCK = 40
-# A few words, or a share of texts this small, are often taken for the wrong language.
-_MIN_BYTES, _MAX_CHARACTERS, _MIN_SHARE = 18, 300, 0.1
-# How much likelier than English, as a logarithm, another language must be. This finds 97% or more of M-ABSA's
-# translated sentences, and none of 300 English ones.
+_MAX_CHARACTERS = 300  # Only the start of a text is read.
+_MIN_BYTES = 18  # Shorter texts are often misidentified.
+_MIN_SHARE = 0.1  # A smaller share of texts in other languages may be the identifier's errors.
+# The log-likelihood by which another language must beat English. This finds 97% or more of M-ABSA's translated
+# sentences, and none of 300 English ones.
 _MARGIN = 20
 # Most English texts have two of these, and need not wait for the identifier.
 _ENGLISH_WORDS = re.compile(r"\b(?:the|and|with|this|that|very|not|but|they|have|you|were|it|when|would)\b")
@@ -52,7 +53,7 @@ def language_of(text: str) -> str | None:
     ranked = _ranker()(start)
     language, score = ranked[0]
     is_clear = is_other_script or score - dict(ranked)["en"] > _MARGIN
-    return language if is_clear and language != "zxx" else "en"  # That is no language.
+    return language if is_clear and language != "zxx" else "en"  # "zxx" is the code for no language.
 
 
 def _is_other_script(text: str) -> bool:

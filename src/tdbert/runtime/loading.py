@@ -77,7 +77,9 @@ def find_model(name: PathLike, *kinds: Kind, **hub: object) -> ModelSource:
     hub = cached_if_unreachable(location, hub)
     config = _read_config(location, hub)
     is_ours = config.model_type == TargetDependentConfig.model_type
-    kind: Kind = "export" if is_export(config) else "checkpoint" if is_ours else "encoder"
+    kind: Kind = "checkpoint" if is_ours else "encoder"
+    if is_export(config):
+        kind = "export"
     if kind in kinds:
         return ModelSource(location, kind, config, hub)
     if kind == "encoder":
@@ -104,9 +106,9 @@ def pipeline(
             that gives the same answers in it. Otherwise it is bf16 where the device has that natively, or else fp32.
             The pipeline's `precision` tells which. A model in int8 cannot be saved or trained.
         dtype: The weights' type, in place of `precision`.
-        **options: `device`, `batch_size`, `top_k`, `min_score`, `explain` and `targets` for the pipeline; `revision`,
-            `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub. Ready models and int8 graphs are
-            kept under `cache_dir` too.
+        **options: `device`, `batch_size`, `top_k`, `min_score`, `explain`, `targets` and `heading` for the pipeline;
+            `revision`, `token`, `cache_dir`, `local_files_only` and `subfolder` for the Hub. Ready models and int8
+            graphs are kept under `cache_dir` too.
     """
     hub = {key: options.pop(key) for key in HUB_OPTIONS if key in options}
     source = find_model(model, "checkpoint", "export", **hub)
@@ -121,7 +123,7 @@ def pipeline(
         precision = "fp32" if precision == "auto" else precision
         loaded = ExportedModel.load(source.location, source.config, precision, **source.hub)
     elif precision == "auto":
-        int8 = _int8_if_sound(source, tokenizer, cache_dir) if device.type == "cpu" else None
+        int8 = _int8_if_suitable(source, tokenizer, cache_dir) if device.type == "cpu" else None
         loaded = int8 or source.model(fastest_dtype(device))
     elif precision == "int8":
         loaded, agreement = to_int8(source.model(), tokenizer, cache_dir, source.ready_key)
@@ -134,15 +136,15 @@ def pipeline(
     return classify
 
 
-def _int8_if_sound(
+def _int8_if_suitable(
     source: ModelSource, tokenizer: PreTrainedTokenizerBase, cache_dir: PathLike | None
 ) -> OnnxModel | None:
     """Give the checkpoint in int8, if that is quick to prepare, runs faster, and keeps its answers."""
     if not gains_from_int8(source.config.encoder_config):
         return None
-    exact = source.model()
+    fp32_model = source.model()
     try:
-        int8, agreement = to_int8(exact, tokenizer, cache_dir, source.ready_key)
+        int8, agreement = to_int8(fp32_model, tokenizer, cache_dir, source.ready_key)
     except OSError as error:
         logger.warning(f"Doing without int8, which is faster: {error}")
         return None

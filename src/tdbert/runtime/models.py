@@ -1,4 +1,4 @@
-"""The model classes of the installed package: a checkpoint's own, with what need not travel in every checkpoint."""
+"""The installed package's model classes. They extend those in `modeling/` with code that checkpoints do not need."""
 
 import os
 from contextlib import nullcontext
@@ -32,7 +32,7 @@ def variant_class(variant: str) -> type["TargetDependentModel"]:
 
 
 class TargetDependentModel(modeling_tdbert.TargetDependentModel):
-    """Starts from a pretrained encoder, checks the collator's batches, and keeps a true card with the weights."""
+    """Starts from a pretrained encoder, checks the collator's batches, and keeps the model card up to date."""
 
     _auto_class = None  # Or transformers would save this file, which needs tdbert.
     _origin: Origin | None = None
@@ -49,7 +49,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
                 f"Use {variant_class(config.variant).__name__} or AutoModel, or pass variant={self.variant!r}."
             )
         if config.asks_question != self.asks_question:
-            raise ValueError(f"Rename {self.variant!r}: just the variants that ask a question start with qa-.")
+            raise ValueError(f"Rename {self.variant!r}: variants that ask a question, and no others, start with qa-.")
         _check_settings(config)
         super().__init__(config)
         config.max_seq_length = min(filter(None, (config.max_seq_length, position_limit(self.encoder))), default=512)
@@ -58,7 +58,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
     def forward(self, *args: Any, assumes_defaults: Tensor | None = None, **batch: Any) -> TargetClassifierOutput:  # type: ignore[override]
         if batch.get("target_index") is not None and getattr(self, "_is_replica", False):
             raise ValueError(
-                "DataParallel has split this batch, and so parted its labels from their texts. Start a process for "
+                "DataParallel has split this batch, so its labels no longer match its texts. Start a process for "
                 "each GPU with `accelerate launch`, or use one GPU with CUDA_VISIBLE_DEVICES=0."
             )
         if assumes_defaults is not None:  # It comes from a collator that has no config.
@@ -100,20 +100,22 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
 
     @classmethod
     def _from_config(cls, config: TargetDependentConfig, **kwargs: object) -> "TargetDependentModel":
-        right = cls._class_for(config)
-        return super()._from_config(config, **kwargs) if cls is right else right._from_config(config, **kwargs)
+        model_class = cls._class_for(config)
+        if cls is not model_class:
+            return model_class._from_config(config, **kwargs)
+        return super()._from_config(config, **kwargs)
 
     @classmethod
     def from_pretrained(
         cls, pretrained_model_name_or_path: str | os.PathLike | None, *args: object, **kwargs: Any
     ) -> Any:
         """Load a whole checkpoint, in float32 unless `dtype` names another type. `AutoModel` also opens an export."""
-        name, right = pretrained_model_name_or_path, cls._class_for(kwargs.get("config"))
+        name, model_class = pretrained_model_name_or_path, cls._class_for(kwargs.get("config"))
         if cls is TargetDependentModel and is_export(kwargs.get("config")):
             hub = {key: kwargs[key] for key in HUB_OPTIONS if key in kwargs}
             return ExportedModel.load(str(name), kwargs["config"], "fp32", **hub)
-        if cls is not right:
-            return right.from_pretrained(name, *args, **kwargs)
+        if cls is not model_class:
+            return model_class.from_pretrained(name, *args, **kwargs)
         loaded = super().from_pretrained(name, *args, **kwargs)
         model = loaded[0] if kwargs.get("output_loading_info") else loaded
         model._origin = None if name is None else Origin.of(name, model.hub_options, model.config)
@@ -134,12 +136,14 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
         folder, is_writer = Path(save_directory), is_main_process and is_first_process()
         if is_writer and not folder.is_file():
             folder.mkdir(parents=True, exist_ok=True)
+            # transformers copies the source file of an object's class. Give it an empty instance of the base class
+            # from `modeling/`, so that it copies that file and not this one.
             portable = next(base for base in type(self).__mro__ if base.__module__ != __name__)
-            stand_in: Any = object.__new__(portable)  # transformers copies the file of an object's class.
+            stand_in: Any = object.__new__(portable)
             stand_in._auto_class = "AutoModel"
             custom_object_save(stand_in, folder, self.config)  # type: ignore[arg-type]
         with ordinary_permissions(folder) if is_writer else nullcontext():
-            # A copy, because saving empties it.
+            # `state_dict` is copied, because saving empties it.
             super().save_pretrained(folder, is_main_process, state_dict and dict(state_dict), **kwargs)
         if is_writer:
             refresh_card(folder, self.config, self.title)
@@ -159,7 +163,7 @@ class TargetDependentModel(modeling_tdbert.TargetDependentModel):
 
 
 def _check_settings(config: TargetDependentConfig) -> None:
-    """Refuse a config that no model can work with. A checkpoint's passed this when its model was made."""
+    """Refuse an invalid config. Checkpoints do not carry this check, since their configs have already passed it."""
     if "{target}" not in config.question:
         raise ValueError(f"The question {config.question!r} names no target. Put {{target}} where it belongs.")
     if config.asks_question and config.extract:
@@ -204,7 +208,7 @@ class BertForTargetDependentQAConcat(TargetDependentModel, variant_qa.BertForTar
 
 
 def _extend_other_variants(base: type[modeling_tdbert.TargetDependentModel]) -> None:
-    """Do as above for the class in any other `modeling/variant_*.py`."""
+    """Make a subclass like the three above for each variant in any other `modeling/variant_*.py`."""
     for portable in base.__subclasses__():
         if "variant" in vars(portable) and portable.variant not in VARIANTS:
             name = portable.__name__

@@ -52,7 +52,8 @@ class PinnedEncoder:
             quick_check: Check cached files by their checksum, in place of their SHA-256.
             **hub: `token`, `cache_dir` and `local_files_only`.
         """
-        paths, wanted = {}, {}
+        paths = {}
+        wanted = {}  # The files to download, each with whether the cache has a copy that does not match.
         for file in sorted(self.files, key=lambda file: self.files[file]["bytes"]):  # A wrong config fails early.
             copies = self._cached_copies(file, hub.get("cache_dir"))
             if whole := next((path for path in copies if self._matches(file, path, quick_check)), None):
@@ -80,7 +81,7 @@ class PinnedEncoder:
         return _open(paths)
 
     def _cached_copies(self, file: str, cache_dir: str | Path | None) -> list[Path]:
-        """Give the file from every cached revision, the pinned one first: a mirror files it under its own commits."""
+        """Give the file from every cached revision, the pinned one first. A mirror has its own commit hashes."""
         cache = Path(cache_dir or constants.HF_HUB_CACHE).expanduser()
         copies = (cache / repo_folder_name(repo_id=self.name, repo_type="model")).glob(f"snapshots/*/{file}")
         return sorted(filter(Path.is_file, copies), key=lambda path: path.parent.name != self.revision)

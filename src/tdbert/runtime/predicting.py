@@ -54,13 +54,18 @@ def predict_table(
     source = find_model(model, "checkpoint", "export")
     processes = Processes(choose_device(device, precision, source.kind == "export"))
     with ExitStack() as stack:
-        claims = []
+        claims = []  # Only the first process locks the output. A lock cannot be broadcast, so it is kept here.
         claim = claim_files([path], overwrite=overwrite, inputs=table.paths)
-        processes.decide(lambda: claims.append(stack.enter_context(claim)))
+        processes.on_first_process(lambda: claims.append(stack.enter_context(claim)))
         classify = pipeline(model, precision=precision, device=processes.device)
         classify.watch = classify.watch if warns_of_languages else None
         profile = profile_texts(texts, skip_bad_rows)
-        origin = "targets" if texts.targets else "extraction" if profile.target_column is None else "target_column"
+        if texts.targets:
+            origin = "targets"
+        elif profile.target_column is not None:
+            origin = "target_column"
+        else:
+            origin = "extraction"
         if origin == "extraction" and not classify.extracts:
             naming = f"as in {option('targets', 'food,service')}, or name their column with {option('target_column')}"
             cure = f"Name them, {naming}, or use a model that was trained with {option('extract', True)}."
@@ -123,13 +128,14 @@ def predict_table(
             return facts
 
         run = partial(classify.run, options=replace(options, batch_size=batch_size))
-        done = processes.decide(start)
+        done = processes.on_first_process(start)
         predicted = _predict(run, texts, facts, done, saved, processes)
         if done or processes.count > 1:  # This process does not predict every block, so the output waits for them all.
-            deque(predicted, maxlen=0)
+            for _ in predicted:  # Each block is saved as it is predicted.
+                pass
             predicted = ((block, saved.load_block(number)) for number, block in enumerate(texts.blocks()))
         with closing(predicted):
-            return processes.decide(partial(finish, predicted))
+            return processes.on_first_process(partial(finish, predicted))
 
 
 def _headings_read(profile: TableProfile, text_columns: list[str]) -> list[dict[str, object]]:
@@ -168,10 +174,10 @@ def _predict(
     with bar:
         # Block by block, so that each is saved without waiting for rows of the next.
         results = run(inputs_by_block())
-        for first in results:
+        for first in results:  # Asking for a block's first result is what puts the block in `started`.
             number, block = started.popleft()
-            of_block = chain([first], results)
-            rows = [_join_columns(facts["text_column"], of_block) if item.parts else next(of_block) for item in block]
+            answers = chain([first], results)
+            rows = [_join_columns(facts["text_column"], answers) if item.parts else next(answers) for item in block]
             saved.save_block(number, rows)
             bar.update(len(block))
             yield block, rows
@@ -209,12 +215,12 @@ def _count(predicted: Iterable[PredictedBlock], counts: dict[str, int]) -> Block
             counts["predictions"] += len(scored)
             counts["rows_without_predictions"] += not scored
             counts["unscored"] += len(predictions) - len(scored)
-            counts["doubtful"] += sum(map(_count_doubts, scored))
+            counts["doubtful"] += sum(map(_count_doubtful, scored))
         yield list(zip((item.cells for item in block), by_row, strict=True))
 
 
-def _count_doubts(prediction: Prediction) -> int:
-    """Count a doubtful prediction once, and else each of its doubtful opinions."""
+def _count_doubtful(prediction: Prediction) -> int:
+    """Give 1 for a doubtful prediction. For any other, give the number of its doubtful opinions."""
     opinions = prediction.get("opinions") or ()
     return 1 if prediction.get("doubtful") else sum(opinion.get("doubtful", False) for opinion in opinions)
 

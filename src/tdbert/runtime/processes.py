@@ -18,11 +18,11 @@ T = TypeVar("T")
 
 
 class Processes:
-    """One process or several. The one whose `index` is 0 speaks for all, and writes the output."""
+    """One process or several. The one whose `index` is 0 logs, and writes the output."""
 
     def __init__(self, device: torch.device) -> None:
         self.index, self.count, self.device = 0, 1, device
-        # Alone, a run leaves accelerate's state unset: it is global, and would bind a later `Trainer`.
+        # A single process leaves accelerate's state unset: it is global, and would fix a later `Trainer`'s device.
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             if self.device.index is not None:
                 cause = f"{option('device', str(device))} would put every process on one device."
@@ -31,18 +31,18 @@ class Processes:
             state = PartialState(cpu=device.type == "cpu", timeout=_TIMEOUT)
             self.index, self.count, self.device = state.process_index, state.num_processes, state.device
 
-    def decide(self, decision: Callable[[], T]) -> T:
+    def on_first_process(self, function: Callable[[], T]) -> T:
         """Once all processes are here, call a function in the first. All get its result, or raise its error."""
         if self.count == 1:
-            return decision()
+            return function()
         wait_for_everyone()
-        result = refusal = None
+        result = message = None
         if self.index == 0:
             try:
-                result = decision()
+                result = function()
             except (ValueError, OSError) as error:
-                refusal = str(error)
-        shared, refusal = broadcast_object_list([result, refusal])
-        if refusal is not None:
-            raise ValueError(refusal)
+                message = str(error)
+        shared, message = broadcast_object_list([result, message])
+        if message is not None:
+            raise ValueError(message)
         return shared

@@ -1,4 +1,4 @@
-"""Pushing a whole checkpoint to the Hub: weights, code, tokenizer, and a card that is true of those weights."""
+"""Pushing a whole checkpoint to the Hub: weights, code, tokenizer, and a card that describes those weights."""
 
 import fnmatch
 import os
@@ -26,7 +26,7 @@ _DESCRIPTIONS = (CARD_FILE, RUN_FILE, METRICS_FILE)
 class Origin(NamedTuple):
     """The folder or Hub commit that a model was loaded from. It holds no token, because models get copied.
 
-    Once the model's `vocab_size` is another, that checkpoint's tokenizer no longer fits.
+    `vocab_size` is the size at loading. If the model's has changed since, that checkpoint's tokenizer no longer fits.
     """
 
     name: str
@@ -62,9 +62,8 @@ class Origin(NamedTuple):
 
 def is_first_process() -> bool:
     """Whether this is the process that writes and uploads."""
-    return not (
-        torch.distributed.is_available() and torch.distributed.is_initialized() and torch.distributed.get_rank()
-    )
+    is_distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+    return not is_distributed or torch.distributed.get_rank() == 0
 
 
 def push_model(

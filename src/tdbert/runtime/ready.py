@@ -48,7 +48,7 @@ def ready_checkpoint(name: str, **hub: Any) -> Path:
 
 
 def _digest(short_name: str) -> str:
-    """Hash all that goes into a checkpoint, its code too, so that a new release never takes an old one's."""
+    """Hash all that goes into a checkpoint, its code too, so that no release reuses another's cached copy."""
     files = [
         *sorted((MODELS / short_name).iterdir()),
         PINS_FILE,

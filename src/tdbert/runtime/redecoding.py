@@ -13,7 +13,7 @@ from tdbert.modeling.schema import Prediction
 from .tuned_pipeline import TargetSentimentPipeline, TunedInference
 
 
-class _KeptLinks(TunedInference):
+class _RedecodingInference(TunedInference):
     """Keeps the logits of its pairs, and decodes them when asked."""
 
     def run(self) -> None:
@@ -37,11 +37,13 @@ class _KeptLinks(TunedInference):
 def encode_once(classify: TargetSentimentPipeline, inputs: Iterable[object]) -> Callable[[], list[list[Prediction]]]:
     """Run a model with opinions, and give a function for what `classify(inputs, top_k=None)` would give.
 
-    Each call obeys the config's thresholds, `opinion_temperature`, `presence_calibration` and `needs_opinion` as they
-    are then. All the inputs' tokens and logits stay in memory.
+    Each call uses the config's current thresholds, `opinion_temperature`, `presence_calibration` and `needs_opinion`.
+    All the inputs' tokens and logits stay in memory.
     """
-    model, options = classify.model, classify._options({"top_k": None})
-    blocks = [_KeptLinks(model, classify.encoder, block, options) for block in blocks_of(inputs, options, model.config)]
+    model, encoder, options = classify.model, classify.encoder, classify._options({"top_k": None})
+    blocks = [
+        _RedecodingInference(model, encoder, block, options) for block in blocks_of(inputs, options, model.config)
+    ]
     for block in blocks:
         block.run()
     return lambda: [predictions for block in blocks for predictions in block.decode()]

@@ -1,4 +1,4 @@
-"""Answering an input that has come before with a copy of its predictions, in bounded memory."""
+"""An LRU cache of predictions, so that a repeated input goes through the model only once."""
 
 import json
 from collections import OrderedDict
@@ -9,49 +9,49 @@ from typing import NamedTuple
 from tdbert.modeling.pipeline_inputs import Block
 from tdbert.modeling.schema import Prediction
 
-# Of the inputs that are remembered, counting the least recently seen out first. It is some 15,000 reviews.
+# The total length of the cached inputs: about 15,000 reviews.
 _REMEMBERED_CHARACTERS = 4_000_000
 
 
 @dataclass(slots=True)
 class _Answer:
-    """What equal inputs share. As JSON, it is small, and safe from a caller who changes the predictions."""
+    """A cache entry, empty until its input is predicted. JSON is compact, and a caller cannot mutate it."""
 
     json: str | None = None
 
 
-class SiftedBlock(NamedTuple):
-    """The inputs of a block that the model must read, and a place for the answer to each of the whole block."""
+class DeduplicatedBlock(NamedTuple):
+    """`fresh` has the block's inputs that are not cached. `answers` has a cache entry for every input."""
 
     fresh: Block
     answers: list[_Answer]
 
-    def predictions(self, of_fresh: Iterable[list[Prediction]]) -> Iterator[list[Prediction]]:
-        """Give the whole block's predictions. Those of the blocks before it must have been taken."""
-        of_fresh = iter(of_fresh)
+    def predictions(self, fresh_predictions: Iterable[list[Prediction]]) -> Iterator[list[Prediction]]:
+        """Give every input's predictions, from those for `fresh`. Earlier blocks must have been read to their end."""
+        fresh_predictions = iter(fresh_predictions)
         for answer in self.answers:
             if answer.json is None:
-                predictions = next(of_fresh)
+                predictions = next(fresh_predictions)
                 answer.json = json.dumps(predictions, default=str)
                 yield predictions
             else:
                 yield json.loads(answer.json)
 
 
-def sift(blocks: Iterable[Block]) -> Iterator[SiftedBlock]:
+def deduplicate(blocks: Iterable[Block]) -> Iterator[DeduplicatedBlock]:
     """Take out each input that has the text, the targets and the heading of a recent one."""
     recent: OrderedDict[str, _Answer] = OrderedDict()
     characters = 0
     for block in blocks:
-        sifted = SiftedBlock([], [])
+        result = DeduplicatedBlock([], [])
         for item in block:
             if (key := repr(item)) in recent:
                 recent.move_to_end(key)
             else:
                 recent[key] = _Answer()
                 characters += len(key)
-                sifted.fresh.append(item)
-            sifted.answers.append(recent[key])
+                result.fresh.append(item)
+            result.answers.append(recent[key])
         while characters > _REMEMBERED_CHARACTERS:
             characters -= len(recent.popitem(last=False)[0])
-        yield sifted
+        yield result

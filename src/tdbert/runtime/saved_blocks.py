@@ -28,7 +28,7 @@ class SavedBlocks:
         done = {int(path.stem) for path in self._blocks.glob("[0-9]*.json")}
         earlier = _load(self._settings) or {}
         changed = [key for key, value in settings.items() if earlier.get(key) != value]
-        # Blocks from other code are not mixed with new ones. The command is still the same, so they are just redone.
+        # If only tdbert's code has changed, the command is still the same. Its blocks are redone, with no error.
         differences = [key for key in changed if key != "code_sha256"]
         if done and differences and not overwrite:
             raise ValueError(
@@ -62,7 +62,7 @@ class SavedBlocks:
 
 
 def _describe_changes(changed: list[str], earlier: dict[str, object]) -> str:
-    if "precision" in changed:  # The weights are hashed as they are loaded, so that changes their hash too.
+    if "precision" in changed:  # The weights are hashed after loading, so the precision changes their hash too.
         changed = [key for key in changed if key != "model_sha256"]
     was = {key: "not given" if earlier.get(key) is None else earlier[key] for key in changed}
     return ", ".join(dict.fromkeys(_SETTING_NAMES.get(key, f"{option(key)} (it was {was[key]})") for key in changed))

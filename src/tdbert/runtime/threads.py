@@ -11,9 +11,9 @@ from transformers import PreTrainedModel
 Item = TypeVar("Item")
 Prepared = TypeVar("Prepared")
 
-# With fewer, cores would stand idle for too much of the time, waiting for the last batch.
+# The fewest batches per core for running them in parallel. With fewer, cores wait too long for the last batch.
 _BATCHES_PER_CORE = 3
-# With more cores than this for each batch, too many would stand idle unless they shared one.
+# With more cores than this per int8 batch, one core for each batch would leave too many idle.
 _CORES_PER_INT8_BATCH = 4
 
 
@@ -26,7 +26,7 @@ def one_ahead(
         try:
             # In this thread: the caller's iterator may be tied to it, as SQLite's is.
             following, failure = next(items, None), None
-        except Exception as error:  # It waits until the items before it have their answers.
+        except Exception as error:  # Raised below, once the current item has been yielded.
             following, failure = None, error
         # The thread ends within the `with`, because a tokenizer that is in use cannot have its settings changed.
         with ThreadPoolExecutor(1) as pool:
@@ -52,7 +52,7 @@ def run_int8_batches(work: Callable[[Item], None], batches: Sequence[Item]) -> N
 
 
 def _run(work: Callable[[Item], None], batches: Sequence[Item], workers: int) -> None:
-    """Several workers take a core each. A single one takes all."""
+    """Run the batches in `workers` threads with one core each or, with one worker, in turn on all cores."""
     if workers <= 1:
         for batch in batches:
             work(batch)

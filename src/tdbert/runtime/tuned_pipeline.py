@@ -1,4 +1,4 @@
-"""The pipeline of the installed package: a checkpoint's own, with tuned batches, threads and kernels, and `explain`."""
+"""The installed package's pipeline. It extends the one in `modeling/` with speed optimisations and `explain`."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
@@ -30,7 +30,7 @@ from .explanations import explain
 from .kernels import fast_linear_layers
 from .memory import explaining_full_gpu
 from .onnx.model import OnnxModel
-from .repeats import SiftedBlock, sift
+from .repeats import DeduplicatedBlock, deduplicate
 from .threads import one_ahead, run_batches
 
 if TYPE_CHECKING:
@@ -38,16 +38,15 @@ if TYPE_CHECKING:
 
 
 class TunedInference(Inference):
-    """Gives the same answers sooner."""
+    """Gives the same predictions as `Inference`, with faster batching, threading and kernels."""
 
     def for_each_batch(self, rows: list[tuple], work: Callable[[list], None]) -> None:
         model = self.model
+        budget = budget_for(model.device, self.options.batch_size)
         if isinstance(model, OnnxModel):
-            budget = budget_for(model.device, self.options.batch_size)
-            budget = budget._replace(padding=budget.tokens // 4)  # Its encoder skips padding, and only its heads pay.
+            budget = budget._replace(padding=budget.tokens // 4)  # Padding is cheap: only the heads see it.
             model.run_batches(work, list(batches_of(rows, budget)))
         else:
-            budget = budget_for(model.device, self.options.batch_size)
             with explaining_full_gpu(partial(advise_smaller, budget)), without_cudnn_attention():
                 run_batches(model, work, list(batches_of(rows, budget)))
 
@@ -80,7 +79,7 @@ def _is_near(window: Window, offsets: list[Span], starts: list[int]) -> bool:
 class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
     """Labels each target of a text and, if the model extracts, finds the targets. `__call__` has the options."""
 
-    # Is shown the texts of each block that is read.
+    # A callback that gets the texts of each block, such as `LanguageWatch`.
     watch: Callable[[list[str]], None] | None = None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -99,10 +98,10 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
     def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
         blocks = (block for inputs in groups for block in blocks_of(inputs, options, self.model.config))
 
-        def prepare(block: SiftedBlock) -> tuple[SiftedBlock, TunedInference]:
+        def prepare(block: DeduplicatedBlock) -> tuple[DeduplicatedBlock, TunedInference]:
             return block, self.preprocess(block.fresh, options)
 
-        for block, inference in one_ahead(sift(blocks), prepare, lambda prepared: prepared[1].first_pass()):
+        for block, inference in one_ahead(deduplicate(blocks), prepare, lambda prepared: prepared[1].first_pass()):
             # What follows tokenises too, so it waits until the other thread is done.
             inference.second_pass()
             if self.watch:
@@ -123,12 +122,12 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
     def feature(self, **options: object) -> "datasets.List":
         """Give the `datasets` feature of one text's predictions, in a call with these options.
 
-        `Dataset.map` needs it: by itself it takes a column's type from the first 1,000 rows, and fails on a later one
-        that has the first prediction, `reason` or `window`.
+        `Dataset.map` needs it. Otherwise it infers the type from the first 1,000 rows, and fails if a prediction, a
+        `reason` or a `window` first appears after them.
         """
         return feature_of([self.fields(self._options(options))])
 
     def save_pretrained(self, *args: Any, **options: Any) -> None:
-        if isinstance(self.model, OnnxModel):  # Before the tokenizer is written.
+        if isinstance(self.model, OnnxModel):  # This raises, and must do so before the tokenizer is written.
             self.model.save_pretrained()
         super().save_pretrained(*args, **options)

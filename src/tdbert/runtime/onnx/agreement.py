@@ -12,23 +12,22 @@ from tdbert.runtime.tuned_pipeline import TargetSentimentPipeline
 
 from .model import OnnxModel
 
-_LEAST_SHARES = {"labels": 0.98, "scores": 0.95, "spans": 0.95, "links": 0.95}
-# A model from another field may give the whole sample one label. Its scores still show what int8 does to it.
+_MIN_SHARES = {"labels": 0.98, "scores": 0.95, "spans": 0.95, "links": 0.95}
+# A model from another domain may give the whole sample one label. Its scores still show what int8 does to it.
 _SCORE_TOLERANCE = 0.1
-_LEAST_ANSWERS = 20  # Fewer would show nothing.
+_MIN_ANSWERS = 20  # Fewer would show nothing.
 
 
 @dataclass(frozen=True)
 class Agreement:
-    """For each kind of answer: how many both precisions give, and how many the one that gives more of them does."""
+    """`counts` has `[same, total]` for each kind of answer. `total` is the larger of the two precisions' counts."""
 
     counts: dict[str, list[int]]
 
     @property
     def passes(self) -> bool:
         return all(
-            total >= _LEAST_ANSWERS and same >= _LEAST_SHARES[kind] * total
-            for kind, (same, total) in self.counts.items()
+            total >= _MIN_ANSWERS and same >= _MIN_SHARES[kind] * total for kind, (same, total) in self.counts.items()
         )
 
     def __str__(self) -> str:
@@ -40,16 +39,17 @@ class Agreement:
         if self.passes:
             logger.info(str(self))
         else:
-            logger.warning(f"{self} That is few: check it with `tdbert evaluate --precision int8` before you use it.")
+            logger.warning(f"{self} That is low: check it with `tdbert evaluate --precision int8` before you use it.")
 
 
 def measure_agreement(model: TargetDependentNetwork, int8: OnnxModel, tokenizer: PreTrainedTokenizerBase) -> Agreement:
-    """Compare the two on sentences that the scales were not taken from. The sample's own labels are not used."""
+    """Compare the two on sentences that int8 was not calibrated on. The sample's own labels are not used."""
     from tdbert.dataset_scripts.corpora import load_corpus
 
     records = load_corpus("sample")["test"].to_list()
     pipelines = [TargetSentimentPipeline(model=network, tokenizer=tokenizer, device="cpu") for network in (model, int8)]
-    given = [(a, b) for a, b in zip(*(chain(*classify(records)) for classify in pipelines), strict=True) if a["label"]]
+    in_fp32, in_int8 = (chain.from_iterable(classify(records)) for classify in pipelines)
+    given = [(a, b) for a, b in zip(in_fp32, in_int8, strict=True) if a["label"]]
     counts = {
         "labels": [sum(a["label"] == b["label"] for a, b in given), len(given)],
         "scores": [sum(abs(a["score"] - b["score"]) <= _SCORE_TOLERANCE for a, b in given), len(given)],
@@ -63,12 +63,10 @@ def measure_agreement(model: TargetDependentNetwork, int8: OnnxModel, tokenizer:
 
 def _found(classify: TargetSentimentPipeline, texts: list[str]) -> dict[str, set[tuple]]:
     """Give the spans of the targets and opinions that it finds, and the links between those, with their labels."""
-    items = [(text, item) for text, predictions in enumerate(classify(texts)) for item in predictions]
-    found: dict[str, set[tuple]] = {
-        "spans": {(text, "target", span_of(item)) for text, item in items if item["target"]}
-    }
+    items = [(row, item) for row, predictions in enumerate(classify(texts)) for item in predictions]
+    found: dict[str, set[tuple]] = {"spans": {(row, "target", span_of(item)) for row, item in items if item["target"]}}
     if classify.finds_opinions:
-        links = [(text, item, opinion) for text, item in items for opinion in item["opinions"]]
-        found["spans"] |= {(text, "opinion", span_of(opinion)) for text, _, opinion in links}
-        found["links"] = {(text, span_of(item), span_of(opinion), opinion["label"]) for text, item, opinion in links}
+        links = [(row, item, opinion) for row, item in items for opinion in item["opinions"]]
+        found["spans"] |= {(row, "opinion", span_of(opinion)) for row, _, opinion in links}
+        found["links"] = {(row, span_of(item), span_of(opinion), opinion["label"]) for row, item, opinion in links}
     return found

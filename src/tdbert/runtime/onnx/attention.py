@@ -9,9 +9,9 @@ _HEADS_FIRST = [0, 2, 1, 3]
 
 
 class WholeAttention(RewriteRuleClassBase):
-    """torch transposes each head's queries, keys and values, and then the result. That is a quarter of the step.
+    """Removes the reshapes and transposes that torch puts around Attention, which take a quarter of that step's time.
 
-    An encoder that does more between these, as with rotary embeddings, does not match and stays as it is.
+    An encoder that does more between these nodes, as with rotary embeddings, does not match and stays as it is.
     """
 
     def pattern(self, op: Any, query: ir.Value, key: ir.Value, value: ir.Value, mask: ir.Value) -> ir.Value:

@@ -1,4 +1,4 @@
-"""The layers of BERT and its kin as an ONNX graph, written from their weights. Tracing them takes half a minute."""
+"""A BERT-style encoder's layers as an ONNX graph, built from their weights. Tracing them would take half a minute."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from torch import nn
 
 from .drafts import OPSET, Draft
 
-_IR_VERSION = 11  # That of the opset. By default it is the newest, which ONNX Runtime may not read yet.
+_IR_VERSION = 11  # The version that goes with `OPSET`. The default is the newest, which ONNX Runtime may not read yet.
 
 
 def layers_graph(encoder: Any) -> Draft:

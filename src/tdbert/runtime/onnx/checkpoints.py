@@ -29,8 +29,8 @@ def to_int8(
 ) -> tuple[OnnxModel, Agreement | None]:
     """Give a float32 model in int8, and how well the two agree.
 
-    The cache goes by content, so a retrained model never gets an older one's graphs. A ready model has a `ready_key`
-    that stands for its content, and is not checked: `benchmarks/precision.py` has measured it.
+    The cache key is the model's hash, so a retrained model never gets an older one's graphs. A ready model uses its
+    `ready_key` instead, and skips the agreement check, which `benchmarks/precision.py` covers.
     """
     config = model.config
     is_traced = not has_bert_layers(config.encoder_config)
@@ -50,4 +50,5 @@ def to_int8(
 
     folder = int8_folder(ready_key or digest_model(model, tokenizer), cache_dir)
     make_once(folder, "the model in int8", fill)
-    return open_model(folder), None if ready_key else Agreement(json.loads((folder / _AGREEMENT_FILE).read_bytes()))
+    agreement = None if ready_key else Agreement(json.loads((folder / _AGREEMENT_FILE).read_bytes()))
+    return open_model(folder), agreement

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
 
-# The first with an Attention operator. Spelt out in older ones, its transposes take an eighth of an int8 run.
+# The first opset with an Attention operator. Older ones need separate transposes, which take an eighth of an int8 run.
 OPSET = 23
 
 
 @dataclass
 class Draft:
-    """A model whose constants are kept beside it, as arrays. Within it, they would be copied at every step."""
+    """A model whose constants are kept beside it, as arrays. As initializers, every step would copy them."""
 
     model: ModelProto
     constants: dict[str, np.ndarray] = field(default_factory=dict)

@@ -18,8 +18,8 @@ LAYERS_FILE = "layers_int8.onnx"
 # Texts of many kinds, from which the fixed scales are taken.
 _CALIBRATION_FILE = Path(__file__).with_name("calibration.txt")
 _CALIBRATION_HEADING = "What could we do better?"
-_BERT_AND_KIN = ("bert", "camembert", "roberta", "xlm-roberta")
-_LEAST_WIDTH = 128  # In a narrower encoder, rounding the inputs takes as long as the quicker products save.
+_BERT_LIKE = ("bert", "camembert", "roberta", "xlm-roberta")
+_LEAST_WIDTH = 128  # In a narrower encoder, quantising the inputs costs as much time as int8 saves.
 
 
 class Int8Encoder(nn.Module):
@@ -47,8 +47,8 @@ class Int8Encoder(nn.Module):
 
 def has_bert_layers(encoder_config: Any) -> bool:
     """Whether `Int8Encoder` can stand in for this encoder. Any other must be traced."""
-    is_kin = encoder_config.model_type in _BERT_AND_KIN
-    return is_kin and encoder_config.hidden_act == "gelu" and not encoder_config.is_decoder
+    is_bert_like = encoder_config.model_type in _BERT_LIKE
+    return is_bert_like and encoder_config.hidden_act == "gelu" and not encoder_config.is_decoder
 
 
 def gains_from_int8(encoder_config: Any) -> bool:
@@ -82,7 +82,7 @@ def calibration_inputs(tokenizer: PreTrainedTokenizerBase, limit: int) -> list[d
 
 
 def int8_folder(model_key: str, cache_dir: PathLike | None = None) -> Path:
-    """Give the folder in the cache for a model's int8 graphs. Another release's code may make others."""
+    """Give the folder in the cache for a model's int8 graphs. Its path has a hash of the code that makes them."""
     code = xxhash.xxh3_64()
     for file in (*sorted(Path(__file__).parent.glob("*.py")), _CALIBRATION_FILE):
         code.update(file.read_bytes())

@@ -37,8 +37,10 @@ class _Whole(nn.Module):
         logits = self.model.classify(states, target_mask)
         if self.model.tagger is None:
             return (logits,)
-        words = () if self.model.linker is None else (self.model.linker.tagger(states),)
-        return logits, self.model.tagger(states), states, *words
+        if self.model.linker is None:
+            return logits, self.model.tagger(states), states
+        opinion_tag_logits = self.model.linker.tagger(states)
+        return logits, self.model.tagger(states), states, opinion_tag_logits
 
 
 class _Head(_Whole):

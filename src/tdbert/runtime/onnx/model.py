@@ -19,7 +19,7 @@ from .encoder import Int8Encoder
 from .sessions import Graph, rows_of_equal_length
 
 FORMAT_VERSION = 2
-# In an export's config.json, which it tells from a checkpoint's.
+# The key in config.json that marks an export. A checkpoint's config lacks it.
 VERSION_KEY = "onnx_format_version"
 MODEL_FILES = {"fp32": "model.onnx", "int8": "model_int8.onnx"}
 HEAD_FILE, LINKS_FILE = "head.onnx", "links.onnx"
@@ -46,7 +46,7 @@ class OnnxModel(nn.Module):
     """Has the `forward`, `classify` and `link` of its checkpoint, on a CPU. It only predicts."""
 
     device = torch.device("cpu")
-    dtype = None  # It does not compute in any one of torch's.
+    dtype = None  # No torch dtype applies. See `precision`.
 
     def __init__(self, config: TargetDependentConfig, precision: str, graphs: list[Graph]) -> None:
         super().__init__()

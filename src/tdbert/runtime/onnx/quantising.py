@@ -20,10 +20,10 @@ from .sessions import open_session
 Feed = dict[str, torch.Tensor]
 
 _CONTRIB = "com.microsoft"
-_LEAST_OUTPUTS = 16  # A narrower layer is a classifier, which costs next to nothing in float32.
+_MIN_OUTPUTS = 16  # A narrower layer is a classifier, which costs next to nothing in float32.
 _HEADROOM = 1.05  # For texts whose values go beyond the sample's.
 _GELU_MINIMUM = -0.17
-_GELU_ZERO, _SYMMETRIC_ZERO = 16, 128  # The level that stands for zero, of 256.
+_GELU_ZERO, _SYMMETRIC_ZERO = 16, 128  # Zero points, in uint8.
 _TINY = 1e-6
 
 
@@ -47,15 +47,15 @@ class Ranges(NamedTuple):
     high: np.ndarray
 
 
-def quantise_graph(exact: Draft, sample: Iterable[Feed]) -> Draft:
+def quantise_graph(fp32: Draft, sample: Iterable[Feed]) -> Draft:
     """Give a float32 model's copy in int8. `sample` has typical inputs, without padding."""
-    nodes = exact.model.graph.node
-    layers = _linear_layers(exact)
-    ranges = _measure_ranges(exact, list(layers), sample)
+    nodes = fp32.model.graph.node
+    layers = _linear_layers(fp32)
+    ranges = _measure_ranges(fp32, list(layers), sample)
     made_by = {node.output[0]: node.op_type for node in nodes}
     replaced = {node.output[0]: name for name, group in layers.items() for layer in group for node in layer.nodes}
 
-    draft = Draft(exact.copy_model(), dict(exact.constants))
+    draft = Draft(fp32.copy_model(), dict(fp32.constants))
     draft.model.opset_import.append(helper.make_opsetid(_CONTRIB, 1))
     graph = draft.model.graph
     graph.name = "int8"
@@ -88,8 +88,8 @@ def round_weight(weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _with_fixed_scales(draft: Draft, inputs: str, layers: list[Linear], ranges: Ranges) -> None:
     """Centre each channel and give it a step of its own, both of which the weights and biases then undo.
 
-    A few channels of a trained encoder are 20 times as large as the others, which one step for all would drown. Their
-    excess is shared evenly between the inputs and the weights, as in SmoothQuant (Xiao et al. 2023).
+    A trained encoder has a few outlier channels, 20 times as large as the rest. One step for all would round the rest
+    away, so the excess is split evenly between the inputs and the weights, as in SmoothQuant (Xiao et al. 2023).
     """
     op = draft.add
     low, high = ranges.low - ranges.mean, ranges.high - ranges.mean
@@ -109,12 +109,12 @@ def _with_token_scales(draft: Draft, inputs: str, layers: list[Linear], ranges: 
     """Give each token the step that its largest value needs. GELU is hardly negative, so its steps can be finer."""
     op, last_axis = draft.add, np.array([-1])
     if is_gelu:
-        zero, least_step = np.uint8(_GELU_ZERO), -_GELU_MINIMUM / _GELU_ZERO
+        zero, min_step = np.uint8(_GELU_ZERO), -_GELU_MINIMUM / _GELU_ZERO
         peaks = op("ReduceMax", inputs, last_axis)
     else:
-        zero, least_step = np.uint8(_SYMMETRIC_ZERO), _TINY
+        zero, min_step = np.uint8(_SYMMETRIC_ZERO), _TINY
         peaks = op("ReduceMax", op("Abs", inputs), last_axis)
-    steps = op("Max", op("Mul", peaks, np.float32(1 / (255 - zero))), np.float32(least_step))
+    steps = op("Max", op("Mul", peaks, np.float32(1 / (255 - zero))), np.float32(min_step))
     zeros = op("Expand", zero, op("Shape", steps))
     levels = op("QuantizeLinear", inputs, steps, zeros, axis=-1, block_size=len(ranges.mean))
     for layer in layers:
@@ -137,7 +137,7 @@ def _linear_layers(draft: Draft) -> dict[str, list[Linear]]:
     layers = defaultdict(list)
     for node in draft.model.graph.node:
         weight = draft.constants.get(node.input[1]) if node.op_type == "MatMul" else None
-        if weight is None or weight.ndim != 2 or weight.shape[1] < _LEAST_OUTPUTS:
+        if weight is None or weight.ndim != 2 or weight.shape[1] < _MIN_OUTPUTS:
             continue
         layer, following = Linear(weight, np.zeros_like(weight[0]), [node]), readers[node.output[0]]
         if [reader.op_type for reader in following] == ["Add"]:
@@ -149,7 +149,7 @@ def _linear_layers(draft: Draft) -> dict[str, list[Linear]]:
 
 
 def _measure_ranges(draft: Draft, names: Sequence[str], sample: Iterable[Feed]) -> dict[str, Ranges]:
-    """Run the model on the sample, and watch the values of these names."""
+    """Run the model on the sample, and give the range of each named intermediate value."""
     model = draft.copy_model()
     model.graph.output.extend(ValueInfoProto(name=name) for name in names)
     for name, array in draft.constants.items():  # As inputs, they are not copied.

@@ -1,5 +1,6 @@
 """Running a graph in ONNX Runtime."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -53,7 +54,7 @@ def open_session(graph: Path | bytes, threads: int) -> "InferenceSession":
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # Between runs, torch needs the cores.
-    # On a CPU, that fused kernel takes three times as long as the two that it replaces.
+    # On a CPU, the fused SkipLayerNorm kernel takes three times as long as the two that it replaces.
     return onnxruntime.InferenceSession(
         graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
     )
@@ -62,14 +63,14 @@ def open_session(graph: Path | bytes, threads: int) -> "InferenceSession":
 def rows_of_equal_length(attention_mask: torch.Tensor) -> list[tuple[list[int], int]]:
     """Split a batch that is padded on the right into groups that need no padding. Give each one's rows and length.
 
-    Padding changes the order of attention's sums, and so their last bits. In int8, one value that is then rounded the
-    other way upsets more in the next layer, until the text's scores differ as much as int8's do from float32's.
+    Padding changes the order of attention's sums, and so their last bits. In int8 that can flip a rounding, and the
+    error grows with each layer. A text's scores would then vary with its batch as much as int8's differ from float32's.
     """
     by_length = defaultdict(list)
     for row, length in enumerate(attention_mask.sum(1).tolist()):
         by_length[length].append(row)
     groups = []
     for length, rows in by_length.items():
-        parts = min(len(rows), -(-len(rows) * length // _TOKENS_AT_ONCE))
+        parts = min(len(rows), math.ceil(len(rows) * length / _TOKENS_AT_ONCE))
         groups += [(rows[part::parts], length) for part in range(parts)]
     return groups

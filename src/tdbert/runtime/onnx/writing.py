@@ -77,8 +77,8 @@ def write_graphs(model: TargetDependentNetwork, tokenizer: PreTrainedTokenizerBa
         inputs | {"target_mask": inputs["attention_mask"].bool()[:, None]}
         for inputs in calibration_inputs(tokenizer, encoder.limit)
     )
-    exact = Draft.parse((folder / MODEL_FILES["fp32"]).read_bytes())
-    (folder / MODEL_FILES["int8"]).write_bytes(quantise_graph(exact, sample).serialise())
+    fp32 = Draft.parse((folder / MODEL_FILES["fp32"]).read_bytes())
+    (folder / MODEL_FILES["int8"]).write_bytes(quantise_graph(fp32, sample).serialise())
 
 
 def _example(encoder: WindowEncoder, lengths: list[int], slots: int) -> dict[str, torch.Tensor]:
@@ -95,10 +95,10 @@ def _compare(model: TargetDependentNetwork, exported: ExportedModel, batches: li
         actual = exported.graphs[0].run(["logits"], **batch)["logits"].softmax(-1)  # Padded, as others may run it.
         torch.testing.assert_close(actual, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other scores")
         if model.linker is not None:
-            whole = {name: value for name, value in batch.items() if name != "target_mask"}
+            inputs = {name: value for name, value in batch.items() if name != "target_mask"}
             last_row = len(batch["input_ids"]) - 1
             pairs = torch.tensor([PairColumns(0, 1, 2, 1, 3, IMPLIED), PairColumns(last_row, 0, 0, 1, 2, UNNAMED)])
             expected, actual = (
-                network.link(network(**whole).last_hidden_state, pairs).sigmoid() for network in (model, exported)
+                network.link(network(**inputs).last_hidden_state, pairs).sigmoid() for network in (model, exported)
             )
             torch.testing.assert_close(actual, expected, atol=_TOLERANCE, rtol=0, msg="the export gives other links")
