@@ -9,7 +9,7 @@ RESAMPLES = 2000
 
 
 class Bootstrap:
-    """Resamples a test split by text, since the targets of one text tend to be right or wrong together.
+    """A cluster bootstrap that resamples whole texts, since the targets of one text tend to be right or wrong together.
 
     Each of `targets` has its label's `id` and `label`, the number of its `text`, and whether it is `hard`.
     """
@@ -17,7 +17,7 @@ class Bootstrap:
     def __init__(self, targets: Sequence[Mapping[str, Any]], num_labels: int) -> None:
         self.num_labels = num_labels
         self.truth, self.texts = (np.array([target[name] for target in targets]) for name in ("id", "text"))
-        self.slices = {
+        self.slices = {  # The targets that count in each metric. Any other metric counts all.
             "neutral_accuracy": np.array([target["label"] == "neutral" for target in targets]),
             "hard_accuracy": np.array([target["hard"] for target in targets]),
         }

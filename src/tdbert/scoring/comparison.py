@@ -14,10 +14,10 @@ from .metrics import Matches, extraction_matches, scored_targets
 from .opinion_metrics import opinion_matches
 
 _RESAMPLES_AT_ONCE = 100
-# The figure that a verdict goes by: the first of these that both models have.
+# The verdict is based on the first of these metrics that both models have.
 _MAIN = ("end_to_end_f1", "accuracy")
-# Fewer texts than this fall all one way by chance more than 5% of the time, whatever their interval says.
-_LEAST_DIFFERING = 6
+# A verdict needs this many differences. With fewer, a sign test cannot reach p < 0.05, whatever the interval says.
+_MIN_DIFFERING = 6
 _UNCLEAR = "no clear difference"
 
 
@@ -29,7 +29,7 @@ class _F1Counts:
         self.sizes = np.array([[(matches.true + matches.predicted) / 2 for matches in text] for text in texts])
 
     def score(self, weights: np.ndarray) -> np.ndarray:
-        """Give the metric with each text counted so many times. `weights` is `[texts]` or `[resamples, texts]`."""
+        """Give the metric. `weights` says how often each text counts, and is `[texts]` or `[resamples, texts]`."""
         hits, sizes = weights @ self.hits, weights @ self.sizes
         return (hits / np.maximum(sizes, 1e-9)).sum(-1) / np.maximum((sizes > 0).sum(-1), 1)
 
@@ -55,7 +55,7 @@ def compare_predictions(
         metrics[name] = {"a": before, "b": after, "difference": after - before, "low": low, "high": high}
     main = next(name for name in _MAIN if name in metrics)
     differing = ((a[main].hits != b[main].hits) | (a[main].sizes != b[main].sizes)).sum()
-    if differing < _LEAST_DIFFERING or metrics[main]["low"] <= 0 <= metrics[main]["high"]:
+    if differing < _MIN_DIFFERING or metrics[main]["low"] <= 0 <= metrics[main]["high"]:
         verdict = _UNCLEAR
     else:
         verdict = "better" if metrics[main]["low"] > 0 else "worse"

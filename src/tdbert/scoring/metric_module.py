@@ -27,8 +27,9 @@ class TargetSentiment(evaluate.Metric):
         )
 
     def add_batch(self, *, predictions: Iterable[object] = (), references: Iterable[object] = ()) -> None:
-        """Add a label name or id for each of several targets. `evaluate` appends to this docstring and the next."""
-        super().add_batch(predictions=[*map(_store, predictions)], references=[*map(_store, references)])
+        """Add a label name or id for each of several targets."""
+        # This method and `add` must have docstrings, because `evaluate` appends to them.
+        super().add_batch(predictions=[*map(_as_string, predictions)], references=[*map(_as_string, references)])
 
     def add(self, *, prediction: object = None, reference: object = None) -> None:
         """Add the label names or ids of one target."""
@@ -39,8 +40,8 @@ class TargetSentiment(evaluate.Metric):
     ) -> dict[str, object]:
         seen = {*predictions, *references}
         if labels is None:
-            labels = LABELS if seen & {_store(3), _store("conflict")} else LABELS[:3]
-        ids = {_store(key): index for index, label in enumerate(labels) for key in (index, label)}
+            labels = LABELS if seen & {_as_string(3), _as_string("conflict")} else LABELS[:3]
+        ids = {_as_string(key): index for index, label in enumerate(labels) for key in (index, label)}
         if unknown := seen - ids.keys():
             raise ValueError(
                 f"Unknown label {min(unknown)}. Use {', '.join(labels)} or their ids, leave out padding (-100), "
@@ -49,8 +50,8 @@ class TargetSentiment(evaluate.Metric):
         return compute_metrics([ids[key] for key in references], [ids[key] for key in predictions], labels, **slices)
 
 
-def _store(label: object) -> str:
-    """Spell a label so that the id 1 and the name "1" stay apart. An integer column would turn 1.7 into 1."""
+def _as_string(label: object) -> str:
+    """Give a label's `repr`, so that the id 1 and the name "1" differ. An integer column would also turn 1.7 into 1."""
     label = label.item() if hasattr(label, "item") else label
     if not isinstance(label, str | Integral):
         raise ValueError(f"{label!r} is not a label. Give a name or an id for each target, not logits or lists.")

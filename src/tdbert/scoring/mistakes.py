@@ -23,7 +23,7 @@ class Mistake(NamedTuple):
     text: str
 
 
-class _Mark(NamedTuple):
+class _LabelledSpan(NamedTuple):
     """A target, or an opinion with its target's span."""
 
     span: Span
@@ -35,19 +35,19 @@ class _Mark(NamedTuple):
 class _Mismatch(NamedTuple):
     part: str
     kind: str
-    true: _Mark | None
-    predicted: _Mark | None
+    true: _LabelledSpan | None
+    predicted: _LabelledSpan | None
 
 
 def find_mistakes(records: Sequence[Record], outputs: RecordPredictions, labels: Sequence[str]) -> Iterator[Mistake]:
-    """Compare what the model extracts, if it does, and its labels of the true targets."""
+    """Give the mistakes in a model's extracted targets and opinions, if any, and in its labels for the true targets."""
     texts = zip(records, outputs.classified, outputs.extracted or outputs.classified, strict=True)
     for number, (record, classified, predictions) in enumerate(texts, 1):
         text, layers = record["text"], layers_of(record)
         true = _targets(scored_targets(record, labels))
         mismatches = list(_match("target", true, _targets(without_unscored(record, predictions, labels))))
         if "words" in layers and outputs.has_opinions:
-            predicted = [mark for mark in _opinions(predictions) if "implied" in layers or not mark.is_implied]
+            predicted = [item for item in _opinions(predictions) if "implied" in layers or not item.is_implied]
             mismatches += _match("opinion", _opinions(all_targets(record)), predicted)
         if outputs.extracted:  # Accuracy counts these, also where the target was not extracted.
             listed = {mismatch.true for mismatch in mismatches if mismatch.kind == "wrong label"}
@@ -56,32 +56,34 @@ def find_mistakes(records: Sequence[Record], outputs: RecordPredictions, labels:
             yield Mistake(number, wrong.kind, wrong.part, _quote(text, wrong.true), _quote(text, wrong.predicted), text)
 
 
-def _targets(targets: Sequence[Target | Prediction]) -> list[_Mark]:
-    return [_Mark(span_of(target), target["label"]) for target in targets]
+def _targets(targets: Sequence[Target | Prediction]) -> list[_LabelledSpan]:
+    return [_LabelledSpan(span_of(target), target["label"]) for target in targets]
 
 
-def _opinions(targets: Sequence[Target | Prediction]) -> list[_Mark]:
-    marks = (_Mark(link.span, link.label, link.target, is_implied=link.words is None) for link in links_of(targets))
-    return list(dict.fromkeys(marks))
+def _opinions(targets: Sequence[Target | Prediction]) -> list[_LabelledSpan]:
+    items = (
+        _LabelledSpan(link.span, link.label, link.target, is_implied=link.words is None) for link in links_of(targets)
+    )
+    return list(dict.fromkeys(items))
 
 
-def _match(part: str, true: list[_Mark], predicted: list[_Mark]) -> Iterator[_Mismatch]:
-    """Pair the marks off, the most alike first."""
+def _match(part: str, true: list[_LabelledSpan], predicted: list[_LabelledSpan]) -> Iterator[_Mismatch]:
+    """Pair true and predicted spans one to one, the closest matches first, and give the mistakes."""
     missed, invented = list(true), list(predicted)
     for kind in ("right", "wrong label", "wrong link", "wrong edge"):
-        for mark in list(missed):
-            if partner := next((other for other in invented if _difference(mark, other) == kind), None):
-                missed.remove(mark)
+        for item in list(missed):
+            if partner := next((other for other in invented if _difference(item, other) == kind), None):
+                missed.remove(item)
                 invented.remove(partner)
                 if kind != "right":
-                    yield _Mismatch(part, kind, mark, partner)
-    yield from (_Mismatch(part, "missed", mark, None) for mark in missed)
-    yield from (_Mismatch(part, "invented", None, mark) for mark in invented)
+                    yield _Mismatch(part, kind, item, partner)
+    yield from (_Mismatch(part, "missed", item, None) for item in missed)
+    yield from (_Mismatch(part, "invented", None, item) for item in invented)
 
 
-def _difference(true: _Mark, predicted: _Mark) -> str:
+def _difference(true: _LabelledSpan, predicted: _LabelledSpan) -> str:
     same_target = true.target == predicted.target
-    # No corpus marks an implied opinion's clause, so any will do.
+    # Most corpora do not mark an implied opinion's span, so any span matches.
     same_span = true.span == predicted.span or (true.is_implied and predicted.is_implied and same_target)
     if same_span and same_target:
         return "right" if true.label == predicted.label else "wrong label"
@@ -90,8 +92,8 @@ def _difference(true: _Mark, predicted: _Mark) -> str:
     return "wrong edge" if overlap(true.span, predicted.span) else "unrelated"
 
 
-def _quote(text: str, mark: _Mark | None) -> str:
-    if mark is None:
+def _quote(text: str, item: _LabelledSpan | None) -> str:
+    if item is None:
         return ""
-    target = f"{text[slice(*mark.target)]}: " if mark.target else ""
-    return f"{target}{text[slice(*mark.span)]} ({mark.label})"
+    target = f"{text[slice(*item.target)]}: " if item.target else ""
+    return f"{target}{text[slice(*item.span)]} ({item.label})"

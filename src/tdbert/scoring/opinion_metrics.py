@@ -11,7 +11,7 @@ from .metrics import Matches, micro_average
 class Link(NamedTuple):
     """An opinion with its target, which is `None` if it is unnamed.
 
-    An implied opinion has no `words`. Its `span` is a clause, which is not scored because no corpus marks it.
+    An implied opinion has no `words`. Its `span` is not scored, because most corpora do not mark it.
     """
 
     target: Span | None
@@ -65,8 +65,10 @@ def opinion_matches(record: Record, predictions: Sequence[Prediction], categorie
     applies |= {"category": has_categories, "quad": has_categories and has_words}
     matches = {}
     for name in filter(applies.get, applies):
-        true_keys, keys = set(filter(None, map(_KEYS[name], true))), list(filter(None, map(_KEYS[name], predicted)))
-        # Several clauses cannot all be the one implied opinion, but several opinions can share a span or category.
+        true_keys = {key for key in map(_KEYS[name], true) if key is not None}
+        keys = [key for key in map(_KEYS[name], predicted) if key is not None]
+        # Several opinions may share a span or a category, so those count once. In the other metrics a repeat, such as
+        # a second clause for one implied opinion, is a false positive.
         count = len(set(keys) if name in ("opinion", "category") else keys)
         matches[name] = Matches(len(true_keys), count, hits=len(true_keys.intersection(keys)))
     return matches

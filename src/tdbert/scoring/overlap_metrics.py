@@ -1,4 +1,4 @@
-"""Opinions matched by overlap, which forgives a span's edges, and the kinds and statements of those that match."""
+"""Lenient metrics of opinions, which match spans by overlap. Kinds and statements are scored on the matches."""
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -10,7 +10,7 @@ from .metrics import Matches, micro_average
 
 
 class Stated(NamedTuple):
-    """An opinion apart from its target. Only a predicted one has a `score`, and `scores` if `top_k` asked for them."""
+    """An opinion without its target. Only a predicted one has a `score`, and `scores` if `top_k` asked for them."""
 
     span: Span
     label: str | None
@@ -21,7 +21,7 @@ class Stated(NamedTuple):
 
 
 def overlap_metrics(records: Sequence[Record], extracted: Iterable[Sequence[Prediction]]) -> dict[str, float | None]:
-    """Give the micro F1 of opinions by overlap and label, on the records that mark both words and events.
+    """Give the micro F1 of opinions by overlap and label, on the records that annotate every opinion.
 
     Of the matched opinions, `kind_accuracy` is the share with the right kind, and `statement_overlap` the mean
     intersection over union of the statements' characters. A metric is `None` if either side lacks its field.
@@ -34,7 +34,7 @@ def overlap_metrics(records: Sequence[Record], extracted: Iterable[Sequence[Pred
         if marks_every_opinion(record):
             texts.append(Matches(len(true), len(predicted), hits=len(pairs)))
     kinds = [true.kind == predicted.kind for true, predicted in matched if true.kind and predicted.kind]
-    statements = [_overlap(a.statement, b.statement) for a, b in matched if a.statement and b.statement]
+    statements = [_iou(a.statement, b.statement) for a, b in matched if a.statement and b.statement]
     return {
         **{name: value if texts else None for name, value in micro_average("overlap", texts).items()},
         "kind_accuracy": fmean(kinds) if kinds else None,
@@ -43,7 +43,7 @@ def overlap_metrics(records: Sequence[Record], extracted: Iterable[Sequence[Pred
 
 
 def marks_every_opinion(record: Record) -> bool:
-    """Whether a record marks both words and events, so that any other opinion is a wrong one."""
+    """Whether a record annotates both explicit and implied opinions, so that any other is a false positive."""
     return {"words", "implied"} <= set(layers_of(record))
 
 
@@ -63,16 +63,16 @@ def stated_opinions(targets: Iterable[Target | Prediction]) -> list[Stated]:
 def match_opinions(true: list[Stated], predicted: list[Stated], by_label: bool = True) -> list[tuple[Stated, Stated]]:
     """Pair true and predicted opinions one to one, those that overlap most first."""
     candidates = [
-        (a, b) for a in true for b in predicted if _overlap(a.span, b.span) and (a.label == b.label or not by_label)
+        (a, b) for a in true for b in predicted if _iou(a.span, b.span) and (a.label == b.label or not by_label)
     ]
     pairs, taken = [], set[int]()
-    for pair in sorted(candidates, key=lambda pair: -_overlap(pair[0].span, pair[1].span)):
+    for pair in sorted(candidates, key=lambda pair: -_iou(pair[0].span, pair[1].span)):
         if taken.isdisjoint(map(id, pair)):
             pairs.append(pair)
             taken.update(map(id, pair))
     return pairs
 
 
-def _overlap(one: Span, other: Span) -> float:
+def _iou(one: Span, other: Span) -> float:
     """Give the intersection over union."""
     return max(0, min(one[1], other[1]) - max(one[0], other[0])) / (max(one[1], other[1]) - min(one[0], other[0]))
