@@ -1,4 +1,4 @@
-"""What each figure shows, said once for the page and for the picture files."""
+"""Each figure as data. `analysis.js` draws it on the page, and `pictures.py` as a PNG file."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from .views import View
 
 _BLUE, _ORANGE, _GREY, _BLACK = "#1d5699", "#ec8f3c", "#b4bcc8", "#1b2430"
 # Groups differ in shape as well as in colour.
-_LOOKS = [
+_MARKERS = [
     (_BLUE, "circle"),
     (_ORANGE, "triangle-down"),
     ("#3d9970", "square"),
@@ -18,8 +18,8 @@ _LOOKS = [
     ("#9c4508", "triangle-up"),
     (_BLACK, "x"),
 ]
-_GROUP_LOOKS = {"positive": _LOOKS[0], "negative": _LOOKS[1], "target": _LOOKS[0], "other": (_GREY, "x")}
-_KIND_LOOKS = {
+_GROUP_MARKERS = {"positive": _MARKERS[0], "negative": _MARKERS[1], "target": _MARKERS[0], "other": (_GREY, "x")}
+_KIND_MARKERS = {
     "no-op": ("#8f86a8", "square"),
     "previous": (_ORANGE, "triangle-left"),
     "next": ("#9c4508", "triangle-right"),
@@ -37,7 +37,7 @@ _PROBE_TITLES = {"aspect": "Target word or not", "polarity": "Positive or negati
 
 @dataclass
 class Series:
-    """Marks of one look. `style` is "points", "line", "dashes" or "bars", and `hover` has a text for each mark."""
+    """One legend entry. `style` is "points", "line", "dashes" or "bars", and `hover` has a text for each mark."""
 
     name: str
     style: str
@@ -86,7 +86,7 @@ def make_figures(result: ModelAnalysis) -> Iterator[Figure]:
             yield from (_layers(name, probe), _weights(name, probe))
 
 
-def _counting(title: str, first: int, last: int) -> Axis:
+def _integer_axis(title: str, first: int, last: int) -> Axis:
     step = 1 + (last - first) // 16
     return Axis(title, [(number, str(number)) for number in range(first, last + 1, step)], (first - 0.6, last + 0.6))
 
@@ -96,11 +96,11 @@ def _head_map(heads: list[Head]) -> Figure:
         return f"{name_head(head)}: " + ", ".join(f"{name} {value:.0%}" for name, value in head["measures"].items())
 
     series = []
-    for kind, look in _KIND_LOOKS.items():
+    for kind, marker in _KIND_MARKERS.items():
         if members := [head for head in heads if head["kind"] == kind]:
             x, y = [head["head"] for head in members], [head["layer"] for head in members]
-            series.append(Series(f"{kind} ({len(members)})", "points", x, y, list(map(describe, members)), *look, 12))
-    axes = _counting("Head", 1, heads[-1]["head"]), _counting("Layer", 1, heads[-1]["layer"])
+            series.append(Series(f"{kind} ({len(members)})", "points", x, y, list(map(describe, members)), *marker, 12))
+    axes = _integer_axis("Head", 1, heads[-1]["head"]), _integer_axis("Layer", 1, heads[-1]["layer"])
     return Figure("kinds", "head_kinds", "Kinds of head", "Previous and next are the offset heads.", series, *axes)
 
 
@@ -123,7 +123,7 @@ def _ranking(name: str, link: Ranking) -> Figure:
         f"From a target to its {name} words",
         f"{link['targets']:,} test targets. The best head is {name_head(best)}. "
         f"Heads at {LINK_THRESHOLD} times chance, offset ones aside: {link['linking_heads']}.",
-        [*series, _level("chance", link["chance"], -0.5, len(heads) - 0.5)],
+        [*series, _reference_line("chance", link["chance"], -0.5, len(heads) - 0.5)],
         Axis("Layer-head", list(enumerate(map(name_head, heads))), (-0.6, len(heads) - 0.4)),
         Axis("Share of attention", limits=(0, top), percent=True),
     )
@@ -153,12 +153,12 @@ def _example(name: str, link: Ranking, number: int) -> Figure:
 def _view(name: str, view: View) -> Figure:
     points = view["points"]
     series = []
-    for group, look in zip(sorted(set(points["group"])), _LOOKS, strict=False):
+    for group, marker in zip(sorted(set(points["group"])), _MARKERS, strict=False):
         members = [place for place, point_group in enumerate(points["group"]) if point_group == group]
         x, y = [points["x"][place] for place in members], [points["y"][place] for place in members]
         sentences = [points["sentence"][place] for place in members]
-        look = look if name == "targets_by_domain" else _GROUP_LOOKS[group]
-        series.append(Series(f"{group[:30]} ({len(members)})", "points", x, y, sentences, *look))
+        marker = marker if name == "targets_by_domain" else _GROUP_MARKERS[group]
+        series.append(Series(f"{group[:30]} ({len(members)})", "points", x, y, sentences, *marker))
     series.sort(key=lambda group: -len(group.x))  # So that a small group is not hidden.
     hidden = f" Smaller groups left out: {view['groups_left_out']:,}." if view["groups_left_out"] else ""
     return Figure("views", name, _VIEW_TITLES[name], f"Separation {view['separation']:.2f}.{hidden}", series)
@@ -168,7 +168,12 @@ def _layers(name: str, probe: Probe) -> Figure:
     scores, control = probe["f1_by_layer"], probe["shuffled_labels"]["f1"]
     last, baseline = len(scores) - 1, max(probe["one_class_f1"], control)
     gain = (probe["f1"] - baseline) / max(1 - baseline, 1e-9)  # The share of the way to a perfect score.
-    conclusion = "clearly" if gain >= 0.5 else "in part" if gain >= 0.15 else "hardly at all"
+    if gain >= 0.5:
+        conclusion = "clearly"
+    elif gain >= 0.15:
+        conclusion = "in part"
+    else:
+        conclusion = "hardly at all"
     hover = [f"Layer {layer}: {score:.1%}" for layer, score in enumerate(scores)]
     return Figure(
         "probes",
@@ -179,19 +184,23 @@ def _layers(name: str, probe: Probe) -> Figure:
         f"So that layer holds this {conclusion}, and layer {scores.index(max(scores))} holds it best.",
         [
             Series("probe", "line", list(range(last + 1)), scores, hover, _BLUE),
-            _level("always one class", probe["one_class_f1"], 0, last),
+            _reference_line("always one class", probe["one_class_f1"], 0, last),
             Series("shuffled labels", "points", [last], [control], [f"{control:.1%}"], _ORANGE, "diamond", 10),
         ],
-        _counting("Layer (0 is the embeddings)", 0, last),
+        _integer_axis("Layer (0 is the embeddings)", 0, last),
         Axis(_metric(probe), limits=(-0.04, 1.02), percent=True),
     )
 
 
 def _weights(name: str, probe: Probe) -> Figure:
     weights, best, heaviest = probe["weights"], probe["best_neuron"], probe["heaviest_neuron"]
-    whole, alone = (score - probe["one_class_f1"] for score in (probe["f1"], best["f1"]))
-    conclusion = "one neuron holds most of it" if alone >= 2 / 3 * whole else "it is spread over many neurons"
-    conclusion = conclusion if whole >= 0.05 else "there is little to find in any"
+    probe_gain, neuron_gain = probe["f1"] - probe["one_class_f1"], best["f1"] - probe["one_class_f1"]
+    if probe_gain < 0.05:
+        conclusion = "there is little to find in any"
+    elif neuron_gain >= 2 / 3 * probe_gain:
+        conclusion = "one neuron holds most of it"
+    else:
+        conclusion = "it is spread over many neurons"
 
     def marks(label: str, neurons: list[int], colour: str, symbol: str, size: int) -> Series:
         hover = [f"Neuron {neuron}: {weights[neuron]:.3f}" for neuron in neurons]
@@ -217,5 +226,5 @@ def _metric(probe: Probe) -> str:
     return "F1" if probe["average"] == "binary" else "Macro-F1"
 
 
-def _level(name: str, value: float, first: float, last: float) -> Series:
+def _reference_line(name: str, value: float, first: float, last: float) -> Series:
     return Series(name, "dashes", [first, last], [value] * 2, [f"{value:.1%}"] * 2, _BLACK)

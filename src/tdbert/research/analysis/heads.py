@@ -9,7 +9,7 @@ OFFSETS = ("previous", "next")
 KINDS = ("no-op", *OFFSETS, "broadcast")
 # A head is of a kind if its measure for that kind reaches this.
 KIND_THRESHOLD = 0.5
-# A head links targets to some words if it gives them this many times what even attention would.
+# A head links targets to some words if it gives them this many times what uniform attention would.
 LINK_THRESHOLD = 3
 _RANKED = 10
 
@@ -86,7 +86,7 @@ class Link:
 
     Attributes:
         total: Shape `[layers, heads]`.
-        chance: What even attention over each row would have given.
+        chance: What uniform attention over each row would have given.
         examples: Short texts, by their place in the sample, with each word's attention, `[layers, heads, words]`.
     """
 

@@ -12,7 +12,7 @@ from .views import POLARITIES, View, make_views
 
 _OPINIONS = "only the laptop and restaurant corpora have labelled opinion words"
 _POLARITY = "targets labelled positive and negative. Name your own with {labels}, as in good=positive,bad=negative"
-_GAPS = {
+_WHY_LEFT_OUT = {
     "opinion": f"No ranking of heads by opinion words: {_OPINIONS}.",
     "context": "No ranking of heads by context words: it needs training and test targets with one nearby.",
     "targets_by_domain": "No view by domain: it needs test texts from two corpora or files.",
@@ -42,14 +42,16 @@ def analyse_model(model_name: str, observer: Observer, sample: Sample, seed: int
     """Run every analysis that the data allows."""
     train, test = (observer.observe(sample.splits[split], seed) for split in ("train", "test"))
     heads, views = classify_heads(train.kinds), make_views(test, seed)
-    aspect, polarity = (
-        probe(Examples.of(train, sort, labels), Examples.of(test, sort, labels), average=average, seed=seed)
-        for sort, labels, average in (("word", ("other", "target"), "binary"), ("target", POLARITIES, "macro"))
-    )
+
+    def run_probe(sort: str, labels: tuple[str, str], average: str) -> Probe | None:
+        return probe(Examples.of(train, sort, labels), Examples.of(test, sort, labels), average=average, seed=seed)
+
+    aspect = run_probe("word", ("other", "target"), "binary")
+    polarity = run_probe("target", POLARITIES, "macro")
     probes = {"aspect": aspect, "polarity": polarity}
     links = {name: rank_heads(link, test.links[name], heads) for name, link in train.links.items()}
     missing = [name for name, part in {**links, **views, **probes}.items() if part is None]
-    left_out = [_GAPS[name].format(labels=option("labels")) for name in missing]
+    left_out = [_WHY_LEFT_OUT[name].format(labels=option("labels")) for name in missing]
     if unplaced := train.unplaced + test.unplaced:
         left_out.append(f"Targets that are blank, or longer than a window: {unplaced:,}.")
     return {

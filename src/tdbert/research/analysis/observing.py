@@ -23,7 +23,7 @@ from tdbert.runtime.loading import ModelSource
 
 from .heads import Example, Link, measure_kinds
 
-# The characters on each side of an item that a point shows.
+# The characters of context on each side of an item, in its hover text.
 _CONTEXT = 100
 # Words that often introduce a target, as in "has a big screen" and "quality of service".
 CONTEXT_WORDS = ("has", "have", "had", "having", "of", "with")
@@ -43,7 +43,7 @@ class _Text(NamedTuple):
 
 
 class _Item(NamedTuple):
-    """A word, a target or an opinion. A word's label is "target" or "other", and an opinion has its target's."""
+    """`sort` is "word", "target" or "opinion". A word's label is "target" or "other". An opinion has its target's."""
 
     sort: str
     text: int
@@ -92,7 +92,7 @@ class Observer:
             _Text(number, record, encoded, words_of(record["text"], encoded.offsets))
             for number, (record, encoded) in enumerate(zip(records, encodings, strict=True))
         ]
-        items = _draw([item for text in texts for item in _items(*text)], seed)
+        items = _subsample([item for text in texts for item in _items(*text)], seed)
         wanted = defaultdict(list)
         for slot, item in enumerate(items):
             wanted[item.window].append((slot, item.positions))
@@ -174,7 +174,7 @@ def _positions(tokens: Sequence[int], window: Window, encoded: EncodedText) -> l
     return [token + window.shift for token in inside if 0 <= token + window.shift < len(window)]
 
 
-def _draw(items: list[_Item], seed: int) -> list[_Item]:
+def _subsample(items: list[_Item], seed: int) -> list[_Item]:
     sorts = defaultdict(list)
     for item in random.Random(seed).sample(items, len(items)):
         sorts[item.sort].append(item)

@@ -63,7 +63,7 @@ def write_analysis(output: Output, results: list[ModelAnalysis], facts: dict[str
     analysis["figures"] = [figure.file for figure in drawn]
     write_json(output.draft / RESULT_FILE, analysis)
     earlier = []
-    with suppress(OSError, ValueError, KeyError, TypeError):  # An earlier picture would pass for one of this analysis.
+    with suppress(OSError, ValueError, KeyError, TypeError):  # Remove the pictures of an earlier analysis.
         earlier = [Path(name).name for name in json.loads((output.folder / RESULT_FILE).read_bytes())["figures"]]
     output.commit(RESULT_FILE, stale=[Path(FIGURES_FOLDER, name) for name in earlier])
     table = format_table([["", *(result["model"] for result in results)], *rows])

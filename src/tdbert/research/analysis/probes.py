@@ -11,9 +11,9 @@ from sklearn.preprocessing import StandardScaler
 
 from .observing import Observations
 
-MIN_TEXTS = 5  # With each class, among the training texts.
-_SHUFFLES = 5  # One alone can lean either way.
-_STRENGTHS = (0.01, 0.03, 0.1, 0.3)  # scikit-learn's C: the smaller, the fewer neurons.
+MIN_TEXTS = 5  # The fewest training texts that each class needs.
+_SHUFFLES = 5  # Runs of the shuffled-label control. A single run is noisy.
+_C_VALUES = (0.01, 0.03, 0.1, 0.3)  # scikit-learn's inverse penalty: the smaller, the fewer neurons.
 
 
 class Neuron(TypedDict):
@@ -78,9 +78,9 @@ def probe(train: Examples, test: Examples, *, average: str, seed: int) -> Probe 
     def f1(truth: np.ndarray, guess: np.ndarray) -> float:
         return float(f1_score(truth, guess, average=average, zero_division=0))
 
-    def fit(vectors: np.ndarray, classes: np.ndarray, strength: float) -> Pipeline:
+    def fit(vectors: np.ndarray, classes: np.ndarray, c: float) -> Pipeline:
         # Scaled, so that the weights of different neurons can be compared.
-        regression = LogisticRegression(C=strength, l1_ratio=1, solver="liblinear", tol=1e-3, random_state=seed)
+        regression = LogisticRegression(C=c, l1_ratio=1, solver="liblinear", tol=1e-3, random_state=seed)
         model = make_pipeline(StandardScaler(), regression).fit(vectors, classes)
         # The threshold is chosen as a single neuron's is, or the two could not be compared.
         regression.intercept_ -= _best_rule(model.decision_function(vectors), classes, average, signs=(1,)).threshold
@@ -93,12 +93,12 @@ def probe(train: Examples, test: Examples, *, average: str, seed: int) -> Probe 
     last, classes = train.in_layer(-1), train.classes
     folds = StratifiedGroupKFold(MIN_TEXTS, shuffle=True, random_state=seed)
     kept, held = next(folds.split(last, classes, train.texts))
-    strength = max(_STRENGTHS, key=lambda c: f1(classes[held], fit(last[kept], classes[kept], c).predict(last[held])))
-    models = [fit(train.in_layer(layer), classes, strength) for layer in range(len(train.vectors))]
+    best_c = max(_C_VALUES, key=lambda c: f1(classes[held], fit(last[kept], classes[kept], c).predict(last[held])))
+    models = [fit(train.in_layer(layer), classes, best_c) for layer in range(len(train.vectors))]
     weights = models[-1][-1].coef_[0]
 
     shuffler = np.random.default_rng(seed)
-    controls = [score(fit(last, shuffler.permutation(classes), strength)) for _ in range(_SHUFFLES)]
+    controls = [score(fit(last, shuffler.permutation(classes), best_c)) for _ in range(_SHUFFLES)]
     rules = [_best_rule(values, classes, average) for values in last.T]
 
     def alone(neuron: int) -> Neuron:
@@ -115,7 +115,7 @@ def probe(train: Examples, test: Examples, *, average: str, seed: int) -> Probe 
         "best_neuron": alone(int(np.argmax([rule.f1 for rule in rules]))),
         "heaviest_neuron": alone(int(np.abs(weights).argmax())),
         "f1_by_layer": [layer["f1"] for layer in scores],
-        "c": strength,
+        "c": best_c,
         "examples": {"train": len(train.rows), "test": len(test.rows)},
         "weights": weights.tolist(),
     }
@@ -129,7 +129,7 @@ def _best_rule(values: np.ndarray, classes: np.ndarray, average: str, signs: tup
         _, recall, lowest = precision_recall_curve(classes, sign * values)
         hits, guessed = recall[:-1] * true, total - np.searchsorted(np.sort(sign * values), lowest)
         f1 = 2 * hits / (true + guessed)
-        if average == "macro":
+        if average == "macro":  # Average it with the F1 of the class False.
             f1 = (f1 + 2 * (total - true - guessed + hits) / (2 * total - true - guessed)) / 2
         best = f1.argmax()
         below = float(lowest[best - 1] if best else lowest[0] - 2)

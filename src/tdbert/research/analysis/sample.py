@@ -25,7 +25,7 @@ TEST_SHARE = 0.3
 
 @dataclass
 class Sample:
-    """Texts with targets in random order, drawn from those `available`. None is in both splits, or twice in one."""
+    """Distinct texts that have targets, in random order. `available` counts those that each split was drawn from."""
 
     splits: dict[str, list[Record]]
     available: dict[str, int]

@@ -60,7 +60,7 @@ def separation(vectors: np.ndarray, groups: np.ndarray, texts: np.ndarray) -> fl
 
 
 def _view(vectors: np.ndarray, items: pd.DataFrame, groups: pd.Series, seed: int) -> View | None:
-    every_group, sizes = groups.nunique(), groups.value_counts().head(_MAX_GROUPS)
+    num_groups, sizes = groups.nunique(), groups.value_counts().head(_MAX_GROUPS)
     groups = groups[groups.isin(sizes.index[sizes >= _MIN_POINTS_PER_GROUP])]
     items, vectors = items.loc[groups.index], vectors[groups.index]
     if groups.nunique() < 2 or items.text.nunique() < 2:
@@ -71,6 +71,6 @@ def _view(vectors: np.ndarray, items: pd.DataFrame, groups: pd.Series, seed: int
     words = [words[:80] for words in items.words]
     return {
         "separation": separation(vectors, groups.to_numpy(), items.text.to_numpy()),
-        "groups_left_out": every_group - groups.nunique(),
+        "groups_left_out": num_groups - groups.nunique(),
         "points": {"x": x, "y": y, "group": groups.tolist(), "words": words, "sentence": items.sentence.tolist()},
     }

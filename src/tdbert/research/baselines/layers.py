@@ -93,8 +93,8 @@ class BiLSTM(nn.Module):
 class AdditiveAttention(nn.Module):
     """Sums vectors with the weights `softmax(w · tanh(K key + Q query))`.
 
-    ATAE-LSTM and RAM add a term for the query to each key's score. That term is the same for all keys, and the
-    softmax cancels it. Within one tanh, the query counts.
+    The ATAE-LSTM and RAM papers add a separate term for the query to each key's score. That term is the same for all
+    keys, so the softmax cancels it. Here the key and the query share one tanh, so the query has an effect.
     """
 
     def __init__(self, key_size: int, query_size: int, hidden_size: int) -> None:

@@ -65,14 +65,14 @@ class Settings(NamedTuple):
 
 @dataclass
 class Setup:
-    """The encoder, the preset of the methods that fine-tune it, a file of word vectors, and other epochs."""
+    """The encoder, the preset for fine-tuning it, a file of word vectors, and `epochs` to override the recipes'."""
 
     encoder: str
     preset: str = "paper"
     word_vectors: Path | None = None
     epochs: float | None = None
 
-    def of_vectors(self) -> Settings:
+    def vector_settings(self) -> Settings:
         """The settings of a method that needs only word vectors."""
         if self.word_vectors is None:
             return Settings({"encoder": self.encoder_id}, f"embedding table of {self.encoder_name}")
@@ -120,7 +120,7 @@ class Cost(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """The label id of each test target, the recipe, and the `hardware` (and an earlier run's times and versions)."""
+    """Each test target's label id, and the recipe. `origin` has `hardware`, and a reused run's time and versions."""
 
     predictions: list[int]
     recipe: dict[str, object]

@@ -30,7 +30,7 @@ class FeatureSVM(Method):
     """Its penalty is chosen by cross-validation on the training texts."""
 
     def settings(self, setup: Setup) -> Settings:
-        values, label = setup.of_vectors()
+        values, label = setup.vector_settings()
         return Settings({**values, "penalties": _PENALTIES}, label)
 
     def cost(self, task: Task, setup: Setup) -> Cost:
@@ -61,7 +61,7 @@ class FeatureSVM(Method):
             matrix.indices, matrix.indptr = matrix.indices.astype("int32"), matrix.indptr.astype("int32")
 
         targets = task.targets("train")
-        # By text, or a target would be scored on words that its neighbour was trained on.
+        # Folds are grouped by text, so that no text's words are in both the training and the held-out part.
         folds = GroupKFold(_FOLDS, shuffle=True, random_state=seed)
         search = GridSearchCV(LinearSVC(random_state=seed), {"C": _PENALTIES}, cv=folds, error_score="raise")
         first_copies: dict[str, int] = {}

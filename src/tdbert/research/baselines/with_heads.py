@@ -36,7 +36,7 @@ class OnWords(Method):
     head: Callable[[int], Head] = field(kw_only=True)
 
     def settings(self, setup: Setup) -> Settings:
-        values, label = setup.with_recipe(setup.of_vectors(), ON_WORDS)
+        values, label = setup.with_recipe(setup.vector_settings(), ON_WORDS)
         return Settings({**values, "dropout": DROPOUT}, label)
 
     def cost(self, task: Task, setup: Setup) -> Cost:

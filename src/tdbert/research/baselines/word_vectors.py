@@ -29,7 +29,7 @@ _COUNT_HEADER = re.compile(r"[0-9]+[ \t]+[0-9]+")
 _LINES_TO_CHECK = 100
 # As GloVe's texts were split: "isn't" is "is" and "n't".
 _WORD = r"\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]"
-# No text gives this word. It is padding too.
+# The vocabulary has every word of the texts, so this token, with id 0, only serves as padding.
 _UNKNOWN = "[UNK]"
 
 
@@ -70,7 +70,7 @@ def check_glove(path: Path) -> None:
 
 
 def read_glove(path: Path, words: Collection[str], stop: int | None = None) -> dict[str, list[float]]:
-    """Give the vectors of those lower-case words that the file has, in lower case or else in its first other case."""
+    """Give the vectors of these lower-case words. One that the file lacks takes that of its first cased spelling."""
     exact: dict[str, list[float]] = {}
     other_case: dict[str, list[float]] = {}
     size = 0

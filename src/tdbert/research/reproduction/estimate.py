@@ -8,11 +8,11 @@ from statistics import fmean
 import torch
 
 from tdbert.research.baselines.method import Setup
-from tdbert.runtime.devices import choose_device, has_native_bf16
+from tdbert.runtime.devices import choose_device, fastest_dtype
 
 from .run_files import PlannedRun
 
-# Of a bare matrix product's speed, as measured in training BERT-base on a CPU.
+# The share of a bare matrix product's speed that training BERT-base reaches on a CPU.
 _EFFICIENCY = 0.7
 _SECONDS_PER_STEP = 0.02
 _SECONDS_PER_RUN = 10
@@ -37,7 +37,7 @@ def describe_estimate(runs: Sequence[PlannedRun], setup: Setup) -> str:
 def _operations_per_second() -> float:
     """Time the product that an encoder spends most of its time on. The best of several, since the first is slow."""
     device = choose_device(None, "fp32", is_export=False)
-    dtype = torch.bfloat16 if has_native_bf16(device.type == "cpu") else torch.float32
+    dtype = fastest_dtype(device)
     tokens, weights = (torch.ones(size, dtype=dtype, device=device) for size in ((512, 768), (768, 3072)))
     # Reading a number waits for a GPU.
     seconds = min(timeit.repeat(lambda: (tokens @ weights)[0, 0].item(), number=1, repeat=4))

@@ -17,7 +17,7 @@ from tdbert.scoring.bootstrap import Bootstrap
 from .run_files import RunFile, identify_test_split
 
 REFERENCE = "td-bert"
-# They have no preset, so no TD-BERT shares their settings.
+# These groups of methods have no preset, so no TD-BERT shares their settings.
 _WITHOUT_ENCODER = ("I", "II")
 
 
@@ -41,7 +41,10 @@ def paper_figures() -> dict[tuple[str, str, str, str], Figure]:
 
 
 class Table(NamedTuple):
-    """One of the paper's tables. `tasks` are those that the paper has, and `is_slice` means that it has few methods."""
+    """One of the paper's tables, with the `tasks` that the paper has.
+
+    A slice scores only some of the targets, and lists only the methods that were run or that the paper has figures for.
+    """
 
     number: int
     title: str
@@ -127,8 +130,9 @@ class _Results:
         self.bootstrap = self._bootstrap(finished) if REFERENCE in compared and len(compared) > 1 else None
 
     def rows(self, table: Table) -> Iterator[MethodRow]:
-        for name, reason in () if table.is_slice else NOT_BUILT.items():
-            yield MethodRow("I", name, self._paper_cells(table, "I", name), status=f"not built: {reason}")
+        if not table.is_slice:
+            for name, reason in NOT_BUILT.items():
+                yield MethodRow("I", name, self._paper_cells(table, "I", name), status=f"not built: {reason}")
         for method in METHODS.values():
             cells = self._paper_cells(table, method.group, method.name)
             if self.repeats[method.key]:
@@ -159,12 +163,12 @@ class _Results:
         if method.group not in _WITHOUT_ENCODER:
             # A method may have settings of its own besides, as BERT-PT has.
             candidates = [runs for runs in candidates if runs[0]["settings"].items() <= run["settings"].items()]
-        # Of those with as many seeds, the one whose encoder gave the word vectors.
+        # Break ties in favour of the TD-BERT whose encoder gave the word vectors.
         candidates.sort(key=lambda runs: runs[0]["settings"].get("encoder") != run["settings"].get("encoder"))
         return [] if method.key == REFERENCE else max(candidates, key=len, default=[])
 
     def _label(self, run: RunFile) -> str:
-        """Add the id where two settings read alike, as two folders of one name do."""
+        """Give a run's settings label, with its id if other settings share the label, as two folders of one name do."""
         labels = {runs[0]["settings_id"]: runs[0]["settings_label"] for runs in self.repeats[run["method"]].values()}
         label = run["settings_label"]
         if list(labels.values()).count(label) > 1:

@@ -29,9 +29,13 @@ _COLUMNS = (
 
 
 def render_markdown(sections: Sequence[Section], plot_file: str | None) -> str:
-    parts = [TITLE, _INTRODUCTION, *([f"![Our accuracy beside the paper's]({plot_file})"] if plot_file else [])]
+    parts = [TITLE, _INTRODUCTION]
+    if plot_file:
+        parts.append(f"![Our accuracy beside the paper's]({plot_file})")
     for table, table_sections in groupby(sections, key=lambda section: section.table):
-        parts += filter(None, [f"## Table {table.number}: {table.title}", _NOTES.get(table.number)])
+        parts.append(f"## Table {table.number}: {table.title}")
+        if table.number in _NOTES:
+            parts.append(_NOTES[table.number])
         for section in table_sections:
             parts += [f"### {section.task}", "\n".join(_lines(section))]
     return "\n\n".join(parts) + "\n"
@@ -75,7 +79,7 @@ def _difference(difference: Difference | None) -> str:
 
 
 def _escape(text: str) -> str:
-    """A label holds the name of the user's file or folder."""
+    """Escape Markdown, since a label may hold the name of the user's file or folder."""
     return re.sub(r"[\\|*_`<\[]", r"\\\g<0>", " ".join(text.split()))
 
 
