@@ -18,13 +18,18 @@ OUTSIDE, BEGIN, INSIDE = range(3)
 
 
 def tagged_spans(tag_logits: np.ndarray, offsets: list[tuple[int, int]], words: list[int | None]) -> list[list[int]]:
-    """Join tagged words into spans. A word goes by its first token."""
+    """Join tagged words into spans. A word takes the tag of its first token."""
     spans: list[list[int]] = []
     tag = OUTSIDE
     for token, (outside, begin, inside) in enumerate(tag_logits):
         if words[token] is not None and (token == 0 or words[token] != words[token - 1]):
             follows_target = tag != OUTSIDE
-            tag = OUTSIDE if outside >= np.logaddexp(begin, inside) else BEGIN if begin >= inside else INSIDE
+            if outside >= np.logaddexp(begin, inside):  # OUTSIDE is at least as likely as the other two together.
+                tag = OUTSIDE
+            elif begin >= inside:
+                tag = BEGIN
+            else:
+                tag = INSIDE
             if tag == BEGIN or (tag == INSIDE and not follows_target):
                 spans.append(list(offsets[token]))
         if words[token] is not None and tag != OUTSIDE:
@@ -50,14 +55,16 @@ def main(file: Path, text: str, targets: list[str]) -> None:
     spans = []
     for target in targets:
         mentions = [list(match.span()) for match in re.finditer(rf"(?i)(?<!\w){re.escape(target)}(?!\w)", text)]
-        spans += mentions or sys.exit(f"{target!r} is not in the text.")
+        if not mentions:
+            sys.exit(f"{target!r} is not in the text.")
+        spans += mentions
     model = InferenceSession(file)
     inputs = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
     needed = {node.name for node in model.get_inputs()}
     feed = {name: np.array([values], dtype=np.int64) for name, values in inputs.items() if name in needed}
     logits, *extraction = model.run(None, feed | {"target_mask": mask_of(spans)})
     if not targets:
-        tag_logits, states = extraction[:2]  # A model with opinions tags those too.
+        tag_logits, states = extraction[:2]  # A model with opinions has a third output, unused here.
         spans = tagged_spans(tag_logits[0], tokens.offsets, tokens.word_ids)
         head = InferenceSession(file.with_name("head.onnx"))
         (logits,) = head.run(None, {"last_hidden_state": states, "target_mask": mask_of(spans)})

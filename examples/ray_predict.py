@@ -18,7 +18,7 @@ class Classify:
 
     def __init__(self, model: str) -> None:
         self.classify = tdbert.pipeline(model)
-        # Stated, because a batch in which nothing is found would otherwise get a type of its own.
+        # Give the Arrow type explicitly: for a batch with no predictions, pyarrow would infer a different one.
         self.type = datasets.Features(predictions=self.classify.feature()).type["predictions"].type
 
     def __call__(self, batch: pa.Table) -> pa.Table:
