@@ -1,1 +1,1 @@
-"""Bytes to rows and back: reading tables, writing outputs whole, and keeping users' text plain."""
+"""Reading tables of any format, writing outputs atomically, and showing messages and progress."""

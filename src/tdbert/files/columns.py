@@ -15,7 +15,8 @@ from .reading_log import ReadingLog
 Cells = dict[str, object]
 Row = tuple[int, Cells]  # With its line number.
 
-# For each option that names a column, the names of which a header must have one. A repeated option is numbered.
+# The required columns, as {option: accepted column names}, such as {"target_column": ["target", "aspect"]}. A header
+# must have one of each option's names. A repeated option gets a number: "text_column", "text_column 1".
 Needs = Mapping[str, Sequence[str]]
 
 # What a column of reviews is often named.
@@ -27,11 +28,16 @@ HEADER_SEARCH_ROWS = 50
 
 
 class NoTableError(ValueError):
-    """A file is not the table that was wanted. A caller that knows a better cure can give it after `cause`."""
+    """A file is not a table with the required columns.
+
+    Attributes:
+        cause: The message without its suggested fix, so that a caller can suggest a better one.
+        candidates: The rows that were tried as the header.
+    """
 
     def __init__(self, cause: str, cure: str = "", candidates: Sequence[Sequence[object]] = ()) -> None:
         super().__init__(f"{cause} {cure}".strip())
-        self.cause, self.candidates = cause, candidates  # The rows that were tried as its header.
+        self.cause, self.candidates = cause, candidates
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
@@ -51,6 +57,7 @@ def _find_column(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None
 
 
 def text_needs(names: Sequence[str]) -> dict[str, list[str]]:
+    """Give the `Needs` that require each of these text columns."""
     return {f"text_column {number}" if number else "text_column": [name] for number, name in enumerate(names)}
 
 
@@ -67,7 +74,7 @@ def check_columns(name: str, columns: Sequence[object], needs: Needs) -> None:
 
 
 def missing_columns(opening: str, candidates: Iterable[Sequence[object]], needs: Needs) -> NoTableError:
-    """Say which columns are lacking, judging by whichever of some rows looks most like a header."""
+    """Make the error that names the missing columns, from the candidate row that looks most like a header."""
     named = [[cell for cell in cells if not is_blank(cell)] for cells in candidates]
     columns = max(named, key=lambda cells: (-len(unmet_needs(cells, needs)), min(len(cells), len(needs))), default=[])
     if not columns:
@@ -83,7 +90,7 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[object]], needs:
 
 
 def accept_header(rows: Sequence[Sequence[object]], line: int, needs: Needs, log: ReadingLog) -> list[str]:
-    """Give the columns of the header that ends `rows`, unless it may be a row of the table above it."""
+    """Give the column names in the last of `rows`. Raise if it looks like a data row of a table that starts above."""
     *above, header = rows
     adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
     # A title is narrower than its table, and a space follows its commas.
@@ -99,7 +106,7 @@ def accept_header(rows: Sequence[Sequence[object]], line: int, needs: Needs, log
 
 
 def name_columns(header: Sequence[object], needs: Needs) -> list[str]:
-    """Give each column a name of its own, up to the last that has one in the header."""
+    """Give a unique name for each column. Blank cells at the end of the header are dropped."""
     cells = ["" if cell is None else str(cell) for cell in header]
     for names in needs.values():
         find_column(cells, *names)  # Refuses a needed column that is there twice.
@@ -121,12 +128,12 @@ def is_blank(value: object) -> bool:
 
 
 def fold_name(name: object) -> str:
-    """Give a heading without its letter case, and with one space for each line break or run of spaces."""
+    """Normalise a column name for comparison: fold its case and collapse its white space."""
     return "" if name is None else " ".join(unicodedata.normalize("NFC", str(name)).lstrip("\ufeff").split()).casefold()
 
 
 def with_fields(row: Cells, needs: Needs) -> dict[str, Any]:
-    """Give a row a column for each needed field within one, such as "attributes.body"."""
+    """Add each required nested field, such as "attributes.body", to the row as a column of that name."""
     for name in chain(*needs.values()):
         if "." not in name or find_column(row, name):
             continue

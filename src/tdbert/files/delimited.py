@@ -39,7 +39,7 @@ class _Dialect(TypedDict):
 
 
 def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | None, every_row: bool) -> Iterator[Row]:
-    """Give the rows below the header, whose own punctuation tells the delimiter."""
+    """Give the rows below the header. The delimiter is detected from the header."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
     with open_text(path, log.name, encoding) as stream:
         lines = read_lines(stream, log.name)
@@ -50,19 +50,19 @@ def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | No
         above, header_line, header, dialect = _find_header(top, needs, log)
         columns = accept_header([*csv.reader(above, **dialect), header], header_line, needs, log)
         headers = Header(list(csv.reader(top[len(above) : header_line], **dialect)), columns, needs, log, header_line)
-        width, least = len(columns), _least_cells(columns, needs)
+        width, min_cells = len(columns), _min_cells(columns, needs)
         body = chain(top[header_line:], lines)
         if len(header) == 1:
             dialect["delimiter"] = _NO_DELIMITER
         if every_row and above:
             log.note(header_line, LOW_HEADER)
         blank_lines: list[int] = []
-        first_with: dict[int, int] = {}  # The first line with each number of cells.
+        first_line_by_width: dict[int, int] = {}
         row_above: list[str] = []  # The last that was as wide as the header.
         for line, cells in _split(body, header_line + 1, len(header), dialect, log):
             is_blank = not "".join(cells).strip()
-            if headers.comes_again(cells, line):
-                columns, least = headers.columns, _least_cells(headers.columns, needs)
+            if headers.is_repeated(cells, line):
+                columns, min_cells = headers.columns, _min_cells(headers.columns, needs)
                 blank_lines.clear()
                 continue
             if not every_row and (is_blank or [cells[0].lstrip("\ufeff"), *cells[1:]] == header):
@@ -78,28 +78,29 @@ def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | No
             blank_lines.clear()
             # A comma in an unquoted text pushes the row's last cell past the header's, and that cell may be empty.
             is_shifted = len(cells) > len(header) and _is_shifted(cells[:width], row_above)
-            if len(cells) < least or is_shifted or "".join(cells[width:]).strip():
+            if len(cells) < min_cells or is_shifted or "".join(cells[width:]).strip():
                 cause = f"the row has {len(cells)} cell{'s' if len(cells) > 1 else ''}, and the header has {width}."
                 quoting = f"double quotes around any that holds {dialect['delimiter']!r} or a line break"
                 log.bad(line, f"{cause} Give it one for each column, with {quoting}.")
             else:
-                first_with.setdefault(len(cells), line)
-                row_above = cells if len(cells) == len(header) else row_above
+                first_line_by_width.setdefault(len(cells), line)
+                if len(cells) == len(header):
+                    row_above = cells
                 yield line, dict(zip(columns, cells + [""] * (width - len(cells)), strict=False))
-        if len(header) in first_with and max(first_with) > len(header):
-            log.note(first_with[max(first_with)], _LONGER_ROW)
+        if len(header) in first_line_by_width and max(first_line_by_width) > len(header):
+            log.note(first_line_by_width[max(first_line_by_width)], _LONGER_ROW)
         if blank_lines:
             log.note(blank_lines[0], "this and all later rows are blank, and are taken for the end of the table.")
 
 
 def _is_shifted(cells: list[str], row_above: list[str]) -> bool:
-    """The rest of a text that was cut at a comma starts with a space, or stands where a number should."""
+    """Whether a comma seems to have cut a text: the rest starts with a space, or is in a column of numbers."""
     shapes = zip(map(shape_of, cells), map(shape_of, row_above), strict=False)
     return any(cell.startswith(" ") for cell in cells[1:]) or ("word", "number") in shapes
 
 
-def _least_cells(columns: list[str], needs: Needs) -> int:
-    """People who type a file leave out empty cells at the end of a row."""
+def _min_cells(columns: list[str], needs: Needs) -> int:
+    """Count the cells up to the last required column. People who type a file leave out empty cells after that."""
     return 1 + max(columns.index(find_column(columns, *names) or "") for names in needs.values())
 
 
@@ -127,7 +128,7 @@ def _split(
     lines: Iterable[str], line: int, width: int, dialect: _Dialect, log: ReadingLog
 ) -> Iterator[tuple[int, list[str]]]:
     """Give the cells of each row, with the line that it starts on."""
-    taken: list[str] = []
+    taken: list[str] = []  # The lines that the reader has consumed for the current row.
 
     def take() -> Iterator[str]:
         for text in lines:
@@ -138,7 +139,7 @@ def _split(
         return text.count(delimiter) == width - 1 or text.isspace()
 
     delimiter = dialect["delimiter"]
-    quotes_cells = False  # Whether a cell above was quoted by the rules, as a program would.
+    has_quoted_cells = False  # Correct quoting in an earlier row suggests that a program wrote the file.
     reader = csv.reader(take(), strict=True, **dialect)
     while True:
         line += len(taken)
@@ -149,7 +150,7 @@ def _split(
             return
         except csv.Error as error:
             cells, fault = [], str(error)
-        is_joined = not fault and len(taken) > 1 and joins_rows(taken, cells, dialect, quotes_cells)
+        is_joined = not fault and len(taken) > 1 and joins_rows(taken, cells, dialect, has_quoted_cells)
         if is_joined and width == 1:
             raise ValueError(
                 f"{log.where(line, line + len(taken) - 1)}: a quote opens a cell on the first of these lines and "
@@ -170,7 +171,7 @@ def _split(
         elif not fault:
             if len(taken) > 1 and could_be_rows(taken, len(cells), dialect):
                 log.note(line, _SEVERAL_LINES)
-            quotes_cells = quotes_cells or "".join(taken).count('"') > "".join(cells).count('"')
+            has_quoted_cells = has_quoted_cells or "".join(taken).count('"') > "".join(cells).count('"')
             yield line, cells
         elif "field limit" in fault:
             stray = (

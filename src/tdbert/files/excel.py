@@ -26,6 +26,7 @@ from .reading_log import LOW_HEADER, ReadingLog
 
 _UNCOMPUTED = "formulas with no stored value"
 _RECALCULATE = "Open the workbook in Excel or LibreOffice and save it again, which stores their values."
+_ERROR_CELLS = "texts that are one of Excel's errors, such as #NAME?, and are read as empty: {count}."
 _MERGED_TEXT = (
     "rows whose text is merged with the one above, and so is one review. Their other cells are left out: {count}."
 )
@@ -83,13 +84,14 @@ def _rows(table: _FoundTable, needs: Needs, log: ReadingLog, every_row: bool, ta
         columns = header.columns
         above = {columns[index]: value for index, value in merged.items() if index < len(columns)}
         is_lower_half_of_header = number == first and any(above.get(name) == name for name in texts)
-        if header.comes_again(cells, number) or is_lower_half_of_header:
+        if header.is_repeated(cells, number) or is_lower_half_of_header:
             last = number
             continue
         row = dict.fromkeys(columns) | dict(zip(columns, cells, strict=False))
-        for name in (name for name in texts if row[name] in ERROR_CODES):
-            log.note(number, "texts that are one of Excel's errors, such as #NAME?, and are read as empty: {count}.")
-            row[name] = None
+        for name in texts:
+            if row[name] in ERROR_CODES:
+                log.note(number, _ERROR_CELLS)
+                row[name] = None
         if every_row:  # Only the blank rows above a filled one: formatting can reach to the sheet's end.
             yield from ((blank, dict.fromkeys(columns)) for blank in range(last + 1, number))
         last = number
@@ -141,7 +143,7 @@ def _cells(sheet: ReadOnlyWorksheet) -> Iterator[tuple[int, list[object]]]:
 
 
 def _unescaped(text: str) -> str:
-    """Excel stores a carriage return as "_x000D_", and some emoji as two such halves. openpyxl leaves them so."""
+    """Decode the escapes that openpyxl leaves: "_x000D_" for a carriage return, and surrogate pairs for emoji."""
     return unescape(text).encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 

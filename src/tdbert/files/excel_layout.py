@@ -1,4 +1,4 @@
-"""What openpyxl does not tell of a sheet that it streams: its merged cells, and its formulas that have no value."""
+"""A sheet's merged cells and formulas without a stored value, which openpyxl's read-only mode does not report."""
 
 import re
 from collections import defaultdict
@@ -18,7 +18,7 @@ class SheetLayout:
         self.uncomputed: list[tuple[int, int]] = []
         self._starts: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # Column and last row, by first row.
         self._open: dict[int, tuple[int, object]] = {}  # Last row and value, by column.
-        with worksheet._get_source() as source:
+        with worksheet._get_source() as source:  # Search the bytes first, since most sheets need no second parse.
             chunks = pairwise(chain([b""], iter(lambda: source.read(2**20), b"")))
             has_either = any(_MERGE_OR_FORMULA.search(last[-12:] + chunk) for last, chunk in chunks)
         if has_either:
@@ -26,7 +26,7 @@ class SheetLayout:
                 self._read(source)
 
     def merged_from_above(self, row: int, cells: list[object]) -> dict[int, object]:
-        """Give the value of each cell that is merged with one above it. It must be shown every row, in order."""
+        """Give the value of each cell that is merged with one above it. Call it for every row, in order."""
         values = {column: value for column, (last, value) in self._open.items() if last >= row}
         for column, last in self._starts.get(row, ()):
             self._open[column] = last, cells[column] if column < len(cells) else None
@@ -37,7 +37,8 @@ class SheetLayout:
         for event, element in iterparse(source, ("start", "end")):
             tag = element.tag.rpartition("}")[2]
             if event == "start":
-                parent = element if tag == "sheetData" else parent
+                if tag == "sheetData":
+                    parent = element
             elif tag == "mergeCell":
                 column, first, _, last = range_boundaries(element.get("ref", ""))
                 if column and first and last and last > first:

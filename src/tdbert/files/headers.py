@@ -1,4 +1,4 @@
-"""Headers that take several rows, as survey tools write them, and those that come again where files were joined."""
+"""Headers of several rows, as survey tools write them, and headers that are repeated in concatenated files."""
 
 import re
 from collections.abc import Sequence
@@ -23,9 +23,9 @@ class _SurveyColumn(NamedTuple):
 
 
 def join_header(rows: Sequence[Sequence[object]], needs: Needs) -> tuple[list[object], int]:
-    """Give the header that starts some rows, and how many of them it takes.
+    """Join the header at the top of `rows` into one row, and return it with the number of rows that it took.
 
-    Where a column has several names, it gets the one that is needed, or else its first.
+    A survey's column has several names, such as "Q1" and its question. It gets the one in `needs`, or else its first.
     """
     columns, count = _survey_columns(rows)
     wanted = {fold_name(name) for names in needs.values() for name in names}
@@ -38,15 +38,15 @@ def _survey_columns(rows: Sequence[Sequence[object]]) -> tuple[list[_SurveyColum
     top, second, third = (list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS])
     pairs = list(zip_longest(top, second[: len(top)], fillvalue=""))
     # Qualtrics has ids, then the questions' wording, then in CSV its own ids. SurveyMonkey has questions, then choices.
-    if any(cell.startswith(_IMPORT_ID) for cell in second):  # Somebody has deleted one of the first two.
+    if any(cell.startswith(_IMPORT_ID) for cell in second):  # One of the first two rows was deleted.
         return [], 2
     has_ids = any(cell.startswith(_IMPORT_ID) for cell in third)
     worded = [(name, words) for name, words in pairs if name in _QUALTRICS_IDS and re.sub("[- ]", "", words).isalpha()]
     is_spelt_out = any(fold_name(name) == fold_name(words).replace(" ", "") for name, words in worded)
     is_qualtrics = has_ids or len(worded) > 1 or is_spelt_out or pairs[:1] == [("V1", "ResponseID")]
     below = [fold_name(lower) for _, lower in pairs]
-    is_monkey = "open-ended response" in below and below[0] in ("", *_ANSWER_KINDS)
-    if not (is_qualtrics or is_monkey):
+    is_survey_monkey = "open-ended response" in below and below[0] in ("", *_ANSWER_KINDS)
+    if not (is_qualtrics or is_survey_monkey):
         return [], 1
     columns = []
     question = ""
@@ -61,7 +61,7 @@ def _survey_columns(rows: Sequence[Sequence[object]]) -> tuple[list[_SurveyColum
 
 
 class Header:
-    """The columns of the rows that follow, which change where a joined file has them in another order."""
+    """Tracks a table's `columns`. In concatenated files, a repeated header may put them in another order."""
 
     def __init__(
         self, rows: Sequence[Sequence[object]], columns: list[str], needs: Needs, log: ReadingLog, line: int
@@ -70,14 +70,17 @@ class Header:
             log.note(line, "the header ends here, after the further rows that survey tools give it.")
             worded = zip(columns, _survey_columns(rows)[0], strict=False)
             log.wordings = {name: column.wording for name, column in worded}
-        self._text = columns.index(find_column(columns, *next(iter(needs.values()))) or "")
+        self._text_index = columns.index(find_column(columns, *next(iter(needs.values()))) or "")
         self.columns, self._first_columns, self._log = columns, columns, log
         self._first, *self._later = (_trimmed(row) for row in rows)
         self._columns = dict(zip(map(fold_name, self._first), columns, strict=False))
         self._names = set(filter(None, self._columns))
 
-    def comes_again(self, cells: Sequence[object], line: int) -> bool:
-        """Tell whether a row is a header. A single column has none but its first, since a text may be any word."""
+    def is_repeated(self, cells: Sequence[object], line: int) -> bool:
+        """Tell whether a row repeats the header, and if so update `columns` to its order.
+
+        In a table of one column no row does, since a text could be the same word as the column's name.
+        """
         if len(self._first) < 2 or not any(isinstance(cell, str) and len(cell) < 500 for cell in cells[:3]):
             return False
         if self._later and _trimmed(cells) in self._later:
@@ -88,11 +91,12 @@ class Header:
         if not shared or known < 2 or 2 * known <= min(len(self._names), len(list(filter(None, names)))):
             return False
         folded = list(map(fold_name, _trimmed(cells)))
+        text = folded[self._text_index] if self._text_index < len(folded) else ""
         if folded == list(map(fold_name, self._first)):
             self.columns = self._first_columns
         elif sorted(folded) == sorted(self._columns) and len(self._columns) == len(self._first):
             self.columns = [self._columns[name] for name in folded]
-        elif "" in folded or any(" " in text and text not in shared | TEXT_NAMES for text in folded[self._text :][:1]):
+        elif "" in folded or (" " in text and text not in shared | TEXT_NAMES):
             return False  # A row whose cells happen to be the names of columns.
         else:
             raise ValueError(

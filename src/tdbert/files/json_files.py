@@ -12,6 +12,7 @@ from .reading_log import ReadingLog
 from .text_files import open_text
 from .value_types import MAX_DEPTH, TOO_DEEP, TooDeepError, check_depth
 
+# An object with one of these keys is a row, and not a wrapper around a list of rows.
 _LISTS_OF_A_ROW = {"targets", "entities", "label", "labels", "spans", "annotations", "completions", "predictions"}
 
 
@@ -21,7 +22,8 @@ def read_json(path: Path, needs: Needs, log: ReadingLog, encoding: str | None) -
     first = list(islice(values, 2))
     if len(first) == 1:
         _, document = first[0]
-        for key, items in _wrapped_rows(document, needs, log.name).items():
+        if wrapped := _wrapped_rows(document, needs, log.name):
+            key, items = wrapped
             log.unit, first = "item", list(enumerate(items, 1))
             log.note(1, f"this and the other items of the list {key!r} are the rows.")
     for number, row in chain(first, values):
@@ -43,26 +45,26 @@ def parse_json(source: str) -> Any:
         raise TooDeepError(TOO_DEEP) from None
 
 
-def _wrapped_rows(document: object, needs: Needs, name: str) -> dict[str, list[Cells]]:
-    """Give the list of rows that a file's one object only wraps, by its key, or nothing if that is a row itself."""
+def _wrapped_rows(document: object, needs: Needs, name: str) -> tuple[str, list[Cells]] | None:
+    """Give the key and the rows of a wrapper such as {"reviews": [...]}, or `None` if the object is itself a row."""
     if not isinstance(document, dict) or document.keys() & _LISTS_OF_A_ROW:
-        return {}
-    # A row is known by its texts, or else by the first column that is needed.
-    marks = [need for need in needs if need.startswith("text_column")] or list(needs)[:1]
-    wanted = {need: needs[need] for need in marks} or {"text_column": [*TEXT_NAMES, "predictions"]}
+        return None
+    # A row is recognised by its text columns, or else by the first required column.
+    identifying = [need for need in needs if need.startswith("text_column")] or list(needs)[:1]
+    wanted = {need: needs[need] for need in identifying} or {"text_column": [*TEXT_NAMES, "predictions"]}
 
     def is_row(row: Cells) -> bool:
         return not unmet_needs(with_fields(row, wanted), wanted)
 
     lists = dict(_lists_in(document, ""))
     if is_row({key: value for key, value in document.items() if key not in lists}):
-        return {}
+        return None
     tables = {key: items for key, items in lists.items() if any(map(is_row, items[:50]))}
     if not needs and not any(isinstance(value, str) and value.count(" ") > 3 for value in document.values()):
         tables = tables or lists
     if len(tables) > 1:
         raise ValueError(f"{name} holds several lists of rows: {quote_all(tables)}. Save the one to read by itself.")
-    return tables
+    return next(iter(tables.items()), None)
 
 
 def _lists_in(fields: Cells, prefix: str) -> Iterator[tuple[str, list[Cells]]]:

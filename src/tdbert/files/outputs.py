@@ -1,4 +1,4 @@
-"""How results reach the disk: a run claims its output, writes a draft, and replaces the old only with a whole one."""
+"""Atomic outputs. A run locks ("claims") its output, writes to a draft folder, and commits the draft when complete."""
 
 import errno
 import json
@@ -25,24 +25,25 @@ class Output:
     """Files in one folder that this run alone may write.
 
     Attributes:
-        work: Holds the lock and the draft. Whatever else a run keeps there outlasts it.
+        work: Holds the lock and the draft. Other files that a run saves there are kept after it ends.
         draft: Where the new files are written, under the names that they will have in `folder`.
     """
 
-    def __init__(self, folder: Path, work: Path, places: dict[Path, Path] | None = None) -> None:
+    def __init__(self, folder: Path, work: Path, link_targets: dict[Path, Path] | None = None) -> None:
         self.folder, self.work, self.draft = folder, work, work / "draft"
-        self._places, self._earlier, self._discarded = places or {}, work / "earlier", work / "discarded"
-        # Tells the files that an unfinished commit has put in place from any that somebody has saved since.
+        self._link_targets = link_targets or {}  # An output that is a symbolic link is written where it points.
+        self._earlier, self._discarded = work / "earlier", work / "discarded"  # Backups of the replaced files.
+        # Has each new file's size and time, so that a rollback leaves alone a file that somebody has saved since.
         self._journal = work / "commit.json"
 
     def commit(self, last: str, stale: Iterable[str | Path] = ()) -> None:
         """Put the draft's files in place, and remove the `stale` ones. If that fails, all stays as it was.
 
-        The file named `last` goes first and comes back last, so that a mix of two runs never passes for a result.
+        The file named `last` is removed first and replaced last, so that a mix of two runs never looks complete.
         """
         new = sorted(_files_in(self.draft), key=lambda name: name == Path(last))
         for name in new:
-            _settle(self.draft / name, self._place(name))
+            _finish_draft(self.draft / name, self._place(name))
         earlier = [name for name in dict.fromkeys((*reversed(new), *map(Path, stale))) if self._place(name).is_file()]
         try:
             write_json(self._journal, {name.as_posix(): _stamp(self.draft / name) for name in new})
@@ -62,7 +63,7 @@ class Output:
         """Drop the draft, and undo an unfinished commit. A file that has been saved since then stays as it is."""
         stamps = json.loads(self._journal.read_bytes()) if self._journal.exists() else {}
         placed = {Path(name): stamp for name, stamp in stamps.items()}
-        if not placed or _files_in(self.draft):  # Or else every new file had reached its place.
+        if not placed or _files_in(self.draft):  # Otherwise the commit had moved every file, and it stands.
             for name, stamp in placed.items():
                 has_left_draft = not (self.draft / name).exists()
                 if has_left_draft and _stamp(self._place(name)) == stamp:
@@ -76,10 +77,10 @@ class Output:
         shutil.rmtree(self.draft, ignore_errors=True)
 
     def _place(self, name: Path) -> Path:
-        return self._places.get(name, self.folder / name)
+        return self._link_targets.get(name, self.folder / name)
 
     def _discard_earlier(self) -> None:
-        """Rename the folder first, so that no file which outlasts its removal is ever brought back."""
+        """Delete the backups. They are renamed first, so that `clear` never restores one that could not be deleted."""
         if self._earlier.exists():
             self._discarded.mkdir(exist_ok=True)
             self._earlier.rename(self._discarded / uuid.uuid4().hex)
@@ -110,7 +111,7 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _move_between_disks(source: Path, target: Path) -> None:
-    """An output may be a link to another file system, which no rename reaches."""
+    """Copy and delete. An output may be a link to another file system, where `os.replace` fails."""
     copy = target.with_name(f".{target.name}.copy")
     try:
         shutil.copyfile(source, copy)
@@ -152,26 +153,31 @@ def claim_files(paths: Sequence[Path], *, overwrite: bool, inputs: Iterable[Path
         return next((f"{path} already exists" for path in paths if path.exists()), "")
 
     main = paths[0]
-    # A pipe, a device or an open file, such as /dev/stdout, can only be written through.
+    # A pipe, a device or a link to an open file, such as /dev/stdout, cannot be replaced, so the result is copied in.
     if main.exists() and (not main.is_file() or (main.is_symlink() and main.parts[1:2] in [("dev",), ("proc",)])):
-        _protect(existing(), "output", overwrite)
+        _check_overwrite(existing(), "output", overwrite)
         with TemporaryDirectory() as scratch, claim_files([Path(scratch, main.name)], overwrite=True) as output:
             yield output
             main.write_bytes((output.folder / main.name).read_bytes())
         return
-    places = {Path(path.name): path.resolve() for path in paths if path.is_symlink()}
-    with _claim(Output(main.parent, work_folder(main), places), main, "output") as output:
-        _protect(existing(), "output", overwrite)
+    link_targets = {Path(path.name): path.resolve() for path in paths if path.is_symlink()}
+    with _claim(Output(main.parent, work_folder(main), link_targets), main, "output") as output:
+        _check_overwrite(existing(), "output", overwrite)
         yield output
 
 
 def claim_file(stack: ExitStack, path: PathLike | None, overwrite: bool, inputs: Iterable[PathLike]) -> Path | None:
-    """Claim a file, if one is named, and give its draft, which takes its place when `stack` closes without an error."""
+    """Claim an optional file, and return the path of its draft. It is committed if `stack` closes without an error."""
     if path is None:
         return None
     path = Path(path).expanduser()
     output = stack.enter_context(claim_files([path], overwrite=overwrite, inputs=inputs))
-    stack.push(lambda kind, *_: None if kind else output.commit(path.name))
+
+    def commit_on_success(error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            output.commit(path.name)
+
+    stack.push(commit_on_success)
     return output.draft / path.name
 
 
@@ -186,10 +192,10 @@ def any_files(folder: Path) -> str:
 
 @contextmanager
 def claim_folder(folder: Path, *, overwrite: bool, holds: Callable[[Path], str] = any_files) -> Iterator[Output]:
-    """Claim `output_dir`. `holds` says what the folder has that only `overwrite` may replace, or gives ""."""
+    """Claim `output_dir`. `holds(folder)` describes any contents that need `overwrite`, or returns "" if none do."""
     check_folder(folder)
     with _claim(Output(folder, folder / _FOLDER_WORK), folder, "output_dir") as output:
-        _protect(holds(folder), "output_dir", overwrite)
+        _check_overwrite(holds(folder), "output_dir", overwrite)
         yield output
 
 
@@ -200,7 +206,7 @@ def check_folder(folder: Path) -> None:
 
 @contextmanager
 def locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
-    """Hold a lock file, and tell whether it could be had. A process that dies loses its locks."""
+    """Hold a lock file, and yield whether the lock was acquired. A process that dies loses its locks."""
     lock = FileLock(path)
     with suppress(Timeout):
         lock.acquire(blocking=wait)
@@ -212,12 +218,12 @@ def locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a file to write, which then takes `path`'s place at once. This is for a single file that needs no claim."""
+    """Give a temporary file, which then atomically replaces `path`. Unlike `claim_file`, this takes no lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield draft
-        _settle(draft, path)
+        _finish_draft(draft, path)
         with _explaining_locks(path):
             os.replace(draft, path)
     finally:
@@ -251,7 +257,7 @@ def _claim(output: Output, name: Path, option_name: str) -> Iterator[Output]:
                 raise
             finally:
                 output.clear()
-                if os.name != "nt":  # While it is held, so that no other run locks a file that has lost its name.
+                if os.name != "nt":  # Delete it while it is held, so that no other run locks a deleted file.
                     lock.unlink(missing_ok=True)
     finally:
         with suppress(OSError):
@@ -261,9 +267,9 @@ def _claim(output: Output, name: Path, option_name: str) -> Iterator[Output]:
                 folder.rmdir()
 
 
-def _protect(held: str, option_name: str, overwrite: bool) -> None:
-    if held and not overwrite:
-        raise FileExistsError(f"{held}. Choose another {option(option_name)}, or pass {option('overwrite', True)}.")
+def _check_overwrite(cause: str, option_name: str, overwrite: bool) -> None:
+    if cause and not overwrite:
+        raise FileExistsError(f"{cause}. Choose another {option(option_name)}, or pass {option('overwrite', True)}.")
 
 
 def _flush(path: Path) -> None:
@@ -271,8 +277,8 @@ def _flush(path: Path) -> None:
         os.fsync(stream.fileno())
 
 
-def _settle(draft: Path, path: Path) -> None:
-    """Get a draft onto the disk, with the permissions of any file that it replaces."""
+def _finish_draft(draft: Path, path: Path) -> None:
+    """Flush a draft to disk, and give it the permissions of any file that it will replace."""
     _flush(draft)
     if path.is_file():
         shutil.copymode(path, draft)

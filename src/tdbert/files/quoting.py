@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
-# Control characters but the line feed, marks that reorder or break a line, and halves of surrogate pairs.
+# Control characters except the line feed, bidirectional marks, line separators, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -13,7 +13,7 @@ def quote(value: object) -> str:
     shown = repr(value)
     if len(shown) <= 60:
         return shown
-    # Not within a word or a number: half an e-mail address could no longer be masked.
+    # Do not cut within a word or a number: half an e-mail address or phone number could no longer be masked.
     whole_words = shown[:56].rpartition(" ")[0].rstrip("0123456789 ()+-./")
     return f"{whole_words or shown[:56]}...{shown[-1]}"
 
@@ -26,9 +26,10 @@ def quote_all(values: Iterable[object], limit: int = 20) -> str:
 
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """Suggest the nearest name, as a sentence to append to a message, or give ""."""
-    return "".join(f" Did you mean {near}?" for near in difflib.get_close_matches(typed, list(known), n=1))
+    nearest = difflib.get_close_matches(typed, list(known), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
 def printable(text: str) -> str:
-    """Spell out what could move a terminal's cursor or reorder a line, as Python writes it in a string."""
+    """Backslash-escape the characters that could move a terminal's cursor or reorder a line."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

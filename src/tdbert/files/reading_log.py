@@ -1,14 +1,14 @@
-"""What reading a file turned up besides its data: bad rows, and rows that were read by a stated rule."""
+"""The errors and warnings from reading a file: its bad rows, and notes on how other rows were interpreted."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import groupby
 
-# Past these, a message gives the lines alone, and then only their number.
-_MAX_CAUSES = 100
-_MAX_RANGES = 200
-_MAX_SEPARATE_LINES = 3
-_MAX_NOTED_RANGES = 5
+_MAX_CAUSES = 100  # Further bad rows are listed without their causes.
+_MAX_RANGES = 200  # Further lines are only counted.
+_MAX_NOTED_RANGES = 5  # The same, for a note.
+_MAX_SEPARATE_LINES = 3  # More rows than this with one cause share a line of the message.
+# With several files, a row's position is its file's index times this, plus its line number.
 _PART_SIZE = 10**12
 
 LOW_HEADER = "this is taken for the header, so what is above it is left out."
@@ -17,9 +17,14 @@ REPEATED_HEADER = "this repeats the header, as where files were joined. It is le
 
 @dataclass
 class ReadingLog:
-    """The positions of a file's bad rows by cause, and of its notes by remark. A `unit` is a line, row or item.
+    """Collects the problems that are found while a file is read.
 
-    `wordings` has the question of each column, if the file has a survey's header.
+    Attributes:
+        unit: What messages call a position: "line", "row", "item" or "record".
+        bad_rows: The positions of the rows that cannot be used, by error message.
+        notes: The positions that each warning applies to.
+        parts: With several files, the log of each. A part's `offset` is added to its line numbers.
+        wordings: The question of each column, if the file has a survey's header.
     """
 
     name: str
@@ -31,7 +36,7 @@ class ReadingLog:
     wordings: dict[str, str] = field(default_factory=dict)
 
     def part(self, name: str) -> "ReadingLog":
-        """Give the log of one of several files. Its entries count here too, at positions past its `offset`."""
+        """Start the log of one of several files. It shares this log's `bad_rows` and `notes`."""
         self.parts.append(ReadingLog(name, "line", self.bad_rows, self.notes, offset=len(self.parts) * _PART_SIZE))
         return self.parts[-1]
 

@@ -1,4 +1,4 @@
-"""The files that a name stands for: a folder's tables, or a copy of what a pipe gave, since a table is read twice."""
+"""Resolving an input to files: a folder to its tables, and a pipe to a temporary copy, which can be read twice."""
 
 import re
 import shutil
@@ -20,24 +20,30 @@ DELIMITED, PLAIN = (".csv", ".tsv", ".tab"), (".txt", "")
 STANDARD_INPUT = "-"
 _REPORT_TABLES = ("reasons", "topics", "opinions", "summary", "by_group", "by_period")
 _REPORT_ENDINGS = ("html", "topics.txt", *(f"{table}.csv" for table in _REPORT_TABLES))
-_OPENINGS = {rb"PK\x03\x04": ".xlsx", rb"PAR1": ".parquet", rb'\s*\{\s*"': ".jsonl", rb"\s*\[\s*\{": ".json"}
+_ENDINGS_BY_FIRST_BYTES = {
+    rb"PK\x03\x04": ".xlsx",
+    rb"PAR1": ".parquet",
+    rb'\s*\{\s*"': ".jsonl",
+    rb"\s*\[\s*\{": ".json",
+}
 
 
 def is_frame(source: object) -> bool:
-    """Whether this is a `DataFrame` or a `Dataset`. Whoever has one has imported its library, so this imports none."""
+    """Whether this is a `DataFrame` or a `Dataset`. It imports neither library: a caller that has one already did."""
     classes = {"pandas": "DataFrame", "datasets": "Dataset"}
     return any(isinstance(source, getattr(sys.modules.get(library), name, ())) for library, name in classes.items())
 
 
 def ending_of(path: Path) -> str:
-    """Give the ending that tells a file's format, past any .gz."""
+    """Give a file's extension in lower case, ignoring a final .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Give a folder's tables in the order of their names, and what else it holds that might have been meant.
+    """Give a folder's tables, sorted by name, and its other contents, which the user may have expected to be read.
 
-    Hidden files and tdbert's own results are neither. Beside tables, a .txt file is more likely a note than reviews.
+    Hidden files and tdbert's own results are in neither list. A .txt, .xml or .raw file is read only if there are no
+    other tables, since beside them it is more likely a note than reviews.
     """
     every = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     names = {path.name for path in every}
@@ -64,9 +70,11 @@ def copy_stream(path: Path, folder: tempfile.TemporaryDirectory[str]) -> Path:
     with copy.open("wb") as target:
         shutil.copyfileobj(stream, target)
     with copy.open("rb") as raw:
-        is_packed = raw.read(2) == b"\x1f\x8b"
-    copy = copy.rename(copy.with_suffix(".gz")) if is_packed else copy
+        is_gzip = raw.read(2) == b"\x1f\x8b"
+    copy = copy.rename(copy.with_suffix(".gz")) if is_gzip else copy
     with open_bytes(copy, "standard input") as raw:
         opening = raw.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    ending = next((ending for start, ending in _OPENINGS.items() if re.match(start, opening)), ending_of(path))
+    ending = next(
+        (ending for start, ending in _ENDINGS_BY_FIRST_BYTES.items() if re.match(start, opening)), ending_of(path)
+    )
     return copy.rename(copy.with_name(f"input{ending}{copy.suffix}"))

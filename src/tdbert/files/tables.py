@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from .columns import Needs, NoTableError, Row, fold_name, unmet_needs, with_fields
+from .columns import Needs, NoTableError, Row, fold_name, with_fields
 from .delimited import read_delimited
 from .json_files import read_json
 from .outputs import PathLike
@@ -36,7 +36,7 @@ Source: TypeAlias = Files | Frame
 
 
 def as_names(names: Any) -> list[Any]:
-    """Give what an option that can be repeated holds, as a list. A name is never split at its commas."""
+    """Give a repeatable option's values as a list without duplicates. A value is never split at its commas."""
     if isinstance(names, list | tuple):
         return list(dict.fromkeys(names))
     return [] if names is None else [names]
@@ -53,10 +53,10 @@ class Table:
     """A CSV, TSV, Excel, JSON or Parquet file; several, a folder or standard input; or a `DataFrame` or `Dataset`.
 
     Attributes:
-        name: What messages call it. `short_name` has no folder, so that it can be passed on.
-        path: Its file, if it has just one. `paths` has all that it has.
-        parts: Of several files or a folder, a table for each file.
-        unread: What else a folder holds.
+        name: What messages call it. `short_name` leaves out the folders, for outputs that may be shared.
+        path: Its file, if it has just one. `paths` lists all of its files.
+        parts: For several files or a folder, a table for each file.
+        unread: The names in a folder that are not read.
     """
 
     def __init__(
@@ -102,10 +102,14 @@ class Table:
     def rows(
         self, needs: Needs, log: ReadingLog, every_row: bool = False, targets: Sequence[str] = ()
     ) -> Iterator[Row]:
-        """Stream the rows below the header that has what `needs` lists. In JSON, the caller checks each row for that.
+        """Stream the rows below the header, each with its line number.
 
-        With `every_row`, blank rows are given too, so that rows keep their positions. A text that is merged over
-        several rows then comes once, or for each that has something in one of the columns named by `targets`.
+        Args:
+            needs: The required columns, by which the header is found. JSON has no header, so the caller must check.
+            log: Collects bad rows and notes.
+            every_row: Yield blank rows too, so that rows keep their positions. A text in an Excel cell that is merged
+                over several rows is then yielded once, and again only for the rows that have a target.
+            targets: The names that the target column may have.
         """
         if self.parts:
             return self.joined(lambda part, part_log: part.rows(needs, part_log, every_row, targets), log)
@@ -130,7 +134,7 @@ class Table:
         return ((line, with_fields(row, needs)) for line, row in rows) if has_fields else rows
 
     def check_format(self, other_endings: str = "") -> None:
-        """Refuse a file whose ending is no table's. `other_endings` tells of any that the caller reads itself."""
+        """Refuse an unsupported extension. `other_endings` is added to the message, for formats the caller reads."""
         if self.path is None or self.suffix in (*DELIMITED, *PLAIN, *JSON):
             return
         ending = f"{self.suffix}.gz" if self.path.suffix.lower() == ".gz" else self.suffix
@@ -142,25 +146,25 @@ class Table:
             )
 
     def joined(self, read: Callable[["Table", ReadingLog], Iterator[Row]], log: ReadingLog) -> Iterator[Row]:
-        """Give the rows that `read` gives for each file. Of several, each row has its file's name under `file`."""
+        """Chain the rows that `read` yields for each file. With several, a `file` column has each row's file name."""
         if not self.parts:
             yield from read(self, log)
         names = [part.short_name for part in self.parts]
-        is_clear = len(set(names)) == len(names)
+        are_names_unique = len(set(names)) == len(names)
         # One spelling for a column, whatever each file's letter case.
         spellings: dict[str, str] = {}
         for part in self.parts:
             part_log, column = log.part(part.name), "file"
-            file_name = part.short_name if is_clear else part.name
+            file_name = part.short_name if are_names_unique else part.name
             for line, row in read(part, part_log):
-                while column in row or (column == "file" and not unmet_needs(row, {column: [column]})):
+                while column in row or (column == "file" and column in map(fold_name, row)):
                     column = f"source_{column}"
                 respelt = {spellings.setdefault(fold_name(key), key): cell for key, cell in row.items()}
                 cells = respelt if len(respelt) == len(row) else row
                 yield part_log.offset + line, cells | {column: file_name}
 
     def without_folders(self, message: str) -> str:
-        """Name the files in a message as `short_name` does, so that it can be passed on."""
+        """Remove the folders from the file names in a message, so that it is safe to share."""
         for table in (self, *self.parts):
             message = message.replace(table.name, table.short_name)
         return message
@@ -171,7 +175,7 @@ class Table:
         return open_text(self.path, self.name, self.encoding)
 
     def stamp(self) -> object:
-        """Give something that is quick to get, and changes when a file does."""
+        """Give each file's size and modification time, or a frame's length, as a quick check for changes."""
         return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.paths] or len(self._frame)
 
     def digest(self) -> str:

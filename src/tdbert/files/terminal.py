@@ -20,14 +20,14 @@ logger = logging.getLogger("tdbert")
 # What a command found or made, which a terminal gets on standard output.
 summary = logger.getChild("summary")
 
-# Between updates of a bar in a log file, where each takes a line.
+# Seconds between a bar's updates in a log file, where each takes a line.
 _LOG_SECONDS = 30
 
 T = TypeVar("T")
 
 
 class Watcher(NamedTuple):
-    """Callbacks for an interface that is no terminal."""
+    """Callbacks through which an interface such as the demo follows a command."""
 
     on_progress: Callable[[int, int], None]  # Steps done, and steps in all.
     on_advice: Callable[[str, str], None]  # An option's name, and the message that suggests it.
@@ -36,13 +36,13 @@ class Watcher(NamedTuple):
 watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
-def _make_plain(record: logging.LogRecord) -> bool:
+def _escape_control_characters(record: logging.LogRecord) -> bool:
     record.msg, record.args = printable(record.getMessage()), ()
     return True
 
 
-logger.addFilter(_make_plain)
-summary.addFilter(_make_plain)
+logger.addFilter(_escape_control_characters)
+summary.addFilter(_escape_control_characters)
 
 
 class _Console(logging.Handler):
@@ -109,7 +109,7 @@ def progress(
 
 
 def format_table(rows: Iterable[Sequence[object]], most: int | None = None) -> list[str]:
-    """Give a line for each row: a title on the left, cut to `most` columns, and the other cells on the right."""
+    """Give a line for each row. The first cell is left-aligned and cut to width `most`. The rest align right."""
     table = [[_encodable(printable(str(cell)), sys.stdout) for cell in row] for row in rows]
     for row in table:
         while most and display_width(row[0]) > most:
@@ -123,7 +123,7 @@ def format_table(rows: Iterable[Sequence[object]], most: int | None = None) -> l
 
 
 def display_width(text: str) -> int:
-    """A Chinese character takes two columns, and an accent none."""
+    """Count the terminal columns that a text takes: two for a Chinese character, and none for a combining accent."""
     if text.isascii():
         return len(text)
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text if not combining(character))

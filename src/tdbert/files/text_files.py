@@ -31,17 +31,17 @@ def open_bytes(path: Path, name: str) -> Iterator[IO[bytes]]:
 def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
     """Open a file past any byte-order mark, with its line ends unchanged, since offsets count them."""
     with open_bytes(path, name) as raw:
-        # It names these three by their marks. Its guesses at the others are not taken.
+        # `detect_encoding` finds these three by their byte-order marks. Its other answers are guesses, and are ignored.
         detected = json.detect_encoding(raw.read(4))
-        marked = detected if detected in ("utf-8-sig", "utf-16", "utf-32") else None
+        bom_encoding = detected if detected in ("utf-8-sig", "utf-16", "utf-32") else None
         raw.seek(0)
         try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
+            io.TextIOWrapper(io.BytesIO(), encoding)  # Only to check the name.
         except LookupError:
             cause = f"{option('encoding', encoding)} is not a known encoding."
             raise OptionError("encoding", f"{cause} Try cp1252, latin-1 or utf-16.") from None
-        # One encoding is named for all the files of a run, and is for those that are not UTF-8.
-        chosen = marked or (encoding if encoding and not _is_utf8(raw) else "UTF-8")
+        # The `encoding` option covers all the files of a run, so it applies only to those that are not valid UTF-8.
+        chosen = bom_encoding or (encoding if encoding and not _is_utf8(raw) else "UTF-8")
         stream = io.TextIOWrapper(raw, chosen, newline="")
         try:
             raw.seek(0)
@@ -57,7 +57,7 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
             if isinstance(error, UnicodeDecodeError):
                 detail = f"near {error.object[max(error.start - 15, 0) : error.end + 15]!r}"
             cause = f"{name} is not {chosen} text ({detail})."
-            if marked:
+            if bom_encoding:
                 cure = "Its byte-order mark says that it is, so it is damaged, or joined to another. Save it again."
                 raise ValueError(f"{cause} {cure}") from None
             raise OptionError(
@@ -68,18 +68,18 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
 
 
 def read_lines(stream: TextIO, name: str) -> Iterator[str]:
-    """Give a table's lines, and refuse one that no row could need."""
+    """Give a file's lines, and refuse one that is longer than `MAX_LINE_LENGTH`."""
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_LENGTH + 1), ""), 1):
         if len(line) > MAX_LINE_LENGTH:
             raise ValueError(
                 f"{name}, line {number}: the line is far past the limit of {MAX_TEXT_LENGTH:,} characters for a text. "
                 "Split it into shorter texts."
             )
-        yield line.removeprefix("\ufeff")  # Where files were joined.
+        yield line.removeprefix("\ufeff")  # Concatenated files have byte-order marks in the middle.
 
 
 def _is_utf8(raw: IO[bytes]) -> bool:
-    """UTF-16 and ISO-2022 can be valid UTF-8 too, and show by their NUL and escape bytes."""
+    """Whether a file is UTF-8. UTF-16 and ISO-2022 can decode as UTF-8 too, so NUL and escape bytes rule it out."""
     try:
         pieces = codecs.iterdecode(iter(lambda: raw.read(2**20), b""), "utf-8")
         return not any("\0" in piece or "\x1b$" in piece for piece in pieces)

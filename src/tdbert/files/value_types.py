@@ -1,4 +1,4 @@
-"""Carrying the input's values into a format that has other types."""
+"""Converting the input's values to the types of an output format: Arrow, JSON or text."""
 
 import base64
 import datetime
@@ -10,7 +10,7 @@ from itertools import chain
 
 import pyarrow
 
-# Of lists and objects within one another, in a row. Parquet's readers refuse much more.
+# How deep a row may nest lists and objects. Parquet readers refuse nesting that is much deeper.
 MAX_DEPTH = 32
 TOO_DEEP = f"it has lists or objects nested more than {MAX_DEPTH} deep, which is the limit. Flatten or remove them."
 # An object with more keys than this is a lookup table, not a record.
@@ -113,5 +113,5 @@ def for_text(value: object) -> str | None:
 
 
 def _encodable(text: str) -> str:
-    """Spell out half a surrogate pair, which JSON input can hold and UTF-8 cannot."""
+    """Escape lone surrogates, which JSON input can hold and UTF-8 cannot."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

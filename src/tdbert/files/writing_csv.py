@@ -1,4 +1,4 @@
-"""Writing CSV files, in which a spreadsheet runs no cell as a formula."""
+"""Writing CSV files that are safe from formula injection when they are opened in a spreadsheet."""
 
 import csv
 import re
@@ -10,7 +10,7 @@ from .value_types import for_text
 # A text that looks guarded already is guarded again, so that `unguard` can tell the two apart.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@－＝＋＠])")
 # In much of Europe, Excel splits a line at semicolons and so misses the quotes: a cell can then start within a text.
-# A dash there is nearly always a list's, and is guarded only before something that could be called.
+# A dash there is nearly always a list's bullet, so it is guarded only before a function call or a "|" (a DDE command).
 _INNER_FORMULA = r"""(?='*[ \t"]*(?:[=＝]|[-+@－＋＠][^;\r\n]*(?:\w\(|\|)))"""
 _UNGUARDED = re.compile(rf"(?<=[;\r\n]){_INNER_FORMULA}")
 _GUARDED = re.compile(rf"(?<=[;\r\n])'{_INNER_FORMULA}")

@@ -18,13 +18,14 @@ from .value_types import for_text
 
 # Excel's own limits. Its numbers have 15 digits.
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_LENGTH, _MAX_NUMBER = 1_048_576, 16_384, 32_767, 10**15
+# Column widths are in characters, and are chosen from the first rows.
 _MEASURED_ROWS, _NARROWEST, _WIDEST = 200, 9, 60
 # LibreOffice may not grow a row to its wrapped text, so we state heights. Each stays in memory, hence the limit.
 _FITTED_ROWS, _LINE_HEIGHT, _TALLEST = 20_000, 15, 405
 
 
 class Sheets:
-    """A workbook that is being written, a sheet at a time and a row at a time, in flat memory."""
+    """A workbook that is being written, a sheet at a time and a row at a time, in constant memory."""
 
     def __init__(self, book: Workbook) -> None:
         self.book = book
@@ -64,7 +65,9 @@ class Sheets:
             if lines > 1:
                 sheet.set_row(number, min(lines * _LINE_HEIGHT, _TALLEST))
             for column, value in enumerate(row):
-                if value is not None and value == value and value != "" and self._write(sheet, number, column, value):
+                if value is None or value != value or value == "":  # Only NaN differs from itself.
+                    continue
+                if self._write(sheet, number, column, value) != 0:
                     raise OptionError(
                         "output",
                         f"Row {number + 1:,} is past what a sheet holds: {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
@@ -77,7 +80,10 @@ class Sheets:
         return sheet
 
     def add_choices(self, sheet: Worksheet, column: int, rows: int, choices: Sequence[str]) -> None:
-        """Give a column a drop-down list. It gets a hidden sheet, since one in place is short and splits at commas."""
+        """Add a drop-down list to a column, below the title line and the header.
+
+        The choices go on a hidden sheet, because Excel limits an inline list's length and splits it at commas.
+        """
         hidden = self.book.add_worksheet(f"choices{column}")
         for row, choice in enumerate(choices):
             hidden.write_string(row, 0, choice)
@@ -89,7 +95,7 @@ class Sheets:
         return self.book.add_format({"valign": "top", **options})
 
     def _write(self, sheet: Worksheet, row: int, column: int, value: object) -> int:
-        """Write a cell, and give something other than 0 if it does not fit."""
+        """Write a cell, and return XlsxWriter's status, which is 0 unless the cell does not fit."""
         if isinstance(value, bool):
             return sheet.write_boolean(row, column, value)
         if isinstance(value, int | float) and math.isfinite(value) and abs(value) < _MAX_NUMBER:
@@ -111,7 +117,7 @@ def _lines(value: object) -> int:
 
 @contextmanager
 def new_workbook(path: Path) -> Iterator[Sheets]:
-    # Rows wait in temporary files. Beside a draft, those that a killed run leaves are cleared with it.
+    # XlsxWriter buffers rows in temporary files. In the draft folder, any that a killed run leaves get cleaned up.
     options = {"constant_memory": True, "use_zip64": True, "tmpdir": str(path.parent)}
     with path.open("wb") as stream, Workbook(stream, options) as book:
         yield Sheets(book)
