@@ -16,7 +16,7 @@ _UNCERTAIN = (
 )
 
 
-def mend_browser_offsets(text: str, annotations: list[Annotation], line: int, log: ReadingLog) -> list[Annotation]:
+def convert_browser_offsets(text: str, annotations: list[Annotation], line: int, log: ReadingLog) -> list[Annotation]:
     """Convert offsets that count UTF-16 units, where the text shows that they do."""
     if text.isascii() or max(text) <= "\uffff":
         return annotations
@@ -25,7 +25,7 @@ def mend_browser_offsets(text: str, annotations: list[Annotation], line: int, lo
         units += 1 if character <= "\uffff" else 2
         positions[units] = position
 
-    def mend(span: Marked, words: str | None) -> Marked:
+    def convert(span: Marked, words: str | None) -> Marked:
         if not (isinstance(span.start, int) and isinstance(span.end, int)):
             return span
         start, end = positions.get(span.start), positions.get(span.end)
@@ -39,12 +39,12 @@ def mend_browser_offsets(text: str, annotations: list[Annotation], line: int, lo
             log.note(line, _UNCERTAIN)
         return span
 
-    def mend_opinion(opinion: StatedOpinion) -> StatedOpinion:
-        statement = opinion.statement and mend(opinion.statement, opinion.statement.words)
-        return mend(opinion, opinion.words)._replace(statement=statement)
+    def convert_opinion(opinion: StatedOpinion) -> StatedOpinion:
+        statement = opinion.statement and convert(opinion.statement, opinion.statement.words)
+        return convert(opinion, opinion.words)._replace(statement=statement)
 
     return [
-        mend(target, target.target)._replace(opinions=list(map(mend_opinion, target.opinions)))
+        convert(target, target.target)._replace(opinions=list(map(convert_opinion, target.opinions)))
         for target in annotations
     ]
 

@@ -13,7 +13,7 @@ from tdbert.files.quoting import quote
 from tdbert.files.value_types import TooDeepError, check_depth
 
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", re.DOTALL)
-# As pandas saves a list, or without commas an array. Python would read the second as one string.
+# A list of strings as pandas saves it: ['a', 'b'], or ['a' 'b'] for an array, which Python would read as one string.
 _STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[\s,]*+)*+\]", re.DOTALL)
 
 
@@ -24,7 +24,7 @@ def find_cell(row: Cells, *names: str) -> Any:
 
 
 def find_optional_cell(row: Cells, name: str) -> Any:
-    """Do the same for a column that a file need not have. Several of that name are taken for the user's own."""
+    """Like `find_cell`, but if several columns have this name, ignore them as unrelated instead of raising."""
     try:
         return find_cell(row, name)
     except ValueError:
@@ -70,7 +70,7 @@ def _parse_list(text: str) -> object:
     except ValueError as error:
         value = None
         with suppress(SyntaxError, ValueError, TypeError, MemoryError, RecursionError), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of a backslash that escapes nothing.
+            warnings.simplefilter("ignore")  # Python warns of invalid escape sequences.
             source = f"[{','.join(_STRING.findall(text))}]" if _STRINGS.fullmatch(text) else text
             value = [list(item) if isinstance(item, tuple) else item for item in ast.literal_eval(source)]
         if value is None:

@@ -25,7 +25,7 @@ _INSTRUCTIONS = (
     "checked. For anything missed, insert a row below, with the same row number, and type its words as the text has "
     "them. A text is used once all its rows are checked."
 )
-_SHOWN = ["row", "text", "target", "opinion", "label", "checked"]
+_IDENTIFYING_COLUMNS = ["row", "text", "target", "opinion", "label", "checked"]
 _SUGGESTED = "suggested"
 _COLUMNS = ["row", "heading", "text", "target", "opinion", "label", "kind", "statement", "checked", _SUGGESTED]
 _ON_STATEMENTS = (
@@ -37,9 +37,12 @@ _NO = {"no", "n", "false", "0", ""}
 
 
 class _Suggestion(NamedTuple):
-    """The hidden cell of a row. Rows may be sorted without it, so a span holds only if it still has its words."""
+    """The model's prediction for a row, stored as a JSON list in the hidden `suggested` column.
 
-    text_mark: int | None = None
+    A user may sort the rows without that column, so a span is trusted only if it still matches the row's words.
+    """
+
+    text_checksum: int | None = None
     target: Span | None = None
     opinion: Span | None = None
     is_implied: bool = False
@@ -72,13 +75,13 @@ def write_workbook(picked: Sequence[Picked], labels: Sequence[str], has_opinions
 
 def _rows_of(picked: Picked, has_opinions: bool) -> Iterator[Cells]:
     row, text, predictions, is_partial, heading = picked
-    mark = zlib.crc32(f"{heading or ''}{text}".encode(errors="replace"))
+    checksum = zlib.crc32(f"{heading or ''}{text}".encode(errors="replace"))
     for item in predictions or [{}]:
         for opinion in item.get("opinions") or [{}]:
             parts = item, opinion, opinion.get("statement") or {}
             target, words, statement = (None if part.get("start") is None else span_of(part) for part in parts)
             is_implied = opinion.get("implied", False)
-            hidden = _Suggestion(mark, target, words, is_implied, has_opinions, is_partial, statement)
+            hidden = _Suggestion(checksum, target, words, is_implied, has_opinions, is_partial, statement)
             yield {
                 "row": row,
                 "heading": heading,
@@ -93,9 +96,9 @@ def _rows_of(picked: Picked, has_opinions: bool) -> Iterator[Cells]:
 
 
 def checked_rows(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
-    """Give a record for each text of such a workbook that is wholly checked. Other tables pass unchanged."""
+    """Give a record for each text of a `pick` workbook whose rows are all checked. Other tables pass unchanged."""
     first = _cells(rows[0][1]) if rows else {}
-    if not (first.keys() >= set(_SHOWN) or _suggestion(first).text_mark is not None):
+    if not (first.keys() >= set(_IDENTIFYING_COLUMNS) or _suggestion(first).text_checksum is not None):
         yield from rows
         return
     if missing := [name for name in ("text", "target", "label", "checked") if name not in first]:
@@ -132,28 +135,32 @@ def _suggestion(cells: Cells) -> _Suggestion:
 
 
 def _by_text(rows: Sequence[Row], log: ReadingLog) -> dict[_Text, dict[int, Cells]]:
-    """Give each text's rows by their lines. A row with no text has that of its row number, or else of the row above."""
+    """Group the rows by text, as {text: {line: cells}}.
+
+    A row with no text takes the text that has the same `row` number or, with no number, that of the row above.
+    """
     sheet = [(line, _cells(row)) for line, row in rows]
     sheet = [(line, cells) for line, cells in sheet if any(cells.values())]
     written = [(str(cells.get("row", "")), _text_of(cells)) for _, cells in sheet if cells["text"]]
     headed = {(number, text.text): text for number, text in written if text.heading}
     numbered = {number: headed.get((number, text.text), text) for number, text in written}
     texts: dict[_Text, dict[int, Cells]] = {}
-    wordings: dict[tuple[str, str], _Text] = {}
-    text, above = _Text(), ""
+    first_versions: dict[tuple[str, str], _Text] = {}
+    text, number_above = _Text(), ""
     for line, cells in sheet:
-        number, mark = str(cells.get("row", "")), _suggestion(cells).text_mark
+        number, checksum = str(cells.get("row", "")), _suggestion(cells).text_checksum
         if not (cells["text"] or number or cells["target"] or cells.get("opinion")):
             log.bad(line, "nothing says which text this row is about. Give it that text's number under `row`.")
             continue
-        typed, inherited = _text_of(cells), text if number in ("", above) else numbered.get(number, _Text())
+        typed = _text_of(cells)
+        inherited = text if number in ("", number_above) else numbered.get(number, _Text())
         # Somebody who adds a row may copy its text, and not its heading.
-        is_added = not typed.text or (mark is None and not typed.heading and typed.text == inherited.text)
+        is_added = not typed.text or (checksum is None and not typed.heading and typed.text == inherited.text)
         text = inherited if is_added else typed
-        above = number or above
-        if mark is not None and wordings.setdefault((number, str(mark)), text) != text:
+        number_above = number or number_above
+        if checksum is not None and first_versions.setdefault((number, str(checksum)), text) != text:
             log.bad(line, "its text or heading was changed in only some of its rows. Make them the same.")
-            text = wordings[number, str(mark)]
+            text = first_versions[number, str(checksum)]
         texts.setdefault(text, {})[line] = cells
     return texts
 
@@ -163,14 +170,14 @@ def _text_of(cells: Cells) -> _Text:
 
 
 def _is_checked(cells: Cells) -> bool:
-    """A row that somebody added has been looked at."""
+    """Whether a row is checked. A blank counts in an added row: one with no suggestion, and no number or no text."""
     if (answer := fold_name(cells["checked"])) not in _YES | _NO:
         raise ValueError(f"`checked` is {quote(cells['checked'])}. Make it yes, or leave it empty.")
     return answer in _YES or not (answer or cells.get(_SUGGESTED) or (cells.get("row") and cells["text"]))
 
 
-def _place(text: str, span: Span | None, words: str | None) -> Span | None:
-    """Give a suggested span if it still holds these words."""
+def _matching_span(text: str, span: Span | None, words: str | None) -> Span | None:
+    """Give a suggested span if the text there is still `words`, ignoring case and spacing."""
     with suppress(ValueError, TypeError):  # The hidden cell may have been edited.
         if span and words:
             start, end = span
@@ -179,16 +186,16 @@ def _place(text: str, span: Span | None, words: str | None) -> Span | None:
 
 
 def _statement(text: str, cells: Cells, suggested: _Suggestion, words: str | None) -> Cells | str | None:
-    """Give a row's statement. A suggested one lapses if the opinion was changed to words that it does not hold."""
+    """Give a row's statement. A suggested one is dropped if the opinion was changed to words outside it."""
     typed = str(cells.get("statement", ""))
-    if not (span := _place(text, suggested.statement, typed)):
+    if not (span := _matching_span(text, suggested.statement, typed)):
         return typed or None
-    is_kept = _place(text, suggested.opinion, words) or not words or find_mentions(typed, words)
+    is_kept = _matching_span(text, suggested.opinion, words) or not words or find_mentions(typed, words)
     return {"start": span[0], "end": span[1]} if is_kept else None
 
 
 def _is_still_implied(text: str, suggested: _Suggestion, words: str | None) -> bool:
-    """An opinion without words is implied. So is a suggested event whose words were only cut or extended."""
+    """Whether an opinion is implied: it has no words, or was suggested as implied and only shortened or extended."""
     if not words:
         return True
     with suppress(TypeError):  # The hidden cell may have been edited.
@@ -203,24 +210,25 @@ def _targets(text: str, rows: Sequence[Cells]) -> list[Cells]:
     has_opinions = any(suggestion.has_opinions for suggestion in suggestions)
     for number, (cells, suggested) in enumerate(zip(rows, suggestions, strict=True)):
         term, words, label = (as_text(cells.get(name), name) for name in ("target", "opinion", "label"))
-        was_empty = suggested.text_mark is not None and not (suggested.target or suggested.opinion)
+        was_empty = suggested.text_checksum is not None and not (suggested.target or suggested.opinion)
         if fold_name(label) == _NOTHING and was_empty and (term or words):
             raise ValueError(f"the label of {quote(term or words)} is still {_NOTHING}. Choose one.")
         if fold_name(label) == _NOTHING or not (term or words or label):
             continue
         # A typed target is the one that the model found, if it found just one with those words.
-        alike = {_place(text, suggestion.target, term) for suggestion in suggestions} - {None}
-        span = _place(text, suggested.target, term) or (alike.pop() if len(alike) == 1 else None)
+        alike = {_matching_span(text, suggestion.target, term) for suggestion in suggestions} - {None}
+        span = _matching_span(text, suggested.target, term) or (alike.pop() if len(alike) == 1 else None)
         place = {"start": span[0], "end": span[1]} if span else {"target": term}
         target = targets.setdefault(span or (fold_name(term) if term else number), {**place, "label": label})
         target["label"] = label if label_key(target["label"] or "") == label_key(label or "") else CONFLICT
         opinion: Cells = {"text": words, "implied": _is_still_implied(text, suggested, words)}
-        if span := _place(text, suggested.opinion, words):
+        if span := _matching_span(text, suggested.opinion, words):
             opinion = {"start": span[0], "end": span[1], "implied": suggested.is_implied}
         opinion["statement"] = _statement(text, cells, suggested, words)
         if opinion["implied"] and suggested.statement and not opinion["statement"]:
-            opinion["statement"] = words  # Without one, the event would be taken for a guessed clause, and masked.
-        # A label that was changed to praise leaves the suggested kind behind.
+            # Training takes an implied opinion with no statement for a guessed clause, and masks it out of the loss.
+            opinion["statement"] = words
+        # A request is negative, so that kind is out of date if the label was changed to neutral or positive.
         is_stale = fold_name(cells.get("kind")) == "request" and label_key(label or "") in ("neutral", "positive")
         opinion["kind"] = None if is_stale else cells.get("kind")
         if words or not term or (opinion["statement"] and not suggested.opinion):

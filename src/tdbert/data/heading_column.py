@@ -13,13 +13,13 @@ from .label_studio_exports import task_cells
 from .read_options import ReadOptions
 
 _COLUMN = "heading"
-# More shared headings than a survey has open questions are the titles of reviews that were split into sentences.
+# A survey has few open questions. More shared headings than this are titles of reviews that were split into sentences.
 _MOST_QUESTIONS = 30
 _QUESTION_ENDS = ("?", "？", "؟", ":", "：")
 
 
 def find_heading_column(rows: Sequence[Row], options: ReadOptions, log: ReadingLog) -> str | None:
-    """Give the column that holds the texts' headings, if any. Where that takes judging, a note says which way."""
+    """Give the column that holds the texts' headings, if any. If it has to guess, it logs a note on its choice."""
     if options.heading_column is not None:
         if options.heading_column and rows:  # JSON has no header.
             keys = {key: None for _, row in rows for key in task_cells(row) or row}
@@ -49,7 +49,7 @@ def find_heading_column(rows: Sequence[Row], options: ReadOptions, log: ReadingL
 
 
 def heading_in(cells: Cells, column: str | None) -> str | None:
-    """Give a row's heading. A number or a date is none."""
+    """Give a row's heading, or `None` if the cell is not text."""
     cell = find_optional_cell(cells, column) if column else None
     return cell if isinstance(cell, str) else None
 
@@ -57,11 +57,17 @@ def heading_in(cells: Cells, column: str | None) -> str | None:
 def _is_from_tdbert(row: Cells) -> bool:
     """Whether a row is a whole record, as an exported corpus and a checked workbook give, or a task from `pick`."""
     task = task_cells(row)
-    return "ignored" in row or "annotated" in row if task is None else isinstance(task.get("row"), int)
+    if task is not None:
+        return isinstance(task.get("row"), int)
+    return "ignored" in row or "annotated" in row
 
 
 def _are_questions(answers: set[tuple[str, str]]) -> bool:
-    """Most of these pairs of a text and a heading must have one that asks, or one of a few that are shared."""
+    """Whether the headings in most of these (text, heading) pairs look like survey questions.
+
+    One does if it ends in "?" or ":". In a file with few headings, it also does if it has several texts, or if its
+    text occurs under several headings.
+    """
     texts_of, headings_of = defaultdict(set), defaultdict(set)
     for text, heading in answers:
         texts_of[heading].add(text)

@@ -1,4 +1,4 @@
-"""Datasets on the Hub, or in a folder laid out like one: finding their files, and knowing an exported corpus again."""
+"""Datasets on the Hub, or in a folder laid out like one: finding their files, and recognising an exported corpus."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ _KEY = b"tdbert"
 
 
 def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bool]) -> dict[str, dict[str, Path]]:
-    """Give the local files of each wanted split, by what to call them, downloading those on the Hub.
+    """Give the files of each wanted split, as {split: {display name: local path}}, downloading them if need be.
 
     `datasets` only finds and fetches the files. Its CSV loader would turn "NA" into a null and shift the columns of
     a malformed row, so they are read like any other file of the user's.
@@ -95,7 +95,7 @@ def _corpus(path: Path, split: str) -> str:
         file = pyarrow.parquet.ParquetFile(stream)
         mark = (file.schema_arrow.metadata or {}).get(_KEY, b"")
         corpus = mark.decode(errors="replace").partition(" ")[0]
-        # Metadata outlives filtering and editing, so the rows are checked too.
+        # Metadata survives filtering and editing, so the hash of the rows is checked too.
         return corpus if corpus in CORPORA and mark == _mark(file.read(), corpus, split) else ""
 
 

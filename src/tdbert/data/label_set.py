@@ -17,7 +17,7 @@ MAX_UNDECLARED_LABELS = 100
 _STANDARD = {name: name for name in LABELS} | {"neg": "negative", "neu": "neutral", "pos": "positive"}
 _SIGNED = {"-1": "negative", "0": "neutral", "1": "positive"}
 _IDS = {"0", "1", "2"}
-# With a smaller share of the targets, labels beside the standard ones are taken for mistakes.
+# Non-standard labels on a smaller share of the targets than this are treated as mistakes, not as a custom label set.
 _CUSTOM_SHARE = 0.2
 _SCALE = {"very negative": -2, "negative": -1, "neutral": 0, "positive": 1, "very positive": 2}
 _INTEGER = re.compile(r"(-?)\+?(0|[1-9][0-9]{0,17})(?:[.,]0{1,2}|\.0+)?(?:e\+?00?)?")
@@ -26,7 +26,13 @@ _NUMBER = re.compile(r"-?[0-9]+(?:[.,][0-9]+)?")
 
 @dataclass(frozen=True)
 class LabelSet:
-    """A run's classes in id order, the class of each `label_key` (conflict always), and the cure for any other."""
+    """The classes of a run, and how the labels in its files map to them.
+
+    Attributes:
+        names: The classes, in id order.
+        meanings: The class of each `label_key`. It has conflict even if that is not one of `names`.
+        cure: The fix that an error suggests for an unknown label.
+    """
 
     names: list[str]
     meanings: Mapping[str, str]
@@ -83,8 +89,8 @@ def decide_labels(
             standard = {_STANDARD[key]: name for key, name in known.items()}
             known = {key: standard[name] for key, name in _STANDARD.items() if name in standard}
         known = {CONFLICT: CONFLICT} | known
-        if declared is not None and (strangers := [name for name in names if label_key(name) not in known]):
-            cause = f"{option('labels')} names {quote_all(strangers)}"
+        if declared is not None and (unknown := [name for name in names if label_key(name) not in known]):
+            cause = f"{option('labels')} names {quote_all(unknown)}"
             raise OptionError("labels", f"{cause}, but the model has {', '.join(model_labels)}.")
         meanings = known | {key: known[label_key(name)] for key, name in meanings.items() if label_key(name) in known}
         example = option("labels", "yours=its,...")
@@ -151,7 +157,7 @@ def _is_custom_set(counts: Counter[str]) -> bool:
 
 
 def _without_words_among_numbers(counts: Counter[str]) -> Counter[str]:
-    """Among labels that are mostly numbers, "n/a", "#DIV/0!" or an accountant's "(1)" is no class."""
+    """If most labels are numbers, drop the others, such as "n/a", "#DIV/0!" or an accountant's "(1)"."""
     numbers = Counter({key: count for key, count in counts.items() if _NUMBER.fullmatch(key)})
     return numbers if 2 * numbers.total() > counts.total() else counts
 
@@ -192,7 +198,7 @@ def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[s
 
 
 def _ways_to_name(keys: Iterable[str]) -> list[str]:
-    """Give each likely reading of some numbers. With only one on offer, people paste it, right or wrong."""
+    """Suggest a `labels` option for each likely meaning of numeric labels. People paste a lone suggestion unchecked."""
     numbers = sorted(int(key) for key in keys if _INTEGER.fullmatch(key))
     ways = [option("labels", "0=negative,1=neutral,2=positive")]
     if set(numbers) <= {0, 1}:

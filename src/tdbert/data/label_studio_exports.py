@@ -29,20 +29,20 @@ def task_spans(task: dict[str, Any], opinions: bool, declared: str | None) -> li
         versions = [read_regions(version["result"], opinions, declared) for version in trusted]
     except (AttributeError, KeyError, TypeError):
         raise ValueError("its `annotations` are not as Label Studio writes them. Export again as JSON.") from None
-    if any(_meaning(version) != _meaning(versions[0]) for version in versions[1:]):
+    if any(_comparison_key(version) != _comparison_key(versions[0]) for version in versions[1:]):
         raise ValueError(_DISAGREEMENT.format(len(versions)))
     return versions[0] if versions else None
 
 
-def _meaning(spans: list[Cells]) -> list[str]:
-    """Give what an annotation says, whatever the order and the ids of its regions."""
+def _comparison_key(spans: list[Cells]) -> list[str]:
+    """Give a key for comparing annotations, which ignores the order and the ids of their regions."""
     return sorted(repr((span.get("start"), span.get("end"), span["labels"], span.get("opinions"))) for span in spans)
 
 
 def one_row_per_task(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
     """Leave out the tasks that nobody has annotated, and those that people disagree on. Other tables pass unchanged."""
     is_export = any("annotation_id" in row and "annotator" in row and _marks(row) for _, row in rows)
-    if not is_export or any(find_column(row, "target", "targets") for _, row in rows[:1]):
+    if not is_export or find_column(rows[0][1], "target", "targets"):
         yield from rows
         return
     tasks: dict[str, list[Row]] = {}
@@ -73,7 +73,7 @@ def _marks(row: Cells) -> set[str]:
 
 
 def without_relations(spans: list[Any], opinions: bool, declared: str | None) -> list[Any]:
-    """Give the spans of a JSON-MIN or CSV export, which drops relations, unless they make no sense without those."""
+    """Read the spans of a JSON-MIN or CSV export. These drop relations, so raise if the spans depend on them."""
     labels = [_label_names(span) or [] for span in spans]
     targets = [names for names in labels if not any(map(is_opinion_label, names))]
     if len(targets) == len(spans):
@@ -93,7 +93,7 @@ def without_relations(spans: list[Any], opinions: bool, declared: str | None) ->
 
 
 def with_chosen_sentiments(spans: list[Cells], row: Cells, declared: str | None) -> list[Cells]:
-    """In JSON-MIN and CSV, a region's choice is a field of its own. Take it where the labels are no sentiments."""
+    """If the spans' labels are not sentiments, use their choices, which JSON-MIN and CSV keep in a separate field."""
     labels = map(_label_names, spans)
     if not spans or any(names is None or any(is_sentiment(name, declared) for name in names) for names in labels):
         return spans

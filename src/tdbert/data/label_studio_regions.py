@@ -24,7 +24,7 @@ _SENTIMENT = re.compile(r"(?:very )?(?:posit\w+|n[eé]gat\w+|neutr\w+|pos|neg|ne
 
 @dataclass
 class _Region:
-    """The results that share an id: a label and a choice, say. `sentiments` are without their role."""
+    """The results that share an id, such as a label and a choice. `sentiments` lack any prefix such as "Opinion: "."""
 
     span: Span
     ids: list[str | None]
@@ -63,14 +63,15 @@ def is_opinion_label(name: str) -> bool:
 
 
 def without_role(name: str) -> str:
-    """Give what is left of "Aspect" or "Opinion: positive": the sentiment, if there is one."""
+    """Strip the role from a label: "Opinion: positive" gives "positive", and "Aspect" gives ""."""
     return _ROLE.sub("", name)
 
 
 def read_regions(results: Sequence[Result], opinions: bool, declared: str | None) -> list[Cells]:
-    """Give targets with the opinions that relations join to them, either way round. One with no relation is unnamed.
+    """Give each target with the opinions that a relation, in either direction, links to it.
 
-    Without `opinions`, those serve only to label a target that has no sentiment of its own.
+    An opinion with no relation gets an unnamed target. If `opinions` is false, they serve only to label a target that
+    has no sentiment of its own. `declared` is the `labels` option.
     """
     results, fields_by_id = take_kinds_and_statements(results)
     relations = [result for result in results if result.get("type") == "relation"]
@@ -79,7 +80,7 @@ def read_regions(results: Sequence[Result], opinions: bool, declared: str | None
     regions = _group(marked, related)
     for region in regions:
         region.kind_and_statement = fields_by_id.get(region.ids[0], {})
-    # With no relation and no sentiment in its name, a region that is labelled "Opinion" may be all a project marks.
+    # A project may label its targets just "Opinion". Only a relation, or a sentiment in the label, shows otherwise.
     is_linked = opinions or any(
         region.is_opinion and (related.intersection(region.ids) or any(map(without_role, region.names("labels"))))
         for region in regions
@@ -129,13 +130,14 @@ def _merge_by_span(regions: Sequence[_Region]) -> list[_Region]:
 
 
 def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked: bool) -> None:
-    """A region may have a label and a choice, of which either is its sentiment, and the other "Aspect" or "Food"."""
+    """Set each region's `sentiments`, from its label or its choice. The other may be a name such as "Food"."""
     kinds: Sequence[str] = ("labels", "choices")
     labels = (without_role(name).lower() for region in regions for name in region.names("labels"))
     if is_linked and any(label in LABELS for label in labels):
-        for region in regions:  # The labels have the sentiment, so a choice that is none is a category.
+        for region in regions:  # The labels have the sentiment, so a choice that is not a sentiment is a category.
             region.category = next((name for name in region.names("choices") if name.lower() not in LABELS), None)
-        kinds = ("labels",) if any(region.category for region in regions) else kinds
+        if any(region.category for region in regions):
+            kinds = ("labels",)
 
     def lists_of(region: _Region) -> Iterator[tuple[tuple[str, str], list[str]]]:
         """Give each list of names, with the name and kind of the control that it comes from."""
@@ -183,14 +185,8 @@ def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> Iterator[t
 
 def _distinct(opinions: Sequence[Cells]) -> list[Cells]:
     """Give each opinion once, in an order that does not depend on the order in which they were drawn."""
-    keyed = {
-        (
-            opinion["start"],
-            opinion["end"],
-            str(opinion["labels"]),
-            opinion["implied"],
-            opinion.get("category", ""),
-        ): opinion
-        for opinion in opinions
-    }
+    keyed = {}
+    for opinion in opinions:
+        key = opinion["start"], opinion["end"], str(opinion["labels"]), opinion["implied"], opinion.get("category", "")
+        keyed[key] = opinion
     return [keyed[key] for key in sorted(keyed)]

@@ -14,24 +14,24 @@ STATEMENT_LABEL = "Statement"
 
 
 def take_kinds_and_statements(results: Sequence[Result]) -> tuple[list[Result], dict[str | None, Cells]]:
-    """Give the other results, and the `kind` and `statement` of each region, by its id.
+    """Separate kinds and statements from the other results. Give those, and {region id: its kind and statement}.
 
-    A statement that is related to nothing goes to the regions within it, unless they have a shorter or a related one.
+    A region gets the statement that a relation links to it, or else the shortest unlinked statement that contains it.
     """
     statements = {result.get("id"): result["value"] for result in results if result.get("from_name") == STATEMENT}
     others: list[Result] = []
     fields: dict[str | None, Cells] = {}
-    loose = dict(statements)
+    unlinked = dict(statements)
     for result in results:
         if result.get("type") == "relation" and statements.keys() & {result["from_id"], result["to_id"]}:
             region, statement = sorted((result["from_id"], result["to_id"]), key=statements.__contains__)
             fields.setdefault(region, {})["statement"] = statements[statement]
-            loose.pop(statement, None)
+            unlinked.pop(statement, None)
         elif result.get("from_name") == KIND:
             fields.setdefault(result.get("id"), {})["kind"] = ", ".join(result["value"]["choices"])
         elif result.get("from_name") != STATEMENT:
             others.append(result)
-    for value in sorted(loose.values(), key=lambda value: value["end"] - value["start"]):
+    for value in sorted(unlinked.values(), key=lambda value: value["end"] - value["start"]):
         for result in (result for result in others if "start" in result.get("value", {})):
             start, end = span_of(result["value"])
             if value["start"] <= start and end <= value["end"]:

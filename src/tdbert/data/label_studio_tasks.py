@@ -54,7 +54,7 @@ def _result(picked: Picked) -> list[Cells]:
         return {"start": start, "end": end, "text": picked.text[start:end]}
 
     def region(item: Any, label: str, control: str = "label", is_unnamed: bool = False) -> object:
-        """Give its id. Targets share an opinion's region only if they share all it says, and unnamed ones never do."""
+        """Add a region, or reuse an identical one, and return its id. Named and unnamed targets never share one."""
         key = span_of(item), label, is_unnamed, item.get("kind"), str(item.get("statement"))
         new: Cells = {"id": f"r{len(regions)}", "from_name": control, "to_name": "text", "type": "labels"}
         return regions.setdefault(key, new | {"value": value_of(item) | {"labels": [label]}})["id"]
@@ -63,13 +63,19 @@ def _result(picked: Picked) -> list[Cells]:
         target = None if item["start"] is None else region(item, item["label"])
         for opinion in item.get("opinions") or ():
             role = _CLAUSE if opinion.get("implied") else _WORDS
-            said = region(opinion, role + opinion["label"], is_unnamed=target is None)
+            opinion_id = region(opinion, role + opinion["label"], is_unnamed=target is None)
             if target:
-                relations[target, said] = None
+                relations[target, opinion_id] = None
             if "statement" in opinion:
-                relations[said, region(opinion["statement"], STATEMENT_LABEL, STATEMENT)] = None
+                relations[opinion_id, region(opinion["statement"], STATEMENT_LABEL, STATEMENT)] = None
             if "kind" in opinion:
                 choice = value_of(opinion) | {"choices": [opinion["kind"]]}
-                kinds[said] = {"id": said, "from_name": KIND, "to_name": "text", "type": "choices", "value": choice}
+                kinds[opinion_id] = {
+                    "id": opinion_id,
+                    "from_name": KIND,
+                    "to_name": "text",
+                    "type": "choices",
+                    "value": choice,
+                }
     links: list[Cells] = [{"type": "relation", "from_id": a, "to_id": b, "direction": "right"} for a, b in relations]
     return [*regions.values(), *kinds.values(), *links]

@@ -1,7 +1,7 @@
 """Reading one labelled file, of any format, as far as can be done before the label set is known."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,10 +16,10 @@ from tdbert.files.text_files import open_bytes
 from tdbert.options import option
 
 from .correction_workbook import checked_rows
-from .kinds_and_statements import without_other_meanings
+from .kinds_and_statements import drop_unrelated_columns
 from .label_studio_exports import one_row_per_task, task_cells
 from .labelled_rows import Parsed, needed_columns, parse_rows
-from .opinion_spans import settle_layers
+from .opinion_spans import infer_annotated
 from .read_options import ReadOptions
 from .same_text import heading_key
 from .target_spans import RawRecord, Repeats, locate_targets
@@ -46,10 +46,10 @@ def read_files(source: Files, options: ReadOptions, opinions: bool | None) -> li
     return [read_file(part.paths[0], options, part.name, opinions) for part in table.parts or [table]]
 
 
-def read_file(path: Path, options: ReadOptions, name: str | None = None, opinions: bool | None = False) -> LabelledFile:
-    """Read a file in the format that its ending names. `name` is what messages call it, by default its path.
+def read_file(path: Path, options: ReadOptions, name: str, opinions: bool | None) -> LabelledFile:
+    """Read a file in the format that its extension or first line shows. `name` is what messages call it.
 
-    With `opinions` of `None`, they are read only from the line formats that are made for them.
+    If `opinions` is `None`, they are read only from ASTE and ACOS files.
     """
     table = Table(path, options.encoding, options.sheet, name)
     log = ReadingLog(table.name)
@@ -77,18 +77,18 @@ def read_file(path: Path, options: ReadOptions, name: str | None = None, opinion
             keys = {key: None for _, row in rows for key in task_cells(row) or row}
             check_columns(table.name, list(keys), text_needs(options.text_columns))
         merged = _merge(parse_rows(rows, options, log, bool(opinions)))
-        kept = (
-            without_other_meanings([entry for entry, _ in merged], log) if opinions else [entry for entry, _ in merged]
-        )
+        kept: Sequence[Entry] = [entry for entry, _ in merged]
+        if opinions:
+            kept = drop_unrelated_columns(kept, log)
         entries = zip(kept, (repeats for _, repeats in merged), strict=True)
     records = list(filter(None, (locate_targets(entry, repeats, log, bool(opinions)) for entry, repeats in entries)))
     if opinions:
-        settle_layers(raw.record for raw in records)
+        infer_annotated(raw.record for raw in records)
     return LabelledFile(records, log)
 
 
 def _first_line(table: Table) -> str:
-    """Tables and the formats that have no header share these endings."""
+    """Give the first non-blank line, if the extension could be a table's or a line format's. Otherwise return ""."""
     if table.suffix not in (".txt", ".tsv", ""):
         return ""
     with table.open_text() as stream:
@@ -98,7 +98,8 @@ def _first_line(table: Table) -> str:
 def _line_format(line: str) -> LineParser | None:
     if _ASTE_END.search(line):
         return parse_aste
-    return parse_acos if any(ACOS_ROW.fullmatch(cell.strip()) for cell in line.split("\t")[1:2]) else None
+    cells = line.split("\t")
+    return parse_acos if len(cells) > 1 and ACOS_ROW.fullmatch(cells[1].strip()) else None
 
 
 def _parse_lines(lines: Iterable[str], parse: LineParser, log: ReadingLog) -> Iterator[Entry]:
@@ -119,7 +120,7 @@ def _parse_lines(lines: Iterable[str], parse: LineParser, log: ReadingLog) -> It
 
 
 def _merge(rows: Iterable[Parsed]) -> list[tuple[Entry, Repeats]]:
-    """Join the rows of each text and heading, wherever in the file they are, in the order of the first ones."""
+    """Merge the rows that share a text and heading, wherever they are in the file, in order of first appearance."""
     entries: list[tuple[Entry, Repeats]] = []
     annotations: dict[object, list[Annotation]] = {}
     above = None

@@ -11,7 +11,7 @@ from tdbert.files.reading_log import ReadingLog
 from tdbert.modeling.spans import check_target_count, check_text
 from tdbert.options import OptionError, option
 
-from .browser_offsets import mend_browser_offsets
+from .browser_offsets import convert_browser_offsets
 from .cells import as_list, as_name, as_text, find_cell
 from .heading_column import find_heading_column, heading_in
 from .label_studio_exports import NOT_ANNOTATED, task_cells, task_spans, with_chosen_sentiments, without_relations
@@ -20,7 +20,7 @@ from .read_options import ReadOptions
 from .target_spans import find_occurrence
 
 _TARGET_COLUMNS = ("target", "targets")
-# What datasets on the Hub call the target. Beside offsets, an `aspect` may be a category, so there it is passed over.
+# What datasets on the Hub call the target. They are ignored in a table with offsets, where `aspect` may be a category.
 _OTHER_TARGET_COLUMNS = ("aspect", "span")
 # Where doccano and Label Studio's JSON-MIN and CSV exports keep their spans.
 _TOOL_COLUMNS = ("label", "labels", "entities")
@@ -48,7 +48,7 @@ def needed_columns(options: ReadOptions) -> Needs:
 
 
 def parse_rows(rows: Sequence[Row], options: ReadOptions, log: ReadingLog, opinions: bool) -> Iterator[Parsed]:
-    """Read the text and targets of each row. The layout is told row by row, since JSON has no header."""
+    """Read the text and targets of each row. The layout is detected row by row, since JSON has no header."""
     parser = _RowParser(options, options.text_columns, log, opinions, find_heading_column(rows, options, log))
     for line, row in rows:
         try:
@@ -86,7 +86,7 @@ class _RowParser:
             self.log.note(line, NOT_ANNOTATED)
             return None
         check_text(text)
-        annotations = mend_browser_offsets(text, self._annotations(line, spans), line, self.log)
+        annotations = convert_browser_offsets(text, self._annotations(line, spans), line, self.log)
         return Parsed(entry._replace(annotations=annotations))
 
     def _target_names(self, row: Cells) -> Sequence[str]:
@@ -109,8 +109,8 @@ class _RowParser:
             layers = read_layers(row, spans, options) if self.opinions else None
             return Parsed(entry._replace(annotations=annotations, layers=layers))
 
-        said = read_row_opinion(row, options) if self.opinions else None
-        if (target, label, start, end) != (None, None, None, None) or (said and said.words):
+        opinion = read_row_opinion(row, options) if self.opinions else None
+        if (target, label, start, end) != (None, None, None, None) or (opinion and opinion.words):
             if not has_labels:
                 raise ValueError(_missing(options.label_column, "label_column", row))
             target = as_text(target, "target")
@@ -118,7 +118,7 @@ class _RowParser:
             ordinal, place_names = find_cell(row, "ordinal"), (options.start_column, *target_names)
             if ordinal is not None and text and target and fold_name(find_column(row, *place_names)) == "span":
                 start, end = find_occurrence(text, target, ordinal)
-            annotation = with_opinion(Annotation(line, target, label, start, end), said, self.log)
+            annotation = with_opinion(Annotation(line, target, label, start, end), opinion, self.log)
             entry = entry._replace(annotations=[annotation])
         if options.id_column is None:
             return Parsed(entry, text)
@@ -133,7 +133,7 @@ class _RowParser:
         if (spans := as_list(cell)) is not None:
             spans = without_relations(spans, self.opinions, self.options.labels)
             return with_chosen_sentiments(spans, row, self.options.labels)
-        # Exports leave the key out for a text with no spans. But spans under another name must not pass for none.
+        # Exports leave the key out for a text with no spans. But if the spans seem to be under another key, raise.
         nested = any(isinstance(value, list) and value and isinstance(value[0], dict | list) for value in row.values())
         if cell is not None or nested:
             raise ValueError(_missing("target", "target_column", row))
@@ -161,7 +161,7 @@ def read_span(line: int, span: object, options: ReadOptions = _DEFAULTS, opinion
     if isinstance(label, list) and len(label) <= 1:  # Label Studio allows a span several labels.
         label = label[0] if label else None
     annotation = Annotation(line, as_text(target, "target"), label, start, end, as_text(group, "group"))
-    # An unnamed target is known by its opinions, even where those are not wanted.
+    # Only its opinions tell an unnamed target from a bad row, so they are read for it even if they are not wanted.
     if opinions or (target is None and start is None and end is None):
         return annotation._replace(opinions=read_opinions(span, options))
     return annotation

@@ -13,7 +13,7 @@ from tdbert.options import OptionError, option
 from .loading import Data
 from .same_text import count_copies, has_copy, hashes_of
 
-# Exports carry it, and tdbert never uploads it.
+# The hashes of a model's training texts. `export` copies this file, and tdbert never uploads it.
 TRAINED_FILE = "trained_texts.json"
 
 
@@ -25,7 +25,7 @@ def write_trained(folder: Path, hashes: Iterable[str]) -> None:
 def read_trained(model: PathLike) -> set[str]:
     """Give the hashes that a run left in a model's folder. Other models have none."""
     folder = Path(model).expanduser()
-    # A run's record is moved aside when other weights are saved into its folder.
+    # Saving other weights into the folder moves `run.json` aside, so the hashes are stale without it, except in ONNX.
     is_current = (folder / RUN_FILE).is_file() or any(folder.glob("*.onnx"))
     if not (is_current and (folder / TRAINED_FILE).is_file()):
         return set()
@@ -41,8 +41,9 @@ def separate_splits(data: Data, trained: Collection[str] = ()) -> None:
     The texts that the starting model was `trained` on are not scored either.
     """
     held_out: list[str] = [split for split in ("test", "validation") if split in data.splits]
-    for split in (split for split in held_out if not data.is_published(split)):
-        _leave_out(data, split, trained, "the starting model was trained on them")
+    for split in held_out:
+        if not data.is_published(split):
+            _leave_out(data, split, trained, "the starting model was trained on them")
     for number, scored in enumerate(held_out):
         hashes = hashes_of(data.splits[scored])
         for split in (*held_out[number + 1 :], "train"):
@@ -54,14 +55,15 @@ def separate_splits(data: Data, trained: Collection[str] = ()) -> None:
             f"texts in {option('validation_file')} and {option('test_file')}, or leave those out and use "
             f"{option('validation_fraction')}."
         )
-    for split in (split for split in held_out if not _has_targets(data.splits[split])):
-        del data.splits[split]
-        data.notes.append(f"the {split} split has no labelled target left, and is not scored.")
+    for split in held_out:
+        if not _has_targets(data.splits[split]):
+            del data.splits[split]
+            data.notes.append(f"the {split} split has no labelled target left, and is not scored.")
 
 
 def leave_out_trained(data: Data, split: str, models: Sequence[PathLike]) -> None:
     """Take the texts that any of the models was trained on out of the split to score, unless it is a built-in one."""
-    if split == "train":  # That is asked for by name.
+    if split == "train":  # Whoever asks for this split means to score the training texts.
         return
     trained = set[str]().union(*map(read_trained, models))
     who = "the model" if len(models) == 1 else "one of the models"

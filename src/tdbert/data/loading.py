@@ -29,11 +29,15 @@ _SPLIT_NAMES = {"dev": "validation", "val": "validation", "valid": "validation"}
 
 @dataclass
 class Data:
-    """The labelled data of a run, with its classes in id order.
+    """The labelled data of a run.
 
-    `name` is a built-in corpus (exported or not) or a Hub id, and never a path, so it is safe to publish. It does not
-    describe `own_splits`, which were given as files. `notes` on how the files were read do name them. `extra` has the
-    records of `extra_corpora` that are trained on too.
+    Attributes:
+        labels: The classes, in id order.
+        name: A built-in corpus (exported or not), a Hub id, or "". It is never a path, so it is safe to publish.
+        own_splits: The splits that came from the user's files, and not from `name`.
+        notes: Warnings about how the data was read. These may contain paths.
+        mixture: For a mixture of corpora, its description for `run.json`.
+        extra: The records of `extra_corpora` that are trained on too.
     """
 
     splits: dict[str, list[Record]]
@@ -46,7 +50,7 @@ class Data:
     extra: list[Record] = field(default_factory=list)
 
     def is_published(self, split: str) -> bool:
-        """Whether a split is that of built-in corpora."""
+        """Whether a split comes from built-in corpora."""
         return self.name.partition("+")[0] in CORPORA and split not in self.own_splits
 
     def log_summary(self) -> None:
@@ -87,8 +91,8 @@ def load_data(
 ) -> Data:
     """Load a corpus, folder or Hub dataset, with `files` in place of some of its splits. `splits` picks some.
 
-    `model_labels` are the classes of a model that is to be scored, and then decide whether conflict is one. Records
-    have `opinions` if asked to or, with `None`, if their corpus or format is made for them.
+    `model_labels` are the classes of an existing model. If given, they take the place of `conflict`. If `opinions` is
+    `None`, they are read only from the corpora and file formats that are made for them.
     """
     options = options or ReadOptions()
     name = "" if dataset_name is None else os.fspath(dataset_name)
@@ -115,8 +119,8 @@ def load_data(
         raise ValueError(f"No data was given. Use {option('dataset_name')}, or name a file with {file_options}.")
     read = {split: read[split] for split in (*_SPLIT_ORDER, *read) if split in read}
 
-    records, labels = _label(read, options, model_labels, conflict)
-    notes = _settle_bad_rows([file.log for split in read for file in read[split]], options.skip_bad_rows)
+    records, labels = _assign_classes(read, options, model_labels, conflict)
+    notes = _report_bad_rows([file.log for split in read for file in read[split]], options.skip_bad_rows)
     notes += [f"left out the {split} split of {name}, which has no labelled targets." for split in unlabelled]
     for split, split_files in read.items():
         if not any(record["targets"] or record["ignored"] for record in records[split]):
@@ -157,12 +161,12 @@ def _is_unlabelled(file: LabelledFile) -> bool:
 
 
 def _as_file(records: list[Record], corpus: str, split: str) -> LabelledFile:
-    """A corpus's labels follow the same rules as those of the files beside it, so its records need numbers to go by."""
+    """Wrap a corpus's split as a file, so that its labels get the same checks. Record numbers stand in for lines."""
     numbered = [RawRecord(record, [number] * len(record["targets"])) for number, record in enumerate(records, 1)]
     return LabelledFile(numbered, ReadingLog(f"{corpus} ({split})", unit="record"))
 
 
-def _label(
+def _assign_classes(
     read: Mapping[str, list[LabelledFile]], options: ReadOptions, model_labels: Sequence[str] | None, conflict: bool
 ) -> tuple[dict[str, list[Record]], list[str]]:
     counted = {
@@ -180,7 +184,7 @@ def _label(
 
 
 def _labels_of(record: Record) -> list[str]:
-    """Give each label as often as the source has it: a target that shares its opinions' does not add to them."""
+    """List a record's labels. A target's label is left out if an opinion of it has the same, to count it only once."""
     labels = [opinion["label"] for target in all_targets(record) for opinion in target.get("opinions") or ()]
     for target in record["targets"]:
         if all(opinion["label"] != target["label"] for opinion in target.get("opinions") or ()):
@@ -188,7 +192,7 @@ def _labels_of(record: Record) -> list[str]:
     return labels
 
 
-def _settle_bad_rows(logs: Sequence[ReadingLog], skip: bool) -> list[str]:
+def _report_bad_rows(logs: Sequence[ReadingLog], skip: bool) -> list[str]:
     """Raise if there are bad rows or, if they are to be skipped, log them and give a note for the summary."""
     if not (count := sum(log.count_bad_rows() for log in logs)):
         return []

@@ -14,12 +14,12 @@ from .labelled_files import LabelledFile
 from .target_spans import Repeats
 
 
-def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str] | None = None) -> list[Record]:
+def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str] | None) -> list[Record]:
     """Give the records, and add bad labels to the log. `trained` has the training data's classes, if known."""
     conflict = CONFLICT in labels.names
 
     @cache
-    def judge(label: str) -> tuple[str | None, str]:
+    def class_or_error(label: str) -> tuple[str | None, str]:
         try:
             name = labels.name(label)
         except ValueError as error:
@@ -30,10 +30,10 @@ def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str
 
     def with_class(item: Any) -> Any:
         """Give a target, or an opinion, with its class in place of its label."""
-        name, cause = judge(item["label"])
+        name, cause = class_or_error(item["label"])
         if name is None:
             raise ValueError(cause)
-        # Arrow gives every opinion the keys that any has.
+        # Arrow fills in the keys that an opinion lacks with `None`.
         stated = ({key: part[key] for key in part if part[key] is not None} for part in item.get("opinions") or ())
         opinions = list(map(with_class, stated))
         if any(opinion["label"] == CONFLICT for opinion in opinions):
@@ -55,7 +55,7 @@ def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str
                     target["opinions"] = with_class({"label": CONFLICT, "opinions": opinions})["opinions"]
             except ValueError as error:
                 source.log.bad(line, str(error))
-        targets = _settle_repeats(classed, repeats, source.log)
+        targets = _resolve_repeats(classed, repeats, source.log)
         if targets or ignored or not lines:
             text, domain, layers = record["text"], record.get("domain"), record.get("annotated")
             made = make_record(text, targets, conflict=conflict, ignored=ignored, domain=domain, layers=layers)
@@ -68,15 +68,19 @@ def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str
 
 
 def _merge_rows(rows: list[tuple[int, Target]], log: ReadingLog) -> list[Target]:
-    """A target's rows are its opinions. One that only mentions it adds nothing to them."""
+    """Merge a span's rows into one target with all their opinions. Repeated rows and rows without one are dropped."""
     distinct: dict[str, Target] = {}
     for line, target in rows:
-        if target.get("opinions") and distinct.setdefault(repr(target), target) is not target:
+        if not target.get("opinions"):
+            continue
+        if repr(target) in distinct:
             _note_repeated_row(line, log)
+        else:
+            distinct[repr(target)] = target
     return merge_opinions(distinct.values())
 
 
-def _settle_repeats(classed: list[tuple[int, Target]], repeats: Repeats, log: ReadingLog) -> list[Target]:
+def _resolve_repeats(classed: list[tuple[int, Target]], repeats: Repeats, log: ReadingLog) -> list[Target]:
     if repeats == "opinions":
         return merge_opinions(target for _, target in classed)
     by_span: dict[Span | None, list[tuple[int, Target]]] = {None: []}  # Unnamed targets have no span.
@@ -88,8 +92,9 @@ def _settle_repeats(classed: list[tuple[int, Target]], repeats: Repeats, log: Re
         labels = sorted({target["label"] for target in stated})
         if repeats == "targets":
             targets += stated
-            for line in lines[1:] if span else ():
-                log.note(line, "targets that are given again in the same text, and were kept: {count}.")
+            if span is not None:
+                for line in lines[1:]:
+                    log.note(line, "targets that are given again in the same text, and were kept: {count}.")
         elif span is None or any(target.get("opinions") for target in stated):
             targets += _merge_rows(mentions, log)
         elif len(labels) > 1:

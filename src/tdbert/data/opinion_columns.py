@@ -36,8 +36,8 @@ def _read_opinion(item: Cells, category: str | None, options: ReadOptions) -> St
         raise ValueError(f"the opinion {quote(item)} has no `text`, or `start` and `end`. If it is implied, say so.")
     is_implied = str(implied).lower() in ("true", "1", "1.0")
     category = _category(item, options) or category
-    said = StatedOpinion(as_text(words, "opinion"), label, start, end, category, is_implied)
-    return with_kind_and_statement(said, item, options)
+    opinion = StatedOpinion(as_text(words, "opinion"), label, start, end, category, is_implied)
+    return with_kind_and_statement(opinion, item, options)
 
 
 def _category(cells: Cells, options: ReadOptions) -> str | None:
@@ -55,21 +55,27 @@ def read_row_opinion(row: Cells, options: ReadOptions) -> StatedOpinion | None:
     return with_kind_and_statement(StatedOpinion(words, None, start, end, _category(row, options)), row, options)
 
 
-def with_opinion(annotation: Annotation, said: StatedOpinion | None, log: ReadingLog) -> Annotation:
-    """Give a row's target its opinion. Without words that is implied, unless the target is only mentioned."""
-    if said is None:
+def with_opinion(annotation: Annotation, opinion: StatedOpinion | None, log: ReadingLog) -> Annotation:
+    """Attach a row's opinion to its target.
+
+    An opinion without words is implied, except that a neutral target with no words and no category has no opinion.
+    """
+    if opinion is None:
         return annotation
     if annotation.target == _NULL:
         annotation = annotation._replace(target=None, start=None, end=None)
-    if said.words is None and said.start is None and said.end is None:
-        if said.category is None and annotation.target and label_key(str(annotation.label)) in ("neutral", "neu"):
+    if opinion.words is None and opinion.start is None and opinion.end is None:
+        if opinion.category is None and annotation.target and label_key(str(annotation.label)) in ("neutral", "neu"):
             return annotation
         log.note(annotation.line, "rows without opinion words, whose clause is taken as the opinion: {count}.")
-    return annotation._replace(opinions=[said])
+    return annotation._replace(opinions=[opinion])
 
 
 def read_layers(row: Cells, targets: Sequence[object], options: ReadOptions) -> list[str] | None:
-    """Read what a record says that it marks, as an exported corpus does. Targets without the key mark nothing."""
+    """Read a record's `annotated`, which lists the `OPINION_LAYERS` that were annotated, as in an exported corpus.
+
+    Without that field, give [] if it has targets and none has an `opinions` key, or else `None` for unknown.
+    """
     if isinstance(find_cell(row, "opinions"), list):
         raise ValueError("`opinions` is beside `targets`. Put each opinion in the `opinions` of its target.")
     layers = as_list(find_cell(row, "annotated"))

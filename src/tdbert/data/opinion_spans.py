@@ -12,7 +12,8 @@ from tdbert.modeling.clauses import STOPS, WIDE_STOPS
 from tdbert.modeling.schema import OPINION_LAYERS, Record, Span, all_targets, is_unnamed
 from tdbert.modeling.spans import check_span, find_mentions
 
-_MARKS = re.compile(rf"[{STOPS}{WIDE_STOPS};；\n]"), re.compile(r"[,，、]|\b(?:and|but)\b")
+_SENTENCE_BREAK = re.compile(rf"[{STOPS}{WIDE_STOPS};；\n]")
+_CLAUSE_BREAK = re.compile(r"[,，、]|\b(?:and|but)\b")
 
 _NEAREST = (
     "opinions whose words or target occur more than once in their text, where the nearest were taken: {count}. To "
@@ -21,7 +22,7 @@ _NEAREST = (
 
 
 class OpinionFinder:
-    """Finds typed words where they are nearest to what they go with."""
+    """Locates an opinion and a target that are given as words, by choosing the occurrences nearest each other."""
 
     def __init__(self, text: str, log: ReadingLog) -> None:
         self._text, self._log = text, log
@@ -34,7 +35,7 @@ class OpinionFinder:
     ) -> tuple[Span | None, Span] | None:
         """Give the spans of a target and an opinion, or `None` if the opinion has no words or the target no mention.
 
-        Rows that say the same take the nearest pairs in turn. `among` has the only places that the opinion may take.
+        Identical rows get successive pairs, nearest first. If `among` is given, the opinion must be one of its spans.
         """
         if opinion is None:
             return None
@@ -44,14 +45,18 @@ class OpinionFinder:
                 f"the opinion {quote(opinion)} is not in the text {quote(self._text)} as whole words. "
                 "Spell it as the text does, or leave it empty if no words carry it."
             )
-        targets = self._mentions(target) if isinstance(target, str) else [target] if target else None
-        if targets == []:
-            return None
-        key = targets and targets[0], isinstance(target, str), places[0], len(places)
-        if key not in self._pairs and targets:
-            self._pairs[key] = _nearest_pairs(self._text, targets, places)
-        elif key not in self._pairs:
-            self._pairs[key] = [(None, place) for place in places]
+        if isinstance(target, str):
+            targets = self._mentions(target)
+            if not targets:
+                return None
+        else:
+            targets = [target] if target else []
+        key = targets[0] if targets else None, isinstance(target, str), places[0], len(places)
+        if key not in self._pairs:
+            if targets:
+                self._pairs[key] = _nearest_pairs(self._text, targets, places)
+            else:
+                self._pairs[key] = [(None, place) for place in places]
         if len(self._pairs[key]) > 1:
             self._log.note(line, _NEAREST)
         self._turns[key] = turn = self._turns.get(key, -1) + 1
@@ -59,7 +64,7 @@ class OpinionFinder:
 
 
 def statement_places(text: str, opinion: StatedOpinion) -> list[tuple[Span, Span | None]]:
-    """Give each place of an opinion's statement, with each place of the opinion's words in it, if it has any."""
+    """List the possible pairs of a statement's span and its opinion's span, which is `None` if it has no words."""
     if (statement := opinion.statement) is None:
         return []
     if statement.start is None and statement.end is None:
@@ -82,9 +87,9 @@ def statement_places(text: str, opinion: StatedOpinion) -> list[tuple[Span, Span
 
 def _nearest_pairs(text: str, targets: Sequence[Span], places: Sequence[Span]) -> list[tuple[Span, Span]]:
     def gap(pair: tuple[Span, Span]) -> tuple[int, ...]:
-        """Any distance is less than the end of a sentence, or else a comma or conjunction."""
+        """Rank a pair by whether a sentence ends between its spans, then a clause, and then by their distance."""
         start, end = min(pair[0][1], pair[1][1]), max(pair[0][0], pair[1][0])
-        return *(bool(mark.search(text, start, end)) for mark in _MARKS), end - start
+        return bool(_SENTENCE_BREAK.search(text, start, end)), bool(_CLAUSE_BREAK.search(text, start, end)), end - start
 
     def around(span: Span, others: Sequence[Span]) -> Sequence[Span]:
         after = bisect_left(others, span)
@@ -95,15 +100,15 @@ def _nearest_pairs(text: str, targets: Sequence[Span], places: Sequence[Span]) -
     return sorted(pairs, key=lambda pair: (gap(pair), pair))
 
 
-def settle_layers(records: Iterable[Record]) -> None:
-    """Mark each record of a file that does not say what it marks: it is whatever any of them has."""
-    open_ones = [record for record in records if "annotated" not in record]
+def infer_annotated(records: Iterable[Record]) -> None:
+    """Set `annotated` on the records of a file that lack it, to the `OPINION_LAYERS` that occur in any of them."""
+    undeclared = [record for record in records if "annotated" not in record]
     marked = set()
-    for target in (target for record in open_ones for target in all_targets(record)):
+    for target in (target for record in undeclared for target in all_targets(record)):
         marked |= {"implied" if opinion.get("implied") else "words" for opinion in target.get("opinions", ())}
         if is_unnamed(target):
             marked.add("unnamed")
     layers = [layer for layer in OPINION_LAYERS if layer in marked]
-    for record in open_ones:
-        # Opinions that name no target are not looked for beside given targets.
+    for record in undeclared:
+        # A record with `unknown` spans was labelled only for given targets, so nobody looked for unnamed ones.
         record["annotated"] = [layer for layer in layers if layer != "unnamed" or "unknown" not in record]

@@ -1,4 +1,4 @@
-"""Choosing the texts that are most worth checking: doubtful, varied, and some in which nothing was found."""
+"""Choosing texts to check (active learning): low-confidence and diverse ones, and some in which nothing was found."""
 
 import random
 import warnings
@@ -13,13 +13,13 @@ from .same_text import heading_key
 
 # Longer texts take long to check, so they are picked only if others run out.
 _LONG = 1200
-_EMPTY_SHARE = 0.15
-# Texts are chosen among this many times as many of the most doubtful.
+_EMPTY_SHARE = 0.15  # The share of the picks in which the model found nothing.
+# To pick n texts, this many times n of the least confident are clustered.
 _POOL = 5
 
 
 class Picked(NamedTuple):
-    """A text of a row of predictions, which counts from 1, with the model's answers.
+    """A text with the model's predictions. `row` is its row in the file of predictions, counting from 1.
 
     It `is_partial` if the model was given its targets, and did not look for others.
     """
@@ -43,7 +43,7 @@ def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
         first_copies.setdefault((text_key(picked.text), heading_key(picked.heading)), picked)
     distinct = [picked for (key, _), picked in first_copies.items() if key]
     random.Random(seed).shuffle(distinct)
-    distinct.sort(key=lambda picked: (len(picked.text) > _LONG, _certainty(picked)))
+    distinct.sort(key=lambda picked: (len(picked.text) > _LONG, _confidence(picked)))
     empty = [picked for picked in distinct if not picked.predictions]
     others = [picked for picked in distinct if picked.predictions]
     wanted = min(len(empty), max(round(_EMPTY_SHARE * count), count - len(others)))
@@ -59,14 +59,17 @@ def _place(item: Prediction) -> tuple[int | None, ...]:
     return item.get("start"), item.get("end"), *(opinion["start"] for opinion in item.get("opinions") or ())
 
 
-def _certainty(picked: Picked) -> float:
-    """Give the lowest score of any target or opinion. In a model with statements, it also doubts that one is there."""
+def _confidence(picked: Picked) -> float:
+    """Give the lowest score of any target or opinion.
+
+    In a model with statements, an opinion's score also includes the probability that it exists.
+    """
     scores = (part["score"] or 0 for item in picked.predictions for part in (item, *(item.get("opinions") or ())))
     return min(scores, default=0)
 
 
 def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
-    """Cluster the first of some texts by their letters, which suits any script, and take the first of each cluster."""
+    """Cluster the top-ranked texts by character n-grams, which suit any script, and take each cluster's best."""
     from sklearn.cluster import KMeans
     from sklearn.decomposition import TruncatedSVD
     from sklearn.exceptions import ConvergenceWarning
@@ -76,12 +79,13 @@ def _varied(ranked: Sequence[Picked], count: int, seed: int) -> list[Picked]:
     pool = ranked[: _POOL * count]
     if count >= len(pool):
         return list(pool[:count])
-    letters = HashingVectorizer(
+    ngrams = HashingVectorizer(
         analyzer="char_wb", ngram_range=(3, 4), n_features=2**13, alternate_sign=False, norm=None
     )
-    weights = TfidfTransformer(sublinear_tf=True).fit_transform(letters.transform(row.text[:_LONG] for row in pool))
+    weights = TfidfTransformer(sublinear_tf=True).fit_transform(ngrams.transform(row.text[:_LONG] for row in pool))
     vectors = normalize(TruncatedSVD(min(50, len(pool)), random_state=seed).fit_transform(weights))
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Of an answer under two headings.
+    # KMeans warns of duplicate points, which the same answer under two headings gives.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         clusters = KMeans(count, random_state=seed).fit_predict(vectors).tolist()
     firsts = [clusters.index(cluster) for cluster in set(clusters)]
     rest = [index for index in range(len(pool)) if index not in firsts]  # Equal vectors leave clusters empty.

@@ -1,4 +1,4 @@
-"""What people and programs put in a cell that has nothing to hold."""
+"""Recognising placeholders for a missing value or answer, such as "N/A" and "No comment"."""
 
 import re
 import unicodedata
@@ -9,9 +9,9 @@ _NO_ANSWER = (
     r"|did not answer|not answered|prefer not to (?:say|answer)"
     r"|no (?:comments?|response|answer|positive|negative)(?: given| provided)?|there are no comments available.*"
 )
-# Brackets, dashes and the like, as in "#N/A", "<null>" or "--". Emoji and emoticons say something.
+# Stripped before matching, as in "#N/A", "<null>" or "--". Emoji and emoticons are kept, since they carry sentiment.
 _AROUND = " \t\r\n.,!-–—_?#/*<>()[]'\""
-_EXCEL_ERRORS = ("#VALUE!", "#REF!", "#NAME?")  # Without their marks, these are answers.
+_EXCEL_ERRORS = ("#VALUE!", "#REF!", "#NAME?")  # Matched with their punctuation: "Value" alone is a real answer.
 _MAX_LENGTH = 60
 _IS_MISSING = re.compile(f"{_MISSING}|")
 _IS_NO_ANSWER = re.compile(f"{_MISSING}|{_NO_ANSWER}|")
@@ -23,7 +23,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_no_answer(text: str) -> bool:
-    """Whether a whole text says only that there is none. A model would read "N/A" or "Nothing" as a complaint."""
+    """Whether a text is only a placeholder such as "N/A" or "Nothing", which a model would read as a complaint."""
     text = text.strip()
     return len(text) <= _MAX_LENGTH and (text.upper() in _EXCEL_ERRORS or bool(_IS_NO_ANSWER.fullmatch(_bare(text))))
 

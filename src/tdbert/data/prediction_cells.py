@@ -21,12 +21,16 @@ def flatten(fields: Mapping[str, object]) -> Cells:
     """Give the type, or the value, of each column. A field with parts has a column for each, such as `window_start`."""
     flat: Cells = {}
     for name, value in fields.items():
-        flat |= {f"{name}_{key}": part for key, part in value.items()} if isinstance(value, dict) else {name: value}
+        if isinstance(value, dict):
+            flat |= {f"{name}_{key}": part for key, part in value.items()}
+        else:
+            flat[name] = value
     return flat
 
 
 COLUMNS = flatten(FIELDS)
-# Every CSV keeps these names for the prediction. A later one may be the name of a user's column in an earlier file.
+# These columns always belong to the prediction. The names after `window_end` are reserved only in a file that has those
+# fields, so a stored file may have a user's column of such a name.
 RESERVED = ["row", *list(COLUMNS)[: list(COLUMNS).index("window_end") + 1]]
 
 
@@ -35,12 +39,12 @@ def to_cells(prediction: Prediction, text: str) -> Cells:
     words = ("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in prediction.get("explanation", ()))
     cells = flatten(prediction) | {"explanation": ", ".join(words)}
     if "opinions" in prediction:
-        cells["opinions"] = [_with_statements_words(opinion, text) for opinion in prediction["opinions"]]
+        cells["opinions"] = [_with_statement_text(opinion, text) for opinion in prediction["opinions"]]
     return cells
 
 
-def _with_statements_words(opinion: FoundOpinion, text: str) -> Mapping[str, object]:
-    """Nobody counts characters in a spreadsheet. Reading drops the words again, as it does any unknown key."""
+def _with_statement_text(opinion: FoundOpinion, text: str) -> Mapping[str, object]:
+    """Add the statement's text, since offsets are no use in a spreadsheet. Reading drops it, like any unknown key."""
     if not (statement := opinion.get("statement")):
         return opinion
     return {**opinion, "statement": {"text": text[statement["start"] : statement["end"]], **statement}}
@@ -66,7 +70,9 @@ def parse_cell(column: str, cell: str) -> object:
             return list(map(_parse_word, cell.split(", ")))
         if kind in (int, float):
             return float(cell.replace(",", "."))
-        return cell.lower() == "true" if kind is bool else cell if kind is str else parse_json(cell)
+        if kind is bool:
+            return cell.lower() == "true"
+        return cell if kind is str else parse_json(cell)
     except ValueError:
         wanted = "a number such as 12 or 0.5" if kind in (int, float) else "as `predict` writes it"
         raise ValueError(f"`{column}` is {quote(cell)}, which is not {wanted}.") from None

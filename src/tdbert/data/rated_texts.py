@@ -31,7 +31,8 @@ class Reviews(Texts):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._ratings = Ratings()
-        self.needs |= {"rating_column": [self.rating_column]} if self.rating_column else {}
+        if self.rating_column:
+            self.needs["rating_column"] = [self.rating_column]
 
     def __iter__(self) -> Iterator[Review]:
         counts = Counter(self._rating(item.cells) for item in self.items()) if self.rating_column else Counter()
@@ -43,7 +44,7 @@ class Reviews(Texts):
                 yield Review(SeenText(item.text).text, math.nan if rating in codes else rating)
 
     def _item(self, line: int, cells: Cells) -> InputRow:
-        self._rating(cells)
+        self._rating(cells)  # Raises if the rating is unreadable, which makes the row bad.
         return super()._item(line, cells)
 
     def _rating(self, cells: Cells) -> float:

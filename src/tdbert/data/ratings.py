@@ -57,7 +57,7 @@ class Ratings:
         else:
             raise ValueError(f"the rating is {quote(cell)}. Make it a number such as 4 or 4/5, yes or no, or empty.")
         if scale is None and value not in (0, 1) and self.is_yes_or_no:
-            scale = value
+            scale = value  # Any other number conflicts with yes and no, and is refused below.
         if self._scale is None and scale is not None:
             self._scale, self._stated_by = scale, cell
         if scale not in (None, self._scale) or (isinstance(scale, float) and value > scale):

@@ -1,4 +1,4 @@
-"""The options for reading labelled files, which are also flags of `train` and `evaluate`."""
+"""The options for reading labelled files, which are also flags of each command that reads them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -50,18 +50,18 @@ class ReadOptions:
 
     @property
     def text_columns(self) -> list[str]:
-        """`text_column`, which may be a list, as one."""
+        """`text_column` as a list, whether one name or several were given."""
         return as_names(self.text_column)
 
     def is_free(self, column: str) -> bool:
-        """Whether no option gives this column another meaning."""
+        """Whether none of the `*_column` options names this column."""
         named = [getattr(self, item.name) for item in fields(self) if item.name.endswith("_column")]
         return fold_name(column) not in {fold_name(name) for names in named for name in as_names(names)}
 
     def __post_init__(self) -> None:
         names = self.text_columns or ["text"]
         object.__setattr__(self, "text_column", tuple(names) if len(names) > 1 else names[0])
-        # Typed as the flag is, but from Python a list is the natural thing to pass.
+        # `labels` is declared as a string for the command line, but Python callers may pass a list or a dict.
         labels: Any = self.labels
         if isinstance(labels, Mapping):
             labels = [f"{label}={name}" for label, name in labels.items()]

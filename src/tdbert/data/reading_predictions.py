@@ -1,4 +1,4 @@
-"""Reading back what `predict` wrote: the predictions, and the facts beside them."""
+"""Reading back what `predict` wrote: the predictions, and the run's metadata ("facts") in a `.run.json` file."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -28,7 +28,7 @@ _CURE = "Give what `tdbert predict` wrote."
 
 
 def facts_path(output: Path) -> Path:
-    """Name the file of facts that goes beside an output."""
+    """Give the path of the metadata file that goes beside an output."""
     return output.with_name(f"{output.name}.run.json")
 
 
@@ -52,7 +52,7 @@ def read_facts(path: PathLike) -> dict[str, Any] | None:
 
 
 def check_finished(source: Source) -> None:
-    """Say why a file is not there, if `predict` was stopped, or a report had no need to write it."""
+    """Raise a helpful error for a file that is missing because `predict` was stopped, or a report reused another."""
     names = source if isinstance(source, list | tuple) else [source]
     for path in (Path(name).expanduser() for name in names if isinstance(name, str | Path)):
         if not path.name or path.exists():
@@ -114,7 +114,8 @@ def _regroup(rows: Iterable[Row], log: ReadingLog, as_typed: Callable[[str], str
         text_rows = list(group)
         for line, cells in text_rows:
             try:
-                predictions += filter(None, [from_cells(_pop_prediction_cells(cells))])
+                if prediction := from_cells(_pop_prediction_cells(cells)):
+                    predictions.append(prediction)
             except ValueError as error:
                 raise OptionError("predictions", f"{log.where(line)}: {error}", _CURE) from None
         line, cells = text_rows[0]
@@ -134,17 +135,22 @@ def _restored_name(column: str) -> str:
 
 
 def _pop_prediction_cells(cells: dict[str, str]) -> dict[str, str]:
-    """Take out the prediction's cells. A user's column of a later field's name has another place or form."""
+    """Remove the prediction's cells from a row, and return them.
+
+    A column that is not `RESERVED` may be the user's. It counts only if it is in the unbroken run of prediction columns
+    after the reserved ones, and its value parses.
+    """
     names = list(cells)
     taken = {name: cells.pop(name) for name in RESERVED[1:] if name in cells}
-    for column in names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in taken else ():
+    after_reserved = names[names.index(RESERVED[-1]) + 1 :] if RESERVED[-1] in taken else []
+    for column in after_reserved:
         with suppress(ValueError):
             if (name := column.strip().lower()) not in COLUMNS or name in taken:
                 break
             if cells[column]:
                 parse_cell(name, cells[column])
             taken[name] = cells.pop(column)
-    # Wherever its column has been moved to, nothing else looks like a list of opinions.
+    # A valid list of opinions is unmistakable, so it counts wherever its column has been moved to.
     for column in (name for name in names if name in cells and name.strip().lower() == "opinions"):
         with suppress(ValueError, TypeError):
             if "opinions" not in taken and _conform(parse_cell("opinions", cells[column]), FIELDS["opinions"]):

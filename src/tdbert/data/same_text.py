@@ -1,4 +1,4 @@
-"""When two labelled texts are the same example: their words are, and no different headings tell them apart."""
+"""Finding duplicates. Two texts are copies if they have the same `text_key`, unless they have different headings."""
 
 import hashlib
 from collections.abc import Collection, Iterable
@@ -7,23 +7,23 @@ from tdbert.dataset_scripts.records import text_key
 from tdbert.modeling.headings import read_heading
 from tdbert.modeling.schema import Record
 
-# No key has a space.
+# It cannot clash with a real heading, because `text_key` removes spaces.
 _ANY_HEADING = "any heading"
 
 
 def heading_key(heading: str | None) -> str:
-    """Give what copies of a heading have in common. A plain name, such as Q7, is as good as none."""
+    """Normalise a heading for comparison. A plain column name, such as Q7, counts as no heading and gives ""."""
     return text_key(read_heading(heading) or "")
 
 
 def text_hash(text: str, under: str = "") -> str:
-    """Give a short hash that all copies of a text share, or all those `under` the heading with this key."""
+    """Give a short hash that all copies of a text share. `under` is a `heading_key` to include in it."""
     key = f"{text_key(text)}\n{under}" if under else text_key(text)
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
 
 
 def text_hashes(texts: Iterable[tuple[str, str | None]]) -> set[str]:
-    """Give the hashes by which `is_among` knows these texts, each with its heading."""
+    """Hash (text, heading) pairs, for `is_among` to look up."""
     hashes = set()
     for text, heading in texts:
         key = heading_key(heading)
@@ -32,7 +32,7 @@ def text_hashes(texts: Iterable[tuple[str, str | None]]) -> set[str]:
 
 
 def is_among(text: str, heading: str | None, hashes: Collection[str]) -> bool:
-    """Whether a text is a copy of one of those. One without a heading is a copy of the text under any heading."""
+    """Whether a text is a copy of one in `hashes`. A text without a heading matches that text under any heading."""
     return text_hash(text) in hashes or text_hash(text, heading_key(heading) or _ANY_HEADING) in hashes
 
 

@@ -9,7 +9,8 @@ from tdbert.modeling.schema import LABELS, Record, all_targets, is_unnamed, name
 from .label_set import look_alike
 from .same_text import count_copies, hashes_of
 
-# A label is rare below this share of the targets, or with this few of them beside a far commoner look-alike.
+# A label may be a typo if it is on under `_RARE_SHARE` of the targets, or on at most `_RARE_COUNT` while a similarly
+# spelt label is `_COMMONER` times as frequent.
 _RARE_SHARE = 0.01
 _RARE_COUNT = 2
 _COMMONER = 3
@@ -33,8 +34,10 @@ def log_summary(splits: Mapping[str, Sequence[Record]], labels: Sequence[str], n
     if any("annotated" in record for records in splits.values() for record in records):
         opinions = [_count_opinions(records) for records in splits.values()]
         rows += [(title, [tally[title] for tally in opinions]) for title in ("opinions", "  unnamed", "  implied")]
-        titles = ("  with a kind", "  with a statement")
-        rows += [(title, counted) for title in titles if any(counted := [tally[title] for tally in opinions])]
+        for title in ("  with a kind", "  with a statement"):
+            counted = [tally[title] for tally in opinions]
+            if any(counted):
+                rows.append((title, counted))
     if any(headed := [sum(bool(record.get("heading")) for record in records) for records in splits.values()]):
         rows.insert(2, ("  with a heading", headed))
     table = [["", *splits], *([title, *(f"{number:,}" for number in numbers)] for title, numbers in rows)]
@@ -70,7 +73,7 @@ def _rare_labels(counts: Counter[str], labels: Sequence[str]) -> Iterator[str]:
         if not count:
             yield f"no training target is labelled {label!r}, so this data will not teach that label."
         elif label not in LABELS:
-            twin = look_alike(label, [other for other in labels if counts[other] >= _COMMONER * count])
-            if count < _RARE_SHARE * counts.total() or (twin and count <= _RARE_COUNT):
-                question = f"Is it a typo for {twin!r}?" if twin else "Is it a typo?"
+            similar = look_alike(label, [other for other in labels if counts[other] >= _COMMONER * count])
+            if count < _RARE_SHARE * counts.total() or (similar and count <= _RARE_COUNT):
+                question = f"Is it a typo for {similar!r}?" if similar else "Is it a typo?"
                 yield f"the label {label!r} is on only {count:,} of {counts.total():,} training targets. {question}"

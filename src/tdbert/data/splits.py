@@ -54,11 +54,11 @@ def load_mixed_splits(
 ) -> Data:
     """Load a mixture of review corpora, with the user's files in place of its validation or test split."""
     labels = list(LABELS if conflict else LABELS[:3])
-    users = Data({}, labels)
+    user_data = Data({}, labels)
     if any(files.values()):
-        users = load_data(files=files, conflict=conflict, options=options, model_labels=labels, opinions=opinions)
-    # They must go before the mixture joins sentences into reviews, in which they could no longer be told.
-    excluded = [record for records in users.splits.values() for record in records]
+        user_data = load_data(files=files, conflict=conflict, options=options, model_labels=labels, opinions=opinions)
+    # The user's held-out texts must be excluded before the mixture joins sentences into reviews, which would hide them.
+    excluded = [record for records in user_data.splits.values() for record in records]
     if mixture == "general":
         splits = load_mixture(
             conflict=conflict, leave_out_domain=leave_out_domain, opinions=opinions, excluded=excluded
@@ -68,7 +68,7 @@ def load_mixed_splits(
         corpora = ready_corpora(mixture, leave_out_domain)
         splits, name = load_ready_mixture(corpora, leave_out_domain, conflict, excluded), leave_out_domain or corpora[0]
         facts = {"corpora": corpora, "left_out_domain": None, "validated_on": [*OPEN_CORPORA]}
-    return Data(splits | users.splits, labels, name, users.own_splits, users.notes, facts)
+    return Data(splits | user_data.splits, labels, name, user_data.own_splits, user_data.notes, facts)
 
 
 def hold_out(
@@ -76,7 +76,7 @@ def hold_out(
 ) -> tuple[list[Record], list[Record]]:
     """Split records into two. All copies of a text, in any spelling and under any heading, go to one side.
 
-    `fraction` is of the texts whose hash is not in `trained`, and no others are held out.
+    Texts whose hash is in `trained` are never held out, and `fraction` is a share of the others.
     """
     keys = {text: text_hash(text) for text in sorted({record["text"] for record in records})}
     has_targets = {keys[record["text"]] for record in records if record["targets"]}
@@ -92,7 +92,7 @@ def hold_out(
         raise OptionError("validation_fraction", f"{cause} Add new texts, or pass {option('validation_fraction', 0)}.")
     count = min(max(1, round(fraction * len(fresh))), len(fresh) - 1)
     held = set(shuffler.sample(fresh, count))
-    # Their share of the texts without targets too, on which extraction can only go wrong.
+    # Hold out the same share of the texts without targets, which measure extraction's false positives.
     others = [key for key in distinct if key not in has_targets and key not in known]
     held.update(shuffler.sample(others, round(fraction * len(others))))
     kept = [record for record in records if keys[record["text"]] not in held]

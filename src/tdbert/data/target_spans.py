@@ -17,7 +17,7 @@ from tdbert.options import option
 from .label_set import label_key
 from .opinion_spans import OpinionFinder, statement_places
 
-_UNPLACED = (0, 0)
+_UNPLACED = (0, 0)  # The span of an implied opinion until `place_implied` finds its clause.
 _WHOLE_NUMBER = re.compile(r"\s*([+-]?[0-9]{1,18})(?:\.0+)?\s*")
 _AMBIGUOUS = (
     "ambiguous targets, which occur more than once in their text and have no offsets: {count}. Repeated rows take "
@@ -37,14 +37,14 @@ Repeats = Literal["opinions", "rows", "targets"]
 
 
 class RawRecord(NamedTuple):
-    """A record whose labels are as its source spells them. `lines` has those of its targets, then its ignored ones."""
+    """A record with its labels as the source spells them. `lines` has the line of each target, the ignored last."""
 
     record: Record
     lines: Sequence[int]
     repeats: Repeats = "targets"
 
 
-def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bool = False) -> RawRecord | None:
+def locate_targets(entry: Entry, repeats: Repeats, log: ReadingLog, opinions: bool) -> RawRecord | None:
     """Check a text and find its targets. Give `None` if the text is bad, or if every one of its targets is."""
     if is_blank(entry.text):
         for annotation in entry.annotations:
@@ -108,7 +108,7 @@ def find_occurrence(text: str, target: str, ordinal: object) -> Span:
 
 
 def is_whole_words(text: str, start: int, end: int) -> bool:
-    """Whether a span starts and ends where words do, as offsets that have slipped seldom will."""
+    """Whether a span starts and ends at word boundaries. Wrong offsets seldom do."""
     if text[start].isspace() or text[end - 1].isspace():
         return False
     before, words, after = text[max(start - 1, 0) : start], text[start:end], text[end : end + 1]
@@ -117,16 +117,20 @@ def is_whole_words(text: str, start: int, end: int) -> bool:
 
 
 class _Locator:
+    """Finds the spans of one text's targets. A "typed" target or opinion is given as words, without offsets."""
+
     def __init__(self, text: str, log: ReadingLog) -> None:
         self._text, self._log = text, log
-        self._named: set[Span] = set()
-        self._free: dict[str, list[Span]] = {}
-        self._turns: dict[Span, int] = {}
+        self._given_by_offsets: set[Span] = set()
+        self._free: dict[str, list[Span]] = {}  # For each typed target, the occurrences that it may take.
+        self._turns: dict[Span, int] = {}  # How many rows have had each typed target so far.
         self._finder: OpinionFinder | None = None
 
     def with_opinions(self, annotation: Annotation) -> Target:
-        """An opinion without a label has its target's, and a target without one that of its opinions."""
-        labels = [_label(annotation.label if is_blank(said.label) else said.label) for said in annotation.opinions]
+        """Locate a target and its opinions. If either has no label, it takes the other's."""
+        labels = [
+            _label(annotation.label if is_blank(opinion.label) else opinion.label) for opinion in annotation.opinions
+        ]
         where: Any = annotation.target if _is_typed(annotation) else self.by_offsets(annotation)
         self._finder = self._finder or OpinionFinder(self._text, self._log)
         opinions = []
@@ -136,7 +140,7 @@ class _Locator:
             among = [span for span in statements if span]
             where, span = self._finder.place(annotation.line, words, where, among) or (where, None)
             where = self.typed(annotation) if isinstance(where, str) else where
-            # Where no words are marked, the statement tells of the event, and no clause need be guessed.
+            # An opinion without words takes its statement's span, if it has one, so no clause need be guessed.
             statement, is_implied = statements.get(span), stated.implied or not span
             span, kind = span or statement or _UNPLACED, _kind(stated.kind)
             opinions.append(
@@ -160,7 +164,7 @@ class _Locator:
                 opinion["start"], opinion["end"] = clauses.of(None if is_unnamed(target) else span_of(target))
 
     def _statements(self, line: int, opinion: StatedOpinion, words: Span | str | None) -> dict[Span | None, Span]:
-        """Give the span of an opinion's statement, by each place that the opinion's words can have in it."""
+        """Map each possible span of an opinion's words to the span of the statement that contains it."""
         if (stated := opinion.statement) is None:
             return {}
         if isinstance(words, tuple):
@@ -189,7 +193,7 @@ class _Locator:
             raise ValueError(str(error).replace("the target", "the opinion")) from None
 
     def by_offsets(self, annotation: Annotation) -> Span:
-        self._named.add(span := self._checked(annotation))
+        self._given_by_offsets.add(span := self._checked(annotation))
         return span
 
     def _checked(self, annotation: Annotation) -> Span:
@@ -197,11 +201,11 @@ class _Locator:
         words, target = self._text[start:end], annotation.target
         # The offsets decide, so a target that was retyped in other case or spacing does no harm.
         if target is not None and words != target and _words(words) != _words(target):
-            check_span(self._text, start, end, target[:200])
+            check_span(self._text, start, end, target[:200])  # Raises, with a message that shows the mismatch.
         if words.isspace():
             raise ValueError(f"the offsets {start} to {end} mark only white space. Set them to the target's words.")
         if target is None and not is_whole_words(self._text, start, end):
-            self._log.note(annotation.line, _CUTS_A_WORD)  # With no target, nothing else can show a slip.
+            self._log.note(annotation.line, _CUTS_A_WORD)  # Without the words, this is the only check on offsets.
         return start, end
 
     def typed(self, annotation: Annotation) -> Span:
@@ -211,7 +215,7 @@ class _Locator:
         key = " ".join(target.casefold().split())
         if key not in self._free:
             mentions = find_mentions(self._text, target)
-            self._free[key] = [mention for mention in mentions if mention not in self._named] or mentions
+            self._free[key] = [mention for mention in mentions if mention not in self._given_by_offsets] or mentions
         if not (free := self._free[key]):
             raise ValueError(
                 f"the target {quote(target)} is not in the text {quote(self._text)} as whole words. "

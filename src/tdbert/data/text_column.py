@@ -1,4 +1,4 @@
-"""Telling which column holds the reviews, where that is plain to see."""
+"""Detecting which column holds the reviews. If it is ambiguous, the user is asked to name it."""
 
 import re
 from collections import Counter
@@ -47,6 +47,7 @@ def sample_rows(table: Table) -> list[Cells]:
     if table.suffix not in (*DELIMITED, *PLAIN, *EXCEL):
         return read({})
     try:
+        # No column has this name, so the read fails with an error that lists the rows that could be the header.
         return read({"text_column": ["\0"]})
     except NoTableError as error:
         # A header is the first row that is about as wide as the others. In a sentence, a space follows the comma.
@@ -64,15 +65,18 @@ def sample_rows(table: Table) -> list[Cells]:
 
 
 def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list[str]:
-    """Name the column of reviews, or list the likely ones. Plain text has none. Those `taken` have other uses."""
+    """Give the column of reviews, after any column of their titles, or [] for a plain text file.
+
+    Columns in `taken` have other uses, and are skipped. If the choice is unclear, the error lists the likely ones.
+    """
     if not (texts := _sample_texts(table, taken)):
         return []
     if chosen := next((name for name in texts if fold_name(name) == "text"), None):
         return _with_titles(chosen, texts)
-    sizes = _size_likely_columns(texts)
+    sizes = _word_counts_of_likely_columns(texts)
     fitting = [name for name in sizes if _could_be_reviews(name, texts[name])]
     named = [name for name in fitting if _LIKELY_NAME.search(fold_name(name))]
-    # Like the reviews, these have something else to say in most rows.
+    # A rival has over half as many distinct texts as the leading column, so it could hold the reviews too.
     rivals = [name for name in fitting[1:] if 2 * len(texts[name]) > len(texts[fitting[0]])]
     rivals = [name for name in rivals if name not in _titles(texts) and not _DATE_NAME.search(fold_name(name))]
     is_unrivalled = not rivals or fold_name(fitting[0]) in TEXT_NAMES
@@ -98,7 +102,7 @@ def other_text_columns(table: Table, taken: Collection[str | None]) -> list[str]
     """Name the columns that hold sentences or titles, besides those `taken`."""
     texts = _sample_texts(table, taken)
     texts = {name: cells for name, cells in texts.items() if fold_name(name) not in map(fold_name, taken)}
-    sizes = _size_likely_columns(texts)
+    sizes = _word_counts_of_likely_columns(texts)
     prose = [name for name, size in sizes.items() if size >= _SENTENCE_WORDS * len(texts[name])]
     return list(dict.fromkeys([*_titles(texts), *prose]))
 
@@ -110,12 +114,14 @@ def _sample_texts(table: Table, taken: Collection[str | None]) -> dict[str, set[
     texts: dict[str, set[str]] = {}
     for row in sample_rows(table):
         for name, cell in _fields(row, ""):
-            texts.setdefault(name, set()).update([cell] if isinstance(cell, str) and cell else [])
+            distinct = texts.setdefault(name, set())
+            if isinstance(cell, str) and cell:
+                distinct.add(cell)
     others = set(map(fold_name, taken)) - {"text"}
     return {name: cells for name, cells in texts.items() if fold_name(name) not in others}
 
 
-def _size_likely_columns(texts: dict[str, set[str]]) -> dict[str, int]:
+def _word_counts_of_likely_columns(texts: dict[str, set[str]]) -> dict[str, int]:
     """Count the words of each column that has a likely name or several words to a cell, the most first."""
     sizes = Counter[str]()
     for name, cells in texts.items():
@@ -141,7 +147,7 @@ def _with_titles(chosen: str, texts: dict[str, set[str]]) -> list[str]:
 
 
 def _count_words(text: str) -> int:
-    """An address or an id has none."""
+    """Count a text's words. ASCII without a space, such as a URL or an id, counts as none."""
     return len(_WORD.findall(text[:2000])) if " " in text or not text.isascii() else 0
 
 

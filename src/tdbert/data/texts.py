@@ -23,8 +23,8 @@ from .cells import as_list, as_text, find_cell
 from .labelled_rows import offsets_in_several_columns, read_span
 from .target_spans import as_number
 
-# A block is what a kill can lose, and what one process takes at a time. Changing these changes which rows a saved
-# block holds, so they are among the settings that a resumed run must share.
+# Rows are predicted and saved in blocks: a process takes one at a time, and a killed run loses only unfinished ones.
+# These limits decide which rows a saved block holds, so a resumed run must have the same.
 BLOCK_LIMITS = {"rows": 512, "characters": 1_000_000}
 
 
@@ -35,7 +35,7 @@ class InputRow(NamedTuple):
     cells: Cells
     text: str
     targets: Sequence[str | Cells]
-    # Of several text columns, each one's name and text. `text` then has a line for each.
+    # With several text columns, each one's name and text. `text` then joins them with line breaks.
     parts: Sequence[tuple[str, str]] = ()
     # The heading of each text column, or `None` where it has only a plain name.
     headings: Sequence[str | None] = ()
@@ -45,7 +45,7 @@ class InputRow(NamedTuple):
 class Texts:
     """A table of texts, and where their targets come from. Each pass over it gives the same rows.
 
-    `heading` replaces that of a single text column, and an empty one leaves it with none.
+    `heading` overrides the heading of a single text column. With "", the column has none.
     """
 
     table: Table
@@ -64,10 +64,11 @@ class Texts:
         usual_names = ["targets", "target"] if self.reads_targets else []
         self.target_names = [self.target_column] if self.target_column else usual_names
         self.needs = text_needs(self.text_names)
-        self.needs |= {"target_column": [self.target_column]} if self.target_column else {}
+        if self.target_column:
+            self.needs["target_column"] = [self.target_column]
 
     def items(self, log: ReadingLog | None = None) -> Iterator[InputRow]:
-        """Give each row that can be predicted on, and tell `log` of the others."""
+        """Give each row that can be predicted on, and record the bad ones in `log`."""
         log = log or ReadingLog(self.table.name)
         for line, cells in self.table.joined(self._rows, log):
             try:
@@ -121,7 +122,8 @@ class Texts:
             return
         keys: Cells = {}
         for number, row in table.rows(self.needs, log, every_row=True, targets=self.target_names):
-            keys |= row if self.table.parts else {}
+            if self.table.parts:
+                keys |= row
             yield number, row
         if keys:  # JSON has no header, and another file's columns must not stand in for this one's.
             check_columns(table.name, list(keys), self.needs)
@@ -138,7 +140,7 @@ class Texts:
         # In a sentence a space follows the comma, as in "pictures, text, and sound".
         first = [cell.strip('"\r\n') for cell in re.split(r"\t|[,;|](?! )", top[0])]
         has_tabs = len(top) > 1 and 2 * sum("\t" in line.strip() for line in top) > len(top)
-        # What a pipe gives has no ending to go by.
+        # Piped input has no extension, so it also counts as a table if its first two lines have equally many cells.
         lines = [re.sub(r"(?<=\d),(?=\d{3})", "", line[:10_000]) for line in top[:2]]
         widths = ({len(row) for row in csv.reader(lines, delimiter=delimiter)} for delimiter in ",;|")
         has_commas = table.is_piped and len(top) > 1 and len(first) > 1 and {len(first)} in widths
@@ -164,7 +166,8 @@ class Texts:
                 targets = [_span(text, targets[0], start, end)]
         if len(parts) > 1 and not all(isinstance(target, str) or target["start"] is None for target in targets):
             raise offsets_in_several_columns()
-        # Refuse now what the pipeline would refuse later. The user's list can only have too many mentions.
+        # Refuse now what the pipeline would refuse later. The `targets` option can fail only by having too many
+        # mentions, which a short text rules out.
         if targets or len(text) * len(self.targets or ()) > MAX_TARGETS:
             read_input({"text": text, "targets": self.targets or targets})
         return InputRow(line, cells, text, self.targets or targets, parts if len(parts) > 1 else ())
@@ -209,9 +212,14 @@ def _span(text: str, target: str | None, start: object, end: object) -> Cells:
 
 @dataclass
 class TableProfile:
-    """What a table holds: how many rows, the types in each column, the columns' own spellings, and remarks on it.
+    """What a first pass over a table found.
 
-    `headings` has those of the text columns, under the row from which they hold: each of several files has its own.
+    Attributes:
+        columns: The types of the values in each column.
+        text_columns: Their names, as the table spells them. So is `target_column`.
+        remarks: Warnings for the user.
+        longest: The length of the longest cell, in characters.
+        headings: The text columns' headings, by the first row that they apply to. Each file can have its own.
     """
 
     rows: int
@@ -238,7 +246,9 @@ def profile_texts(texts: Texts, skip_bad_rows: bool) -> TableProfile:
         longest = max(longest, *(len(cell) if isinstance(cell, str) else 0 for cell in item.cells.values()), 0)
         empty += not item.text.strip()
         for name, value in item.cells.items():
-            (columns.get(name) or columns.setdefault(name, Shape())).add(value)
+            if name not in columns:
+                columns[name] = Shape()
+            columns[name].add(value)
 
     faults, skipped = log.describe_bad_rows(), log.count_bad_rows()
     if faults and not rows:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 
-from tdbert.files.columns import Cells, find_column, unmet_needs
+from tdbert.files.columns import Cells, find_column, fold_name
 from tdbert.files.parquet import column_types
 from tdbert.files.sources import PARQUET
 from tdbert.files.tables import Table
@@ -48,7 +48,7 @@ def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Mappi
     names: dict[str, str] = {}
     for column in columns:
         name, taken = column, reserved
-        while not unmet_needs(taken, {name: [name]}):  # In any letter case, as the readers find columns.
+        while fold_name(name) in map(fold_name, taken):  # In any letter case, as the readers find columns.
             name, taken = f"input_{name}", [*columns, *names.values()]
         names[column] = name
     types = {column: shape.arrow_type() for column, shape in columns.items()}
@@ -68,7 +68,7 @@ def find_writer(output: Path) -> Callable[[Path, Blocks, OutputColumns], None]:
 
 
 def _write_json_lines(path: Path, blocks: Blocks, layout: OutputColumns) -> None:
-    # Half a surrogate pair comes out as its JSON escape.
+    # A lone surrogate comes out as its JSON escape.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         for block in blocks:
             for cells, predictions in block:
