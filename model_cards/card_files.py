@@ -1,4 +1,4 @@
-"""The files that describe a checkpoint, and the fingerprint that ties results to the weights that earned them."""
+"""The files that describe a checkpoint, and the fingerprint that ties results to the weights that produced them."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ MIXTURE_TYPE = "mixture"
 _JOINED_CORPORA = re.compile(r"^(      type: )[\w-]+(?:\+[\w-]+)+$", re.MULTILINE)
 _STAMP = re.compile(r"^<!-- tdbert card: weights=(\w+) text=(\w+) -->$", re.MULTILINE)
 _LOADING = re.compile(r'^classify = pipeline\("target-sentiment", model=.*trust_remote_code=True\).*$', re.MULTILINE)
-_FIGURE = re.compile(
+_REPORTED_METRIC = re.compile(
     r"^model-index:"
     r"|(accuracy|f1)\b.{0,80}?\d(\.\d| ?%)"  # "Accuracy: 0.91", in a table too
     r"|\d(\.\d+| ?%)\W+(accuracy|macro|f1)",  # "91% accuracy"
@@ -57,12 +57,12 @@ class Card:
         """Whether a person wrote or edited it."""
         if stamp := _STAMP.search(self.text):
             return stamp[2] != _digest(self.text)
-        # What `tokenizer.push_to_hub` leaves in a new repository is nobody's work.
+        # `tokenizer.push_to_hub` leaves a blank template in a new repository, which is safe to replace.
         return bool(self.text.strip()) and "This model card has been automatically generated." not in self.text
 
     def may_mislead(self, weights: str) -> bool:
         """Whether it shows results that are not known to be those of the weights with this fingerprint."""
-        return self.weights != weights if self.weights else bool(_FIGURE.search(self.text))
+        return self.weights != weights if self.weights else bool(_REPORTED_METRIC.search(self.text))
 
     def loading_from(self, repo_id: str, revision: str | None) -> "Card":
         """Point the usage example at a repository."""
@@ -80,7 +80,7 @@ class Card:
 
 
 def settings_to_hash(config: dict[str, object]) -> dict[str, object]:
-    """Give a config as the earliest format that can hold it had it, so that the hashes in stored files still hold."""
+    """Reduce a config to the oldest format version that can express it, so that hashes in stored files stay valid."""
     if any(map(config.get, _FORMAT_3_SETTINGS)):
         return config
     config = {name: value for name, value in config.items() if name not in _FORMAT_3_SETTINGS}
@@ -100,7 +100,7 @@ def fingerprint(folder: Path) -> str:
         for name, tensor in load_state_dict(str(file)).items()
     }
     config = settings_to_hash(json.loads((folder / "config.json").read_text(encoding="utf-8")))
-    # Without the names, which transformers may respell when it saves.
+    # The tensors' names are not hashed, because transformers may rename them when it saves.
     parts = [*(tensors[name] for name in sorted(tensors)), *(config.get(name) for name in _SCORED_SETTINGS)]
     parts += [config[name] for name in (*_FORMAT_2_SETTINGS, *_FORMAT_3_SETTINGS) if name in config]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
@@ -122,5 +122,5 @@ def loading_line(name: str, revision: str | None) -> str:
 
 
 def _digest(text: str) -> str:
-    # Without the line that a push rewrites, which is no edit of the user's.
+    # The loading line is left out: a push rewrites it, and that must not count as an edit by the user.
     return hashlib.sha256(_LOADING.sub("", _STAMP.sub("", text)).strip().encode()).hexdigest()[:16]

@@ -55,7 +55,7 @@ _USERS_DATA = Source("custom", "Own data", "Supplied by whoever trained the mode
 def model_card(
     run: Mapping[str, Any], config: TargetDependentConfig, title: str, *, own_splits: Collection[str] = ()
 ) -> Card:
-    """Make a run's card from its `run.json`, which has no path or text. `own_splits` came from the user's files."""
+    """Make a run's card from `run.json`, which holds no paths or texts. `own_splits` came from the user's files."""
     sources = {split: _source(None if split in own_splits else run["dataset"]) for split in run["data"]}
     if mixture := run.get("mixture"):
         sources = _mixed_sources(sources, mixture["corpora"], mixture["left_out_domain"])
@@ -119,7 +119,9 @@ def _mixed_sources(sources: dict[str, Source], corpora: list[str], left_out: str
             split: source if source == _USERS_DATA else source._replace(name=f"{source.name} ({left_out})")
             for split, source in sources.items()
         }
-    name = f"A mixture of review corpora{f', without {left_out}' if left_out else ''}"
+    name = "A mixture of review corpora"
+    if left_out:
+        name += f", without {left_out}"
     return sources | {"train": Source(MIXTURE_TYPE, name, credit, _source("+".join(corpora)).language)}
 
 

@@ -1,4 +1,4 @@
-"""The card that is true of any weights, its parts that other cards share, and keeping a folder's card true."""
+"""The model card without results, the sections that all model cards share, and updating a folder's card on a save."""
 
 import re
 from pathlib import Path
@@ -42,7 +42,7 @@ text = "The soup was cold but the staff were lovely."
 for found in classify({{"text": text, "targets": ["soup", "staff"]}}):
     print(found["target"], found["label"], round(found["score"], 2))
 ```
-{extraction}
+{usage_notes}
 ## Model
 
 | Property | Value |
@@ -93,22 +93,22 @@ def overview(config: TargetDependentConfig, title: str) -> str:
         rows["Question about each target"] = escape(config.question)
     if config.passage_length:
         rows["Long texts"] = f"Read as passages of up to {config.passage_length} characters"
-    extraction = _EXTRACTION if config.extract else ""
+    usage_notes = _EXTRACTION if config.extract else ""
     if config.opinions:
-        extraction += _OPINIONS
+        usage_notes += _OPINIONS
         rows["Also finds"] = ", ".join(_LAYERS[layer] for layer in config.opinion_layers or ())
     if config.kinds:
-        extraction += _KINDS
+        usage_notes += _KINDS
     if config.statements:
-        extraction += _STATEMENTS
+        usage_notes += _STATEMENTS
     if config.headings:
-        extraction += _HEADINGS
+        usage_notes += _HEADINGS
     if config.categories:
         rows["Categories"] = ", ".join(map(escape, config.categories))
     return _OVERVIEW.format(
         title=title,
         loading=loading_line(".", None) + "  # This folder",
-        extraction=extraction,
+        usage_notes=usage_notes,
         rows="\n".join(f"| {name} | {value} |" for name, value in rows.items()),
     )
 
@@ -125,20 +125,22 @@ def limits(config: TargetDependentConfig) -> str:
 
 
 def plain_card(config: TargetDependentConfig, title: str) -> Card:
-    """A card that is true of any weights with this config."""
+    """Make a card without results, which is valid for any weights with this config."""
     header = ModelCardData(**METADATA, base_model=hub_id(config.encoder_name)).to_yaml()
     body = f"{overview(config, title)}{_NO_RESULTS}\n## Limits\n\n{limits(config)}"
     return Card.stamped(f"---\n{header}\n---\n\n{body}", None)
 
 
 def refresh_card(folder: Path, config: TargetDependentConfig, title: str) -> None:
-    """After a save, give the folder a card, and move the results of the weights that it held before out of the way."""
+    """After a save, make sure that the folder has a card, and move aside any results that describe other weights."""
     card = Card.read(folder / CARD_FILE)
     run = run_fingerprint(folder)
-    owners = {CARD_FILE: card.weights if card else None, RUN_FILE: run, METRICS_FILE: run}
-    weights = fingerprint(folder) if any(owners.values()) else None
-    if stale := [name for name, owner in owners.items() if owner not in (None, weights) and (folder / name).exists()]:
-        # Moved, because results are the user's. `Trainer` does not upload names that start with an underscore.
+    fingerprints = {CARD_FILE: card.weights if card else None, RUN_FILE: run, METRICS_FILE: run}
+    weights = fingerprint(folder) if any(fingerprints.values()) else None
+    if stale := [
+        name for name, value in fingerprints.items() if value not in (None, weights) and (folder / name).exists()
+    ]:
+        # They are the user's, so they are not deleted. `Trainer` does not upload names that start with an underscore.
         aside = folder / f"_earlier-results-{len(list(folder.glob('_earlier-results-*'))) + 1}"
         while aside.exists():
             aside = aside.with_name(f"{aside.name}_")

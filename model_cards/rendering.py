@@ -17,7 +17,7 @@ def render(template: str, **values: object) -> str:
 
 
 def escape(value: object) -> str:
-    """Make a user's words plain text in Markdown, in a table's cell too."""
+    """Escape a user's text for Markdown, so that it is also safe in a table's cell."""
     text = re.sub(r"[\\`*_\[\]|~$:@#]", r"\\\g<0>", printable(" ".join(str(value).split())))
     return html.escape(text, quote=False)
 
