@@ -11,7 +11,7 @@ _USES = {
 
 
 def require_extra(extra: str, *modules: str) -> None:
-    """Refuse to go on without these modules, and name the extra that has them."""
+    """Raise an `ImportError` that names the extra to install, if any of these modules is missing."""
     if not all(map(find_spec, modules)):
         raise ImportError(
             f'{_USES[extra]} need the `{extra}` extra. In your clone of tdbert, run `pip install ".[{extra}]"`.'

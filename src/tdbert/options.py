@@ -10,11 +10,11 @@ Spelling = Callable[[str, OptionValue], str]
 
 
 class OptionError(ValueError):
-    """A refusal whose cause or cure is one option.
+    """An error that one option caused, or can fix.
 
     Attributes:
         option: That option's name as a Python keyword, such as "text_column".
-        cure: The end of the message, if it was given apart. An interface that lacks the option leaves it out.
+        cure: The suggested fix that ends the message, if given separately. An interface without the option omits it.
     """
 
     def __init__(self, option: str, message: str, cure: str = "") -> None:

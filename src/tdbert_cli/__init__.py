@@ -1,7 +1,7 @@
 """The `tdbert` command, which only parses and calls.
 
-It stands outside the `tdbert` package because importing that registers the models with transformers, which takes
-seconds, and `tdbert --help` should not.
+It is outside the `tdbert` package so that `tdbert --help` is fast. Importing `tdbert` registers the models with
+transformers, which takes seconds.
 """
 
 import argparse
@@ -18,13 +18,13 @@ COMMANDS = {
     "predict": "Label the targets of every text in a file.",
     "report": "Turn a file of reviews into a page and a workbook on what to fix first.",
     "pick": "Choose the predictions that are most worth checking, and write them to be corrected.",
-    "compare": "Score two models on the same texts, with paired intervals.",
+    "compare": "Score two models on the same texts, with paired confidence intervals.",
     "demo": "Serve a local page that reads a text or reports on a file, and an HTTP API.",
     "export": "Write a model as ONNX, or as a checkpoint for use offline.",
     "datasets": "Write built-in corpora as a Hub dataset repository, and upload it if asked to.",
     "adapt": "Train an encoder further on your own unlabelled texts.",
     "analyze": "Look inside an encoder: its heads, its vectors, and what probes can read from them.",
-    "reproduce": "Run the methods of the TD-BERT paper, and set the results beside its tables.",
+    "reproduce": "Run the methods of the TD-BERT paper, and compare the results with its tables.",
 }
 
 
@@ -44,7 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         with _importing():
             from .commands import run
 
-            getattr(import_module("tdbert"), first.command)
+            getattr(import_module("tdbert"), first.command)  # Triggers the command's lazy import.
         run(first.command, argv[1:])
     except ImportError as error:
         sys.exit(f"tdbert {first.command}: {error}")

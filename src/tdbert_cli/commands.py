@@ -31,6 +31,6 @@ def run(command: str, argv: Sequence[str]) -> None:
     except (ValueError, OSError, ImportError, FailedRunsError) as error:
         sys.exit(printable(f"tdbert {command}: {error}"))
     if torch.distributed.is_available() and torch.distributed.is_initialized():
-        # A thread of the group that outlives Python can abort this process, and the launcher then kills the others.
+        # A process group's thread can abort this process if it outlives Python, and the launcher then kills the others.
         gc.collect()  # A finished trainer still holds the group.
         torch.distributed.destroy_process_group()

@@ -25,6 +25,7 @@ def make_report(report: Callable[[], object], controls: Collection[str], send: C
         send("refusal", Refusal.of(error))
     except Exception as error:
         traceback.print_exc()
+        # NumPy raises a subclass of `MemoryError`, which has another name.
         send("crash", "MemoryError" if isinstance(error, MemoryError) else type(error).__name__)
 
 

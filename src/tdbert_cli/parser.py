@@ -25,7 +25,7 @@ class _Parser(HfArgumentParser):
 
 
 def parse(function: Callable[..., object], argv: Sequence[str]) -> dict[str, object]:
-    """Give the flags on a command line as keywords, and no others: a preset must tell a given value from a default."""
+    """Give only the flags that were given, as keywords. A preset must be able to tell a value from a default."""
     docstring = google.parse(function.__doc__)
     helps = {entry.arg_name: entry.description or "" for entry in docstring.params}
     parameters = dict(inspect.signature(function).parameters)
@@ -53,7 +53,7 @@ def parse(function: Callable[..., object], argv: Sequence[str]) -> dict[str, obj
     if unknown:
         flag = unknown[0].partition("=")[0]
         parser.error(f"unknown argument {flag}.{did_you_mean(flag, (f'--{name}' for name in names))}")
-    # `argparse` would keep only the last value. For `TrainingArguments`, scripts count on that.
+    # Refuse a repeated flag, of which `argparse` keeps the last value. Scripts rely on that for `TrainingArguments`.
     last_wins = {field.name for group in groups if group.__name__ == "TrainingArguments" for field in fields(group)}
     single = {f"--{name}" for name in set(names) - lists - bare - last_wins}
     for flag, count in Counter(word.partition("=")[0] for word in takewhile(lambda word: word != "--", words)).items():
@@ -96,7 +96,7 @@ def _add_flag(parser: argparse.ArgumentParser, parameter: inspect.Parameter, des
 
 
 def _without(group: type, taken: Collection[str]) -> DataClassType:
-    """Copy a dataclass, less the fields that are flags already. `HfArgumentParser` titles its help with its name."""
+    """Copy a dataclass without the fields that are flags already. Its name becomes a section title in `--help`."""
     hints = get_type_hints(group)
     kept = [field for field in fields(group) if field.init and field.name not in taken]
     copies = [(field.name, hints[field.name], copy.copy(field)) for field in kept]

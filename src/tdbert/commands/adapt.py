@@ -35,7 +35,7 @@ def adapt(
     resume_from_checkpoint: Annotated[bool | PathLike | None, RESUME] = None,
     **options: Annotated[object, TrainingArguments],
 ) -> dict[str, Any] | None:
-    """Go on with an encoder's masked-language-model training, on unlabelled texts.
+    """Continue an encoder's masked-language-model pre-training on unlabelled texts.
 
     Args:
         file: A CSV, TSV, Excel, JSON or Parquet table, or plain text with a text on each line. From Python, also a
@@ -50,11 +50,11 @@ def adapt(
         sheet: The sheet to read, in a workbook that has several with the text column.
         skip_bad_rows: Leave out the rows that cannot be read, and list them, instead of stopping.
         overwrite: Replace an earlier run in the folder.
-        resume_from_checkpoint: Go on from this mid-training checkpoint or, with no folder named, from the last one.
+        resume_from_checkpoint: Resume from this mid-training checkpoint or, with no folder named, from the last one.
         **options: Fields of `TrainingArguments`.
 
     Returns:
-        What `adaptation.json` holds, with held-out figures `before` and `after`. `None` in all but the main process.
+        What `adaptation.json` holds, with held-out metrics `before` and `after`. `None` in all but the main process.
     """
     if options.get("push_to_hub"):
         raise ValueError("`adapt` does not upload. Its output is a plain encoder: use `hf upload` on the folder.")
@@ -68,5 +68,7 @@ def adapt(
     )
     reviews = Reviews(Table(file, encoding, sheet), text_column, rating_column=rating_column)
     options["prediction_loss_only"] = False
-    with start_run(output_dir, recipe, options, True, overwrite, resume_from_checkpoint) as run:
+    with start_run(
+        output_dir, recipe, options, can_validate=True, overwrite=overwrite, resume=resume_from_checkpoint
+    ) as run:
         return adapt_encoder(run, recipe, reviews, skip_bad_rows)

@@ -40,13 +40,13 @@ def analyze(
     Args:
         model: The folder or Hub id of an encoder or a checkpoint.
         output_dir: The folder for `index.html`, `analysis.json` and `figures/`.
-        compare: Another model, to set beside the first.
+        compare: Another model, to compare with the first.
         dataset_name: One or more corpora, Hub dataset ids or exported folders. By default laptop and restaurant.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         train_file: Labelled files, each a domain. On the command line, repeat the flag.
-        test_file: A labelled file for each of those. Without, a share of each is held out.
-        max_characters: Texts are drawn from each split until they have this many characters.
-        seed: For that draw, the probes and t-SNE.
+        test_file: A labelled file for each training file. By default, a share of each is held out.
+        max_characters: Texts are sampled from each split until they have this many characters.
+        seed: The seed for that sample, the probes and t-SNE.
         batch_size: The most rows that go through the encoder at once.
         device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
         overwrite: Replace an earlier analysis in the folder.
@@ -65,8 +65,15 @@ def analyze(
         for source in sources:
             source.tokenizer()  # So that the second model does not fail after the first is done.
         names = filter(None, (name.strip() for name in ",".join(_listed(dataset_name)).split(",")))
-        data = list(dict.fromkeys(names)), dataset_config_name, _listed(train_file), _listed(test_file)
-        sample = load_sample(*data, options, max_characters=max_characters, seed=seed)
+        sample = load_sample(
+            list(dict.fromkeys(names)),
+            dataset_config_name,
+            _listed(train_file),
+            _listed(test_file),
+            options,
+            max_characters=max_characters,
+            seed=seed,
+        )
         for note in sample.notes:
             logger.warning(f"Note: {note}")
 

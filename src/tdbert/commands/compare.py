@@ -44,11 +44,11 @@ def compare(
     device: str | None = None,
     **read_options: Annotated[object, ReadOptions],
 ) -> dict[str, Any]:
-    """Score two models on the same texts, with paired intervals, and show the texts on which they differ.
+    """Score two models on the same texts, with paired confidence intervals, and show where they differ.
 
     Args:
         model_a: A ready model such as tdbert:fast, or the folder or Hub id of a checkpoint or an ONNX export.
-        model_b: The model to set against it. It must have the same labels.
+        model_b: The model to compare it with. It must have the same labels.
         dataset_name: A built-in corpus or several, as in books+hotels; a Hub dataset id; or an exported folder.
         dataset_config_name: Which config of a Hub dataset or an exported folder.
         test_file: A labelled file or a folder of them, in place of a dataset. It can be repeated.
@@ -57,14 +57,14 @@ def compare(
         output: A JSON file for the whole comparison.
         differences: A CSV file for the texts on which they differ, with each one's mistakes.
         overwrite: Replace those files if they exist.
-        precision: That of both models.
+        precision: The numeric precision in which both models run.
         batch_size: The most rows that go through the encoder at once. By default it suits the device.
         device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
         **read_options: How to read the file, such as `text_column`.
 
     Returns:
-        `metrics`, each with `a`, `b`, their `difference`, and its `low` and `high`; a `verdict` on the second model;
-        and the `differences`.
+        `metrics`, each with `a`, `b`, their `difference`, and its confidence interval from `low` to `high`; a `verdict`
+        on the second model; and the `differences`.
     """
     options = take_group(ReadOptions, read_options)
     if (dataset_name is None) == (test_file is None):

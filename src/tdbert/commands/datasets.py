@@ -22,7 +22,7 @@ from .flags import SWITCH, Flag, public
 
 _FILES = {name: {split: f"{name}/{split}.parquet" for split in corpus.files} for name, corpus in CORPORA.items()}
 # Every file that an export can write, and so the only ones that a later export removes.
-_OURS = frozenset(path for paths in _FILES.values() for path in paths.values())
+_EXPORTED_FILES = frozenset(path for paths in _FILES.values() for path in paths.values())
 
 
 @public
@@ -45,7 +45,7 @@ def datasets(
         names: Built-in corpora. Each becomes a config.
         output_dir: The folder to write.
         conflict: Make conflict a fourth class, instead of listing its spans under `ignored`.
-        opinions: Whether records have opinions. By default they do, except in `products` and `restaurant16`.
+        opinions: Whether to keep a corpus's opinions. By default yes, except in `products` and `restaurant16`.
         overwrite: Replace an earlier export, in the folder and on the Hub.
         push_to_hub: Upload the export too. The login is checked first.
         hub_dataset_id: The repository, by default the folder's name in your account.
@@ -81,7 +81,7 @@ def datasets(
         if destination and earlier and not overwrite:
             cure = f"Choose another {option('hub_dataset_id')}, or pass {option('overwrite', True)}."
             raise FileExistsError(f"{destination.repo_id} is not empty. {cure}")
-        output.commit(CARD_FILE, stale=_OURS)
+        output.commit(CARD_FILE, stale=_EXPORTED_FILES)
         summary.info(f"Wrote {', '.join(names)} to {folder}")
         if destination:
             card = dataset_card(corpora, files, conflict=conflict, repo_id=destination.repo_id)
@@ -93,7 +93,7 @@ def _upload(folder: Path, paths: Sequence[str], card: Card, destination: Destina
     operations: list[CommitOperation] = [
         CommitOperationAdd(CARD_FILE, card.text.encode()),
         *(CommitOperationAdd(path, folder / path) for path in paths),
-        *(CommitOperationDelete(path) for path in sorted(earlier & _OURS - set(paths))),
+        *(CommitOperationDelete(path) for path in sorted(earlier & _EXPORTED_FILES - set(paths))),
     ]
     afterwards = f"\nThe export is safe in {folder}. To try again, repeat the command with {option('overwrite', True)}."
     with plain_errors(f"The upload to {destination.repo_id} failed", afterwards):

@@ -30,7 +30,7 @@ def demo(
             tdbert:fast, and the page takes tdbert:multilingual for texts and files that need it.
         host: The address to listen on. With 0.0.0.0, other machines can use the demo.
         port: The port to listen on.
-        max_upload_mb: The largest file that it takes.
+        max_upload_mb: The largest file that can be uploaded, in megabytes.
         topic_model: As in `report`.
         precision: As in `predict`. With auto, the API and typed texts run in fp32, as `tdbert.pipeline` does.
         device: As in `predict`.
@@ -42,11 +42,11 @@ def demo(
     load = partial(pipeline, precision="fp32" if precision == "auto" else precision, device=device)
     name = find_model(model or DEFAULT_MODEL, "checkpoint", "export").name
     reader = TextReader(Answerer(name, load(model or DEFAULT_MODEL)), None if model else load)
-    models = {"model": _from_anywhere(model), "topic_model": _from_anywhere(topic_model)}
+    models = {"model": _absolute_if_local(model), "topic_model": _absolute_if_local(topic_model)}
     serve(reader, host, port, max_upload_mb, {**models, "precision": precision, "device": device})
 
 
-def _from_anywhere(name: PathLike | None) -> str | None:
+def _absolute_if_local(name: PathLike | None) -> str | None:
     """Make a model's path absolute, since reports are made in another folder."""
     path = os.path.expanduser(name or "")
     return os.path.abspath(path) if os.path.exists(path) else path or None

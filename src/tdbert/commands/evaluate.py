@@ -48,7 +48,7 @@ def evaluate(
         output: A JSON file for the metrics.
         errors: A CSV file for each mistake, with its text and kind.
         overwrite: Replace those files if they exist.
-        precision: Try another to see what it costs in accuracy.
+        precision: The numeric precision to run in. Try a lower one to see what it costs in accuracy.
         batch_size: The most rows that go through the encoder at once. By default it suits the device.
         device: Where to run, such as cpu or cuda:1. By default, the first GPU if there is one.
         **read_options: How to read the file, such as `text_column`.

@@ -71,7 +71,8 @@ def export(
         if trained := read_trained(source.location):
             write_trained(output.draft, trained)
         with ordinary_permissions(folder):
-            output.commit(_CONFIG_FILE, stale=[TRAINED_FILE, *([HEAD_FILE] if is_onnx else _RESULTS)])
+            stale = [TRAINED_FILE, HEAD_FILE] if is_onnx else [TRAINED_FILE, *_RESULTS]
+            output.commit(_CONFIG_FILE, stale=stale)
     names = MODEL_FILES.values() if is_onnx else ["model.safetensors"]
     sizes = (f"{name} ({(folder / name).stat().st_size / 1e6:.0f} MB)" for name in names)
     summary.info(f"Wrote {' and '.join(sizes)} to {folder}")
@@ -81,7 +82,7 @@ def export(
 
 
 def _write_checkpoint(source: ModelSource, folder: Path) -> None:
-    for name in _RESULTS:  # Saving keeps them, if they are those of these weights.
+    for name in _RESULTS:  # `save_pretrained` keeps these files only if they describe the saved weights.
         if (file := Path(source.location, name)).is_file():
             shutil.copyfile(file, folder / name)
     source.model().save_pretrained(folder)

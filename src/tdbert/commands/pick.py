@@ -49,7 +49,7 @@ def pick(
         exclude: An earlier output of `pick`, whose texts are not to be picked again. It can be repeated.
         text_column: The column with the text. By default the one that `predict` read, or else `text`.
         heading: The question that the texts of a single column answer. By default the one that `predict` read.
-        seed: For the choice among texts that are alike.
+        seed: The seed for the choice among similar texts.
         overwrite: Replace the output if it exists, with any corrections in it.
 
     Returns:
@@ -67,7 +67,8 @@ def pick(
     check_heading(heading, columns)
     with claim_files(paths, overwrite=overwrite, inputs=[*table.paths, *as_names(exclude)]) as claim:
         texts = list(_texts(table, columns, _headings(facts, columns, heading), is_partial))
-        if not (facts or heading or "statement" in opinion_fields(texts)):  # Nothing shows that its model reads them.
+        # Keep the headings only if something shows that the model reads them. One that gives statements does.
+        if not (facts or heading or "statement" in opinion_fields(texts)):
             texts = [text._replace(heading=None) for text in texts]
         seen = text_hashes(text for file in as_names(exclude) for text in _earlier_texts(Table(file)))
         picked = pick_texts(
@@ -94,7 +95,7 @@ def pick(
 
 
 def _headings(facts: dict[str, Any], columns: list[str], heading: str | None) -> dict[int, Headings]:
-    """Give the text columns' headings, under the row from which they hold. A model that reads none has none."""
+    """Give the text columns' headings, by the first row that they apply to, or {} if the model read none."""
     if heading is not None:
         return {1: {columns[0]: read_heading(heading)}}
     if facts:
@@ -103,7 +104,7 @@ def _headings(facts: dict[str, Any], columns: list[str], heading: str | None) ->
 
 
 def _texts(table: Table, columns: list[str], headings: dict[int, Headings], is_partial: bool) -> Iterator[Picked]:
-    """Of several text columns, each is a text of its own."""
+    """Give each text with its predictions. With several text columns, each cell is a separate text."""
     by_column: Headings = {}
     for number, row in enumerate(read_predictions(table), 1):
         by_column = headings.get(number, by_column)

@@ -46,7 +46,7 @@ def predict(
         targets: What to look for in every text, as in 'food,wait staff'.
         target_column: The column that holds each row's targets. By default `targets` or `target`, if there is one.
         extract: Have the model find the targets, as it does if none are given.
-        min_score: Mark predictions that score less as `doubtful`. None is dropped.
+        min_score: Mark predictions that score less as `doubtful`. They stay in the output.
         explain: Add the words that drove each label. It takes an encoder pass for each word.
         precision: On a CPU, auto is int8 for a ready model, and for a checkpoint that gives the same answers in it.
             Otherwise it is bf16 where the device has that natively, or else fp32.
@@ -58,7 +58,7 @@ def predict(
         overwrite: Replace a finished output, or an unfinished run that had other settings.
 
     Returns:
-        The facts that are also written beside the output.
+        The run's metadata, which is also written beside the output as a `.run.json` file.
     """
     if sum([targets is not None, target_column is not None, extract]) > 1:
         raise ValueError(f"Give only one of {option('targets')}, {option('target_column')} and {option('extract')}.")

@@ -65,12 +65,12 @@ def report(
         output: The HTML file.
         model: What to predict with, if the table has no predictions. By default it is tdbert:fast, or
             tdbert:multilingual if a tenth of the texts are not in English.
-        text_column: The column with the text, if that is not plain to see. Repeat the flag for a title and a body.
+        text_column: The column with the text. By default it is detected. Repeat the flag for a title and a body.
         heading: The question that the texts of a single column answer. By default it is the column's heading.
         topics: auto, none, names as in 'seats,food,delays', or a file of them. It is auto for a model with opinions.
-        rating_column: A column of stars, marks or yes and no, to tell what each problem costs.
-        rating_scale: The worst and the best rating, as in 1-5, or 5-1 if 1 is best. By default the data tells.
-        id_column: A column whose value is the same in the rows of one review, if that is not plain to see.
+        rating_column: A column of stars, scores or yes and no, to estimate how much each problem lowers the rating.
+        rating_scale: The worst and the best rating, as in 1-5, or 5-1 if 1 is best. By default it is inferred.
+        id_column: A column whose value is the same in the rows of one review. By default it is detected.
         group_by: A column to compare by, such as the product or the version. Repeat the flag for several.
         date_column: A column of dates, for trends.
         date_order: The order of day, month and year in dates such as 01/02/2024.
@@ -80,7 +80,7 @@ def report(
         topic_model: A sentence encoder's folder or Hub id. By default it suits the language.
         encoding: The encoding of the files that are not UTF-8.
         sheet: The sheet to read in a workbook that has several: that of the reviews, or else of the groups file.
-        language: Whose plurals to merge, as a code such as de, or none. By default, the texts' own.
+        language: The language whose plurals are merged, as a code such as de, or none. By default, the texts' own.
         praise: Which of your own labels are praise, as in 'good,great'.
         criticism: Which of your own labels are criticism. The rest are neutral.
         skip_doubtful: Leave out the predictions that `predict --min_score` marked.
@@ -107,7 +107,7 @@ def report(
     table = Table(predictions, encoding, sheet)
     is_raw = not holds_predictions(table)
     if not is_raw:
-        table.sheet = None  # It is then that of the groups file.
+        table.sheet = None  # `sheet` then applies to the groups file.
         for name, given in (("model", model), ("heading", heading)):
             if given is not None:
                 cure = f"Leave out {option(name)}, or give the reviews alone."
@@ -137,7 +137,7 @@ def report(
         wants_topics=bool(mode and mode != "none"),
     )
     if topic_model and request.topics is not None:
-        find_model(topic_model, "encoder")  # Now, and not after the long wait.
+        find_model(topic_model, "encoder")  # Fail now, and not after predicting.
     predicting = Predicting(model, heading, precision, device, skip_bad_rows) if is_raw else None
     inputs = [*table.paths, *filter(None, [groups_file, topics_path(topics) if topics and named_topics else None])]
     with nullcontext() if keep_contacts else masking_messages():

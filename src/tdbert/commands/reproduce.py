@@ -47,7 +47,7 @@ def reproduce(
     num_train_epochs: Annotated[float | None, _EPOCHS] = None,
     dry_run: bool = False,
 ) -> list[RunFile]:
-    """Do the runs that a folder lacks, and write the paper's Tables 4 to 7 from all that it then holds.
+    """Do the runs that are missing from a folder, and write the paper's Tables 4 to 7 from all its finished runs.
 
     Args:
         output_dir: The folder for the runs' files and the tables. Several processes may share it.
@@ -114,7 +114,7 @@ def reproduce(
 def _choose(option_name: str, chosen: Names, known: Collection[str]) -> list[str]:
     """Give each name once. Names may also be joined by commas, and have any letter case."""
     names = " ".join([chosen] if isinstance(chosen, str) else chosen).lower().replace(",", " ").split()
-    for name in names or [""]:
+    for name in names or [""]:  # An empty choice is refused too.
         if name not in known:
             cure = f"{did_you_mean(name, known)} Choose from: {', '.join(known)}."
             raise OptionError(option_name, f"{option(option_name)} cannot be {name!r}.{cure}")
@@ -122,7 +122,7 @@ def _choose(option_name: str, chosen: Names, known: Collection[str]) -> list[str
 
 
 def _attempt(run: PlannedRun, setup: Setup, folder: Path) -> bool:
-    """Do a run unless another process has, and tell whether all is well."""
+    """Do a run, unless another process has taken it. Return `False` if it failed."""
     scratch = folder / output_folder.WORK_FOLDER / run.name
     with locked(scratch.with_name(f".{run.name}.lock")) as is_ours:
         if not is_ours or run.is_finished(folder):
