@@ -153,3 +153,8 @@ def test_an_option_is_named_as_its_caller_would_type_it():
 )
 def test_a_flag_in_a_message_can_be_typed_as_it_stands(value, typed):
     assert as_flag("x", value) == typed
+
+
+def test_a_keyword_named_after_the_catch_all_parameter_is_refused(tmp_path):
+    with pytest.raises(TypeError, match=r"evaluate\(\) has no option read_options"):
+        tdbert.evaluate(tmp_path, dataset_name="sample", read_options={"text_column": "review"})

@@ -17,11 +17,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Flag:
-    """What a parameter's type cannot say. It goes in `Annotated`. `nargs` and `metavar` are those of `argparse`.
+    """A parameter's checks and command-line settings, given in `Annotated`. `nargs` and `metavar` go to `argparse`.
 
     Attributes:
-        valid: Tells a good value. `wanted` then describes one, as in "1 or more".
-        more_help: Follows the docstring's words, for lists that the code holds.
+        valid: Returns whether a value is allowed. `wanted` describes such values for the error, as in "1 or more".
+        more_help: Appended to the help from the docstring, for text that is computed, such as the list of corpora.
         repeats: Whether the flag can be given several times.
         convert: Reads a value from the command line, in place of the parameter's type.
     """
@@ -78,7 +78,8 @@ def take_group(group: Callable[..., T], options: dict[str, object]) -> T:
 def check_flags(function: Callable[..., object], keywords: Mapping[str, Any]) -> None:
     """Refuse a misspelt keyword, and a value that its `Flag` rules out."""
     parameters, groups = inspect.signature(function).parameters, groups_of(function)
-    known = {*parameters, *(field.name for group in groups for field in fields(group) if field.init)}
+    known = {name for name, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD}
+    known |= {field.name for group in groups for field in fields(group) if field.init}
     for name, value in keywords.items():
         if groups and name not in known:
             raise TypeError(f"{function.__name__}() has no option {name}.{did_you_mean(name, known)}")
@@ -90,7 +91,7 @@ def check_flags(function: Callable[..., object], keywords: Mapping[str, Any]) ->
 
 
 def public(function: Callable[P, T]) -> Callable[P, T]:
-    """Check a command's options, and show its messages on the terminal."""
+    """Decorate a public function, so that its options are checked and its log messages reach the terminal."""
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
