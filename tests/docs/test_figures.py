@@ -188,7 +188,7 @@ def interface_claims():
                 yield f"| {statistics.median(by_install['this']):.1f} s |"
     gpu = read("gpu")
     for job in ("prediction", "training"):
-        ours, stock = (gpu[f"{tool}{job} speed, cuDNN off"] for tool in ("", "stock "))
+        ours, stock = (gpu[f"{tool}{job} speed"] for tool in ("", "stock "))
         yield cells(f"{ours['targets_a_second']:,}", f"{stock['targets_a_second']:,}", f"{ours['share_of_limit']:.0%}")
 
 
