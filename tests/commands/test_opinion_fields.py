@@ -17,7 +17,7 @@ import tdbert
 from tdbert.data.picking import Picked, pick_texts
 from tdbert.data.reading_predictions import read_facts, read_predictions
 from tdbert.files.tables import Table
-from tdbert.runtime.predicting import _count_doubts
+from tdbert.runtime.predicting import _count_doubtful
 from tdbert.serving.answering import Answerer, TextReader
 from tdbert.serving.markup import show_reading
 
@@ -117,8 +117,8 @@ def test_every_format_gives_back_the_opinions_and_the_users_columns(model, class
 
 def test_doubtful_opinions_of_a_sure_target_are_counted():
     sure, doubtful = {"doubtful": False}, {"doubtful": True}
-    assert _count_doubts(sure | {"opinions": [doubtful, sure, doubtful]}) == 2
-    assert _count_doubts(doubtful | {"opinions": [doubtful, doubtful]}) == 1
+    assert _count_doubtful(sure | {"opinions": [doubtful, sure, doubtful]}) == 2
+    assert _count_doubtful(doubtful | {"opinions": [doubtful, doubtful]}) == 1
 
 
 def test_a_doubtful_opinion_is_picked_though_its_target_is_sure():
