@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from pathlib import Path
+from threading import Event
 from types import SimpleNamespace
 
 import httpx
@@ -14,6 +15,7 @@ from playwright.sync_api import expect
 
 from tdbert.serving import report_process
 from tdbert.serving.answering import Answerer, TextReader
+from tdbert.serving.jobs import Jobs
 from tdbert.serving.server import running
 
 expect.set_options(timeout=30_000)
@@ -212,3 +214,24 @@ def test_the_column_lists_follow_a_typed_encoding_or_sheet(page):
     choose(page, "Compare by", "Shop")
     options = given_to(page, start(page, "survey.xlsx"))["options"]
     assert {"sheet": "Answers", "group_by": ["Shop"]}.items() <= options.items()
+
+
+def test_each_file_gets_its_own_settings_and_report_while_the_server_lags(page, monkeypatch):
+    released, forget = Event(), Jobs.forget_failures
+    # Clearing a file and asking for a report both call this, so neither is answered until the release.
+    monkeypatch.setattr(Jobs, "forget_failures", lambda *arguments: released.wait() and forget(*arguments))
+    scale = page.get_by_role("textbox", name="Rating scale")
+    try:
+        upload(page, "former.csv", "text\nfine")
+        unfold(page)
+        scale.fill("5-1")
+        former = start(page, "former.csv")
+        upload(page, "latter.csv", "text\ngood")
+        expect(scale).to_have_value("")
+        page.get_by_role("checkbox", name="Skip bad rows").check()
+        latter = start(page, "latter.csv")
+    finally:
+        released.set()
+    assert given_to(page, former)["options"] == {"rating_scale": "5-1", "output": "../report.html"}
+    assert given_to(page, latter)["options"] == {"skip_bad_rows": True, "output": "../report.html"}
+    expect(page.get_by_role("checkbox", name="Skip bad rows")).to_be_checked()

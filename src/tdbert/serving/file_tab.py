@@ -1,5 +1,6 @@
 """The tab that reports on an uploaded file."""
 
+import json
 import secrets
 from functools import partial
 from pathlib import Path
@@ -58,9 +59,11 @@ class FileTab:
         file = [self._upload, self._controls["sheet"], self._controls["encoding"]]
         page.load(self._welcome, self._visitor, [self._visitor, tabs, *shown], **_IN_TURN)
         self._timer.tick(self._show_reports, self._visitor, shown, **_IN_TURN)
+        # By default, Gradio drops an event while the previous one of its kind is waiting for the server.
         self._reports.click(self._cancel, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
-        button.click(self._submit, {self._visitor, self._upload, *controls}, shown, **_IN_TURN)
-        self._upload.clear(self._reset, self._visitor, [*controls, *shown], **_IN_TURN)
+        button.click(self._submit, {self._visitor, self._upload, *controls}, shown, trigger_mode="multiple", **_IN_TURN)
+        self._reset_controls_on_clear()  # First, since each listener of an event waits for the one before it.
+        self._upload.clear(self._forget_failures, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
         columns = [self._controls[name] for name in _COLUMNS]
         changes = [component.change for component in file]
         gr.on(changes, self._offer_columns, file, [*columns, self._file_note], trigger_mode="always_last", **_QUIET)
@@ -89,6 +92,16 @@ class FileTab:
                     models = [_AUTOMATIC, DEFAULT_MODEL, MULTILINGUAL_MODEL]
                     add("model", gr.Dropdown, choices=models, value=_AUTOMATIC, info="The report names its model.")
             add("skip_bad_rows", gr.Checkbox)
+
+    def _reset_controls_on_clear(self) -> None:
+        """One file's scale or date order would silently misread the next. Topics suit any file, so they stay.
+
+        The browser does this itself. A reply from a busy server could arrive after the next file was submitted with the
+        old settings, or after the visitor had chosen new ones.
+        """
+        controls = [control for name, control in self._controls.items() if name != "topics"]
+        defaults = json.dumps([control.value for control in controls])
+        self._upload.clear(None, None, controls, js=f"() => {defaults}", **_QUIET)
 
     def _welcome(self, visitor: str | None) -> Updates:
         visitor = visitor or secrets.token_hex(16)
@@ -127,11 +140,9 @@ class FileTab:
                 self._jobs.cancel(job)
         return self._show_reports(visitor)
 
-    def _reset(self, visitor: str) -> Updates:
-        """One file's scale or date order would silently misread the next. Topics suit any file."""
+    def _forget_failures(self, visitor: str) -> Updates:
         self._jobs.forget_failures(visitor)
-        defaults = {control: control.value for name, control in self._controls.items() if name != "topics"}
-        return {**defaults, **self._show_reports(visitor)}
+        return self._show_reports(visitor)
 
     def _offer_columns(self, upload: str | None, sheet: str | None, encoding: str | None) -> Updates:
         names: list[str] = []
