@@ -3,7 +3,7 @@
 
 const cssColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-/** Plotly reads tags in labels and hover text, so a user's words go through this. */
+/** Escape a user's text, since Plotly interprets HTML tags in labels and hover text. */
 const chartText = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 const chartLibrary = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));

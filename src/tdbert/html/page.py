@@ -1,4 +1,4 @@
-"""One HTML file with its styles, scripts, chart library and data inside it. It knows nothing of what it shows."""
+"""Rendering a self-contained HTML file, with its styles, scripts, chart library and data inlined."""
 
 import base64
 import hashlib
@@ -19,7 +19,7 @@ def render_page(
     with_plotly: bool = True,
     **context: object,
 ) -> bytes:
-    """Fill a package's template, which extends `page.html`. The `context` is escaped.
+    """Fill a package's template, which extends `page.html`. Values in `context` are HTML-escaped.
 
     Its `styles` follow `page.css`. Its `scripts` follow `page.js`, which gives them `el` and `DATA`.
     `with_plotly` also gives them `drawChart`, and adds about 5 MB.
@@ -36,7 +36,7 @@ def render_page(
         styles=[*_read(__package__, "page.css"), *_read(package, *styles)],
         scripts=scripts,
         allowed_scripts=" ".join(f"'sha256-{digest}'" for digest in digests),
-        data=to_json(data),
+        data=_to_json(data),
         **context,
     )
     return page.encode(errors="replace")
@@ -46,6 +46,6 @@ def _read(package: str, *names: str) -> list[str]:
     return [(files(package) / name).read_text("utf-8") for name in names]
 
 
-def to_json(value: object) -> str:
+def _to_json(value: object) -> str:
     """Give JSON that is safe inside a script element, where "</script>" and "<!--" would be read as HTML."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
