@@ -18,12 +18,12 @@ MAX_CHARACTERS = 200_000
 
 
 class Answerer:
-    """Takes calls one at a time, each in batches of its own, so that no answer depends on another caller's texts."""
+    """A pipeline that runs one call at a time. Callers never share a batch, so they cannot affect each other."""
 
     def __init__(self, name: str, classify: TargetSentimentPipeline) -> None:
         self.name, self.extracts = name, classify.extracts
         self.knows_only_english = knows_only_english(classify.model.config)
-        self._classify, self._turn = classify, Lock()
+        self._classify, self._lock = classify, Lock()
 
     def __call__(self, inputs: object) -> Any:
         """Give what the pipeline gives for one input, or for a list of them."""
@@ -31,7 +31,7 @@ class Answerer:
             raise ValueError(
                 f"A call takes up to {MAX_CHARACTERS:,} characters, and this has {size:,}. Split it, or upload a file."
             )
-        with self._turn:
+        with self._lock:
             return self._classify(inputs)
 
 
@@ -48,7 +48,7 @@ class TextReader:
 
     Args:
         default: The demo's model, which also answers the API.
-        load: Loads a model by its name. Without it, the demo keeps to `default`.
+        load: Loads a model by its name. Without it, only `default` is used.
     """
 
     def __init__(self, default: Answerer, load: Callable[[str], TargetSentimentPipeline] | None) -> None:

@@ -27,11 +27,11 @@ ASK_THE_OWNER = "Whoever runs the demo can find more in its log."
 # A value from the visitor's file. It may be shown even if it looks like a flag or a path.
 _QUOTED = re.compile(r"""(?<!\w)'(?:[^'\\\n]|\\.)*'|(?<!\w)"(?:[^"\\\n]|\\.)*\"""")
 # A command, a flag, or an absolute path.
-_OF_THE_SERVER = re.compile(r"`(?:tdbert|hf|pip|predict)\b|(?<![^\s(])(?:--[a-z]|~?/[\w.]|[A-Z]:\\)")
+_SERVER_DETAIL = re.compile(r"`(?:tdbert|hf|pip|predict)\b|(?<![^\s(])(?:--[a-z]|~?/[\w.]|[A-Z]:\\)")
 
 
 def as_control(controls: Collection[str], name: str, value: OptionValue) -> str:
-    """Spell an option as its control. One that has none is spelt as a flag, which only the demo's log then shows."""
+    """Name an option by its control's label. One without a control is named as a flag, which only the log shows."""
     if name not in controls:
         return as_flag(name, value)
     return f"“{LABELS[name]}”" if value is None or value is True else f"{value} under “{LABELS[name]}”"
@@ -53,7 +53,7 @@ class Refusal(NamedTuple):
         return cls(printable(str(error)), is_about_input=isinstance(error, ValueError))
 
     def for_visitor(self) -> str:
-        """Give the message, or else its cause alone, or else neither. What is held back goes to the log."""
+        """Give as much of the message as has no commands, flags or server paths. If any is cut, log all of it."""
         if self.is_about_input and _may_be_shown(self.message):
             return self.message
         logger.error(f"A visitor's file was refused: {self.message}")
@@ -64,5 +64,5 @@ class Refusal(NamedTuple):
 
 
 def _may_be_shown(message: str) -> bool:
-    """A last guard, since errors also come from other libraries."""
-    return not _OF_THE_SERVER.search(_QUOTED.sub("", message))
+    """Check the text itself, since errors from other libraries may also hold paths or flags."""
+    return not _SERVER_DETAIL.search(_QUOTED.sub("", message))

@@ -23,8 +23,8 @@ _TAB_ID = "file"
 _NO_COLUMN, _AUTOMATIC = "(none)", "Automatic"
 _ORDERS = [("dmy: day, month, year", "dmy"), ("mdy: month, day, year", "mdy"), ("ymd: year, month, day", "ymd")]
 _COLUMNS = ("text_column", "rating_column", "date_column", "group_by", "id_column")
-_REPEATED = ("text_column", "group_by")
-_FOLDED = ("id_column", "rating_scale", "date_order", "sheet", "encoding", "model", "skip_bad_rows")
+_MULTISELECT = ("text_column", "group_by")
+_IN_ACCORDION = ("id_column", "rating_scale", "date_order", "sheet", "encoding", "model", "skip_bad_rows")
 _CANCEL_ON_CLICK = """
 element.addEventListener("click", (event) => {
   if (event.target.dataset.cancel) trigger("click", {job: event.target.dataset.cancel});
@@ -32,7 +32,7 @@ element.addEventListener("click", (event) => {
 """
 _QUIET = {"api_visibility": "private", "show_progress": "hidden"}
 # In one queue, so that an older list of reports never arrives after a newer one.
-_IN_TURN = {**_QUIET, "concurrency_id": "reports"}
+_IN_ORDER = {**_QUIET, "concurrency_id": "reports"}
 
 Updates = dict[gr.blocks.Block, object]
 
@@ -55,15 +55,17 @@ class FileTab:
             self._reports = gr.HTML(elem_id="reports", js_on_load=_CANCEL_ON_CLICK, min_height=80)
 
         controls = list(self._controls.values())
-        shown = [self._reports, self._timer, self._folded]
+        shown = [self._reports, self._timer, self._accordion]
         file = [self._upload, self._controls["sheet"], self._controls["encoding"]]
-        page.load(self._welcome, self._visitor, [self._visitor, tabs, *shown], **_IN_TURN)
-        self._timer.tick(self._show_reports, self._visitor, shown, **_IN_TURN)
+        page.load(self._on_load, self._visitor, [self._visitor, tabs, *shown], **_IN_ORDER)
+        self._timer.tick(self._show_reports, self._visitor, shown, **_IN_ORDER)
         # By default, Gradio drops an event while the previous one of its kind is waiting for the server.
-        self._reports.click(self._cancel, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
-        button.click(self._submit, {self._visitor, self._upload, *controls}, shown, trigger_mode="multiple", **_IN_TURN)
+        self._reports.click(self._cancel, self._visitor, shown, trigger_mode="multiple", **_IN_ORDER)
+        button.click(
+            self._submit, {self._visitor, self._upload, *controls}, shown, trigger_mode="multiple", **_IN_ORDER
+        )
         self._reset_controls_on_clear()  # First, since each listener of an event waits for the one before it.
-        self._upload.clear(self._forget_failures, self._visitor, shown, trigger_mode="multiple", **_IN_TURN)
+        self._upload.clear(self._forget_failures, self._visitor, shown, trigger_mode="multiple", **_IN_ORDER)
         columns = [self._controls[name] for name in _COLUMNS]
         changes = [component.change for component in file]
         gr.on(changes, self._offer_columns, file, [*columns, self._file_note], trigger_mode="always_last", **_QUIET)
@@ -73,13 +75,13 @@ class FileTab:
             self._controls[name] = kind(label=LABELS[name], **options)
 
         column = {"choices": [_NO_COLUMN], "value": _NO_COLUMN, "allow_custom_value": True}
-        gr.HTML("<p>All else is optional. The column of reviews is found if it is plain to see.</p>")
+        gr.HTML("<p>These settings are optional. The text column is detected if there is an obvious one.</p>")
         with gr.Row():
             for name in ("text_column", "rating_column", "date_column", "group_by"):
-                several = {"choices": [], "value": [], "multiselect": True} if name in _REPEATED else {}
+                several = {"choices": [], "value": [], "multiselect": True} if name in _MULTISELECT else {}
                 add(name, gr.Dropdown, **column | several)
         add("topics", gr.Textbox, lines=2, info="With commas between them, or a line each. Left empty, they are found.")
-        with gr.Accordion("If the file needs it", open=False) as self._folded:
+        with gr.Accordion("If the file needs it", open=False) as self._accordion:
             with gr.Row():
                 add("id_column", gr.Dropdown, info="A column that is the same in the rows of one review.", **column)
                 add("rating_scale", gr.Textbox, max_lines=1, info="Worst, then best: 1-5, or 5-1 where 1 is best.")
@@ -103,7 +105,7 @@ class FileTab:
         defaults = json.dumps([control.value for control in controls])
         self._upload.clear(None, None, controls, js=f"() => {defaults}", **_QUIET)
 
-    def _welcome(self, visitor: str | None) -> Updates:
+    def _on_load(self, visitor: str | None) -> Updates:
         visitor = visitor or secrets.token_hex(16)
         updates = {self._visitor: visitor, **self._show_reports(visitor)}
         if self._jobs.of(visitor):
@@ -112,12 +114,12 @@ class FileTab:
 
     def _show_reports(self, visitor: str, warning: str = "") -> Updates:
         jobs = self._jobs.of(visitor)
-        # Before the list is drawn: a report that ends in between is then shown by one more tick.
+        # Checked before the cards are drawn, so that the timer ticks once more if a report ends in between.
         is_busy = any(job.is_unfinished for job in jobs)
         cards = "".join(show_job(job, self._jobs.count_ahead(job)) for job in jobs)
         updates = {self._reports: (note(warning) if warning else "") + cards, self._timer: gr.Timer(active=is_busy)}
-        if jobs and jobs[0].refused_option in _FOLDED:
-            updates[self._folded] = gr.Accordion(open=True)
+        if jobs and jobs[0].refused_option in _IN_ACCORDION:
+            updates[self._accordion] = gr.Accordion(open=True)
         return updates
 
     def _submit(self, values: dict[gr.blocks.Block, str | bool | list[str] | None]) -> Updates:
@@ -155,6 +157,6 @@ class FileTab:
                     names = list(dict.fromkeys(str(name) for row in rows for name in row))
         except (ValueError, OSError) as error:
             warning = note(Refusal.of(error).for_visitor())
-        choices = {name: names if name in _REPEATED else [_NO_COLUMN, *names] for name in _COLUMNS}
+        choices = {name: names if name in _MULTISELECT else [_NO_COLUMN, *names] for name in _COLUMNS}
         updates = {self._controls[name]: gr.update(choices=choices[name]) for name in _COLUMNS}
         return {**updates, self._file_note: warning}

@@ -18,7 +18,7 @@ _UNUSED_ROUTES = ("/gradio_api/proxy=", "/gradio_api/process_recording", "/gradi
 
 
 class _BadCallError(Exception):
-    """A call of the API that Gradio would answer only in part."""
+    """An API call whose `data` does not hold exactly one input."""
 
 
 def is_loopback(host: str) -> bool:
@@ -28,10 +28,10 @@ def is_loopback(host: str) -> bool:
     return host.lower() == "localhost"
 
 
-def guards(
+def guard_options(
     host: str, max_bytes: int, uploads: Path, is_result: Callable[[str], bool], api_index: int
 ) -> dict[str, object]:
-    """Give the options of the FastAPI app that hold the server to its own files, and the API to one input.
+    """Give the options of the FastAPI app that limit the server to its own files, and the API to one input.
 
     `api_index` is the number by which Gradio's clients call the API.
     """
@@ -51,14 +51,14 @@ def guards(
                     _check_one_input(body.get("data"))
 
     middleware = [Middleware(RequestBodyLimitMiddleware, max_body_size=max_bytes + _FORM_OVERHEAD)]
-    if is_loopback(host):  # Else a web page could reach it, by pointing its own name at this machine.
+    if is_loopback(host):  # Prevents DNS rebinding, by which any web page could reach the server.
         middleware.append(Middleware(TrustedHostMiddleware, allowed_hosts=["localhost", "127.0.0.1", host]))
     handlers = {_BadCallError: _refuse_call}
     return {"dependencies": [Depends(check)], "middleware": middleware, "exception_handlers": handlers}
 
 
 def _check_one_input(data: object) -> None:
-    """Gradio would pass on the first item, and drop the others without a word."""
+    """Gradio would pass on the first item, and silently drop the others."""
     if isinstance(data, list) and len(data) != 1:
         raise _BadCallError(
             f"`data` must hold one input, and holds {len(data)}. Send several texts as one list: "

@@ -18,7 +18,7 @@ from .controls import ASK_THE_OWNER, LABELS
 from .report_process import ReportOptions, ReportProcess
 
 KEPT_REPORTS = MAX_UNFINISHED = 20
-# Messages about its lines start with its name, and so name the control.
+# The file is named after the control, so that an error in one of its lines names the control.
 _TOPICS_FILE = f"“{LABELS['topics']}”"
 _LOG_TAIL = 65_536
 
@@ -70,7 +70,7 @@ class Jobs:
         self._worker = ThreadPoolExecutor(max_workers=1)
 
     def submit(self, visitor: str, upload: Path, options: ReportOptions) -> None:
-        """Queue a report, unless the visitor is waiting for this very one. `topics` is what they typed."""
+        """Queue a report, unless the visitor has an identical unfinished one. `topics` is the text that they typed."""
         with self._lock:
             unfinished = [job for job in self._jobs if job.is_unfinished]
             if any((job.visitor, job.upload, job.options) == (visitor, upload, options) for job in unfinished):
@@ -102,7 +102,7 @@ class Jobs:
             self._jobs = [job for job in self._jobs if job.visitor != visitor or job.is_unfinished or job.results]
 
     def is_result(self, path: str) -> bool:
-        """Whether a report wrote this very path, and it is still kept."""
+        """Whether this path is a result of a report that is still kept."""
         return any(Path(path) in job.results for job in self._jobs)
 
     def close(self) -> None:
@@ -154,7 +154,7 @@ class Jobs:
         return ""
 
     def _drop_oldest(self) -> None:
-        # Counted apart, so that failures push out nobody's results.
+        # Counted apart, so that failures never evict results.
         done = [job for job in self._jobs if job.state == "done"]
         failed = [job for job in self._jobs if job.state in ("failed", "cancelled")]
         dropped = done[:-KEPT_REPORTS] + failed[:-KEPT_REPORTS]
@@ -164,7 +164,7 @@ class Jobs:
 
 
 def _save_topics(typed: str, inputs: Path) -> str:
-    """Give the value of `topics`. Names go in a file of ours, since the option would take some for a path."""
+    """Give the value of `topics`. Typed names go in a file, since the option could mistake one for a path."""
     typed = typed.strip()
     if typed.lower() in ("", "auto", "none"):
         return typed

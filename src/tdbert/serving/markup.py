@@ -53,9 +53,10 @@ def note(message: str) -> str:
 
 
 def highlight(text: str, predictions: Sequence[Prediction]) -> list[tuple[str, str | None]]:
-    """Cut a text into pieces, each with a mark such as "negative target" or none. A target shows within a clause."""
+    """Cut a text into pieces, each with a mark such as "negative target" or none. Targets override opinions."""
     opinions = [opinion for prediction in predictions for opinion in prediction.get("opinions", ())]
-    opinions.sort(key=lambda opinion: opinion["start"] - opinion["end"])
+    # Longest first, so that a short opinion inside a long one stays visible.
+    opinions.sort(key=lambda opinion: opinion["end"] - opinion["start"], reverse=True)
     spans: list[tuple[FoundOpinion | Prediction, str]] = [(opinion, "opinion") for opinion in opinions]
     spans += [(prediction, "target") for prediction in predictions]
     marks: list[str | None] = [None] * len(text)

@@ -1,4 +1,4 @@
-"""One report in a process of its own, which can be stopped, and gives its memory back."""
+"""Running a report in a subprocess, so that it can be cancelled and its memory is freed afterwards."""
 
 import json
 import os

@@ -12,7 +12,7 @@ from tdbert.files.terminal import logger, summary
 from tdbert.options import option
 
 from .answering import TextReader
-from .guards import API_NAME, guards, is_loopback
+from .guards import API_NAME, guard_options, is_loopback
 from .jobs import Jobs
 from .markup import STYLE
 from .page import build_page
@@ -26,7 +26,8 @@ def serve(reader: TextReader, host: str, port: int, max_megabytes: int, fixed: R
     """Serve the demo until Ctrl+C or SIGTERM. The `fixed` options go to every report."""
     with running(reader, host, port, max_megabytes, fixed) as address, ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+            previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # Treat it as Ctrl+C.
+            stack.callback(signal.signal, signal.SIGTERM, previous)
         if not is_loopback(host):
             logger.warning(f"Anyone who can reach {host} can use the demo: it has no login.")
         summary.info(f"Open {address} in a browser. Ctrl+C stops the demo, and deletes its uploads and results.")
@@ -41,7 +42,8 @@ def running(reader: TextReader, host: str, port: int, max_megabytes: int, fixed:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tdbert-demo-"))).resolve()
         uploads, results, max_bytes = folder / "uploads", folder / "results", max_megabytes * 2**20
-        stack.enter_context(_variable("GRADIO_TEMP_DIR", str(uploads)))  # By default, all Gradio apps share one.
+        # By default, all Gradio apps share one folder for uploads.
+        stack.enter_context(_environment_variable("GRADIO_TEMP_DIR", str(uploads)))
         jobs = Jobs(results, fixed)
         stack.callback(jobs.close)
         page = build_page(reader, jobs, max_megabytes)
@@ -49,13 +51,13 @@ def running(reader: TextReader, host: str, port: int, max_megabytes: int, fixed:
         (api_index,) = (index for index, function in page.fns.items() if function.api_name == API_NAME)
         try:
             # Gradio calls its own server as it starts, which a proxy cannot reach. Later downloads need the proxy.
-            with _variable("no_proxy", "*"):
+            with _environment_variable("no_proxy", "*"):
                 _, address, _ = page.launch(
                     server_name=host,
                     server_port=port,
                     max_file_size=max_bytes,
                     allowed_paths=[str(results)],
-                    app_kwargs=guards(host, max_bytes, uploads, jobs.is_result, api_index),
+                    app_kwargs=guard_options(host, max_bytes, uploads, jobs.is_result, api_index),
                     css=STYLE,
                     footer_links=["api"],
                     prevent_thread_lock=True,
@@ -65,7 +67,7 @@ def running(reader: TextReader, host: str, port: int, max_megabytes: int, fixed:
         except OSError as error:
             cure = f"Choose another {option('port')}, or check {option('host')}."
             raise OSError(f"Cannot listen on {host}, port {port}. {cure}") from error
-        except Exception as error:  # If that call fails, Gradio raises a bare one.
+        except Exception as error:  # Gradio raises a plain `Exception` if its call to itself fails.
             raise OSError(
                 f"The demo started on {host}, port {port}, but cannot reach itself there. Check {option('host')} "
                 f"and any firewall. ({error})"
@@ -74,7 +76,7 @@ def running(reader: TextReader, host: str, port: int, max_megabytes: int, fixed:
 
 
 @contextmanager
-def _variable(name: str, value: str) -> Iterator[None]:
+def _environment_variable(name: str, value: str) -> Iterator[None]:
     before = os.environ.get(name)
     os.environ[name] = value
     try:
