@@ -14,7 +14,7 @@ from tdbert.reporting import job
 from tdbert.reporting.examples import choose_examples
 from tdbert.reporting.grouping.grouper import Grouping
 from tdbert.reporting.phrases import effect_in_words
-from tdbert.reporting.reading.statements import Statements
+from tdbert.reporting.reading.statements import StatementFinder
 from tdbert.reporting.request import Request
 from tdbert.reporting.result import Estimate, Rating
 from tdbert.reporting.source import Predicted
@@ -98,7 +98,7 @@ def test_a_quote_says_more_than_the_name_unless_all_the_others_are_far_off():
 
 
 def test_an_interval_that_ends_near_zero_shows_on_which_side():
-    stars, yes = (Rating("r", is_share, 1, True, 100, 0.5, None) for is_share in (False, True))
+    stars, yes = (Rating("r", is_share, 1, True, 0.5, None) for is_share in (False, True))
     assert effect_in_words(Estimate(-0.47, -0.91, -0.03), stars) == "-0.5 (-0.9 to -0.03)"
     assert effect_in_words(Estimate(0.0, -0.004, 0.12), yes) == "0 points (-0.4 to +12)"
 
@@ -145,7 +145,7 @@ def test_without_a_statement_the_words_from_target_to_opinion_are_one(text, targ
     spans = {
         words: (text.index(words), text.index(words) + len(words)) for words in (target, opinion, *others) if words
     }
-    start, end = Statements(text, list(spans.values())).of(spans.get(target), spans[opinion])
+    start, end = StatementFinder(text, list(spans.values())).of(spans.get(target), spans[opinion])
     assert text[start:end] == statement
 
 

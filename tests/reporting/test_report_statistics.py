@@ -12,7 +12,7 @@ from tdbert.reporting.headline import write_headline
 from tdbert.reporting.reading.dates import read_dates
 from tdbert.reporting.reading.ratings import read_ratings
 from tdbert.reporting.result import Estimate
-from tdbert.reporting.significance import fisher_tails, share_level, split_level
+from tdbert.reporting.significance import fisher_tails, levels_by_claim, split_level
 from tdbert.reporting.trends import decide_trend
 
 DAYS = np.datetime64("2022-01-01") + np.arange(1000)
@@ -76,10 +76,10 @@ def test_a_problem_matters_by_its_count_and_its_cost_but_not_by_chance():
 
 def test_the_texts_tell_which_end_of_a_scale_is_best_or_that_it_is_unrelated():
     random = np.random.default_rng(1)
-    mood = -complaints_of(random).sum(axis=1)
-    unrelated = orient_ratings(pd.Series(random.integers(1, 6, 600)), mood, "stars", None)
+    sentiment = -complaints_of(random).sum(axis=1)
+    unrelated = orient_ratings(pd.Series(random.integers(1, 6, 600)), sentiment, "stars", None)
     assert unrelated[:2] == (0, False) and "no clear relation" in unrelated.warning
-    assert orient_ratings(random.normal(size=600) - mood, mood, "stars", None)[:2] == (-1, True)
+    assert orient_ratings(random.normal(size=600) - sentiment, sentiment, "stars", None)[:2] == (-1, True)
 
 
 def test_a_step_is_given_with_its_date_and_both_bases():
@@ -115,7 +115,7 @@ def test_with_nothing_planted_a_trend_is_claimed_no_more_often_than_its_level(ch
 
 
 def test_the_levels_of_all_of_a_reports_tests_add_up_to_one_in_twenty():
-    levels = share_level(["problems", "topics", "groups"])
+    levels = levels_by_claim(["problems", "topics", "groups"])
     assert sum(levels.values()) == pytest.approx(0.05)
     assert split_level(levels["problems"], np.array([0.4, 0.1, 0.001])).sum() == pytest.approx(levels["problems"])
     # Of the 252 ways to choose five of ten, one takes all five that have it.

@@ -55,7 +55,7 @@ def test_reasons_are_read_as_people_type_them_and_a_topic_may_be_named_like_a_ki
 @pytest.mark.parametrize(
     "lines, message",
     [
-        ("  problme: Hard", "line 3: 'problme: Hard' is no reason"),
+        ("  problme: Hard", "line 3: 'problme: Hard' cannot be read as a reason"),
         ("  problem: | hard", "line 3: the reason's name is missing"),
         ("  praise: narrow", "listed as problem under 'Seats', and as praise under 'Seats'"),
         ("Aisles\n  problem: Narrow", "listed as problem under 'Seats', and as problem under 'Aisles'"),

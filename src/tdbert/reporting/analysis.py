@@ -1,13 +1,13 @@
 """From the two tables to the result: each reason and topic gets its count, its cost in rating and its trend."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 
 from .comparisons import compare_groups
-from .counting import count_reviews, mood_of, share_of, stances
+from .counting import count_reviews, net_sentiment, share_of, stances
 from .effects import find_effects, orient_ratings, weigh_costs
 from .examples import choose_examples
 from .grouping.topics_file import OTHER, OVERALL
@@ -15,13 +15,13 @@ from .headline import describe_method, write_headline
 from .reading.tables import Tables
 from .request import Request
 from .result import Estimate, Rating, Reason, ReasonKind, Report, Topic, Trend, group_column
-from .significance import share_level, split_level
+from .significance import levels_by_claim, split_level
 from .target_tables import TargetTables
 from .trends import Trends
 
 
 class _Measured(NamedTuple):
-    """A reason's or a topic's number of reviews, its effect, its trend, and how much it matters."""
+    """A reason's or a topic's number of reviews, its effect, its trend, and the weight by which it is ranked."""
 
     reviews: int
     effect: Estimate | None
@@ -32,16 +32,16 @@ class _Measured(NamedTuple):
 def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, source: str) -> Report:
     """Give all that a report shows. `reasons` has the `name`, `kind`, `topic` and `is_new` of each, if any."""
     reviews, opinions = tables.reviews, tables.opinions
-    # One version giving way to the next is a change in the product, not in who writes.
-    mixes = [name for name in request.group_by if name not in tables.versions]
-    trends = Trends(reviews, request.since, mixes) if tables.timeline else None
-    levels = share_level(_claims(request, has_reasons=reasons is not None))
-    rating, rating_warning = _rate(tables, request, trends, levels)
+    # A trend may come from a shift in who writes. Versions are exempt: a new one is a change in the product itself.
+    confounders = [name for name in request.group_by if name not in tables.versions]
+    trends = Trends(reviews, request.since, confounders) if tables.timeline else None
+    levels = levels_by_claim(_tested_claims(request, has_reasons=reasons is not None))
+    rating, rating_warning = _summarise_ratings(tables, request, trends, levels)
     analyst = _Analyst(reviews, opinions, rating, trends, levels)
     found = [] if reasons is None else analyst.reasons(reasons)
 
-    wholes = stances(opinions, None)
-    complaining, likes = wholes.review[wholes.complains].to_numpy(), int(wholes.likes.sum())
+    by_review = stances(opinions, None)
+    complaining, likes = by_review.review[by_review.complains].to_numpy(), int(by_review.likes.sum())
     trend = trends.of_share(complaining, levels["complaints"]) if trends else None
     targets = TargetTables(reviews, opinions, trends, request.since)
     comparisons = []
@@ -65,7 +65,7 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
         likes=likes,
         trend=trend,
         reasons=found,
-        topics=[] if reasons is None else analyst.topics(found),
+        topics=[] if reasons is None else analyst.topics(),
         targets=targets.summary(tables.spellings, levels.get("targets", 0)),
         targets_by_group=targets.by_group(comparisons, levels.get("targets by group", 0)) if comparisons else None,
         targets_by_period=targets.by_period() if request.date_column else None,
@@ -78,7 +78,7 @@ def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, sour
     )
 
 
-def _claims(request: Request, has_reasons: bool) -> list[str]:
+def _tested_claims(request: Request, has_reasons: bool) -> list[str]:
     """Name the kinds of change and difference that this report tests."""
     claims = ["groups"] if request.group_by else []
     if request.date_column:
@@ -89,19 +89,19 @@ def _claims(request: Request, has_reasons: bool) -> list[str]:
     return claims
 
 
-def _rate(
+def _summarise_ratings(
     tables: Tables, request: Request, trends: Trends | None, levels: dict[str, float]
 ) -> tuple[Rating | None, str | None]:
-    """Sum up the ratings, and give any warning about them."""
+    """Give the ratings' mean, direction and trend, and any warning about them."""
     ratings = tables.reviews.rating.dropna()
     if not request.rating_column or ratings.empty:
         return None, None
-    mood = mood_of(tables.opinions, tables.reviews)
-    direction, ranks, warning = orient_ratings(ratings, mood, request.rating_column, request.rating_scale)
+    sentiment = net_sentiment(tables.opinions, tables.reviews)
+    direction, tracks_text, warning = orient_ratings(ratings, sentiment, request.rating_column, request.rating_scale)
     values = ratings.to_numpy(bool if tables.is_yes_or_no else float)
     trend = trends.of_values(ratings.index.to_numpy(), values, levels["rating"]) if trends else None
     mean = float(ratings.mean())
-    return Rating(request.rating_column, tables.is_yes_or_no, direction, ranks, len(ratings), mean, trend), warning
+    return Rating(request.rating_column, tables.is_yes_or_no, direction, tracks_text, mean, trend), warning
 
 
 class _Analyst:
@@ -141,48 +141,44 @@ class _Analyst:
             for name, (count, effect, trend, _) in measured.items()
         ]
 
-        def place(reason: Reason) -> tuple[int, float, int]:
+        def sort_key(reason: Reason) -> tuple[int, float, int]:
             weight = measured[reason.name].weight if reason.kind == "problem" else 0
             return get_args(ReasonKind).index(reason.kind), -weight, -reason.reviews
 
-        return sorted(found, key=place)
+        return sorted(found, key=sort_key)
 
-    def topics(self, reasons: Sequence[Reason]) -> list[Topic]:
+    def topics(self) -> list[Topic]:
         """Give all topics by the cost of their complaints. "Overall" and "Other" name nothing to fix, and are last."""
         names = self._opinions.topic.cat.categories
         counts = count_reviews(self._opinions, self._reviews, "topic").reindex(names, fill_value=0)
         pairs = stances(self._opinions, "topic").query("complains")
         measured = self._measure(pairs, "topic", self._effects(pairs, "topic"), "topics", names)
 
-        def place(name: str) -> tuple[bool, bool, float, int]:
+        def sort_key(name: str) -> tuple[bool, bool, float, int]:
             return name == OTHER, name == OVERALL, -measured[name].weight, -counts.reviews[name]
 
         return [
             Topic(
                 name=name,
-                reviews=int(counts.reviews[name]),
-                complaints=measured[name].reviews,
-                likes=int(counts.likes[name]),
                 share=share_of(measured[name].reviews, len(self._reviews)),
                 effect=measured[name].effect,
                 trend=measured[name].trend,
-                reasons=[reason for reason in reasons if reason.topic == name],
             )
-            for name in sorted(names, key=place)
+            for name in sorted(names, key=sort_key)
         ]
 
     def _effects(self, pairs: pd.DataFrame, of: str) -> dict[str, Estimate]:
-        return (
-            find_effects(self._reviews.rating, pairs.review, pairs[of]) if self._rating and self._rating.ranks else {}
-        )
+        if not (self._rating and self._rating.tracks_text):
+            return {}
+        return find_effects(self._reviews.rating, pairs.review, pairs[of])
 
     def _measure(
         self, pairs: pd.DataFrame, of: str, effects: dict[str, Estimate], claim: str, also: Iterable[str] = ()
     ) -> dict[str, _Measured]:
-        """Measure each value of `of` in a table of reviews and what they have, and `also` some that may have none."""
-        having = dict.fromkeys(also, np.array([], int))
-        having |= {name: reviews.to_numpy() for name, reviews in pairs.review.groupby(pairs[of], observed=True)}
-        counts = pd.Series({name: len(reviews) for name, reviews in having.items()}, dtype=int)
+        """Measure each value of the column `of` in a table from `stances`. Names in `also` count even if absent."""
+        reviews_with = dict.fromkeys(also, np.array([], int))
+        reviews_with |= {name: reviews.to_numpy() for name, reviews in pairs.review.groupby(pairs[of], observed=True)}
+        counts = pd.Series({name: len(reviews) for name, reviews in reviews_with.items()}, dtype=int)
         weights = weigh_costs(counts, effects, self._rating.direction if self._rating else 0)
         levels = split_level(self._levels.get(claim, 0), counts.to_numpy() / len(self._reviews))
         return {
@@ -192,5 +188,5 @@ class _Analyst:
                 self._trends.of_share(reviews, level) if self._trends else None,
                 weights[name],
             )
-            for (name, reviews), level in zip(having.items(), levels, strict=True)
+            for (name, reviews), level in zip(reviews_with.items(), levels, strict=True)
         }

@@ -11,16 +11,16 @@ from .counting import count_reviews
 from .phrases import share_with_base
 from .reading.group_names import BLANK
 from .result import Comparison, Difference, Group, Reason, Trend, group_column
-from .significance import MIN_REVIEWS, fisher_tails, is_worth_telling, split_level
+from .significance import MIN_REVIEWS, fisher_tails, is_large_difference, split_level
 
-# Of more groups, the smaller are counted but not tested.
+# Only this many of the largest groups are tested against the rest, and pairwise. All are counted.
 _MAX_TESTED, _MAX_PAIRED = 200, 12
-# For two groups that a reader picks, and so apart from the report's own claims.
+# The significance level for two groups that a reader picks. It is not part of the report's overall 5%.
 _PAIR_LEVEL = 0.01
 
 
 class _Side(NamedTuple):
-    """A group, or all the rest, and how many of its reviews have any complaint and then each reason."""
+    """A group, or the rest if `name` is `None`. `counts` has its reviews with any complaint, then with each reason."""
 
     name: str | None
     reviews: int
@@ -36,7 +36,7 @@ def compare_groups(
     trends: Mapping[str, Trend],
     level: float,
 ) -> Comparison:
-    """Compare the groups of one column. `versions` has them in order, if that is what they are."""
+    """Compare the groups of one column. If they are versions, `versions` has them in order."""
     column = group_column(name)
     ratings = reviews.rating.groupby(reviews[column], observed=True).agg(["size", "count", "mean"])
     whole = count_reviews(opinions, reviews, None, column).reindex(ratings.index, fill_value=0)
@@ -57,7 +57,8 @@ def compare_groups(
     totals = np.array([whole.complaints.sum(), *(reason.reviews for reason in reasons)])
 
     if versions:
-        pairs = [(sides[new], sides[old]) for old, new in pairwise(filter(sides.__contains__, versions))]
+        tested = [version for version in versions if version in sides]
+        pairs = [(sides[new], sides[old]) for old, new in pairwise(tested)]
     elif len(sides) == 2 == len(set(sizes.index) - {BLANK}):
         pairs = [(sides[large[0]], sides[large[1]])]
     else:
@@ -65,7 +66,7 @@ def compare_groups(
         pairs = [(side, rest) for side, rest in pairs if rest.reviews >= MIN_REVIEWS]
     measures, shares = [None, *reasons], totals / len(reviews)
     differences = _find_differences(pairs, measures, split_level(level / max(len(pairs), 1), shares))
-    # That the others have less of what one group has more of is the same news again.
+    # If one group has more of something than the rest, do not also report that the other groups have less.
     excesses = [difference.reason for difference in differences if _is_more(difference)]
     differences = [each for each in differences if each.against or _is_more(each) or each.reason not in excesses]
 
@@ -81,11 +82,11 @@ def _find_differences(
     """Test each measure at its level in each pair. Give the clearest first, with praise last."""
     found = []
     for side, other in pairs:
-        chances = 2 * fisher_tails(side.counts, np.asarray(side.reviews), other.counts, np.asarray(other.reviews))
-        for at in np.flatnonzero(chances < levels).tolist():
+        p_values = 2 * fisher_tails(side.counts, np.asarray(side.reviews), other.counts, np.asarray(other.reviews))
+        for at in np.flatnonzero(p_values < levels).tolist():
             reason, figures = measures[at], (int(side.counts[at]), side.reviews, int(other.counts[at]), other.reviews)
-            if is_worth_telling(side.counts[at] / side.reviews, other.counts[at] / other.reviews):
-                order = bool(reason and reason.kind == "praise"), chances[at]
+            if is_large_difference(side.counts[at] / side.reviews, other.counts[at] / other.reviews):
+                order = bool(reason and reason.kind == "praise"), p_values[at]
                 found.append((order, _difference(str(side.name), other.name, reason, *figures)))
     return [difference for _, difference in sorted(found, key=lambda pair: pair[0])]
 

@@ -1,4 +1,4 @@
-"""Masking e-mail addresses, phone numbers and card numbers, since a report is made to be sent."""
+"""Masking e-mail addresses, phone numbers and card numbers, since reports get shared."""
 
 import logging
 import re
@@ -18,7 +18,7 @@ _EMAIL = rf"{_NAME}{_AT}[{_LETTER}-]++(?:{_DOT}[{_LETTER}-]++)++"
 _SPACE = r"[ \u00a0\u2000-\u200a\u202f\u3000]"
 # A comma or a line break is a gap only between groups of four, as on a card.
 _GAP = rf"(?:{_SPACE}?[-\u2010-\u2015−－./]{_SPACE}?|{_SPACE}{{1,2}}|(?<=\d{{4}})(?:, ?|\r?\n)(?=\d{{4}}(?!\d)))"
-# Groups of digits as people space them, and dates and times, which are tried first so that they join no such run.
+# Dates, times and prices are matched first, so that their digits are not taken for part of a phone number.
 _DATE = r"(?:19|20)\d\d(?P<gap>[-/.])\d\d?(?P=gap)\d\d?|\d\d?(?P<gap2>[-/.])\d\d?(?P=gap2)(?:19|20)\d\d"
 _DATE += r"|[0-3]?\d/[0-3]?\d/\d\d"
 _NOT_A_NUMBER = rf"(?:{_DATE})(?![-/.]?\d)|\d\d?:\d\d|[$£€¥] ?\d{{1,3}}(?:[,. ]\d{{3}})*(?!\d)"
@@ -26,7 +26,7 @@ _GROUP = rf"(?!(?:{_DATE.replace('gap', 'inner')})(?![-/.]?\d)|\d\d?:\d\d)\d++"
 _DIGITS = rf"(?:\(?\+ ?|\((?=\d+\)))?\d++(?:(?:\){_GAP}?|{_GAP}?\(|{_GAP}){_GROUP})*+"
 _ANY_NUMBER = rf"(?=[\d$£€¥(+])(?<!\d)(?:{_NOT_A_NUMBER}|(?P<digits>{_DIGITS}))"
 _CONTACT = re.compile(rf"(?P<email>{_EMAIL})|{_ANY_NUMBER}", re.IGNORECASE)
-# Looking for an address at every word takes most of the time, and few texts have what one needs.
+# Looking for an address at every word takes most of the time, so texts with none of these signs skip it.
 _NUMBER, _SIGNS_OF_EMAIL = re.compile(_ANY_NUMBER), ("@", "＠", "at)", "at )", "at]", "at ]", " dot ")
 # Of seven or eight digits, only these forms are phone numbers. Others are error codes, amounts or ranges.
 _LOCAL_PHONE = re.compile(r"[2-9]\d\d[-. ]\d\d(?!00)\d\d|(?!19|20)[2-9]\d{3}[- ]\d\d(?!00)\d\d|\d\d(?: \d\d){3}|[+(].*")
@@ -42,7 +42,8 @@ _LEAST_DIGITS, _SURE_DIGITS = 7, 9
 
 def find_contacts(text: str) -> Iterator[Replacement]:
     """Find what to mask. A long order or account number cannot be told from a phone number, and is masked too."""
-    may_have_email = any(map(text.lower().__contains__, _SIGNS_OF_EMAIL))
+    lowered = text.lower()
+    may_have_email = any(sign in lowered for sign in _SIGNS_OF_EMAIL)
     for match in (_CONTACT if may_have_email else _NUMBER).finditer(text):
         if may_have_email and match["email"]:
             yield Replacement(*match.span(), EMAIL)
@@ -64,7 +65,7 @@ def mask_contacts(text: str) -> str:
 
 @contextmanager
 def masking_messages() -> Iterator[None]:
-    """Mask the warnings and refusals of what runs inside, which quote the cells that they are about."""
+    """Mask contact details in log messages and `ValueError`s within the block, since those quote the user's cells."""
 
     def mask(record: logging.LogRecord) -> bool:
         record.msg, record.args = mask_contacts(record.getMessage()), ()

@@ -12,9 +12,9 @@ _Z = NormalDist().inv_cdf(0.975)
 
 
 def stances(opinions: pd.DataFrame, of: str | None) -> pd.DataFrame:
-    """Give a row for each review and each value of the column `of` that it has, or with `None` for each review.
+    """Reduce the opinions to one row per review and value of the column `of`, or per review if `of` is `None`.
 
-    It says whether the review `complains` of that, whether it `likes` it, and whether the model `is_sure` of any of it.
+    `complains`, `likes` and `is_sure` (not doubtful) are true if they hold for any of the row's opinions.
     """
     keys = ["review", of] if of else ["review"]
     marks = opinions[keys].assign(
@@ -80,8 +80,8 @@ def by_target_label(opinions: pd.DataFrame) -> pd.DataFrame:
     return named.assign(sentiment=opinions.target_sentiment, doubtful=opinions.target_doubtful)
 
 
-def mood_of(opinions: pd.DataFrame, reviews: pd.DataFrame) -> pd.Series:
-    """Give each review's number of praising opinions less its number of complaining ones."""
+def net_sentiment(opinions: pd.DataFrame, reviews: pd.DataFrame) -> pd.Series:
+    """Give each review's number of praising opinions minus its number of complaining ones."""
     signs = opinions.sentiment.isin(PRAISING).astype(int) - opinions.sentiment.isin(COMPLAINING)
     return signs.groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
 

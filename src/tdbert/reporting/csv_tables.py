@@ -83,7 +83,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _as_cells(column: pd.Series) -> np.ndarray:
-    """Guard each distinct value against being run as a formula. To do so for each cell would take most of the time."""
+    """Escape values that a spreadsheet would run as formulas. Doing so once per distinct value is much faster."""
     codes, values = column.factorize()
     return np.array([*(guard(for_text(value) or "") for value in values.tolist()), ""], object)[codes]
 

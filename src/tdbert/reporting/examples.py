@@ -1,4 +1,4 @@
-"""Choosing the statements that say a reason best."""
+"""Choosing the statements to quote for each reason."""
 
 from typing import NamedTuple
 
@@ -9,16 +9,16 @@ from .reading.statements import quote_span
 from .spellings import fold
 
 _CANDIDATES, _OF_ONE_WORDING, _EXAMPLES = 20, 5, 5
-# However well it reads, a statement that is this much less close than the closest may make another point.
+# A statement whose closeness is this far below the best may make a different point, and is never quoted.
 _MARGIN = 0.12
-# The name itself is quoted only if every other statement is about this much less close.
+# Subtracted from the merit of a quote that only repeats the reason's name.
 _NAME_PENALTY = 0.3
 # Quotes of these lengths tell more than a name, and are still read at a glance.
 _SHORTEST, _LONGEST = 45, 140
 
 
 class Examples(NamedTuple):
-    """Indexes of `opinions`, the best first, and the words to quote of that one."""
+    """Indexes of `opinions`, the best first, and the quote from the best one."""
 
     opinions: list[int]
     quote: str

@@ -1,4 +1,4 @@
-"""The sentence on how things stand, and the few on how to read a report."""
+"""The report's headline, and its notes on how to read the figures."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,7 @@ from .result import Rating, Reason, Stretch, Trend
 def write_headline(
     reviews: int, complaints: int, likes: int, trend: Trend | None, rating: Rating | None, reasons: Sequence[Reason]
 ) -> str:
-    """Say how many complain, how they rate, and the one change that tells most. Bad news comes before good."""
+    """Say how many complain, how they rate, and the most important change. Bad news comes before good."""
     state = f"Of {reviews_in_words(reviews)}, {percent(complaints / reviews)} have a complaint and "
     if not rating:
         state += f"{percent(likes / reviews)} have praise"
@@ -47,13 +47,13 @@ def _describe_change(subject: str, trend: Trend | None, rating: Rating | None) -
 
 
 def describe_method(rating: Rating | None, has_tests: bool) -> list[str]:
-    """Say how to read the figures. `rating` is missing if nothing has an effect."""
+    """Say how to read the figures. `rating` is `None` if the report has no effects to explain."""
     method = [
         "A model found the opinions and grouped them, and it makes mistakes. Read some reviews before you act.",
         "A review counts once for a reason or a topic, however often it says so. Shares are of all reviews. A "
         "request counts as a complaint. So does a bare verdict, such as “terrible”, which makes no reason.",
     ]
-    if rating and rating.ranks:
+    if rating and rating.tracks_text:
         method.append(
             f"An effect is the difference in {rating.column} that goes with a reason, other reasons held equal, with "
             "its 95% interval. It is an association, not proof of a cause. Problems are ranked by their count times "

@@ -68,8 +68,8 @@ def make_report(table: Table, predicted: Predicted, request: Request) -> tuple[R
     else:
         renamed = facts["renamed_columns"]
     tables = read_tables(predictions, text_columns, request, facts, renamed)
-    pa.default_memory_pool().release_unused()  # Or what reading has freed is of no use to numpy.
-    tables.notes[:0] = _describe_source(table, predicted, facts, text_columns)
+    pa.default_memory_pool().release_unused()  # Otherwise Arrow keeps the freed memory, and numpy cannot use it.
+    tables.notes = _describe_source(table, predicted, facts, text_columns) + tables.notes
 
     grouping = None
     if request.topics is not None and (request.wants_topics or tables.opinions.opinion.notna().any()):
@@ -77,7 +77,7 @@ def make_report(table: Table, predicted: Predicted, request: Request) -> tuple[R
     else:
         tables.opinions = tables.opinions.assign(reason=None, closeness=np.nan, topic=None)
         tables.opinions = tables.opinions.astype({"reason": "category", "topic": "category"})
-    if not request.keep_contacts:  # Notes quote cells. The file's own name may hold a long number.
+    if not request.keep_contacts:  # Notes quote cells, so mask them, except for any number in the file's name.
         name = table.short_name
         tables.notes = [name.join(map(mask_contacts, note.split(name))) for note in tables.notes]
     report = analyse(tables, grouping.reasons if grouping else None, request, table.short_name)
@@ -112,7 +112,7 @@ def _reason_kinds(opinions: pd.DataFrame) -> pd.Series:
 
 
 def _describe_source(table: Table, predicted: Predicted, facts: Mapping[str, Any], read: Sequence[str]) -> list[str]:
-    """Say which model read which columns, and as answers to what."""
+    """Say which model read which columns, and under which headings."""
     notes = ["The model is unknown: the predictions have no file of facts beside them."]
     if facts.get("model"):
         why = ", since a tenth of the texts or more are not in English" if predicted.is_chosen_by_language else ""

@@ -13,11 +13,11 @@ from .csv_tables import opinions_table, reasons_table, topics_table, write_table
 from .grouping.topics_file import Topic, was_edited, write_topics
 from .request import Request
 from .result import Report
-from .workbook import is_reports, write_workbook
+from .workbook import is_report_workbook, write_workbook
 
 
 class _Csv(NamedTuple):
-    """How to make a table, and how its file starts, which tells it from a user's own of that name."""
+    """How to make a table, and the start of its header, which tells its file from a user's file of the same name."""
 
     make: Callable[[Report], pd.DataFrame]
     first_columns: str
@@ -47,7 +47,7 @@ def files_beside(page: Path, request: Request, inputs: Iterable[PathLike]) -> di
         "by_period.csv": bool(request.date_column),
     }
     files = {ending: page.with_suffix(f".{ending}") for ending, is_wanted in wanted.items() if is_wanted}
-    if _WORKBOOK in files and files[_WORKBOOK].exists() and not is_reports(files[_WORKBOOK]):
+    if _WORKBOOK in files and files[_WORKBOOK].exists() and not is_report_workbook(files[_WORKBOOK]):
         raise FileExistsError(
             f"{files[_WORKBOOK]} is not from a report, and would be replaced. Choose another {option('output')}."
         )
@@ -55,7 +55,7 @@ def files_beside(page: Path, request: Request, inputs: Iterable[PathLike]) -> di
 
 
 def write_files(report: Report, topics: Sequence[Topic], files: Mapping[str, Path], draft: Path) -> None:
-    """Write them into a draft."""
+    """Write the `files` into the folder `draft`."""
     for ending, path in files.items():
         if ending == _WORKBOOK:
             write_workbook(report, draft / path.name)
@@ -66,21 +66,21 @@ def write_files(report: Report, topics: Sequence[Topic], files: Mapping[str, Pat
 
 
 def find_leftovers(page: Path, files: Mapping[str, Path], inputs: Iterable[PathLike]) -> list[Path]:
-    """Find the files of an earlier report that this one does not replace, and that would pass for its own."""
+    """Find the files of an earlier report that this one does not replace, and that could be mistaken for its own."""
     used = _resolved(inputs)
     paths = {ending: page.with_suffix(f".{ending}") for ending in (*_TABLES, _WORKBOOK, _FOUND_TOPICS)}
     unreplaced = {ending: path for ending, path in paths.items() if ending not in files and path.is_file()}
-    return [path for ending, path in unreplaced.items() if path.resolve() not in used and _is_reports(path, ending)]
+    return [path for ending, path in unreplaced.items() if path.resolve() not in used and _is_report_file(path, ending)]
 
 
 def _resolved(paths: Iterable[PathLike]) -> set[Path]:
     return {Path(path).expanduser().resolve() for path in paths}
 
 
-def _is_reports(path: Path, ending: str) -> bool:
-    """A user's own file may have such a name too."""
+def _is_report_file(path: Path, ending: str) -> bool:
+    """Whether a report wrote this file. A user's file may have the same name."""
     if ending == _WORKBOOK:
-        return is_reports(path)
+        return is_report_workbook(path)
     if ending == _FOUND_TOPICS:
         return not was_edited(path)
     with path.open(encoding="utf-8-sig", errors="replace") as stream:

@@ -31,7 +31,7 @@ def day_in_words(day: date) -> str:
 
 
 def because_of_mix(column: str) -> str:
-    """Put a change down to which groups the reviews came from."""
+    """Attribute a change to a shift in the sizes of a column's groups."""
     return f"mostly because the mix of “{column}” changed"
 
 

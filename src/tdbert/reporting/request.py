@@ -12,7 +12,7 @@ from .grouping.topics_file import Topic
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The flags of `report` that bear on its figures. `topics` is `None` for none, and empty for the file's own."""
+    """The flags of `report` that bear on its figures. `topics` is `None` for none, and empty to find them."""
 
     text_columns: Sequence[str] = ()
     id_column: str | None = None

@@ -72,17 +72,17 @@ class Stretch(NamedTuple):
 
 @dataclass(frozen=True)
 class Trend:
-    """The one verdict on how a share or a mean has moved.
+    """The verdict on how a share or a mean has changed over time.
 
     Attributes:
         text: The verdict in words, as in "Rose around 4 Mar 2024, from 3% of 412 reviews to 21% of 388 reviews".
-        shape: Whether a clear change came at once, on `after.first`, or at no date that stands out.
+        shape: For a clear change: "step" if it came at once, on `after.first`, or "slope" if it was gradual.
         before: The earlier of the two stretches that the verdict compares. Missing if there are too few reviews.
-        change: `after.value` less `before.value`.
-        is_new: Whether it is rising, and was all but absent before.
+        change: `after.value` minus `before.value`.
+        is_new: Whether it is rising, and was almost absent before.
         when: When a clear change came, as in "around 4 Mar 2024" or "between 2 Jan 2023 and 4 Mar 2024".
         mix: The `group_by` column whose groups, by growing and shrinking, account for most of the change.
-        at_first: All the reviews up to `before`, if things had moved the other way by then.
+        at_first: The reviews earlier than `before`, if an earlier change went the other way.
     """
 
     direction: Direction
@@ -130,23 +130,12 @@ class Reason:
 
 @dataclass(frozen=True)
 class Topic:
-    """A group of reasons. `share`, `effect` and `trend` are those of its complaints.
-
-    Attributes:
-        reviews: How many reviews have any opinion of it.
-        complaints: How many have one whose sentiment is among `COMPLAINING`. Requests are complaints too.
-        likes: How many have one among `PRAISING`.
-        reasons: Its problems, requests and praise, in the order of `Report.reasons`.
-    """
+    """A group of reasons. `share`, `effect` and `trend` are those of its complaints, which include requests."""
 
     name: str
-    reviews: int
-    complaints: int
-    likes: int
     share: Estimate
     effect: Estimate | None
     trend: Trend | None
-    reasons: Sequence[Reason]
 
 
 @dataclass(frozen=True)
@@ -156,14 +145,13 @@ class Rating:
     Attributes:
         is_share: Whether it holds yes and no, so that means are shares and effects are percentage points.
         direction: 1 if higher is better, -1 if lower is, and 0 if that is not known.
-        ranks: Whether it follows the texts well enough to rank problems by. If not, there are no effects.
+        tracks_text: Whether it correlates with the texts' sentiment. If not, no effects are estimated.
     """
 
     column: str
     is_share: bool
     direction: int
-    ranks: bool
-    reviews: int
+    tracks_text: bool
     mean: float
     trend: Trend | None
 
@@ -225,7 +213,7 @@ class Comparison:
         is_versions: Whether the groups are versions, in order, each compared with the one before. Otherwise the
             largest is first, and each is compared with the rest.
         differences: The clearest first, with praise last.
-        paired: The largest groups, of which every two have been compared.
+        paired: The largest groups, which are also compared pairwise.
         pair_differences: What those comparisons found, each under the group that has more of it.
     """
 
@@ -245,9 +233,9 @@ class Report:
     Attributes:
         source: The input's name.
         headline: One sentence on how things stand.
-        language: That in which words are matched in any inflection, or "none".
+        language: The language in which words are lemmatised, or "none".
         complaints: How many reviews have any complaint, bare verdicts included. `likes` have any praise.
-        trend: That of the share of reviews with any complaint.
+        trend: The trend in the share of reviews with any complaint.
         reasons: Problems, requests and then praise, each with what matters most first. Empty without topics.
         topics: With what matters most first.
         targets: The table that `tdbert.report` returns, commonest first.

@@ -11,7 +11,7 @@ import numpy as np
 LEVEL = 0.05
 # With fewer reviews on either side, nothing is compared.
 MIN_REVIEWS = 20
-# How the level is shared among the kinds of claim. To miss a growing problem costs the reader most.
+# How the significance level is divided among the kinds of claim. Missing a growing problem costs the reader most.
 _WEIGHTS = {
     "problems": 60,
     "praise": 3,
@@ -28,17 +28,17 @@ LEAST_RELATIVE_CHANGE = 0.15
 _COMMON_SHARE, _EVEN_PART = 0.1, 0.15
 
 
-def share_level(claims: Iterable[str]) -> dict[str, float]:
+def levels_by_claim(claims: Iterable[str]) -> dict[str, float]:
     """Give the significance level of each kind of claim that a report can make."""
     weights = {claim: _WEIGHTS[claim] for claim in claims}
     return {claim: LEVEL * weight / sum(weights.values()) for claim, weight in weights.items()}
 
 
 def split_level(level: float, shares: np.ndarray) -> np.ndarray:
-    """Split a level among things that these shares of all reviews have, giving most to the common ones.
+    """Split a significance level among reasons or topics, giving most to those with large `shares` of all reviews.
 
-    The tests take each thing's total as given, so this biases none. A rare thing loses little: only a drastic change
-    in it can be seen at all, and that is clear at any level.
+    The tests condition on each one's total count, so this does not bias them. A rare one loses little power: only a
+    drastic change in it can be detected at all, and that is significant at any level.
     """
     weights = np.minimum(shares, _COMMON_SHARE) ** 2
     if not weights.any():
@@ -58,7 +58,7 @@ def fisher_tails(counts: np.ndarray, bases: np.ndarray, others: np.ndarray, othe
     return np.asarray(hypergeom.sf(larger - 1, bases + other_bases, counts + others, larger_base))
 
 
-def is_worth_telling(share: float, other: float) -> bool:
+def is_large_difference(share: float, other: float) -> bool:
     """Whether two shares differ by enough to act on."""
     middle = (share + other) / 2
     return abs(share - other) >= LEAST_RELATIVE_CHANGE * min(middle, 1 - middle)

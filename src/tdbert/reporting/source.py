@@ -29,11 +29,11 @@ from .reading.precheck import check_reviews
 from .request import Predicting, Request
 
 _PEEKED_ROWS = 10_000
-_FLAT = {name: [name] for name in ("row", "target", "label", "start")}
-# In the facts of predictions whose report was never written. A second try may replace those unasked.
+_FLAT_COLUMNS = {name: [name] for name in ("row", "target", "label", "start")}
+# A key in the predictions' facts, set until their report is written. A retry may replace these without `overwrite`.
 _AWAITS_REPORT = "awaits_report"
-# Also in the facts: whether the texts' languages chose the model, and which ready model exactly it was.
-_CHOSE_MODEL, _READY_FOLDER = "model_was_chosen", "ready_model"
+# More keys: whether the model was chosen by the texts' languages, and the exact version of a ready model.
+_CHOSE_MODEL, _READY_MODEL = "model_was_chosen", "ready_model"
 
 
 class Predicted(NamedTuple):
@@ -45,12 +45,12 @@ class Predicted(NamedTuple):
 
 
 def holds_predictions(table: Table) -> bool:
-    """Whether this is, or once was, what `predict` wrote."""
+    """Whether this is the output of `predict`, even if it has been edited since."""
     if table.path and facts_path(table.path).exists():
         return True
     with suppress(ValueError):
         rows = sample_rows(table)
-        return any(not unmet_needs(row, _FLAT) or _is_predicted(row) for row in rows)
+        return any(not unmet_needs(row, _FLAT_COLUMNS) or _is_predicted(row) for row in rows)
     return False
 
 
@@ -75,7 +75,7 @@ def predictions_beside(page: Path) -> Path:
 
 
 def predict_reviews(table: Table, page: Path, request: Request, how: Predicting, overwrite: bool) -> Predicted:
-    """Give the predictions for a table of reviews: those that lie beside the page, if any are the same, or new ones."""
+    """Give the predictions for a table of reviews: matching ones from the page's folder, or else new ones."""
     taken = [name for _, name in request.columns]
     texts = Texts(table, request.text_columns or choose_text_column(table, taken), heading=how.heading)
     unread = [] if request.text_columns else other_text_columns(table, [*taken, *texts.text_names])
@@ -85,8 +85,8 @@ def predict_reviews(table: Table, page: Path, request: Request, how: Predicting,
     for flag, name in request.columns:
         texts.needs[f"{flag} {name}" if flag in texts.needs else flag] = [name]
 
-    path, kept = predictions_beside(page), _kept_predictions(texts, page, how)
-    # Reviews that were predicted before need no check to spare the user a wait, nor a second choice of their model.
+    path, kept = predictions_beside(page), _reusable_predictions(texts, page, how)
+    # With reusable predictions, keep their model and skip the check, which only serves to fail before a long wait.
     model = how.model or next((facts["model"] for facts in kept.values() if facts.get(_CHOSE_MODEL)), None)
     sample = None
     if not (model and kept):
@@ -113,13 +113,13 @@ def predict_reviews(table: Table, page: Path, request: Request, how: Predicting,
         overwrite=overwrite or awaits_report(path),
         warns_of_languages=False,  # The report leaves such texts out, and says how many.
     )
-    ours = {_AWAITS_REPORT: True, _CHOSE_MODEL: how.model is None, _READY_FOLDER: _ready_folder(source)}
+    ours = {_AWAITS_REPORT: True, _CHOSE_MODEL: how.model is None, _READY_MODEL: _ready_model_id(source)}
     write_json(facts_path(path), facts | ours)
     return Predicted(Table(path), unread, is_chosen)
 
 
 def outdated_predictions(page: Path, used: Path, overwrite: bool) -> list[Path]:
-    """Give an earlier run's predictions under this page's name, where those of another report were used."""
+    """List the predictions saved under this page's name for deletion, if it has `used` another report's instead."""
     path = predictions_beside(page)
     return [path, facts_path(path)] if path != used and (overwrite or awaits_report(path)) else []
 
@@ -145,19 +145,19 @@ def _check_language(sample: Sequence[str], source: ModelSource, language: str | 
         raise refuse_language()
 
 
-def _kept_predictions(texts: Texts, page: Path, how: Predicting) -> dict[Path, dict[str, Any]]:
-    """Give the facts of the predictions in the page's folder that are of this very input, the page's own first."""
+def _reusable_predictions(texts: Texts, page: Path, how: Predicting) -> dict[Path, dict[str, Any]]:
+    """Give the facts of the predictions in the page's folder that are of this exact input, the page's own first."""
     kept, digest = {}, cache(texts.table.digest)
     for path in sorted(report_predictions(page.parent), key=lambda path: path != predictions_beside(page)):
         with suppress(ValueError, KeyError):
             facts = read_facts(path) or {}
-            if _are_of(path, facts, texts, how) and facts["input_sha256"] == digest():
+            if _has_same_settings(path, facts, texts, how) and facts["input_sha256"] == digest():
                 kept[path] = facts
     return {path: facts for path, facts in kept.items() if facts.get("output_sha256") == Table(path).digest()}
 
 
-def _are_of(path: Path, facts: dict[str, Any], texts: Texts, how: Predicting) -> bool:
-    """Whether some predictions are whole, and were made in the same way from the same columns."""
+def _has_same_settings(path: Path, facts: dict[str, Any], texts: Texts, how: Predicting) -> bool:
+    """Whether some predictions are complete, and were made in the same way from the same columns."""
     if list(map(fold_name, as_names(facts["text_column"]))) != list(map(fold_name, texts.text_names)):
         return False
     settings = {"heading": texts.heading, "encoding": texts.table.encoding, "sheet": texts.table.sheet}
@@ -172,13 +172,13 @@ def _are_of(path: Path, facts: dict[str, Any], texts: Texts, how: Predicting) ->
 
 
 def _is_same_model(facts: dict[str, Any], source: ModelSource, how: Predicting) -> bool:
-    if source.ready_name and facts.get(_READY_FOLDER):  # That spares loading it.
-        return bool(facts[_READY_FOLDER] == _ready_folder(source))
+    if source.ready_name and facts.get(_READY_MODEL):  # This avoids loading the model.
+        return bool(facts[_READY_MODEL] == _ready_model_id(source))
     with suppress(ValueError, KeyError):
         classify = pipeline(source.location, precision=facts["precision"], device=how.device)
         return bool(facts["model_sha256"] == digest_model(classify.model, classify.tokenizer))
     return False
 
 
-def _ready_folder(source: ModelSource) -> str | None:
+def _ready_model_id(source: ModelSource) -> str | None:
     return source.ready_name and f"{source.ready_name} {source.ready_key}"

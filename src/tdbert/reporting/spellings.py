@@ -13,7 +13,7 @@ _LETTER_GAPS = re.compile(r"(?<!\d) | (?!\d)")
 _EDGES = " .,;:!?'\"()[]*“”‘«»…¡¿。、"  # Not + or #, which tell C++ from C.
 _ENGLISH_EXTRAS = re.compile(r"^(?:the|my|our|their) |'s$")
 # Alone, these mean something other than their singular. "Wine glasses" is still "wine glass".
-_OWN_MEANING = {"glasses", "goods", "shorts", "windows", "graphics", "customs", "grounds", "spirits", "ups", "ios"}
+_NOT_PLURALS = {"glasses", "goods", "shorts", "windows", "graphics", "customs", "grounds", "spirits", "ups", "ios"}
 # Plurals without an s, and some that the dictionary takes for other words.
 _IRREGULAR = {
     "lenses": "lens",
@@ -72,13 +72,15 @@ def base_forms(spellings: Iterable[str], language: str) -> dict[str, str]:
         head, space, word = text.rpartition(" ")
         if word in _IRREGULAR:
             return head + space + _IRREGULAR[word]
-        if text in _OWN_MEANING or len(word) < 3 or word.endswith("ss") or not word.endswith(("s", "men")):
+        if text in _NOT_PLURALS or len(word) < 3 or word.endswith("ss") or not word.endswith(("s", "men")):
             return text
         # The dictionary lacks "SSDs" and makes "veggy" of "veggies", so a singular that the reviews have comes first.
         is_known = simplemma.is_known(word, lang="en")
         known = head + space + lemma(word) if is_known else text
         is_plural = word[-1] == "s" and (known != text or not is_known)
-        return text[:-1] if is_plural and text[:-1] in seen and (known == text or known not in seen) else known
+        if is_plural and text[:-1] in seen and (known == text or known not in seen):
+            return text[:-1]
+        return known
 
     # Without gaps, so that "Wi-Fi" is "wifi", but "1 2" is not "12".
     return {spelling: _LETTER_GAPS.sub("", singular(text)) for spelling, text in folded.items()}

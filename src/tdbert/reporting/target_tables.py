@@ -24,14 +24,14 @@ class TargetTables:
     ) -> None:
         self._reviews, self._opinions, self._trends = reviews, opinions, trends
         self._named = by_target_label(opinions[opinions.target.notna()])
-        self._wholes = opinions[["review", "sentiment", "doubtful"]].assign(target=ALL_TARGETS)
+        self._all_targets = opinions[["review", "sentiment", "doubtful"]].assign(target=ALL_TARGETS)
         self._split = pd.Timestamp(since) if since else _middle_day(reviews.date)
 
     def summary(self, spellings: Mapping[str, Sequence[str]], level: float) -> pd.DataFrame:
         """Give a row for each target, commonest first."""
         table = self._count(self._named, None)
         if self._trends:
-            table = table.join(self._judge(self._named, None, self._trends, level))
+            table = table.join(self._test_trends(self._named, None, self._trends, level))
         table = _commonest_first([table]).reset_index(drop=True)
         # Not with semicolons, at which Excel splits a line in much of Europe.
         table["spellings"] = [" | ".join(spellings[target]) for target in table.target]
@@ -44,20 +44,20 @@ class TargetTables:
         tables = []
         for comparison in comparisons:
             by = comparison.column
-            wholes, named = self._count(self._wholes, by), self._count(self._named, by)
+            totals, named = self._count(self._all_targets, by), self._count(self._named, by)
             if self._trends:
                 decided: dict[Hashable, Trend] = {
                     (group.name, ALL_TARGETS): group.trend for group in comparison.groups if group.trend
                 }
-                wholes = wholes.join(_with_trends(self._halves(self._wholes, by)[0], decided))
-                named = named.join(self._judge(self._named, by, self._trends, level / len(comparisons)))
-            table = _commonest_first([wholes, named]).sort_values(by, kind="stable")
+                totals = totals.join(_with_trends(self._halves(self._all_targets, by)[0], decided))
+                named = named.join(self._test_trends(self._named, by, self._trends, level / len(comparisons)))
+            table = _commonest_first([totals, named]).sort_values(by, kind="stable")
             tables.append(table.rename(columns={by: "group"}).assign(group_by=comparison.name))
         return pd.concat(tables, ignore_index=True)
 
     def by_period(self) -> pd.DataFrame:
         """Give a row for each period, named by its first day, and below it one for each of its targets."""
-        table = _commonest_first([self._count(self._wholes, "period"), self._count(self._named, "period")])
+        table = _commonest_first([self._count(self._all_targets, "period"), self._count(self._named, "period")])
         table = table.sort_values("period", kind="stable", ignore_index=True)
         table["any_criticism"] = table.criticism + table.mixed
         table["any_criticism_share"] = table.any_criticism / table.reviews
@@ -78,7 +78,7 @@ class TargetTables:
         halves = dict(zip(_HALVES, [earlier, earlier & found.complains, later, later & found.complains], strict=True))
         return found.assign(**halves).groupby(keys, observed=True)[_HALVES].sum(), found
 
-    def _judge(self, opinions: pd.DataFrame, by: str | None, trends: Trends, level: float) -> pd.DataFrame:
+    def _test_trends(self, opinions: pd.DataFrame, by: str | None, trends: Trends, level: float) -> pd.DataFrame:
         halves, found = self._halves(opinions, by)
         tested = halves.index[halves.earlier_reviews + halves.later_reviews >= 2 * MIN_REVIEWS]
         members = found.groupby([by, "target"] if by else "target", observed=True).indices
@@ -110,7 +110,7 @@ def _with_trends(halves: pd.DataFrame, trends: Mapping[Hashable, Trend]) -> pd.D
 
 
 def better_or_worse(trend: Trend) -> str:
-    """Word the direction of a share of complaints."""
+    """Describe a trend in complaints: a rise is "worse", and a fall is "better"."""
     return {"rising": "worse", "falling": "better"}.get(trend.direction, trend.direction)
 
 

@@ -50,7 +50,7 @@ def _format_reason(report: Report, place: int, reason: Reason) -> list[str]:
 
 
 def _format_targets(targets: pd.DataFrame, sentiment: str, title: str) -> list[str]:
-    """Of two targets with as many reviews, the one with the larger share comes first."""
+    """Tabulate the targets with the most reviews of this sentiment. Ties go to the larger share."""
     leaders = targets[targets[sentiment] > 0].sort_values([sentiment, f"{sentiment}_share"], ascending=False)
     rows: list[Sequence[object]] = [[title, "reviews", "out of", "share", "95% interval"]]
     for _, row in leaders.head(_LISTED).iterrows():

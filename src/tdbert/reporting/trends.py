@@ -1,4 +1,4 @@
-"""The one function that decides a trend: whether a share or a mean has changed, which way, when, and by how much."""
+"""Deciding trends: whether a share or a mean has changed, which way, when, and by how much."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,21 +12,22 @@ from scipy.special import ndtr, stdtr, stdtrit, xlogy
 from .counting import share_of
 from .phrases import because_of_mix, day_in_words, percent
 from .result import Estimate, Stretch, Trend, group_column
-from .significance import LEAST_RELATIVE_CHANGE, MIN_REVIEWS, fisher_tails, is_worth_telling
+from .significance import LEAST_RELATIVE_CHANGE, MIN_REVIEWS, fisher_tails, is_large_difference
 
 TOO_FEW = Trend("too few reviews", "Too few reviews to tell")
-# A step is tested after each of these shares of the reviews. They lie closer at the end, where the news is.
+# A step is tested after each of these shares of the reviews. They are denser at the end, to catch recent changes.
 _TESTED_CUTS = np.array([0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99])
-# How one series' level is shared. A slope is much harder to see than a step of the same height, so it gets more.
+# The parts of a series' significance level that go to slopes rather than steps, and to rises rather than falls.
+# A slope is much harder to detect than a step of the same height, so it gets more.
 _SLOPE_PART, _RISE_PART = 0.8, 2 / 3
-# A step has a date to choose, so it must fit better than a slope by this much deviance to be preferred.
+# A step has an extra parameter, its date, so it must beat a slope by this much deviance to be preferred.
 _STEP_PENALTY = 7
-# The date that fits best also flatters the step, so its interval is this much wider.
+# Choosing the best-fitting date inflates the step, so its confidence interval is widened by this factor.
 _CHOSEN_DATE_WIDENING = 1.25
 # With `since`, the recent reviews are compared with up to twice as many before them, and at least this many.
 _LEAST_BASELINE = 100
 _NEW_RATIO, _NEW_SHARE = 10, 0.01
-# If less of a change is seen within the groups, it is put down to their mix.
+# If less than this part of a change occurs within groups, it is attributed to a shift in the groups' sizes.
 _LEAST_PART_WITHIN = 1 / 2
 
 
@@ -39,12 +40,12 @@ class _Change(NamedTuple):
 
 
 def decide_trend(days: np.ndarray, values: np.ndarray, level: float, since: date | None = None) -> Trend:
-    """Judge how some reviews' values have moved. If they went one way and then back, the verdict is on the way back.
+    """Judge how some reviews' values have moved. If they went one way and then back, the later change is reported.
 
     Args:
         days: The reviews' dates in order, as `datetime64[D]`.
         values: Booleans for a share, or numbers for a mean.
-        level: The greatest chance of a claim if nothing has changed.
+        level: The significance level.
         since: The day on which to look for a step. By default, steps on any day and slopes are looked for.
     """
     series = _Series(days, values)
@@ -54,7 +55,7 @@ def decide_trend(days: np.ndarray, values: np.ndarray, level: float, since: date
         start = int(np.searchsorted(days, days[max(0, cut - max(2 * (end - cut), _LEAST_BASELINE))])) if end else 0
         if min(cut - start, end - cut) < MIN_REVIEWS:
             return TOO_FEW
-        is_clear = series.step_chances(start, np.array([cut]), end)[0] < level / 2
+        is_clear = series.step_p_values(start, np.array([cut]), end)[0] < level / 2
         return series.verdict((start, cut), (cut, end), "step" if is_clear else None)
 
     if not len(cuts := series.cuts(start, end)):
@@ -62,7 +63,7 @@ def decide_trend(days: np.ndarray, values: np.ndarray, level: float, since: date
     if not (change := series.find_change(start, end, level)):
         middle = _nearest(cuts, end / 2)
         return series.verdict((start, middle), (middle, end), None)
-    # An old rise must not hide a late fall, nor an old fall blur what a late rise is measured from.
+    # Move on to the latest reversal, and start its baseline after any earlier change in the other direction.
     while (later := series.find_change(change.cut, end, level)) and later.is_rise != change.is_rise:
         start, change = change.cut, later
     if (earlier := series.find_change(start, change.cut, level)) and earlier.is_rise != change.is_rise:
@@ -94,11 +95,11 @@ class Trends:
     def of_values(self, reviews: np.ndarray, values: np.ndarray, level: float) -> Trend:
         """Judge values that only some reviews have."""
         places = self._places[reviews]
-        order = np.argsort(places)[(places < 0).sum() :]
+        order = np.argsort(places)[(places < 0).sum() :]  # Undated reviews have the place -1, and are skipped.
         return self._decide(places[order], values[order], level)
 
     def of_groups(self, groups: pd.Series, having: np.ndarray, level: float) -> dict[str, Trend]:
-        """Judge the share `having` something within each group that is large enough. They share the level."""
+        """Judge the share `having` something within each group that is large enough. The level is split evenly."""
         marks = np.isin(np.arange(len(groups)), having)
         members = groups.groupby(groups, observed=True).indices
         large = {group: reviews for group, reviews in members.items() if len(reviews) >= 2 * MIN_REVIEWS}
@@ -160,8 +161,8 @@ class _Series:
         slope = self._slope_score(start, end)
         step_level = level * (1 if slope is None else 1 - _SLOPE_PART) / len(tested)
         rises = self._mean(tested, end) > self._mean(start, tested)
-        has_step = (self.step_chances(start, tested, end) < step_level * _part(rises)).any()
-        has_slope = slope is not None and ndtr(-abs(slope)) < level * _SLOPE_PART * _part(slope > 0)
+        has_step = (self.step_p_values(start, tested, end) < step_level * _part_of_level(rises)).any()
+        has_slope = slope is not None and ndtr(-abs(slope)) < level * _SLOPE_PART * _part_of_level(slope > 0)
         if not (has_step or has_slope):
             return None
         gains = self._step_gains(start, cuts, end)
@@ -172,7 +173,7 @@ class _Series:
                 return _Change("slope", cut, slope > 0)
         return _Change("step", cut, bool(self._mean(cut, end) > self._mean(start, cut)))
 
-    def step_chances(self, start: int, cuts: np.ndarray, end: int) -> np.ndarray:
+    def step_p_values(self, start: int, cuts: np.ndarray, end: int) -> np.ndarray:
         """Give the one-sided p-value of a step at each cut."""
         before, after = cuts - start, end - cuts
         if self.is_share:
@@ -193,7 +194,7 @@ class _Series:
             old, new = (share_of(round(side.value * side.reviews), side.reviews) for side in (before, after))
             below = float(np.hypot(new.value - new.low, old.high - old.value))
             above = float(np.hypot(new.high - new.value, old.value - old.low))
-            is_large = is_worth_telling(before.value, after.value)
+            is_large = is_large_difference(before.value, after.value)
         else:
             error = np.sqrt(self._variance(*first) / before.reviews + self._variance(*last) / after.reviews)
             below = above = float(error * stdtrit(min(before.reviews, after.reviews) - 1, 0.975))
@@ -203,7 +204,7 @@ class _Series:
         if shape and is_large:
             is_new = self.is_share and before.value < _NEW_SHARE and after.value > _NEW_RATIO * before.value
             trend = replace(trend, direction="rising" if gap > 0 else "falling", shape=shape, is_new=is_new)
-        return self._worded(trend, before, after)
+        return self._with_text(trend, before, after)
 
     def with_first_stretch(self, trend: Trend, end: int) -> Trend:
         """Add how things stood at first, so that the end of a dip does not read as a rise from the usual level."""
@@ -215,13 +216,15 @@ class _Series:
     def _stretch(self, start: int, end: int) -> Stretch:
         return Stretch(self.days[start].item(), self.days[end - 1].item(), end - start, float(self._mean(start, end)))
 
-    def _worded(self, trend: Trend, before: Stretch, after: Stretch) -> Trend:
-        """Dates that were saved as a month or a year all fall on its first day, which is then not named."""
+    def _with_text(self, trend: Trend, before: Stretch, after: Stretch) -> Trend:
+        """Fill in the trend's `text` and `when`."""
         days = self.days[[0, *self.day_starts]]
-        forms = (
-            form for unit, form in (("Y", "%Y"), ("M", "%b %Y")) if (days == days.astype(f"datetime64[{unit}]")).all()
-        )
-        form = next(forms, None)
+        # Dates that were saved as a month or a year all fall on its first day, which is then not named.
+        form = None
+        if (days == days.astype("datetime64[Y]")).all():
+            form = "%Y"
+        elif (days == days.astype("datetime64[M]")).all():
+            form = "%b %Y"
         origin, until, since, end = (
             day.strftime(form) if form else day_in_words(day)
             for day in (before.first, before.last, after.first, after.last)
@@ -255,7 +258,7 @@ class _Series:
         edges = np.concatenate([[start], self.day_starts[(self.day_starts > start) & (self.day_starts < end)], [end]])
         sizes = np.diff(edges)
         if 3 * sizes.max() > end - start:
-            return None  # So few days show only steps.
+            return None  # With over a third of the reviews on one day, only steps are tested.
         ranks = (edges[:-1] + edges[1:] - start - end) / 2
         return float(ranks @ np.diff(self.sums[edges]) / np.sqrt(self._variance(start, end) * (sizes @ ranks**2)))
 
@@ -275,5 +278,5 @@ def _nearest(cuts: np.ndarray, position: float) -> int:
     return int(cuts[np.abs(cuts - position).argmin()])
 
 
-def _part(is_rise: bool | np.ndarray) -> np.ndarray:
+def _part_of_level(is_rise: bool | np.ndarray) -> np.ndarray:
     return np.where(is_rise, _RISE_PART, 1 - _RISE_PART)

@@ -28,12 +28,11 @@ _ROW_STYLE: dict[str, str | int] = {"bottom": 4, "bottom_color": "#BBBBBB"}
 def write_workbook(report: Report, path: Path) -> None:
     """Write the first screen, the tables behind it, and where those come from."""
     reasons = reasons_table(report).drop(columns=["share_before", "share_recent"])
-    # Without a topics file no reason is new to it, and the column would be taken for what is new in time.
-    reasons = (
-        reasons.rename(columns={"is_new": "not_in_topics_file"})
-        if reasons.is_new.any()
-        else reasons.drop(columns="is_new")
-    )
+    # Readers would take "is new" to mean recent, but it means missing from the topics file.
+    if reasons.is_new.any():
+        reasons = reasons.rename(columns={"is_new": "not_in_topics_file"})
+    else:
+        reasons = reasons.drop(columns="is_new")
     tables = {"Reasons": reasons, "Topics": topics_table(report)}
     if report.comparisons:
         tables |= {
@@ -60,8 +59,8 @@ def write_workbook(report: Report, path: Path) -> None:
                 _add_table(book, title, table.head(MAX_SHEET_ROWS), report)
 
 
-def is_reports(path: Path) -> bool:
-    """Whether a workbook is one that a report wrote. A user's own often has the name of their page."""
+def is_report_workbook(path: Path) -> bool:
+    """Whether a workbook is one that a report wrote. A user's own workbook often has the same name as the page."""
     with suppress(OSError, KeyError, zipfile.BadZipFile), zipfile.ZipFile(path) as book:
         return f'name="{_FIRST_SHEET}"'.encode() in book.read("xl/workbook.xml")
     return False
@@ -74,7 +73,7 @@ class _FirstSheet:
         self._report, self._book, self._row = report, sheets.book, 0
         self._sheet = self._book.add_worksheet(_FIRST_SHEET)
         self._widths = {"name": 42, "Reviews": 9, f"Share of {len(report.reviews):,}": 10}
-        if report.rating and report.rating.ranks:
+        if report.rating and report.rating.tracks_text:
             self._widths[f"Effect on {report.rating.column}"] = 23
         if report.timeline:
             self._widths["Trend"] = 36
@@ -112,7 +111,7 @@ class _FirstSheet:
     def _cells(self, reason: Reason) -> list[str | float]:
         name = f"{reason.name} (not in your topics file)" if reason.is_new else reason.name
         cells: list[str | float] = [name, reason.reviews, reason.share.value]
-        if (rating := self._report.rating) and rating.ranks:
+        if (rating := self._report.rating) and rating.tracks_text:
             cells.append(effect_in_words(reason.effect, rating) if reason.effect else "Too few to tell")
         if trend := reason.trend:
             cells.append(trend.text if trend.is_clear else trend.direction.capitalize())
@@ -127,7 +126,7 @@ class _FirstSheet:
         self._row += 1
 
     def _write_row(self, cells: Sequence[str | float], style: Mapping[str, str | int]) -> None:
-        """The last cell reaches to the last column."""
+        """Write a row. If it is short, its last cell is merged across the remaining columns."""
         widths, last = list(self._widths.values()), len(cells) - 1
         sizes = zip(cells, [*widths[:last], sum(widths[last:])], strict=True)
         # LibreOffice may not grow a row to its wrapped text, so we state its height.

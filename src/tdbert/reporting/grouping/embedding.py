@@ -33,7 +33,7 @@ from tdbert.runtime.onnx.encoder import Int8Encoder, gains_from_int8, int8_folde
 from tdbert.runtime.pinned import PINS_FILE, pinned_encoders
 from tdbert.runtime.threads import run_batches, run_int8_batches
 
-from .own_names import pattern_of
+from .business_names import pattern_of
 from .vector_cache import cached_array
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -53,10 +53,10 @@ def encoder_for(texts: Sequence[str]) -> str:
 
 
 class Embeddings(NamedTuple):
-    """What the encoder makes of each text, in float16.
+    """The encoder's outputs for each text, in float16.
 
     Attributes:
-        vectors: Shape `[texts, width]`, at length 1.
+        vectors: Shape `[texts, width]`, L2-normalised.
         makes_point: The probability that it says something that could be acted on, unlike a verdict or a fragment.
         is_headline: The probability that it is short, whole and general enough to name its point.
     """
@@ -69,10 +69,10 @@ class Embeddings(NamedTuple):
 class Embedder:
     """A sentence encoder, which runs on the CPU and ignores letter case.
 
-    A default encoder runs in int8 if `precision` is "auto" or "int8". Otherwise it runs in float32, as any other does.
+    A default encoder runs in int8 if `precision` is "auto" or "int8". In all other cases, encoders run in float32.
     """
 
-    unread_names: Sequence[str] = ()  # These are left out of any longer text.
+    ignored_names: Sequence[str] = ()  # Removed from each text before it is embedded, unless nothing would remain.
 
     def __init__(self, name: PathLike, precision: str = "auto") -> None:
         try:
@@ -83,7 +83,7 @@ class Embedder:
                 f"encoder's folder with {option('topic_model')}, or pass {option('topics', 'none')}."
             ) from error
         self._width = model.config.hidden_size
-        self._origin = torch.zeros(self._width)
+        self._mean_vector = torch.zeros(self._width)
         self._remembered = pd.Index([], dtype=object), np.zeros((0, self._width + 2), np.float16)
         # Without an adapter, every statement is taken to make a point, and to be a headline.
         heads = {"topics": torch.eye(self._width), "scores.weight": torch.zeros(2, self._width)}
@@ -91,21 +91,21 @@ class Embedder:
         weights = merge_adapter(model.state_dict() | heads, load_file(adapter) if adapter else {})
         self._heads = {name: weights.pop(name) for name in heads}
         model.eval().load_state_dict(weights, assign=True)
-        # All that the vectors depend on, besides their texts.
+        # The cache key: all that the vectors depend on, besides their texts.
         self._identity = [digest_model(model, self._tokenizer), *map(_as_hex, self._heads.values())]
         self._model: Any = model
         self.precision = "fp32"
         if adapter and precision in ("auto", "int8") and gains_from_int8(model.config):
             self._switch_to_int8()
         if not adapter:
-            # Some encoders give any two texts a cosine of 0.8. What unrelated texts share is taken away.
+            # Some encoders give any two texts a cosine of 0.8. So centre the vectors on the mean of random texts.
             tokens = np.random.default_rng(0).integers(len(self._tokenizer), size=(_BATCH, 4))
             unrelated = self._encode(self._tokenizer.batch_decode(tokens.tolist(), skip_special_tokens=True))
-            self._origin = torch.from_numpy(unrelated[:, :-2]).float().mean(0)
+            self._mean_vector = torch.from_numpy(unrelated[:, :-2]).float().mean(0)
 
     def __call__(self, texts: Sequence[str]) -> Embeddings:
         """Embed a few texts, such as names. Those that `remember` was given are looked up."""
-        (known, table), texts = self._remembered, self._as_read(texts)
+        (known, table), texts = self._remembered, self._normalise_texts(texts)
         places = known.get_indexer(texts)
         rows = np.empty((len(texts), self._width + 2), np.float16)
         rows[places >= 0] = table[places[places >= 0]]
@@ -113,21 +113,21 @@ class Embedder:
         return _split(rows)
 
     def remember(self, texts: Sequence[str]) -> tuple[np.ndarray, Embeddings]:
-        """Embed each different text once, or read that from the cache. Give each text's row, and the rows."""
-        rows, different = pd.factorize(np.array(self._as_read(texts), object), sort=True)
-        table = cached_array([*self._identity, *different], lambda: self._encode(different.tolist()))
-        self._remembered = pd.Index(different, dtype=object), table
+        """Embed each distinct text once, or read that from the cache. Give each text's row, and the rows."""
+        rows, distinct = pd.factorize(np.array(self._normalise_texts(texts), object), sort=True)
+        table = cached_array([*self._identity, *distinct], lambda: self._encode(distinct.tolist()))
+        self._remembered = pd.Index(distinct, dtype=object), table
         return rows, _split(table)
 
-    def _as_read(self, texts: Sequence[str]) -> list[str]:
+    def _normalise_texts(self, texts: Sequence[str]) -> list[str]:
         lowered = [text.lower() for text in texts]
-        if not self.unread_names:
+        if not self.ignored_names:
             return lowered
-        names = pattern_of(self.unread_names)
+        names = pattern_of(self.ignored_names)
         return [" ".join(names.sub("", text).split()) or text for text in lowered]
 
     def for_topics(self, vectors: np.ndarray) -> np.ndarray:
-        """Map vectors to where those with the same subject are near, whether they praise it or complain."""
+        """Project vectors into a space where statements on one subject are close, whether they praise or complain."""
         return normalize(torch.from_numpy(vectors).float() @ self._heads["topics"]).numpy()
 
     def _switch_to_int8(self) -> None:
@@ -136,7 +136,7 @@ class Embedder:
         try:
             make_once(folder, f"{self.name} in int8", write)
         except OSError as error:
-            logger.warning(f"Doing without int8, which is faster: {error}")
+            logger.warning(f"Using float32, because the faster int8 encoder could not be saved: {error}")
             return
         self._model, self.precision = Int8Encoder(self._model, folder), "int8"
         self._identity.append(checksum(self._model.layers.file))
@@ -165,7 +165,7 @@ class Embedder:
         mask = pad_rows([[1] * len(ids) for ids in token_ids], 0)
         with nullcontext() if self.precision == "int8" else fast_linear_layers(self._model):
             states = self._model(input_ids=input_ids, attention_mask=mask).last_hidden_state
-        vectors = normalize(normalize((states * mask[..., None]).sum(1)) - self._origin)
+        vectors = normalize(normalize((states * mask[..., None]).sum(1)) - self._mean_vector)
         scores = linear(states[:, 0], self._heads["scores.weight"], self._heads["scores.bias"]).sigmoid()
         return torch.hstack([vectors, scores]).numpy()
 

@@ -1,4 +1,4 @@
-"""The way in: from a table of opinions to their reasons and topics."""
+"""The entry point of grouping: from a table of opinions to their reasons and topics."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ..spellings import fold
+from .business_names import find_business_names
 from .embedding import Embedder, Embeddings
-from .own_names import find_own_names
 from .reasons import Statements, match_reasons
 from .topic_words import topics_by_words, with_name_as_word
 from .topics import find_topics, nearest_topics
@@ -17,7 +17,7 @@ from .topics_file import OTHER, ListedReason, Topic
 
 KINDS = ("problem", "request", "praise")
 _ADDRESSEES = re.compile(r"^(?:\.?@\w+[,:]? )+")  # A post starts with the handles that it is sent to.
-_FEW_REVIEWS = 200  # In a file of fewer, two reviews make a reason. Otherwise it takes three.
+_FEW_REVIEWS = 200  # A reason needs two reviews in a file with fewer than this, and otherwise three.
 
 
 class Grouping(NamedTuple):
@@ -50,9 +50,9 @@ def group_opinions(
         language: The language in which the user's words are matched in any inflection, or "none".
     """
     is_verdict = opinions.kind.isin(["verdict"])
-    own_names = find_own_names(opinions.target, is_verdict)
-    # A brand draws all that names it into one reason. A common noun does not, and may be a user's topic.
-    embed.unread_names = [name for name in own_names if name[0].isupper()]
+    business_names = find_business_names(opinions.target, is_verdict)
+    # Statements that name a brand would all cluster together. Common nouns do no such harm, and may be a user's topic.
+    embed.ignored_names = [name for name in business_names if name[0].isupper()]
     table, embeddings = _embed(opinions, embed)
     verdict_rows = table.row[is_verdict.to_numpy()].to_numpy()
     listed = [reason for topic in topics or () for reason in topic.reasons]
@@ -67,17 +67,17 @@ def group_opinions(
         reasons += matches.reasons
 
     if topics is None:
-        members = table[["reason"]].assign(target=table.target.mask(table.target.isin(own_names)))
+        members = table[["reason"]].assign(target=table.target.mask(table.target.isin(business_names)))
         topics = find_topics(reasons, members[members.reason >= 0], embed)
     topics = [with_name_as_word(topic) for topic in topics]
     if not any(fold(topic.name) == fold(OTHER) for topic in topics):
         topics.append(Topic(OTHER))
     by_words = topics_by_words(opinions, topics, language)
-    alone = np.where(by_words >= 0, by_words, nearest_topics(table, embeddings.vectors, topics, embed))
-    topics = _with_reasons(topics, reasons, table.reason, alone)
+    opinion_topics = np.where(by_words >= 0, by_words, nearest_topics(table, embeddings.vectors, topics, embed))
+    topics = _with_reasons(topics, reasons, table.reason, opinion_topics)
 
-    # The user's words decide an opinion's topic. Failing them its reason does, and failing that what it is nearest.
-    lines = _lines(reasons, topics, listed)
+    # An opinion's topic comes from the user's words, or else from its reason, or else from its embedding.
+    lines = _reasons_table(reasons, topics, listed)
     counted = lines.reindex(table.reason)
     numbers = counted.topic.cat.codes.to_numpy()
     nearest = nearest_topics(table, embeddings.vectors, topics, embed)
@@ -108,18 +108,18 @@ def _embed(opinions: pd.DataFrame, embed: Embedder) -> tuple[pd.DataFrame, Embed
 
 
 def _with_reasons(
-    topics: list[Topic], reasons: list[ListedReason], numbers: pd.Series, alone: np.ndarray
+    topics: list[Topic], reasons: list[ListedReason], numbers: pd.Series, opinion_topics: np.ndarray
 ) -> list[Topic]:
-    """Put each reason that no topic lists under the one that most of its opinions would go to alone."""
+    """Put each reason that no topic lists under the commonest of its opinions' topics."""
     placed, topics = {reason for topic in topics for reason in topic.reasons}, list(topics)
     for number, reason in enumerate(reasons):
         if reason not in placed:
-            at = np.bincount(alone[numbers == number]).argmax()
+            at = np.bincount(opinion_topics[numbers == number]).argmax()
             topics[at] = topics[at]._replace(reasons=(*topics[at].reasons, reason))
     return topics
 
 
-def _lines(reasons: list[ListedReason], topics: list[Topic], listed: list[ListedReason]) -> pd.DataFrame:
+def _reasons_table(reasons: list[ListedReason], topics: list[Topic], listed: list[ListedReason]) -> pd.DataFrame:
     """Give `name`, `kind`, `topic` and `is_new` by index in `reasons`, without those that the user ignores."""
     topic_of = {reason: topic.name for topic in topics for reason in topic.reasons}
     known = {fold(reason.name): reason.name for reason in reversed(listed) if not reason.is_ignored}

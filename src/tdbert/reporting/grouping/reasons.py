@@ -19,12 +19,14 @@ from .embedding import Embedder, Embeddings
 from .topics_file import MAX_REASONS, ListedReason
 
 MAX_CLUSTERED, MAX_FOUND, EXAMPLES = 5000, 100, 8
-# Cosines: the mean between two clusters that are joined, from a statement to its reason's centre, and between two
-# centres that stand for the same point.
-_JOIN, _FIT, _SAME = 0.35, 0.5, 0.7
-# Probabilities of making a point: for a statement to shape a reason, to be counted under one, and the mean in a
-# reason that is not vague.
-_MAKES_POINT, _MAY_MAKE_POINT, _IS_CONCRETE = 0.75, 0.3, 0.88
+# Thresholds on cosine similarity.
+_LINKAGE_COSINE = 0.35  # The mean between two clusters, to join them.
+_MEMBER_COSINE = 0.5  # From a statement to a reason's centre, to count under it.
+_SAME_POINT_COSINE = 0.7  # Between two centres, to be one reason.
+# Thresholds on `Embeddings.makes_point`.
+_MAKES_POINT = 0.75  # For a statement to be clustered.
+_MAY_MAKE_POINT = 0.3  # For a statement to count under a reason.
+_IS_CONCRETE = 0.88  # A reason with a lower mean is vague.
 _VERDICTS_PER_MEMBER = 0.3
 _HEADLINE_WEIGHT, _RARITY_WEIGHT, _LONG_NAME, _LONG_EXAMPLE = 0.15, 0.03, 45, 80
 CHUNK, _ROWS = 10_000, 256
@@ -46,7 +48,7 @@ class Statements(NamedTuple):
 
 
 class Matches(NamedTuple):
-    """Reasons and, for each statement, its index in them or -1, and how well it says that one."""
+    """Reasons and, for each statement, the index of its reason (or -1) and its similarity to that reason."""
 
     reasons: list[ListedReason]
     nearest: np.ndarray
@@ -59,10 +61,10 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def cluster(vectors: np.ndarray, cosine: float) -> np.ndarray:
-    """Number the clusters of average linkage, which joins two while their members' mean cosine is this or more."""
+    """Give each vector's cluster, by average linkage. Two clusters join if their mean cosine is at least `cosine`."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), int)
-    # Each vector's cosines with all later ones. A product for each vector alone would take several times as long.
+    # SciPy's condensed distance matrix. Computing it in blocks is several times as fast as row by row.
     blocks = (vectors[first : first + _ROWS] @ vectors[first:].T for first in range(0, len(vectors), _ROWS))
     distances = (1 - np.concatenate([row[at + 1 :] for block in blocks for at, row in enumerate(block)])).clip(0)
     return fcluster(linkage(distances, "average"), 1 - cosine, "distance") - 1
@@ -81,7 +83,7 @@ def nearest_centres(vectors: np.ndarray, rows: np.ndarray, centres: np.ndarray) 
     nearest = np.full(len(rows), -1)
     for first in range(0, len(rows) if len(centres) else 0, CHUNK):
         cosines = vectors[rows[first : first + CHUNK]].astype(np.float32) @ centres.T
-        nearest[first : first + CHUNK] = np.where(cosines.max(1) >= _FIT, cosines.argmax(1), -1)
+        nearest[first : first + CHUNK] = np.where(cosines.max(1) >= _MEMBER_COSINE, cosines.argmax(1), -1)
     return nearest[places]
 
 
@@ -98,7 +100,7 @@ def match_reasons(statements: Statements, kind: str, listed: list[ListedReason],
     """
     table, known = statements.table, [reason for reason in listed if reason.kind == kind]
     found = find_reasons(statements, kind, centres_of(known, embed), {fold(reason.name) for reason in listed})
-    found = found[: max(MAX_REASONS - len(listed), 0)]  # The file that is written must be one that can be read.
+    found = found[: max(MAX_REASONS - len(listed), 0)]  # `read_topics` refuses a file with more.
     are_worth_naming = _are_worth_naming(statements, centres_of([*known, *found], embed))
     reasons = [*known, *compress(found, are_worth_naming[len(known) :])]
     centres = centres_of(reasons, embed)
@@ -122,7 +124,7 @@ def _are_worth_naming(statements: Statements, centres: np.ndarray) -> np.ndarray
 
 
 def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: set[str]) -> list[ListedReason]:
-    """Find the reasons that lie at none of the `known` centres, the largest first, under names not yet `taken`."""
+    """Find the reasons that match none of the `known` centres, the largest first, under names not yet `taken`."""
     table, embeddings, least_reviews, _ = statements
     sample = table[embeddings.makes_point[table.row] >= _MAKES_POINT].drop_duplicates(["review", "row"])
     sample = sample.sort_values("row", kind="stable")  # So that the order of the reviews changes nothing.
@@ -138,11 +140,13 @@ def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: se
     def centres(groups: list[np.ndarray]) -> np.ndarray:
         return unit(np.array([vectors[rows].mean(0) for rows in groups]).reshape(-1, vectors.shape[1]))
 
-    # Linkage leaves one point in pieces where its wordings vary much, but the pieces have nearly the same centre.
-    pieces = large(cluster(vectors, _JOIN))
+    # A point with varied wording splits into several clusters with nearly the same centre, so cluster the centres too.
+    pieces = large(cluster(vectors, _LINKAGE_COSINE))
     groups = [
         np.concatenate([pieces[at] for at in joined])
-        for joined in pd.Series(range(len(pieces))).groupby(cluster(centres(pieces), _SAME)).indices.values()
+        for joined in pd.Series(range(len(pieces)))
+        .groupby(cluster(centres(pieces), _SAME_POINT_COSINE))
+        .indices.values()
     ]
     groups = large(assign(statements._replace(table=sample), centres(groups)))[:MAX_FOUND]
 
@@ -150,13 +154,14 @@ def find_reasons(statements: Statements, kind: str, known: np.ndarray, taken: se
     for rows, centre in zip(groups, centres(groups), strict=True):
         texts, is_headline = sample.text.iloc[rows].tolist(), embeddings.is_headline[sample.row.iloc[rows]]
         merits = vectors[rows] @ centre + _HEADLINE_WEIGHT * np.log(is_headline.astype(float).clip(1e-3))
-        if (known @ centre).max(initial=0) < _SAME and (name := _name(texts, merits, taken)):
+        if (known @ centre).max(initial=0) < _SAME_POINT_COSINE and (name := _name(texts, merits, taken)):
             taken.add(fold(name))
             found.append(ListedReason(name, kind, _examples(texts, vectors[rows], centre)))
     return found
 
 
 def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
+    """Name a reason by its best statement that is not `taken`, penalising long ones and rare words."""
     excess = np.array([max(len(text) / _LONG_NAME - 1, 0) for text in texts])
     for at in np.argsort(0.2 * excess + _RARITY_WEIGHT * _rarities(texts) - merits, kind="stable"):
         text = texts[at].strip(" .,;:!-–—…。、！")
@@ -169,8 +174,8 @@ def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
 def _rarities(texts: list[str]) -> np.ndarray:
     """Give how rare each text's rarest word is among them all. A name must not claim a detail that few of them have."""
     stems = [{word[:4] for word in re.findall(r"\w{3,}", text.lower())} for text in texts]
-    counts = Counter(stem for own in stems for stem in own)
-    return np.log([len(texts) / min(map(counts.__getitem__, own), default=1) for own in stems])
+    counts = Counter(stem for text_stems in stems for stem in text_stems)
+    return np.log([len(texts) / min((counts[stem] for stem in text_stems), default=1) for text_stems in stems])
 
 
 def _examples(texts: list[str], vectors: np.ndarray, centre: np.ndarray) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+(?:'\w+)?")
 
 
 def with_name_as_word(topic: Topic) -> Topic:
-    """The name of a topic that lists no reasons is one of its words. A name that was found for reasons is a label."""
+    """Add a topic's name to its words, unless it lists reasons: then the name may be only an automatic label."""
     is_word = can_be_written(topic.name) and fold(topic.name) not in map(fold, (OTHER, OVERALL, *topic.words))
     return topic._replace(words=(topic.name, *topic.words)) if is_word and not topic.reasons else topic
 
@@ -23,8 +23,8 @@ def with_name_as_word(topic: Topic) -> Topic:
 def topics_by_words(opinions: pd.DataFrame, topics: Sequence[Topic], language: str) -> np.ndarray:
     """Give the number of the topic whose word each opinion has, or -1.
 
-    The target decides, as it was written and then by its merged name. Failing that, the opinion's own words do or, if
-    it names no target, its statement.
+    The first match wins, searching in this order: the target as written, its merged name, the opinion's words, and
+    the statement if there is no target.
     """
     import simplemma  # Only this command needs it.
 
@@ -53,6 +53,6 @@ def topics_by_words(opinions: pd.DataFrame, topics: Sequence[Topic], language: s
     found = np.full(len(opinions), -1)
     for _, texts in places.items():
         undecided = (found < 0) & texts.notna().to_numpy()
-        codes, different = pd.factorize(texts[undecided])
-        found[undecided] = np.array([-1 if at is None else at for at in map(topic_of, different)], int)[codes]
+        codes, distinct = pd.factorize(texts[undecided])
+        found[undecided] = np.array([-1 if at is None else at for at in map(topic_of, distinct)], int)[codes]
     return found

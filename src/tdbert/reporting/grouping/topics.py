@@ -11,9 +11,10 @@ from .reasons import CHUNK, centres_of, cluster, unit
 from .topics_file import OTHER, OVERALL, ListedReason, Topic, can_be_written
 
 MAX_FOUND_TOPICS = 18  # Beside "Overall" and "Other".
-# Cosines: the mean between two groups of reasons that are one topic, the least from an opinion to its topic, and the
-# least from "Overall" to a name for the whole thing.
-_JOIN, _FIT, _WHOLE = 0.45, 0.15, 0.3
+# Thresholds on cosine similarity.
+_LINKAGE_COSINE = 0.45  # The mean between two groups of reasons, to join them.
+_MEMBER_COSINE = 0.15  # From an opinion to a topic, to count under it.
+_OVERALL_COSINE = 0.3  # From a topic's name to "Overall", for it to stand for the whole product.
 _TARGET_WEIGHT, _COUNT_WEIGHT = 0.33, 0.05
 _LONGEST_NAME, _LONGEST_ACRONYM, _CANDIDATES = 30, 4, 30
 
@@ -28,7 +29,7 @@ def find_topics(reasons: Sequence[ListedReason], members: pd.DataFrame, embed: E
     """
     centres = embed.for_topics(centres_of(reasons, embed))
     sizes = np.bincount(members.reason, minlength=len(reasons))
-    groups = pd.Series(sizes).groupby(cluster(centres, _JOIN)).indices.values()
+    groups = pd.Series(sizes).groupby(cluster(centres, _LINKAGE_COSINE)).indices.values()
     found: dict[str, Topic] = {}
     for rows in sorted(groups, key=lambda rows: -sizes[rows].sum()):
         if len(found) == MAX_FOUND_TOPICS:
@@ -41,7 +42,7 @@ def find_topics(reasons: Sequence[ListedReason], members: pd.DataFrame, embed: E
 
 
 def _name(targets: pd.Series, centre: np.ndarray, embed: Embedder) -> str | None:
-    """The commonest target may be the whole thing, as "app" is, so what it means counts for more."""
+    """Choose a target as the name, mainly by similarity: the commonest is often the whole product, such as "app"."""
     counts = targets.dropna().astype(str).value_counts().sort_index().sort_values(ascending=False, kind="stable")
     names = [name for name in counts.index if 0 < len(name) <= _LONGEST_NAME and can_be_written(name)]
     names = [name for name in names if fold(name) not in (fold(OTHER), fold(OVERALL))][:_CANDIDATES]
@@ -63,30 +64,30 @@ def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence
         embed: The sentence encoder.
     """
     other = [fold(topic.name) for topic in topics].index(fold(OTHER))
-    hints = [embed([topic.name, *topic.words]).vectors for topic in topics]
+    anchors = [embed([topic.name, *topic.words]).vectors for topic in topics]
     for at, topic in enumerate(topics):
-        if not topic.words:  # Beside the user's words, a misplaced reason would only draw its like after it.
-            hints[at] = np.vstack([hints[at], centres_of(topic.reasons, embed)])
+        if not topic.words:  # The user's words are enough, and a misplaced reason would attract similar opinions.
+            anchors[at] = np.vstack([anchors[at], centres_of(topic.reasons, embed)])
     # A topic for the whole thing, such as "hotel", takes the verdicts, and what fits no other.
     overall = embed([OVERALL]).vectors
     to_overall = embed.for_topics(embed([topic.name for topic in topics]).vectors) @ embed.for_topics(overall)[0]
     to_overall[other] = -1
     leftover = other
-    if to_overall.max() >= _WHOLE:
+    if to_overall.max() >= _OVERALL_COSINE:
         whole = to_overall.argmax()
-        hints[whole] = np.vstack([hints[whole], overall])
+        anchors[whole] = np.vstack([anchors[whole], overall])
         leftover = other if fold(topics[whole].name) == fold(OVERALL) else whole
-    firsts, all_hints = np.cumsum([0, *map(len, hints)])[:-1], embed.for_topics(np.vstack(hints))
+    firsts, all_anchors = np.cumsum([0, *map(len, anchors)])[:-1], embed.for_topics(np.vstack(anchors))
 
     def cosines(rows: np.ndarray) -> np.ndarray:
-        different, places = np.unique(rows, return_inverse=True)
-        return np.maximum.reduceat(embed.for_topics(vectors[different]) @ all_hints.T, firsts, axis=1)[places]
+        distinct, places = np.unique(rows, return_inverse=True)
+        return np.maximum.reduceat(embed.for_topics(vectors[distinct]) @ all_anchors.T, firsts, axis=1)[places]
 
     pairs, places = np.unique(opinions[["row", "target_row"]].to_numpy(), axis=0, return_inverse=True)
     nearest = np.empty(len(pairs), int)
     for first in range(0, len(pairs), CHUNK):
         statements, targets = pairs[first : first + CHUNK].T
         scores = (1 - _TARGET_WEIGHT) * cosines(statements) + _TARGET_WEIGHT * cosines(targets)
-        scores[:, other] = _FIT
+        scores[:, other] = _MEMBER_COSINE
         nearest[first : first + CHUNK] = scores.argmax(1)
     return np.where(nearest == other, leftover, nearest)[places.reshape(-1)]

@@ -137,7 +137,7 @@ def write_topics(topics: Iterable[Topic], path: Path) -> None:
 
 
 def was_edited(path: Path) -> bool:
-    """Whether there is such a file that is not as `write_topics` left it."""
+    """Whether the file exists, and differs from what `write_topics` wrote."""
     if not path.is_file():
         return False
     text, mark, rest = path.read_bytes().rpartition(_STAMP.encode())
@@ -197,7 +197,7 @@ def _typed_topics(lines: list[tuple[int, str]], has_reasons: bool, log: ReadingL
                 raise ValueError(f"{log.where(number)}: the reason's name is missing. {_REASON_FORM}")
             topics[-1][2].append(ListedReason(name, match[2].lower(), tuple(filter(None, examples)), bool(match[1])))
         elif match or (has_reasons and _indent(line) > _indent(lines[0][1])):
-            raise ValueError(f"{log.where(number)}: {quote(line.strip())} is no reason of a topic. {_REASON_FORM}")
+            raise ValueError(f"{log.where(number)}: {quote(line.strip())} cannot be read as a reason. {_REASON_FORM}")
         else:
             topics.append((number, _typed_topic(line.strip(), log.where(number)), []))
     return [(number, topic._replace(reasons=tuple(reasons))) for number, topic, reasons in topics]

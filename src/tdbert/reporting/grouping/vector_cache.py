@@ -34,7 +34,7 @@ def cached_array(key: Iterable[str], compute: Callable[[], np.ndarray]) -> np.nd
 
 
 def _store(array: np.ndarray, folder: Path, stem: str) -> None:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Vectors tell something of their texts.
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Private, since embeddings can leak their texts.
     with replacing(folder / f"{stem}.npy") as draft:
         np.save(draft, array)
         name = f"{stem}-{checksum(draft)}.npy"

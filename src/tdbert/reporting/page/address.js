@@ -1,4 +1,4 @@
-// What the reader has chosen. It is kept in the address alone, so that it can be sent, reloaded and gone back to.
+// What the reader has chosen. It is kept only in the URL's fragment, so that links, reloading and Back work.
 //
 // "search" and "by COLUMN" are for the whole page. With "open", all other keys are the selection in the dialog.
 "use strict";
@@ -25,7 +25,7 @@ function openSelection() {
   return view.open && isKnown && (subject !== "reason" || REASONS.has(selection.reason)) ? selection : null;
 }
 
-/** Show another view. With `replaces`, Back skips the view as it was. */
+/** Show another view. With `replaces`, it takes the current view's place in the history. */
 function go(view, replaces = false) {
   if (addressOf(view) === addressOf(currentView())) return;
   try {

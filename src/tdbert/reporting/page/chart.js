@@ -2,7 +2,7 @@
 "use strict";
 
 const CHARTED_PERIODS = 120;
-// Of more periods, only the first and the last are named under the chart.
+// With more periods than this, only the first and the last are labelled.
 const NAMED_PERIODS = 4;
 // A period with fewer reviews is drawn pale, and does not set the scale.
 const FEW_REVIEWS = 20;

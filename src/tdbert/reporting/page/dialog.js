@@ -33,7 +33,7 @@ function summaryOf(selection) {
   const lines = [
     share,
     effect && ["Effect on rating: ", el("b", {}, effect.value), " ", small(`(${effect.interval})`)],
-    trend && [trend.isClear && trendBadge(trend, goodWayOf({ kind })), ` ${trend.text}.`],
+    trend && [trend.isClear && trendBadge(trend, goodDirectionOf({ kind })), ` ${trend.text}.`],
   ];
   return el("div", { className: "summary" }, lines.filter(Boolean).map((line) => el("p", {}, line)));
 }
@@ -87,14 +87,16 @@ function setUpDialog() {
   const dialog = byId("dialog");
   const close = () => go(pageView());
   byId("close").onclick = close;
-  dialog.onclose = () => dialog.open || close();
-  // Only a click of its own on the backdrop closes: not the end of a selection, nor the second half of a double click.
+  dialog.onclose = () => {
+    if (!dialog.open) close();
+  };
+  // A click on the backdrop closes the dialog, unless it ends a text selection or is the second of a double click.
   let pressed;
   dialog.onpointerdown = (event) => (pressed = event.target);
   dialog.onclick = ({ target, detail }) => {
     if (target === dialog && pressed === dialog && detail < 2) close();
   };
-  // Nor does that second half press what has just opened under it.
+  // A double click on a count must not also press whatever the first click opened under the pointer.
   const ignoreSecondClick = (event) => {
     if (event.detail < 2) return;
     event.stopPropagation();

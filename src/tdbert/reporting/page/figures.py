@@ -1,4 +1,4 @@
-"""What the report has worked out, for the page's scripts. They count reviews, but estimate and test nothing."""
+"""The report's estimates and test results as JSON for the page, whose scripts only count reviews."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -61,6 +61,7 @@ def _target(row: Mapping[str, str]) -> Json:
 
 
 def _interval(low: float, high: float) -> str:
+    # Rounded, or floating-point error would show a bound of zero as "<0.1%".
     return f"{percent(round(low, 6))} to {percent(high)}"
 
 
@@ -74,7 +75,7 @@ def _rating(rating: Rating) -> Json:
         "column": rating.column,
         "isShare": rating.is_share,
         "direction": rating.direction,
-        "ranks": rating.ranks,
+        "tracksText": rating.tracks_text,
         "trend": _trend(rating.trend),
     }
 

@@ -1,4 +1,4 @@
-// Makes the page show what its address says, and its controls change the address.
+// Draws the view that the URL describes. The controls only change the URL.
 "use strict";
 
 const TYPING_PAUSE = 250;
@@ -16,7 +16,9 @@ function drawView() {
   const scope = chosenGroups();
   const words = currentView().search?.trim() ?? "";
   for (const [column, select] of groupMenus) select.value = scope[`in ${column}`] ?? "";
-  redraw("search box", words, () => byId("search").value.trim() === words || (byId("search").value = words));
+  redraw("search box", words, () => {
+    if (byId("search").value.trim() !== words) byId("search").value = words;
+  });
   redraw("opening", [scope, words], () => drawOpening(scope));
   byId("results").hidden = !words;
   byId("sections").hidden = Boolean(words);
@@ -57,7 +59,7 @@ function setUpControls() {
   byId("controls").hidden = false;
 }
 
-/** Paper has no button for more, so the list of reviews that is being read is printed whole. */
+/** Expand the visible list of reviews before printing, since paper has no "Show more" button. */
 function showAllReviews() {
   const part = byId("dialog").open ? byId("dialog") : byId("results");
   if (!part.hidden) part.querySelector(".review-list > .expandable")?.show(Infinity);

@@ -58,8 +58,8 @@ function risingStrip() {
 function reasonFacts(scope) {
   if (isNarrowed(scope)) return [{ title: "In all reviews", cell: ({ name }) => shareOf({ reason: name }) }];
   return [
-    DATA.rating?.ranks && { title: "Effect on rating", cell: ({ effect }) => effectInWords(effect) },
-    DATA.timeline && { title: "Trend", cell: (reason) => datedTrend(reason.trend, goodWayOf(reason)) },
+    DATA.rating?.tracksText && { title: "Effect on rating", cell: ({ effect }) => effectInWords(effect) },
+    DATA.timeline && { title: "Trend", cell: (reason) => datedTrend(reason.trend, goodDirectionOf(reason)) },
   ].filter(Boolean);
 }
 
@@ -73,7 +73,7 @@ function reasonCard(kind, scope) {
     tag: REASONS.get(name).isUnlisted && "Not in your topics file",
     facts: () => facts.map(({ title, cell }) => el("div", { className: "fact" }, el("span", { className: "label" }, `${title} `), cell(REASONS.get(name)))),
   }));
-  const order = kind === "problem" && names.length > 1 && (DATA.rating?.ranks && !isGroup ? "Ranked by count and cost in rating" : "Commonest first");
+  const order = kind === "problem" && names.length > 1 && (DATA.rating?.tracksText && !isGroup ? "Ranked by count and cost in rating" : "Commonest first");
   return leaderCard({ id: kind, title: DATA.headings[kind], tone: toneOf({ kind }), order, titles: facts.map(({ title }) => title) }, rows, LISTED[kind]);
 }
 

@@ -73,21 +73,21 @@ function effectInWords(effect) {
   return el("span", { className: effect.isClear ? "effect" : "effect unclear" }, el("b", {}, effect.value), " ", small(effect.interval));
 }
 
-/** The verdict on a trend in a word. `goodWay` is 1 if a rise is good news, -1 if it is bad, and 0 if it is neither. */
-function trendBadge(trend, goodWay) {
+/** The verdict on a trend in a word. `goodDirection` is 1 if a rise is good news, -1 if it is bad, and 0 if it is neither. */
+function trendBadge(trend, goodDirection) {
   if (!trend.isClear) return el("small", { title: trend.text }, capitalised(trend.direction));
   const isRising = trend.direction === "rising";
-  const tone = { 1: "good", 0: "", "-1": "bad" }[isRising ? goodWay : -goodWay];
+  const tone = { 1: "good", 0: "", "-1": "bad" }[isRising ? goodDirection : -goodDirection];
   const arrow = el("span", { ariaHidden: "true" }, isRising ? "↑ " : "↓ ");
   return el("span", { className: `badge ${tone}`, title: trend.text }, arrow, trend.isNew ? "New" : capitalised(trend.direction));
 }
 
-function datedTrend(trend, goodWay) {
+function datedTrend(trend, goodDirection) {
   const when = trend.isClear && small(trend.when, trend.mix && ` (mix of ${trend.mix} changed)`);
-  return el("span", { className: "trend" }, trendBadge(trend, goodWay), " ", when);
+  return el("span", { className: "trend" }, trendBadge(trend, goodDirection), " ", when);
 }
 
-const goodWayOf = (reason) => (reason.kind === "praise" ? 1 : -1);
+const goodDirectionOf = (reason) => (reason.kind === "praise" ? 1 : -1);
 const toneOf = (reason) => ({ problem: "bad", request: "wish", praise: "good" })[reason.kind];
 
 /** Build a table from columns with a `title` and a `cell`. On a phone, each row of a wide one becomes a block. */
@@ -124,7 +124,9 @@ function expandable(items, first, draw, step = 100) {
 /** A part that is closed at first, and drawn when it opens. */
 function disclosure(label, draw) {
   const element = el("details", {}, el("summary", {}, label));
-  element.ontoggle = () => element.children.length > 1 || element.append(draw());
+  element.ontoggle = () => {
+    if (element.children.length === 1) element.append(draw());
+  };
   return element;
 }
 
@@ -134,6 +136,6 @@ function menu(label, options, value, onchange) {
   return el("label", {}, el("span", {}, label), select);
 }
 
-function heading(title, scope = {}) {
+function heading(title, scope) {
   return el("h2", {}, title, isNarrowed(scope) && el("span", { className: "scope" }, " · ", named(scopeInWords(scope))));
 }

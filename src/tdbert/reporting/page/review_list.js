@@ -1,4 +1,4 @@
-// The reviews of a selection, whole, with the words for which each is there marked.
+// A selection's reviews in full, with the words that matched highlighted.
 "use strict";
 
 // If the marked words start later than this, they are also quoted above the review, so that they are seen first.

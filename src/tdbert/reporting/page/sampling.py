@@ -8,7 +8,7 @@ import pandas as pd
 from tdbert.reporting.result import Report
 
 MAX_REVIEWS = 20_000
-# Compressed, for a sample. Base64 adds a third, and the columns of 100,000 long reviews about 7 MB.
+# The limit on a sample's compressed texts. Base64 adds a third, and the columns of 100,000 long reviews about 7 MB.
 _SAMPLE_BYTES = 5_000_000
 _PER_REASON, _PER_TARGET, _TARGETS = 20, 3, 500
 
@@ -19,15 +19,15 @@ def choose_reviews(report: Report) -> pd.Index:
     if len(reviews) <= MAX_REVIEWS:
         return reviews.index
     shuffled = pd.Series(np.random.default_rng(0).permutation(len(reviews)))
-    said = opinions[["review", "reason", "target", "target_sentiment"]].sample(frac=1, random_state=0)
-    said = said.join(reviews[[comparison.column for comparison in report.comparisons]], on="review")
-    common = said[said.target.isin(report.targets.target.head(_TARGETS))]
+    candidates = opinions[["review", "reason", "target", "target_sentiment"]].sample(frac=1, random_state=0)
+    candidates = candidates.join(reviews[[comparison.column for comparison in report.comparisons]], on="review")
+    common = candidates[candidates.target.isin(report.targets.target.head(_TARGETS))]
     needed = pd.concat(
         [
             opinions.review[[example for reason in report.reasons for example in reason.examples]],
-            _first(said, ["reason"], _PER_REASON),
+            _first(candidates, ["reason"], _PER_REASON),
             _first(common, ["target", "target_sentiment"], _PER_TARGET),
-            *(_first(said, ["reason", comparison.column], 1) for comparison in report.comparisons),
+            *(_first(candidates, ["reason", comparison.column], 1) for comparison in report.comparisons),
         ]
     )
     chosen = pd.concat([needed.drop_duplicates().head(MAX_REVIEWS // 2), shuffled]).drop_duplicates().head(MAX_REVIEWS)
@@ -36,12 +36,12 @@ def choose_reviews(report: Report) -> pd.Index:
 
 
 def _first(opinions: pd.DataFrame, keys: list[str], count: int) -> pd.Series:
-    """Give `count` reviews for each value of the `keys`: everyone's first, then everyone's second, and so on."""
+    """Give `count` reviews for each value of the `keys`: the first of each, then the second of each, and so on."""
     turns = opinions.dropna(subset=keys).groupby(keys, observed=True).cumcount()
     return opinions.review[turns[turns < count].sort_values(kind="stable").index]
 
 
 def _compressed_sizes(texts: pd.Series) -> np.ndarray:
-    """Give about how many bytes each text adds. The compressor hands them over in bursts."""
+    """Give about how many bytes each text adds. The compressor buffers, so only running totals are meaningful."""
     compressor = zlib.compressobj()
     return np.array([len(compressor.compress(text.encode(errors="replace"))) for text in texts])

@@ -17,9 +17,13 @@ function drawResults(words, scope) {
   const count = countOf(selection);
   const summary = `Found ${plural(count, "review")} and ${plural(reasons.length, "reason")}`;
   const searched = isSample() ? `a sample of ${number(HELD.size)} of the ${number(REVIEWS.all.length)} reviews` : plural(countOf(scope), "review");
+  const goBack = () => {
+    choose("search", "");
+    byId("search").focus();
+  };
   fill(
     byId("results"),
-    el("div", { className: "spread" }, heading(["Search for “", named(words), "”"], scope), button("Back to the report", () => (choose("search", ""), byId("search").focus()))),
+    el("div", { className: "spread" }, heading(["Search for “", named(words), "”"], scope), button("Back to the report", goBack)),
     el("p", { id: "found", className: "note" }, `${summary}, in ${searched}.`, isSample() && ` ${DATA.rest}`),
     el("div", { className: "found" }, names, count > 0 ? reviewList(selection) : el("p", {}, "No review has all these words. Try fewer, or others.")),
   );

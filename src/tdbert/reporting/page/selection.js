@@ -9,6 +9,7 @@
 "use strict";
 
 const SUBJECTS = ["reason", "topic", "target"];
+// Bit flags, so that a review's opinions can be combined with |.
 const [COMPLAINS, LIKES] = [1, 2];
 const FEELINGS = { criticism: COMPLAINS, praise: LIKES, mixed: COMPLAINS | LIKES, neutral: 0 };
 const STANCES = new Map([
@@ -24,7 +25,7 @@ const subjectOf = (selection) => SUBJECTS.find((subject) => subject in selection
 const inGroup = (column, name) => ({ [`in ${column}`]: name });
 const outsideGroup = (column, name) => ({ [`not ${column}`]: name });
 const without = (selection, ...keys) => Object.fromEntries(Object.entries(selection).filter(([key]) => !keys.includes(key)));
-/** The reviews of which a selection is a share: those of the same groups and period. */
+/** The denominator of a selection's share: the reviews of the same groups and period. */
 const baseOf = (selection) => without(selection, ...SUBJECTS, "stance", "words");
 /** A target has a label of its own, which may differ from that of an opinion on it. */
 const sentimentsFor = (subject) => (subject === "target" ? OPINIONS.target_sentiment : OPINIONS.sentiment);
@@ -48,7 +49,7 @@ function scopeTest(selection) {
   return (review) => tests.every((test) => test(review));
 }
 
-/** Give the reviews of some opinions, once each, in which those opinions together take a stance. */
+/** Give the reviews whose `opinions`, taken together, have this stance. The opinions must be sorted by review. */
 function reviewsTaking(stance, opinions, sentiments) {
   const feelingOf = sentiments.names.map((name) => FEELINGS[name]);
   const reviews = [];

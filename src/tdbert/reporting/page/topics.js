@@ -3,7 +3,7 @@
 
 const reasonsUnder = (topic, ...kinds) => reasonNames(...kinds).filter((name) => REASONS.get(name).topic === topic);
 
-/** Links to some counted reasons, as in "Seats are cramped 213 · No legroom 40". */
+/** Links to some counted reasons, each with its count, as in "Seats are cramped 213". */
 function reasonLinks(counted, scope) {
   return counted.map(({ name, count }) => el("li", {}, nameLink({ ...scope, reason: name }), " ", countLink({ ...scope, reason: name }, count)));
 }
@@ -21,7 +21,7 @@ function drawTopics(scope) {
     { title: "Topic, and its main complaints", cell: title, isLong: true },
     { title: "Complaints", cell: (topic) => shareOf(complaints(topic)) },
     { title: "Praise", cell: (topic) => shareOf(likes(topic)) },
-    !isGroup && DATA.rating?.ranks && { title: "Effect of a complaint", cell: ({ effect }) => effectInWords(effect) },
+    !isGroup && DATA.rating?.tracksText && { title: "Effect of a complaint", cell: ({ effect }) => effectInWords(effect) },
     !isGroup && DATA.timeline && { title: "Trend of complaints", cell: ({ trend }) => datedTrend(trend, -1) },
   ];
   const topics = DATA.topics.filter(({ name }) => countOf({ ...scope, topic: name }) > 0);

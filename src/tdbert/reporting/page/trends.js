@@ -11,8 +11,8 @@ function complaintTrend(scope) {
 
 function drawTrends(scope) {
   const isGroup = isNarrowed(scope);
-  const part = (title, trend, goodWay, draw) => {
-    const verdict = trend && el("p", { className: "verdict" }, trend.isClear && trendBadge(trend, goodWay), ` ${trend.text}.`);
+  const part = (title, trend, goodDirection, draw) => {
+    const verdict = trend && el("p", { className: "verdict" }, trend.isClear && trendBadge(trend, goodDirection), ` ${trend.text}.`);
     return el("div", { className: "stack" }, el("h3", {}, title), verdict, draw(trend));
   };
   const charts = [
@@ -30,7 +30,7 @@ function changedReasons() {
   if (!changed.length) return DATA.reasons.length > 0 && note("No problem, request or praise has clearly risen or fallen.");
   const columns = [
     { title: "What has clearly changed", cell: ({ name, kind }) => [nameLink({ reason: name }), " ", small(kind)] },
-    { title: "Trend", isText: true, cell: (reason) => [trendBadge(reason.trend, goodWayOf(reason)), ` ${reason.trend.text}`] },
+    { title: "Trend", isText: true, cell: (reason) => [trendBadge(reason.trend, goodDirectionOf(reason)), ` ${reason.trend.text}`] },
   ];
   return expandable(changed, 8, (shown) => table(columns, shown));
 }

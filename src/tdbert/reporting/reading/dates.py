@@ -23,7 +23,7 @@ _THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{1,4})([-/. ]|[-/.] )(\d{1,2}),?\2(\d
 _TIME = re.compile(r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?")
 _DOTTED_TIME = re.compile(r"(?<=\d{4})(?: at|,)? \d{1,2}\.\d\d(?:\.\d\d)?(?![\d.])(?: ?[ap]m)?", re.IGNORECASE)
 _CJK = str.maketrans("年月년월", "----", "日일")
-# Only beside these are words passed over, or "2 months ago" would be a date.
+# Fuzzy parsing is allowed only for a text with a month's name and a year. Otherwise "2 months ago" would be a date.
 _MONTHS = "|".join(name for names in parser.parserinfo.MONTHS for name in names)
 _MONTH_AND_YEAR = re.compile(rf"\b(?:{_MONTHS})\b[\W\d]{{1,6}}(?:st|nd|rd|th)?\W*(?:19|20)\d\d\b", re.IGNORECASE)
 # As databases write them, with a time that looks like three numbers.
@@ -95,14 +95,17 @@ def _choose_period(days: pd.Series) -> str:
     """Give the shortest period that leaves few enough points, with enough reviews behind each."""
     most = min(_MAX_CHOSEN_PERIODS, max(6, len(days) // _MIN_REVIEWS_PER_PERIOD))
     # Dates that were saved as a month or a year all fall on its first day.
-    shortest = 4 if days.dt.is_year_start.all() else 2 if days.dt.is_month_start.all() else 0
-    fitting = (name for name in list(PERIODS)[shortest:] if days.dt.to_period(PERIODS[name]).nunique() <= most)
+    if days.dt.is_year_start.all():
+        return "year"
+    names = ["month", "quarter", "year"] if days.dt.is_month_start.all() else list(PERIODS)
+    fitting = (name for name in names if days.dt.to_period(PERIODS[name]).nunique() <= most)
     return next(fitting, "year")
 
 
 def _settle_order(
     numbers: Mapping[str, tuple[str, ...]], counts: Mapping[str, int], column: str, given: str | None
 ) -> str:
+    """Choose the order of day, month and year that fits the values. Refuse if none fits, or if two disagree."""
     distinct = {parts: value for value, parts in numbers.items()}
     readings = {order: [_from_parts(parts, order) for parts in distinct] for order in ([given] if given else ORDERS)}
     rows: Counter[tuple[str, ...]] = Counter()
@@ -167,28 +170,31 @@ def _from_parts(parts: tuple[str, ...], order: str) -> date | None:
 
 
 def _from_number(text: str) -> date | None:
-    """Each kind of number has its own count of digits."""
+    """Read a date that is one number. Its count of digits tells its format."""
     digits = re.split("[.,]", text)[0]
     if len(digits) == 5 and int(digits) >= 20_000:  # Excel's count of days, from 1954 on.
         return date(1899, 12, 30) + timedelta(days=int(digits))
     if len(digits) in (10, 13):  # Unix time in seconds or milliseconds, from 2001 on.
         return datetime.fromtimestamp(int(digits[:10]), UTC).date()
-    form = {4: "%Y" * (digits == text), 6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(len(digits))
+    if len(text) == len(digits) == 4:
+        return _parse(text, "%Y")
+    form = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}.get(len(digits))
     return _parse(digits, form) if form else _parse(text, "%m.%Y")
 
 
 @lru_cache(maxsize=100_000)
 def _from_words(text: str) -> date | None:
-    """Read "3 March 2024", also within other words. Read two ways, a missing year or month, or an open order, shows."""
+    """Read "3 March 2024", also within other words."""
+    if len(text) > _MAX_LENGTH:
+        return None
     # To `dateutil`, the 24 of Excel's "Jan-24" is a day.
-    if len(text) > _MAX_LENGTH or (
-        month := _parse(text.replace("Sept-", "Sep-"), "%b-%y", "%b '%y", "%B-%y", "%Y-%m-")
-    ):
-        return None if len(text) > _MAX_LENGTH else month
+    if month := _parse(text.replace("Sept-", "Sep-"), "%b-%y", "%b '%y", "%B-%y", "%Y-%m-"):
+        return month
     with suppress(ValueError, OverflowError, ArithmeticError):
         if quarter := re.fullmatch(r"q([1-4])\W*(\d{4})|(\d{4})\W*q([1-4])", text, re.IGNORECASE):
             return pd.Period(f"{quarter[2] or quarter[3]}Q{quarter[1] or quarter[4]}").start_time.date()
         options: Any = {"ignoretz": True, "fuzzy": bool(_MONTH_AND_YEAR.search(text))}
+        # Parse twice with different defaults. The results differ if the year or month is missing, or the order unclear.
         one = parser.parse(text, default=datetime(2000, 1, 1), **options)
         other = parser.parse(text, default=datetime(2004, 3, 1), dayfirst=not text[:8].isdigit(), **options)
         if one.date() == other.date():

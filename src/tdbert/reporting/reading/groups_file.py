@@ -68,7 +68,7 @@ def _table(table: Table, log: ReadingLog) -> Iterator[tuple[int, str, str]]:
             cells = (row.get(find_column(row, *names) or "") for names in _COLUMNS.values())
             members, name = ("" if is_blank(cell) else str(cell) for cell in cells)
             yield line, members, name
-    except NoTableError:  # It advises flags and formats that only labelled files have.
+    except NoTableError:  # Its message suggests flags and formats that apply only to labelled data.
         raise ValueError(f"{table.name} has no arrows, and no header with `target` and `group`. {_FORM}") from None
 
 

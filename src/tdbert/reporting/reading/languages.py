@@ -29,14 +29,14 @@ def refuse_language() -> OptionError:
     return OptionError("model", "No review is in English, which is all that this model reads.", cure)
 
 
-def identify_languages(texts: pd.Series, finds_strays: bool) -> pd.Series:
+def identify_languages(texts: pd.Series, include_rare: bool) -> pd.Series:
     """Give each text's language. If a sample is all in one, the rest are left missing, which saves most of the time.
 
-    Unless `finds_strays`, a few texts in other languages do not count against the sample.
+    Without `include_rare`, a sample counts as one language even if a few of its texts are in others.
     """
     sample = texts if len(texts) <= _SAMPLE else texts.sample(_SAMPLE, random_state=0)
     languages = sample.map(language_of).astype(object)
-    if len(sample) < len(texts) and (languages.nunique() if finds_strays else len(_common(languages))) > 1:
+    if len(sample) < len(texts) and (languages.nunique() if include_rare else len(_common(languages))) > 1:
         # One at a time: `Series.map` would first copy every text into a Python string.
         return pd.Series([language_of(text) for text in texts], texts.index, object)
     return languages.reindex(texts.index)

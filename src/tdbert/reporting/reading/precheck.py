@@ -1,4 +1,4 @@
-"""A look at a table of reviews before any is predicted, so that a wrong flag is refused without a long wait."""
+"""Checking a table of reviews before prediction, so that a wrong flag is refused without a long wait."""
 
 import random
 from collections import Counter
@@ -22,7 +22,7 @@ _SAMPLE = 2000
 def check_reviews(texts: Texts, request: Request) -> list[str]:
     """Refuse dates and ratings that cannot be read, and give a random sample of the texts."""
     dates, ratings, columns = Counter[str](), Counter[str](), dict[str, object]()
-    sample, seen, lots = list[str](), 0, random.Random(0)
+    sample, seen, rng = list[str](), 0, random.Random(0)
     for item in texts.items():
         columns |= item.cells
         if is_total_row(item.text, item.cells.values()):
@@ -31,10 +31,10 @@ def check_reviews(texts: Texts, request: Request) -> list[str]:
             if name:
                 counts[plain(find_cell(item.cells, name))] += 1
         if not is_no_answer(item.text):
-            seen += 1
+            seen += 1  # Reservoir sampling.
             if len(sample) < _SAMPLE:
                 sample.append(item.text)
-            elif (place := lots.randrange(seen)) < _SAMPLE:
+            elif (place := rng.randrange(seen)) < _SAMPLE:
                 sample[place] = item.text
     if not columns:
         return []  # Predicting says why no row can be read.

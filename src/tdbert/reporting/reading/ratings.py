@@ -23,7 +23,8 @@ _MAX_LISTED = 5
 class RatingColumn(NamedTuple):
     """The rating of each cell that has one, whether they are yes and no, and notes on the other cells.
 
-    The `likely_codes` are still among the ratings, for `find_codes_at_ends` to judge.
+    A code is a value off the scale, such as 99 for "don't know". The `likely_codes` (7, 8 or 9 beside a short scale)
+    are still among the ratings, for `find_codes_at_ends` to judge.
     """
 
     ratings: dict[str, float]
@@ -33,7 +34,7 @@ class RatingColumn(NamedTuple):
 
 
 def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = None) -> RatingColumn:
-    """Read a column from each cell's count of rows. Without `scale`, it is told from the values."""
+    """Read a column from each cell's count of rows. Without `scale`, the scale is inferred from the values."""
     read, ratings, faults = Ratings(), {}, {}
     for cell in sorted(counts, key=lambda cell: -counts[cell]):
         try:
@@ -41,8 +42,9 @@ def read_ratings(counts: Mapping[str, int], column: str, scale: Scale | None = N
                 ratings[cell] = rating
         except ValueError as error:
             faults[cell] = str(error)
-    lost, cause = sum(map(counts.__getitem__, faults)), next(iter(faults.values()), "every rating is empty.")
-    if not ratings or lost > _MAX_UNREADABLE_SHARE * (lost + sum(map(counts.__getitem__, ratings))):
+    lost = sum(counts[cell] for cell in faults)
+    cause = next(iter(faults.values()), "every rating is empty.")
+    if not ratings or lost > _MAX_UNREADABLE_SHARE * (lost + sum(counts[cell] for cell in ratings)):
         cure = f"Or name another with {option('rating_column')}."
         raise OptionError("rating_column", f"In the column {column!r}, {cause}", cure)
     notes = [f"Rows whose rating cannot be read count as unrated: {lost:,}. In one, {cause}"] if lost else []
@@ -72,32 +74,37 @@ def describe_codes(counts: Mapping[float, int], column: str) -> str:
     return f"Values in {column!r} that are off its scale ({listed}{more}) count as unrated: {sum(counts.values()):,}."
 
 
-def find_codes_at_ends(ratings: pd.Series, mood: pd.Series, likely_codes: set[float]) -> list[float]:
+def find_codes_at_ends(ratings: pd.Series, sentiment: pd.Series, likely_codes: set[float]) -> list[float]:
     """Give the lowest or highest values if they are codes, which only the texts can tell.
 
-    The `likely_codes`, and 0 or 6 beside 1 to 5, stay only if their reviews continue the scale. On another scale, a
-    lowest 0 or -1 goes only if its reviews clearly do not. `mood` is each review's praise less its criticism.
+    The `likely_codes`, and 0 or 6 beside 1 to 5, count as codes unless their reviews' net `sentiment` continues the
+    scale's trend. On any other scale, a lowest value of 0 or -1 is a code only if it clearly breaks that trend.
     """
     ratings, codes = ratings.dropna(), list[float]()
-    mood = np.sign(mood[ratings.index])
+    sentiment = np.sign(sentiment[ratings.index])
     is_likely = ratings.isin(likely_codes)
-    if is_likely.any() and not _continues_scale(ratings.mask(is_likely, max(likely_codes)), mood, max(likely_codes)):
-        codes, ratings, mood = list(likely_codes), ratings[~is_likely], mood[~is_likely]
+    if is_likely.any() and not _continues_scale(
+        ratings.mask(is_likely, max(likely_codes)), sentiment, max(likely_codes)
+    ):
+        codes, ratings, sentiment = list(likely_codes), ratings[~is_likely], sentiment[~is_likely]
     if ratings.nunique() < 3:
         return codes
-    for end in ({ratings.min()} & {0, -1}) | ({ratings.max()} & {6}):
+    suspects = {ratings.min()} & {0, -1}
+    if ratings.max() == 6:
+        suspects.add(6)
+    for end in suspects:
         is_usually_code = ratings.max() in (5, 6) and 2 * (ratings == end).sum() < len(ratings)
-        continues = _continues_scale(ratings, mood, end)
+        continues = _continues_scale(ratings, sentiment, end)
         if continues is False or (continues is None and is_usually_code):
             codes.append(float(end))
     return codes
 
 
-def _continues_scale(ratings: pd.Series, mood: pd.Series, end: float) -> bool | None:
-    """Whether the reviews at one end read like their neighbours or like any review, or `None` if that is not clear."""
+def _continues_scale(ratings: pd.Series, sentiment: pd.Series, end: float) -> bool | None:
+    """True if the reviews rated `end` read like the nearest ratings, false if like average reviews, else `None`."""
     from scipy import stats
 
-    at_end, others = mood[ratings == end], mood[ratings != end]
+    at_end, others = sentiment[ratings == end], sentiment[ratings != end]
     distances = (ratings[others.index] - end).abs()
     if min(len(at_end), len(others)) < _LEAST_REVIEWS or others.nunique() < 2:
         return None

@@ -18,13 +18,13 @@ _EXACT_DIGITS = 15
 def join_rows(
     rows: pd.DataFrame, groups: Sequence[str], id_column: str | None, is_given: bool
 ) -> tuple[pd.Series, bool]:
-    """Give the first row of each row's review, and whether the ids had a part in that.
+    """Give the first row of each row's review, and whether any rows were joined by their ids.
 
     Args:
         rows: The `id`, `text`, `date` and `rating` of each row, as text.
         groups: Further columns of `rows`. A review that is listed under two products counts for each.
         id_column: The name of the ids' column.
-        is_given: Whether the user named it. Otherwise it is trusted only as far as the rows bear it out.
+        is_given: Whether the user named it. Otherwise it is used only if it behaves like a review's id.
     """
     has_id = pd.Series([not is_missing(cell) and (is_given or not _is_filler(cell)) for cell in rows.id], rows.index)
     cells = rows[["text", "date", "rating", *groups]].assign(id=rows.id.where(has_id))
@@ -47,10 +47,10 @@ def _is_filler(cell: str) -> bool:
 
 
 def _id_keys(rows: pd.DataFrame, column: str, is_given: bool) -> list[str]:
-    """Give what the rows of one review share, or nothing if these ids are a product's or the like."""
-    by_id = rows.assign(place=np.arange(len(rows))).groupby("id")
+    """Give the columns that identify a review, or none if the ids identify something else, such as a product."""
     if is_given:
         return ["id"]
+    by_id = rows.assign(place=np.arange(len(rows))).groupby("id")
     texts = by_id.text.nunique()
     if (texts == 1).all():
         return ["id", "date"]

@@ -11,7 +11,7 @@ from .scanning import Scan
 
 
 def describe_faults(rows: pd.DataFrame, facts: Mapping[str, Any]) -> list[str]:
-    """Say if the file is not the whole of its run, or its model could not read it."""
+    """Warn if the predictions are incomplete, or if the model could not read some rows."""
     faults = []
     if facts.get("complete") is False:
         faults.append(f"The prediction run did not finish: this covers only its first {len(rows):,} rows.")

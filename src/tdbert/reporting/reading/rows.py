@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from operator import add
 from typing import Any, NamedTuple
 
 from tdbert.data.placeholders import is_no_answer
@@ -37,7 +39,7 @@ class Row(NamedTuple):
     is_total: bool
     is_repaired: bool
     is_masked: bool
-    # The column that looks as if it tells reviews apart, and its cell.
+    # The name and the cell of a column that looks like a review's id.
     likely_id: tuple[str, str] | None
 
 
@@ -96,7 +98,7 @@ def plain(value: object) -> str:
 
 
 def _encodable(text: str) -> str:
-    """Half an emoji, which JSON allows and UTF-8 does not, becomes "?"."""
+    """Replace lone surrogates (half an emoji), which JSON allows and UTF-8 does not, with "?"."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
@@ -130,7 +132,7 @@ def _as_shown(
         here = shown.reveal(here) if shown.is_changed else here
         if whole:
             whole += "\n"
-            here = move_spans(here, len(whole).__add__)
+            here = move_spans(here, partial(add, len(whole)))
         moved += here
         whole += shown.text
     return _encodable(whole), moved, changed_by

@@ -13,7 +13,7 @@ from tdbert.modeling.decoding import whole_contractions
 from tdbert.modeling.schema import Prediction, Span, is_unnamed, span_of
 
 from .rows import Row, plain
-from .statements import Statements
+from .statements import StatementFinder
 
 _SPANS = (
     ("statement", "start", "end"),
@@ -30,7 +30,7 @@ _COLUMNS = {
     "explained": "object",
 }
 _ABSENT = "not in the text"
-# Rows become columns so many at a time, since Python's own objects take several times the memory.
+# Rows are converted to a DataFrame in blocks of this size, since Python objects take several times the memory.
 _BLOCK = 2000
 _MAX_EXPLAINED, _LEAST_SHARE_OF_TOP_EFFECT = 3, 1 / 3
 
@@ -89,7 +89,7 @@ def _describe_row(scan: Scan, row: Row) -> dict[str, object]:
 
 
 def _scored(scan: Scan, predictions: list[Prediction], skip_doubtful: bool) -> list[Prediction]:
-    """Give the predictions that count, and tally the others. A sure target stays even if all its opinions go."""
+    """Give the predictions that count, and tally the others. A confident target is kept even if no opinion is."""
     scored = []
     for prediction in predictions:
         if prediction.get("reason") == _ABSENT:
@@ -124,7 +124,7 @@ def _opinions_of(text: str, predictions: list[Prediction]) -> Iterator[dict[str,
         if not (target or words):
             continue  # It lay within markup.
         if not (statement := _span(text, judged.get("statement") or {})):
-            statements = statements or Statements(text, [span for item in items for span in item[2:] if span])
+            statements = statements or StatementFinder(text, [span for item in items for span in item[2:] if span])
             statement = statements.of(target, words)
         row = {
             "label": plain(judged["label"]),

@@ -1,4 +1,4 @@
-"""The stretch of a text that makes a point, where the model has not marked it, and the stretch that is quoted."""
+"""Finding an opinion's statement when the model has not marked one, and the span to quote for a statement."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ _REACH = 24
 _LONGEST_QUOTE = 200
 
 
-class Statements:
+class StatementFinder:
     """Finds the statements of one text. `marks` are the spans of all its targets and opinions."""
 
     def __init__(self, text: str, marks: Sequence[Span]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from tdbert.files.quoting import quote_all
 from tdbert.files.tables import Table
 from tdbert.options import option
-from tdbert.reporting.counting import mood_of
+from tdbert.reporting.counting import net_sentiment
 from tdbert.reporting.request import Request
 from tdbert.reporting.result import SENTIMENTS, Timeline, group_column
 from tdbert.reporting.spellings import merge_spellings
@@ -32,10 +32,10 @@ class Tables:
     """The two tables, and what was learnt in making them.
 
     Attributes:
-        spellings: Those of each target, commonest first.
-        language: That in which words are matched in any inflection, or "none".
-        is_yes_or_no: Whether the ratings are.
-        versions: For each `group_by` column that holds versions, those in order.
+        spellings: Each target's spellings, commonest first.
+        language: The language in which words are lemmatised, or "none".
+        is_yes_or_no: Whether the ratings are binary.
+        versions: The versions in order, for each `group_by` column that holds versions.
         unreadable: How many rows are left out for their language.
     """
 
@@ -58,7 +58,7 @@ def read_tables(
     facts: Mapping[str, Any],
     renamed: Mapping[str, str],
 ) -> Tables:
-    """Read a file of predictions. `renamed` has the columns that it calls otherwise than the user's input did."""
+    """Read a file of predictions. `renamed` maps input columns to their names in that file, where they differ."""
     columns = [(flag, renamed.get(name, name)) for flag, name in request.columns]
     scan = scan_rows(read_rows(predictions, text_columns, columns, request.keep_contacts), request.skip_doubtful)
     rows = scan.rows
@@ -108,7 +108,7 @@ def _count(cells: pd.Series) -> dict[str, int]:
 def _mark_left_out(rows: pd.DataFrame, facts: Mapping[str, Any], language: str | None) -> None:
     """Give each row its `language`, and the cause for which it is `left_out`, if it is."""
     readable = readable_languages(facts, language)
-    rows["language"] = identify_languages(rows.text, finds_strays=bool(readable or not facts.get("model")))
+    rows["language"] = identify_languages(rows.text, include_rare=bool(readable or not facts.get("model")))
     rows["left_out"] = pd.Categorical([None] * len(rows), ["total", "no text", "language", "repeat"])
     if readable:
         rows.loc[rows.language.notna() & ~rows.language.isin(readable), "left_out"] = "language"
@@ -172,7 +172,7 @@ def _add_targets(tables: Tables, request: Request) -> None:
 
 
 def _first_of_review(values: pd.Series, rows: pd.DataFrame, reviews: pd.DataFrame) -> pd.Series:
-    """A row without a text may still hold its review's date or rating."""
+    """Give each review's first value. Left-out rows come last, but count: one without text may hold the date."""
     order = rows.left_out.notna().sort_values(kind="stable").index
     return values[order].groupby(rows.review).first().reindex(reviews.first_row).set_axis(reviews.index)
 
@@ -203,7 +203,9 @@ def _add_ratings(tables: Tables, rows: pd.DataFrame, request: Request) -> None:
     ratings = _first_of_review(rows.rating.map(column.ratings).astype(float), rows, reviews)
     tables.notes += column.notes
     if not request.rating_scale:
-        is_code = ratings.isin(find_codes_at_ends(ratings, mood_of(tables.opinions, reviews), column.likely_codes))
+        is_code = ratings.isin(
+            find_codes_at_ends(ratings, net_sentiment(tables.opinions, reviews), column.likely_codes)
+        )
         if is_code.any():
             tables.notes.append(describe_codes(ratings[is_code].value_counts().to_dict(), request.rating_column))
         ratings = ratings.mask(is_code)
