@@ -76,7 +76,7 @@ def sample_records() -> list[Record]:
 
 
 def pairs_of(records: list[Record]) -> list[tuple[str, str, int]]:
-    """Give each target's text, words and label id."""
+    """Return each target's text, words and label id."""
     return [
         (record["text"], record["text"][target["start"] : target["end"]], LABELS.index(target["label"]))
         for record in records
@@ -317,7 +317,7 @@ class Checks:
 
 
 def plan(checks: Checks) -> Iterator[tuple[str, Callable[[], Figures]]]:
-    """Give each check in turn."""
+    """Yield each check in turn."""
     yield "machine", checks.machine
     yield "bf16 matmul limit", checks.matmul_limit
     yield "saving, and loading on a CPU", checks.saving

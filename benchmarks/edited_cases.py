@@ -54,7 +54,7 @@ def find_predicate(text: str, target: Target) -> Predicate | None:
 
 
 def make_cases(records: list[Record]) -> Iterator[Case]:
-    """Give each target unchanged, with its own or a neighbour's opinion reversed, and beside an opposite clause."""
+    """Yield each target unchanged, with its own or a neighbour's opinion reversed, and beside an opposite clause."""
     rng = random.Random(0)
     words: dict[str, list[str]] = {label: [] for label in OPPOSITE}
     clauses: dict[str, list[str]] = {label: [] for label in OPPOSITE}

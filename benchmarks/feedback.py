@@ -59,7 +59,7 @@ def opinion_labels(classify: Classify, texts: Iterable[str]) -> list[set[str | N
 
 
 def score_fabsa(classify: Classify, part: str) -> dict[str, float]:
-    """Give the F1 of "has a complaint" and of "has praise". A complaint is any negative opinion."""
+    """Return the F1 of "has a complaint" and of "has praise". A complaint is any negative opinion."""
     reviews = read_source("fabsa")
     reviews = reviews[reviews.org_index.isin(DEVELOPMENT_ORGANISATIONS) == (part == "development")]
     found = opinion_labels(classify, reviews.text)
@@ -73,7 +73,7 @@ def score_fabsa(classify: Classify, part: str) -> dict[str, float]:
 
 
 def score_tweets(classify: Classify, part: str) -> dict[str, float]:
-    """Give how often a complaint is found in negative tweets that have a labelled reason, and in positive tweets."""
+    """Return how often a complaint is found in negative tweets that have a labelled reason, and in positive tweets."""
     tweets = read_source("airline_tweets")
     tweets = tweets[tweets.airline.isin(DEVELOPMENT_AIRLINES) == (part == "development")]
     unhappy = tweets.text[tweets.negativereason.notna() & (tweets.negativereason != "Can't Tell")]
@@ -100,7 +100,7 @@ def score_opinions(classify: Classify, part: str) -> dict[str, float | None]:
 
 
 def score_texts_without_opinions(classify: Classify, part: str) -> dict[str, float]:
-    """Give the false positive rate on texts that hold no opinion."""
+    """Return the false positive rate on texts that hold no opinion."""
     texts = [record["text"] for record in read_labels(f"{part}-nothing")]
     return {"texts": len(texts), "with_an_opinion": fmean(map(bool, opinion_labels(classify, texts)))}
 

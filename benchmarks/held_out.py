@@ -31,7 +31,7 @@ CASE_COLUMNS = ["corpus", "fold", "case", "check", "text", "label"]
 
 
 def assign_folds(records: list[Record], folds: int) -> list[int]:
-    """Give each record's fold. Copies of a text share one, and every recipe gets the same."""
+    """Return each record's fold. Copies of a text share one, and every recipe gets the same."""
     keys = sorted({text_key(record["text"]) for record in records})
     random.Random(0).shuffle(keys)
     fold_of = {key: index % folds for index, key in enumerate(keys)}
@@ -79,7 +79,7 @@ def run(folder: Path, corpora: list[str], folds: int, seed: int, flags: list[str
 
 
 def read_answers(folder: Path) -> pd.DataFrame:
-    """Give a row for each case of each finished fold."""
+    """Return a row for each case of each finished fold."""
     folds = [
         pd.DataFrame(json.loads(file.read_bytes())["answers"]).assign(corpus=file.parent.name, fold=file.stem)
         for file in sorted(folder.glob("*/fold-*.json"))
@@ -91,7 +91,7 @@ def read_answers(folder: Path) -> pd.DataFrame:
 
 
 def paired_difference(cases: pd.DataFrame) -> dict[str, float]:
-    """Give both accuracies, and the gain with its 95% confidence interval.
+    """Return both accuracies, and the gain with its 95% confidence interval.
 
     The bootstrap resamples whole texts, since errors on the targets of one text are correlated.
     """

@@ -219,7 +219,7 @@ def list_jobs(args: argparse.Namespace) -> Iterator[Job]:
 
 
 def take_turns(job: Job, installs: dict[str, Install]) -> dict[str, dict[str, list[float]]]:
-    """Give each measure's figures by install, and print their medians. The installs alternate in going first."""
+    """Return each measure's figures by install, and print their medians. The installs alternate in going first."""
     figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: {name: [] for name in installs})
     for turn in range(job.turns):
         order = reversed(installs) if turn % 2 else installs

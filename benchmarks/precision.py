@@ -32,7 +32,7 @@ def without_scores(answer: object) -> object:
 
 
 def share_unchanged(one: Results, other: Results) -> float:
-    """Give the share of texts whose predictions differ in nothing but their scores."""
+    """Return the share of texts whose predictions differ in nothing but their scores."""
     return fmean(without_scores(a) == without_scores(b) for a, b in zip(one, other, strict=True))
 
 

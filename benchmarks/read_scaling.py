@@ -23,7 +23,7 @@ def write_rows(path: Path, rows: int) -> None:
 
 
 def measure(rows: int) -> float:
-    """Give the CPU seconds that reading a file of this many rows takes."""
+    """Return the CPU seconds that reading a file of this many rows takes."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"
         write_rows(path, rows)

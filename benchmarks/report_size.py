@@ -52,7 +52,7 @@ def write_joined(sources: list[Path], path: Path, rows: int) -> None:
 
 
 def seconds_to_open(page: Path, chromium: str) -> float:
-    """Give the time from asking a fresh browser for the page until it is drawn."""
+    """Return the time from asking a fresh browser for the page until it is drawn."""
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=chromium).new_page()
         started = time.perf_counter()

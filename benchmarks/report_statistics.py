@@ -27,7 +27,7 @@ REQUEST = Request(group_by=["shop", "version"], date_column="day", rating_column
 
 
 def planted_shares(shape: str, times: np.ndarray, step_time: float) -> np.ndarray:
-    """Give the planted problem's true share at each time from 0 to 1."""
+    """Return the planted problem's true share at each time from 0 to 1."""
     if shape == "step":
         progress = np.where(times >= step_time, 1.0, 0.0)
     elif shape == "slope":

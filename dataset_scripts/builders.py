@@ -162,7 +162,7 @@ class Sample(CorpusBuilder):
 
 
 def lines_of(path: Path) -> Iterator[str]:
-    """Give the lines that are not blank."""
+    """Yield the lines that are not blank."""
     with path.open(encoding="utf-8") as lines:
         yield from (line for line in lines if line.strip())
 

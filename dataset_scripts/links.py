@@ -62,7 +62,7 @@ class Clauses:
         return max(self._spans, key=lambda span: (span not in taken, span[1] - span[0]))
 
     def of(self, target: Span | None) -> Span:
-        """Give a target's own clause. For an unnamed one, guess the longest in which nothing else is marked."""
+        """Return a target's own clause. For an unnamed one, guess the longest in which nothing else is marked."""
         return self._spans[clause_at(self._spans, target[0])] if target else self._longest_unmarked
 
 
@@ -73,7 +73,7 @@ class Words:
         self._spans = [match.span() for match in re.finditer(r"\S+", text)]
 
     def span(self, first: int, stop: int) -> Span | None:
-        """Give the character span of `words[first:stop]`, or `None` if `first` is -1."""
+        """Return the character span of `words[first:stop]`, or `None` if `first` is -1."""
         if first == -1:
             return None
         if not 0 <= first < stop <= len(self._spans):

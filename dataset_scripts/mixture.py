@@ -34,7 +34,7 @@ def load_mixture(
     opinions: bool = False,
     excluded: Iterable[Record] = (),
 ) -> dict[str, list[Record]]:
-    """Give the train, validation and test splits. No corpus's validation or test text is trained on.
+    """Return the train, validation and test splits. No corpus's validation or test text is trained on.
 
     Nor is an `excluded` text, or a domain of `products` that is left out, which is alone in validation and test.
     """
@@ -75,7 +75,7 @@ def as_reviews(sentences: Sequence[Record], shuffler: random.Random) -> Iterator
 
 
 def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
-    """Give the records whose `text_key` is not in `seen`, and add it there."""
+    """Yield the records whose `text_key` is not in `seen`, and add it there."""
     for record in records:
         if (key := text_key(record["text"])) not in seen:
             seen.add(key)
@@ -83,7 +83,7 @@ def unseen(records: Iterable[Record], seen: set[str]) -> Iterator[Record]:
 
 
 def text_and_sentence_keys(records: Iterable[Record]) -> set[str]:
-    """Give the keys of texts and of their long sentences: one corpus may have whole reviews that another has split."""
+    """Return the keys of texts and their long sentences: one corpus may have whole reviews that another has split."""
     keys = set()
     for text in {record["text"] for record in records}:
         sentences = map(text_key, re.split(f"[{STOPS}]", text))
@@ -122,7 +122,7 @@ def mix_corpora(names: Sequence[str], *, conflict: bool, opinions: bool) -> dict
 
 
 def mixed_names(name: str) -> list[str]:
-    """Give the built-in corpora that a name such as "books+hotels" joins, or none if it is a folder or a Hub id."""
+    """Return the built-in corpora that a name such as "books+hotels" joins, or none if it is a folder or a Hub id."""
     names = list(dict.fromkeys(part.strip() for part in re.split("[+,]", name)))
     if Path(name).expanduser().exists() or not any(part in CORPORA for part in names):
         return []

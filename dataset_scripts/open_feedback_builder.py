@@ -34,7 +34,7 @@ class OpenFeedback(CorpusBuilder):
 
 
 def targets_of(stored: StoredLabels) -> list[Target]:
-    """Give a passage's targets with their opinions."""
+    """Return a passage's targets with their opinions."""
     rows = [make_target(start, end, "neutral") for start, end in stored.get("mentions", [])]
     for target, words, statement, label, kind, implied in opinions_of(stored):
         start, end = target or (None, None)

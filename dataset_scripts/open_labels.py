@@ -56,7 +56,7 @@ def read_stored(source: str, folder: Path = LABELS_FOLDER) -> list[StoredLabels]
 
 
 def read_labelled(source: str, folder: Path = LABELS_FOLDER) -> Iterator[LabelledText]:
-    """Give each labelled passage of a source with its text, downloading the source if need be."""
+    """Yield each labelled passage of a source with its text, downloading the source if need be."""
     texts = read_texts(source)
     for stored in read_stored(source, folder):
         if stored.get("skipped"):

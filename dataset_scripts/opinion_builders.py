@@ -114,7 +114,7 @@ class Mabsa(SemEval2016):
 
 
 def _find(text: str, target: str) -> Span | None:
-    """Give a target's first mention or, where translation has joined it to other letters, the word that holds it."""
+    """Return a target's first mention or, where translation has joined it to other letters, the word that holds it."""
     if mentions := find_mentions(text, target):
         return mentions[0]
     if not target.strip() or not (match := re.search(re.escape(target.strip()), text, re.IGNORECASE)):

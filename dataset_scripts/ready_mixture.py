@@ -44,7 +44,7 @@ def ready_corpora(mixture: str, leave_out: str | None = None) -> list[str]:
 def load_ready_mixture(
     names: list[str], tested_on: str | None, conflict: bool = False, excluded: Iterable[Record] = ()
 ) -> dict[str, list[Record]]:
-    """Give the train and validation splits, and the test split of `tested_on`. It validates on `OPEN_CORPORA`.
+    """Return the train and validation splits, and the test split of `tested_on`. It validates on `OPEN_CORPORA`.
 
     No held-out or `excluded` text is trained on, in any spelling, nor a long sentence of one. The corpora's
     empty answers are trained on all the same.
@@ -88,7 +88,7 @@ def _research_texts(corpora: dict[str, list[Record]], rng: random.Random) -> lis
 
 
 def _merged(copies: list[tuple[str, Record]]) -> Record:
-    """Give a text's first record, spelt as it was typed, with the targets that only its other records have."""
+    """Return a text's first record, spelt as it was typed, with the targets that only its other records have."""
     typed = next((record["text"] for name, record in copies if name in _AS_TYPED), None)
     first, *others = (_retyped(name, record) for name, record in copies)
     merged = respell(first, typed or first["text"])

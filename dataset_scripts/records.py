@@ -74,7 +74,7 @@ def text_key(text: str) -> str:
 
 
 def letter_offsets(text: str) -> list[int]:
-    """Give the offset of each letter and digit. Copies of a text that differ in punctuation align on these."""
+    """Return the offset of each letter and digit. Copies of a text that differ in punctuation align on these."""
     return [offset for offset, character in enumerate(text) if character.isalnum()]
 
 
@@ -131,7 +131,7 @@ def make_target(start: int, end: int, label: str, group: str | None = None) -> T
 
 
 def merge_opinions(rows: Iterable[Target]) -> list[Target]:
-    """Give one target per span, for formats that label each opinion about it. Opinions that disagree are conflict."""
+    """Return one target per span, for formats that label each opinion about it. Opinions that disagree are conflict."""
     merged: dict[object, Target] = {}
     for number, row in enumerate(rows):
         key = number if is_unnamed(row) else span_of(row)  # Unnamed targets are never merged.

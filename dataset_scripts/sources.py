@@ -21,7 +21,7 @@ SOURCES: dict[str, dict[str, str]] = json.loads((_PACKAGE / "sources.json").read
 
 
 def locate(name: str) -> Path:
-    """Give the path of a corpus file such as `twitter/train.raw`, downloading it first if need be."""
+    """Return the path of a corpus file such as `twitter/train.raw`, downloading it first if need be."""
     if name.startswith(("sample/", "everyday/", "open_feedback/")):
         return _PACKAGE / name
     url, sha256 = SOURCES[name]["url"], SOURCES[name]["sha256"]

@@ -34,7 +34,7 @@ def add_opinions(records: Sequence[Record], corpus: str, split: str) -> list[Rec
 
 
 def _read(path: Path) -> Iterator[tuple[str, Span, list[Span]]]:
-    """Give each row's text with only its letters and digits, and the target's and opinions' spans in that string."""
+    """Yield each row's text with only its letters and digits, and the target's and opinions' spans in that string."""
     for number, line in enumerate(path.read_text(encoding="utf-8-sig").splitlines()[1:], 2):
         if not line.strip():
             continue

@@ -40,7 +40,7 @@ _PUNCTUATION = re.compile(r"[.,;!](?=[.,;!]*(?:\s|$))")
 
 
 def with_variations(records: Sequence[Record], rng: random.Random) -> list[Record]:
-    """Give the records, followed by run-on copies of some, and by copies whose heading contradicts their labels.
+    """Return the records, followed by run-on copies of some, and by copies whose heading contradicts their labels.
 
     Some of the records and run-ons get a new or reworded heading.
     """
@@ -103,7 +103,7 @@ def _under_opposite_headings(records: Sequence[Record], rng: random.Random) -> I
 
 
 def _heading_independent_labels(record: Record) -> set[str]:
-    """Give its opinions' labels, or none if a target has no opinion, since "Pros" would make it positive."""
+    """Return its opinions' labels, or none if a target has no opinion, since "Pros" would make it positive."""
     has_mention = not all(target.get("opinions") for target in all_targets(record))
     return set() if has_mention else {opinion["label"] for opinion in _opinions(record)}
 

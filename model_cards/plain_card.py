@@ -78,7 +78,7 @@ _LIMITS = """\
 
 
 def hub_id(name: str | None) -> str | None:
-    """Give a name if the Hub takes it as an id in a card's metadata."""
+    """Return a name if the Hub takes it as an id in a card's metadata."""
     return name if name and _HUB_ID.fullmatch(name) else None
 
 

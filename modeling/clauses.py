@@ -28,7 +28,7 @@ def clauses_of(text: str) -> list[Span]:
 
 
 def clause_at(clauses: Sequence[Span], offset: int) -> int:
-    """Give the number of the clause that holds this character, or else of the one before it, or the first."""
+    """Return the number of the clause that holds this character, or else of the one before it, or the first."""
     return max(0, bisect_right(clauses, offset, key=itemgetter(0)) - 1)
 
 
@@ -44,7 +44,7 @@ def _split_long(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def passage_starts(text: str, length: int) -> list[int]:
-    """Give the offsets that cut a text into passages of similar size, with at most `length` characters each."""
+    """Return the offsets that cut a text into passages of similar size, with at most `length` characters each."""
     starts = [0]
     while len(text) - starts[-1] > length:
         start, left = starts[-1], len(text) - starts[-1]

@@ -65,7 +65,7 @@ class DataCollatorForTargetClassification:
         }
 
     def windows_of(self, records: Sequence[Mapping[str, Any]]) -> list[list[LabelledWindow]]:
-        """Give each record's windows with their true labels, and refuse a target that cannot be put in one."""
+        """Return each record's windows with their true labels, and refuse a target that cannot be put in one."""
         records = list(map(_without_markup, records))
         all_spans = list(map(_checked_spans, records))
         headings = [read_heading(record.get("heading")) for record in records] if self.config.headings else []
@@ -120,7 +120,7 @@ class DataCollatorForTargetClassification:
         return batch
 
     def label_ids(self, record: Mapping[str, Any]) -> list[int]:
-        """Give the id of each named target's label, or -100 for a target without one."""
+        """Return the id of each named target's label, or -100 for a target without one."""
         with _errors_in(record["text"]):
             return [label_id(target, self.config.label_names) for target in named(record["targets"])]
 

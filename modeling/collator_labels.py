@@ -33,7 +33,7 @@ class LabelledWindow(Window):
 
 
 def label_id(target: Mapping[str, object], names: Sequence[str]) -> int:
-    """Give the id of a target's label, which is a name or an id, or -100 if it has none."""
+    """Return the id of a target's label, which is a name or an id, or -100 if it has none."""
     label = target.get("label")
     if "label" not in target and (others := target.keys() - {"start", "end", "target"}):
         raise ValueError(

@@ -67,7 +67,7 @@ def best_tags(tag_logits: torch.Tensor, threshold: float = 0.5) -> torch.Tensor:
 
 
 def spans_of(text: str, offsets: list[Span], tags: Sequence[int], opinions: bool = False) -> list[Span]:
-    """Give the tagged spans, in order: whole words, within one line. A word takes the tag of its first token."""
+    """Return the tagged spans, in order: whole words, within one line. A word takes the tag of its first token."""
     spans: list[Span] = []
     for (start, end), tag in zip(offsets, tags, strict=True):
         if tag == OUTSIDE or not (piece := text[start:end].lstrip()):

@@ -31,7 +31,7 @@ class Link(NamedTuple):
 def links_of(
     logits: torch.Tensor, pairs: list[Pair], config: TargetDependentConfig, top_k: int | None, min_score: float | None
 ) -> list[Link]:
-    """Give the pairs that are likely enough to be linked with their best label."""
+    """Return the pairs that are likely enough to be linked with their best label."""
     lowest = min(config.link_threshold, config.complaint_threshold or 1)
     parts = LinkLogits.split(logits / config.opinion_temperature, config)
     link_logits = parts.linked[:, 0].tolist()
@@ -115,5 +115,5 @@ def _letters(text: str, span: Span) -> int:
 
 
 def found_opinion(text: str, span: Span, fields: LabelFields) -> FoundOpinion:
-    """Give an opinion as a prediction holds it."""
+    """Return an opinion as a prediction holds it."""
     return {"text": text[span[0] : span[1]], "start": span[0], "end": span[1], **fields}

@@ -25,7 +25,7 @@ def statement_links(
     config: TargetDependentConfig,
     options: Options,
 ) -> list[Link]:
-    """Give each opinion that is likely enough, once for each target that it is linked to and once with none."""
+    """Return each opinion that is likely enough, once for each target that it is linked to and once with none."""
     parts = LinkLogits.split(logits / config.opinion_temperature, config)
     link_logits = parts.linked[:, 0].tolist()
     linked = [number for number, pair in enumerate(pairs) if pair.target is None or link_logits[number] > 0]
@@ -49,7 +49,7 @@ def statement_links(
 
 
 def statement_opinions(text: str, links: list[Link]) -> dict[int | None, list[FoundOpinion]]:
-    """Give the opinions of each target, and those that no target has, in the order of the text."""
+    """Return the opinions of each target, and those that no target has, in the order of the text."""
     named = {link.pair.span for link in links if link.pair.target is not None}
     opinions: dict[int | None, list[FoundOpinion]] = defaultdict(list)
     for (target, span, _), _, fields in links:
@@ -59,7 +59,7 @@ def statement_opinions(text: str, links: list[Link]) -> dict[int | None, list[Fo
 
 
 def _peak(pair: Pair, passage: Passage) -> float:
-    """Give the highest probability among a span's tokens. The tagger may be sure of an opinion but not its edges."""
+    """Return the highest probability among a span's tokens. The tagger may be sure of an opinion but not its edges."""
     return max(passage.presence[slice(*token_range(pair.span, passage.offsets))])
 
 

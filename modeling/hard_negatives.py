@@ -37,7 +37,7 @@ def with_hard_negatives(
 
 
 def _spans(logits: Tensor, tags: Tensor) -> Iterator[tuple[list[Tokens], list[Tokens]]]:
-    """Give each row's true spans and false positives. A near miss does not count, since a user may well pass one."""
+    """Yield each row's true spans and false positives. A near miss does not count, since a user may well pass one."""
     for predicted, true in zip(logits.argmax(-1).tolist(), tags.tolist(), strict=True):
         wrong = [(first, stop) for first, stop in _runs(predicted) if set(true[first:stop]) == {OUTSIDE}]
         yield _runs(true), wrong[:_MAX_WRONG_SPANS]

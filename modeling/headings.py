@@ -15,7 +15,7 @@ _CAMEL_CASE_GAP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def read_heading(heading: object) -> str | None:
-    """Give a heading in words, as in "what went well" for "what_went_well", or `None` for a plain name such as "Q7"."""
+    """Return a heading in words, as in "what went well" for "what_went_well", or `None` for a code such as "Q7"."""
     if heading is not None and not isinstance(heading, str):
         raise ValueError(f"the heading is of type {type(heading).__name__}. Pass a string, or None.")
     return _in_words(heading[:_MAX_LENGTH]) if heading else None

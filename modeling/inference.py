@@ -69,11 +69,11 @@ class Inference:
             del rows[:size]
 
     def run_model(self, inputs: dict[str, torch.Tensor]) -> TargetClassifierOutput:
-        """Give the model's output, on the model's device."""
+        """Return the model's output, on the model's device."""
         return self.model(**{name: tensor.to(self.model.device) for name, tensor in inputs.items()})
 
     def encode(self, passages: list[Passage], spans: Sequence[Sequence[Span]], cover: bool) -> list[EncodedText]:
-        """Give each passage's windows, under its heading."""
+        """Return each passage's windows, under its heading."""
         texts, headings = [passage.text for passage in passages], [passage.heading for passage in passages]
         return self.encoder.encode(texts, spans, cover, headings)
 
@@ -88,7 +88,7 @@ class Inference:
         return rows
 
     def rows_to_tag(self, passages: list[Passage]) -> Rows:
-        """Give the windows that cover each passage."""
+        """Return the windows that cover each passage."""
         texts = self.encode(passages, [()] * len(passages), cover=True)
         rows: Rows = []
         for passage, encoded in zip(passages, texts, strict=True):

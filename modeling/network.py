@@ -134,7 +134,7 @@ class TargetDependentNetwork(PreTrainedModel):
         return TargetClassifierOutput(loss=total / torch.as_tensor(count).clamp(min=1), logits=logits, **outputs)
 
     def links_to_learn(self, links: Tensor, outputs: dict[str, Tensor], tags: Tensor, opinion_tags: Tensor) -> Tensor:
-        """Give the links to train on. The tdbert package overrides this to add hard negatives."""
+        """Return the links to train on. The tdbert package overrides this to add hard negatives."""
         return links
 
     def resize_token_embeddings(self, *args: object, **kwargs: object) -> nn.Embedding:

@@ -79,7 +79,7 @@ class Candidates:
         self.clauses = [(token_range(span, offsets), span) for span in clauses]
 
     def pairs_in(self, window: Window, row: int = 0) -> Iterator[Pair]:
-        """Give the pairs that start in this window's `tagged` tokens. No target's pairs depend on other targets."""
+        """Yield the pairs that start in this window's `tagged` tokens. No target's pairs depend on other targets."""
         size, shift = len(window) - window.heading_length, window.shift
 
         def tagged(items: Sequence[tuple]) -> Sequence[tuple]:
@@ -109,7 +109,7 @@ class Candidates:
 
 
 def relation_of(target: Tokens, words: Tokens) -> int:
-    """Give the relation of a pair of a named target and opinion words."""
+    """Return the relation of a pair of a named target and opinion words."""
     gap = _gap(target, words)
     relation = IMPLIED + 1 + bisect_right(_GAPS, gap)
     return relation + len(_GAPS) if gap >= 0 and words[0] < target[0] else relation

@@ -45,7 +45,7 @@ class Document:
             self.passages.append(Passage(text[start:end], inside, heading))
 
     def predictions(self) -> list[Prediction]:
-        """Give the passages' predictions for the stored text. A given target keeps the very offsets that it had."""
+        """Return the passages' predictions for the stored text. A given target keeps the very offsets that it had."""
         predictions = self._joined() if self._parts else self.passages[0].predictions
         if self._seen.is_changed:
             predictions = respan(predictions, self._seen.to_stored, self._seen.stored)

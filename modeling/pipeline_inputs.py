@@ -77,7 +77,7 @@ def blocks_of(inputs: Iterable[object], options: Options, config: TargetDependen
 def read_input(
     item: object, default_targets: object = None, extract: bool = False
 ) -> tuple[str, list[Prediction] | None]:
-    """Give an input's text and its predictions, in the order of its targets, with no label yet.
+    """Return an input's text and its predictions, in the order of its targets, with no label yet.
 
     A prediction that has a `reason` is finished; each of the others has a span to score. With `extract`, a text that
     comes without targets has `None`.
@@ -119,7 +119,7 @@ def read_input(
 
 
 def unscored(text: str, spans: Iterable[Span]) -> list[Prediction]:
-    """Give a prediction without a label for each span."""
+    """Return a prediction without a label for each span."""
     return [{"target": text[a:b], "start": a, "end": b, "label": None, "score": None} for a, b in spans]
 
 

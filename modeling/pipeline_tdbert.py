@@ -71,7 +71,7 @@ class TargetSentimentPipeline(Pipeline):
         return list(results) if is_batch(inputs) else next(results)
 
     def run(self, groups: Iterable[Iterable[object]], options: Options) -> Iterator[list[Prediction]]:
-        """Give the predictions for each input of each group. Inputs of different groups never share a batch."""
+        """Yield the predictions for each input of each group. Inputs of different groups never share a batch."""
         if options.explain:
             raise ValueError(
                 "`explain` needs the tdbert package. Install it, and load the model with `tdbert.pipeline`."

@@ -60,7 +60,7 @@ class Prediction(TypedDict):
 
 
 def span_of(item: Mapping[str, Any]) -> Span:
-    """Give the offsets of a target, an opinion or a prediction."""
+    """Return the offsets of a target, an opinion or a prediction."""
     return item["start"], item["end"]
 
 

@@ -47,7 +47,7 @@ class RewrittenText:
         return start, end
 
     def to_seen(self, start: int, end: int) -> Span:
-        """Give a stored span's offsets in `text`. One that lies within a removed stretch comes out empty."""
+        """Return a stored span's offsets in `text`. One that lies within a removed stretch comes out empty."""
         for before, after in self._stretches:
             start, end = _moved(start, end, before, after)
         return start, end

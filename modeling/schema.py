@@ -71,7 +71,7 @@ class Record(TypedDict):
 
 
 def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> Fields:
-    """Give the type of each field that predictions can have with these options.
+    """Return the type of each field that predictions can have with these options.
 
     A type is `str`, `int`, `float` or `bool`, a list that holds its items' type, or a dict with a type for each key.
     """
@@ -94,7 +94,7 @@ def prediction_fields(options: Collection[str], labels: Sequence[str] = ()) -> F
 
 
 def feature_of(kind: Any) -> Any:
-    """Give a type from `prediction_fields` as a `datasets` feature."""
+    """Return a type from `prediction_fields` as a `datasets` feature."""
     import datasets  # It is slow to import, and predicting does not need it.
 
     if isinstance(kind, dict):
@@ -105,7 +105,7 @@ def feature_of(kind: Any) -> Any:
 
 
 def all_targets(record: Mapping[str, Any]) -> list[Any]:
-    """Give a record's targets, and then its ignored ones."""
+    """Return a record's targets, and then its ignored ones."""
     return [*record["targets"], *(record.get("ignored") or ())]
 
 
@@ -115,12 +115,12 @@ def named(targets: Iterable[Item]) -> list[Item]:
 
 
 def place_of(item: Mapping[str, Any]) -> Span:
-    """Give the span that a target or a prediction is ordered by: its own or, if it is unnamed, its opinion's."""
+    """Return the span that a target or a prediction is ordered by: its own or, if it is unnamed, its opinion's."""
     return span_of(item["opinions"][0] if is_unnamed(item) else item)
 
 
 def layers_of(record: Mapping[str, Any]) -> Collection[str]:
-    """Give a record's annotated layers. The default is all of them if a target has `opinions`, and otherwise none."""
+    """Return a record's annotated layers. The default is all of them if a target has `opinions`, and otherwise none."""
     if record.get("annotated") is not None:
         return record["annotated"]
     is_marked = any(target.get("opinions") is not None for target in all_targets(record))
@@ -128,7 +128,7 @@ def layers_of(record: Mapping[str, Any]) -> Collection[str]:
 
 
 def unknown_spans(record: Mapping[str, Any], of: str) -> list[Span]:
-    """Give the spans in which a record does not know where the "targets", or the opinion "words", are."""
+    """Return the spans in which a record does not know where the "targets", or the opinion "words", are."""
     return [span_of(item) for item in record.get("unknown") or () if item["of"] == of]
 
 

@@ -121,7 +121,7 @@ def _fold(text: str) -> str:
 
 @lru_cache(maxsize=1)  # A text's targets are looked up one after another.
 def _searchable(stored: str) -> tuple[SeenText, str, Sequence[int]]:
-    """Give the text without markup, a case-folded copy with single spaces, and a map from the copy's offsets to it."""
+    """Return the text without markup, a case-folded copy with single spaces, and a map of the copy's offsets to it."""
     seen = SeenText(stored)
     text, folded = seen.text, _fold(seen.text)
     origin: Sequence[int] = range(len(text) + 1)

@@ -90,7 +90,7 @@ class WindowEncoder:
         cover: bool = False,
         headings: Sequence[str | None] = (),
     ) -> list[EncodedText]:
-        """Give each text's windows: those that its targets need and, with `cover`, one that tags each token."""
+        """Return each text's windows: those that its targets need and, with `cover`, one that tags each token."""
         encoded = [EncodedText() for _ in texts]
         wanted = [number for number, targets in enumerate(spans) if targets or cover]
         frames = {heading: self._heading_frame(heading) for heading in set(headings) if heading and self.reads_headings}

@@ -36,7 +36,7 @@ def write_workbook(path, **sheets):
 
 
 def words(records):
-    """Give the words and label of every target."""
+    """Return the words and label of every target."""
     return [(record["text"][t["start"] : t["end"]], t["label"]) for record in records for t in record["targets"]]
 
 

@@ -14,7 +14,7 @@ PAIRS_PER_EXAMPLE = 20
 
 
 def rows_of(record: dict[str, Any]) -> list[dict[str, object]]:
-    """Give SetFit's training rows for a record.
+    """Return SetFit's training rows for a record.
 
     A text without targets gets a dummy span that is not in it. SetFit skips the span, but still takes the text's nouns
     as negative examples.

@@ -49,7 +49,7 @@ class Answer(NamedTuple):
 
 
 def read_answers(path: Path, items: dict[int, Item]) -> tuple[dict[int, Answer], list[str]]:
-    """Give the good answers by id, and a message for each bad or missing one. An id's last line counts."""
+    """Return the good answers by id, and a message for each bad or missing one. An id's last line counts."""
     lines, problems = {}, []
     for line_number, line in enumerate(path.read_text(encoding="utf-8-sig").split("\n"), 1):
         match = re.fullmatch(r"(\d+)\s+(.+)", line.strip())
@@ -161,7 +161,7 @@ def _place_statement(text: str, quote: str, target: Span | None, words: Span) ->
 
 
 def _find(text: str, quote: str) -> list[Span]:
-    """Give each occurrence of `words`, `words@2` or `first..last`, as whole words in any case."""
+    """Return each occurrence of `words`, `words@2` or `first..last`, as whole words in any case."""
     first, dots, last = (part.strip() for part in quote.partition(".."))
     if dots:
         ends = [end for _, end in _find(text, last)]

@@ -81,7 +81,7 @@ def draw_batches(count: int, size: int, seed: int, drawn: list[Item], shares: di
 
 
 def split_passages(text: str) -> list[Span]:
-    """Give a short text whole, and a long one in runs of whole sentences. A sentence that is too long is left out."""
+    """Return a short text whole, and a long one in runs of whole sentences. A sentence that is too long is left out."""
     passages: list[Span] = []
     for sentence in re.finditer(rf"(?=\S).*?(?:[{STOPS}][\"')]*(?=\s)|\S(?=[^\S\n]*$))", text, re.MULTILINE):
         start, end = sentence.span()
@@ -102,7 +102,7 @@ def make_item(source: str, texts: list[OpenText], row: int, passage: Span) -> It
 def _fresh_items(
     source: str, texts: list[OpenText], used_rows: set[int], seen: SeenTexts, rng: Random
 ) -> Iterator[Item]:
-    """Give happy and unhappy rows in turn, a passage from each. Rows with more passages then have another turn."""
+    """Yield happy and unhappy rows in turn, a passage from each. Rows with more passages then have another turn."""
     rows_by_rating, edits = defaultdict(list), defaultdict(list)
     for row, text in enumerate(texts):
         if text.original_row is None:

@@ -12,7 +12,7 @@ def overlaps(one: Target | Opinion, other: Prediction | FoundOpinion) -> bool:
 
 
 def true_category(record: Record, found: Prediction, opinion: FoundOpinion | None) -> str | None:
-    """Give the category of the labelled opinions that match best, or `None` if there are none or they disagree."""
+    """Return the category of the labelled opinions that match best, or `None` if there are none or they disagree."""
     matches: dict[tuple[bool, bool], set[str]] = {}
     for target in all_targets(record):
         same_target = overlaps(target, found) or (target["start"] is None and found["start"] is None)

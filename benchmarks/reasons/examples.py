@@ -24,13 +24,13 @@ def read_lines(name: str) -> list[dict]:
 
 
 def statements_of(line: dict) -> list[tuple[str, bool]]:
-    """Give each statement of a point, and whether it could be its headline."""
+    """Return each statement of a point, and whether it could be its headline."""
     real = [(texts_of(source)[row].text[a:b], bool(headline)) for source, row, a, b, headline in line.get("spans", ())]
     return real + [(text, key == "headlines") for key in ("headlines", "others") for text in line.get(key, ())]
 
 
 def examples() -> Iterator[dict]:
-    """Give the training examples.
+    """Yield the training examples.
 
     Truncated statements have no `makes_point`: they are only negative examples for the headline score.
     """

@@ -43,7 +43,7 @@ class ReportTables(NamedTuple):
     topics_file: str
 
     def problems(self, count: int) -> dict[str, set[int]]:
-        """Give the rows of each of the first problems, in the page's order."""
+        """Return the rows of each of the first problems, in the page's order."""
         names = self.reasons.reason[self.reasons.kind == "problem"].head(count)
         return {name: self.rows_of(name) for name in names}
 
@@ -57,7 +57,7 @@ def read_yardstick(name: str) -> dict:
 
 
 def inputs(split: str) -> dict[str, pd.DataFrame]:
-    """Give each input's `text`, with any labels. The index is the row in the source."""
+    """Return each input's `text`, with any labels. The index is the row in the source."""
     data = Path(os.environ["TDBERT_DATA_DIR"])
     is_test = split == "test"
     tables = {}
@@ -81,7 +81,7 @@ def inputs(split: str) -> dict[str, pd.DataFrame]:
 
 
 def predictions(name: str, table: pd.DataFrame, folder: Path, model: str) -> list[dict]:
-    """Give the rows of an input with their predictions."""
+    """Return the rows of an input with their predictions."""
     source, file = folder / f"{name}.csv", folder / f"{name}.predictions.jsonl"
     if not file.exists():
         table.to_csv(source, index_label="source_row")
@@ -186,7 +186,7 @@ def tweets(rows: list[dict]) -> dict[str, object]:
 
 
 def fabsa(rows: list[dict]) -> dict[str, object]:
-    """Give the F1 of each review's pairs of aspect and label, with only the aspects' names as topics."""
+    """Return the F1 of each review's pairs of aspect and label, with only the aspects' names as topics."""
     labels = [
         (index, *label.split(".")[1:]) for index, row in enumerate(rows) for label in ast.literal_eval(row["labels"])
     ]
@@ -198,7 +198,7 @@ def fabsa(rows: list[dict]) -> dict[str, object]:
 
 
 def categories(corpus: str, split: str, rows: list[dict]) -> dict[str, object]:
-    """Give the share of found opinions that are put under their category, with only the categories' names as topics."""
+    """Return the share of found opinions put under their category, with only the categories' names as topics."""
     records = tdbert.load_corpus(corpus)[split].to_list()
     labelled = (opinion for record in records for target in all_targets(record) for opinion in target["opinions"])
     names = sorted({plain_name(opinion["category"]) for opinion in labelled})

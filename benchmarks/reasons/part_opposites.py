@@ -56,7 +56,7 @@ def opposites_loss(vectors: torch.Tensor) -> torch.Tensor:
 
 
 def encode_with_teacher(model: PointEncoder, teacher: PointEncoder, texts: list[str]) -> tuple[torch.Tensor, ...]:
-    """Give the student's and the teacher's embeddings, and a distillation loss on their topics and scores."""
+    """Return the student's and the teacher's embeddings, and a distillation loss on their topics and scores."""
     (vectors, scores), (teacher_vectors, teacher_scores) = model(texts), teacher(texts)
     topics = normalize(vectors @ model.topics) * normalize(teacher_vectors @ teacher.topics)
     drift = DISTILLATION_WEIGHT * (1 - topics.sum(1).mean()) + 0.05 * mse_loss(scores, teacher_scores)

@@ -56,7 +56,7 @@ class PointEncoder(nn.Module):
         self.scores = nn.Linear(width, 2)
 
     def forward(self, texts: list[str]) -> tuple[torch.Tensor, torch.Tensor]:
-        """Give unit vectors `[texts, width]`, and the scores' logits `[texts, 2]`."""
+        """Return unit vectors `[texts, width]`, and the scores' logits `[texts, 2]`."""
         inputs = self.tokenizer(
             [text.lower() for text in texts], padding=True, truncation=True, max_length=MAX_TOKENS, return_tensors="pt"
         ).to(self.topics.device)
@@ -65,7 +65,7 @@ class PointEncoder(nn.Module):
         return normalize((states * inputs["attention_mask"][..., None]).sum(1)), self.scores(states[:, 0])
 
     def trained_weights(self) -> dict[str, torch.Tensor]:
-        """Give the weights that are trained, under the names that `tdbert.runtime.adapters` merges."""
+        """Return the weights that are trained, under the names that `tdbert.runtime.adapters` merges."""
         weights = {"topics": self.topics, "scores.weight": self.scores.weight, "scores.bias": self.scores.bias}
         for name, layer in self.encoder.get_base_model().named_modules():
             if isinstance(layer, LoraLayer):
@@ -74,7 +74,7 @@ class PointEncoder(nn.Module):
         return weights
 
     def adapter(self) -> dict[str, torch.Tensor]:
-        """Give the trained weights in float16, ready to save."""
+        """Return the trained weights in float16, ready to save."""
         return {name: weight.detach().half().cpu().contiguous() for name, weight in self.trained_weights().items()}
 
 

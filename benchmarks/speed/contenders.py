@@ -58,7 +58,7 @@ def load_tdbert(job: dict[str, Any]) -> Scorer:
 
 
 def spans_of(records: Records) -> list[tuple[str, int, int]]:
-    """Give each target's text and offsets."""
+    """Return each target's text and offsets."""
     return [(record["text"], target["start"], target["end"]) for record in records for target in record["targets"]]
 
 

@@ -17,7 +17,7 @@ TRIES = 40
 
 
 def operations_per_target(model: str, workloads: dict[str, Records]) -> tuple[dict[str, float], list[torch.Size]]:
-    """Give each workload's FLOPs per target, at one pass per text with no padding, and the linear layers' shapes."""
+    """Return each workload's FLOPs per target, at one pass per text with no padding, and the linear layers' shapes."""
     classify = tdbert.pipeline(model, device="cpu")
     config = classify.model.config.encoder_config
     shapes = [layer.weight.shape for layer in classify.model.encoder.modules() if type(layer) is torch.nn.Linear]
@@ -30,7 +30,7 @@ def operations_per_target(model: str, workloads: dict[str, Records]) -> tuple[di
 
 
 def product_rate(shapes: list[torch.Size], precision: str, device: str) -> float:
-    """Give FLOP/s on these layers. Each shape takes its best time in any library, with its weights in cache."""
+    """Return FLOP/s on these layers. Each shape takes its best time in any library, with its weights in cache."""
     tokens = TOKENS[torch.device(device).type]
     seconds = {
         shape: min(_best_seconds(product, device) for product in _products(tokens, *shape, precision, device))

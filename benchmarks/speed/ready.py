@@ -25,7 +25,7 @@ WORDS = 30_000
 
 
 def measure(model: str, repeats: int) -> dict[str, object]:
-    """Give targets a second on `products`, and words a second when the same words make short and long reviews."""
+    """Return targets a second on `products`, and words a second when the same words make short and long reviews."""
     records = load_workloads(["products"], whole=True)["products"]
     texts, sample = [record["text"] for record in records], random.Random(0).sample(records, STOCK_TEXTS)
     words = " ".join(texts).split()[:WORDS]

@@ -28,7 +28,7 @@ def seconds_of(call: Callable[[], object]) -> float:
 
 
 def peak_mib() -> float:
-    """Give this process's peak memory. `ru_maxrss` would not do, since it starts at the parent process's peak."""
+    """Return this process's peak memory. `ru_maxrss` would not do, since it starts at the parent process's peak."""
     return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
@@ -64,7 +64,7 @@ def predict_seconds(job: dict[str, Any], records: Records) -> float:
 
 
 def take_turn(job: dict[str, Any]) -> dict[str, Any]:
-    """Give the contender's figures. Each workload's is in targets a second."""
+    """Return the contender's figures. Each workload's is in targets a second."""
     score = LOADERS[job["tool"]](job)
     score(ONE_TEXT, 2)
     figures = {"start_up_seconds": time.time() - job["started"]}

@@ -25,7 +25,7 @@ class _Parser(HfArgumentParser):
 
 
 def parse(function: Callable[..., object], argv: Sequence[str]) -> dict[str, object]:
-    """Give only the flags that were given, as keywords. A preset must be able to tell a value from a default."""
+    """Return only the flags that were given, as keywords. A preset must be able to tell a value from a default."""
     docstring = google.parse(function.__doc__)
     helps = {entry.arg_name: entry.description or "" for entry in docstring.params}
     parameters = dict(inspect.signature(function).parameters)

@@ -149,7 +149,7 @@ PREDICTIONS = [
 
 
 def checked_sheet(tmp_path):
-    """Give a workbook for `ANSWER`, and its cells by column, for each row."""
+    """Return a workbook for `ANSWER`, and its cells by column, for each row."""
     source = write_jsonl(tmp_path / "p.jsonl", [{BAD: ANSWER, "predictions": PREDICTIONS}])
     tdbert.pick(source, output=tmp_path / "a.xlsx", text_column=BAD)
     book = openpyxl.load_workbook(tmp_path / "a.xlsx")

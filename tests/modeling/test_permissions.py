@@ -18,7 +18,7 @@ def _umask():
 
 
 def written_twice(write, folder):
-    """Give the weight files' names, having checked their modes when new, and when they replace private ones."""
+    """Return the weight files' names, having checked their modes when new, and when they replace private ones."""
     folder.chmod(0o777)  # A folder's own mode says nothing about its files'.
     for _ in range(2):
         write()

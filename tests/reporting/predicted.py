@@ -9,7 +9,7 @@ LABELS = {"+": "positive", "-": "negative", "0": "neutral"}
 
 
 def review(marked, **columns):
-    """Give a row for a text whose targets are marked, as in "good [+soup], bad [-wait staff]"."""
+    """Return a row for a text whose targets are marked, as in "good [+soup], bad [-wait staff]"."""
     text, *pieces = marked.split("[")
     predictions = []
     for piece in pieces:
@@ -21,7 +21,7 @@ def review(marked, **columns):
 
 
 def opinions(marked, **columns):
-    """Give a row for a text whose opinions are marked, as in "[seat|-cramped]. [|-never got a refund]"."""
+    """Return a row for a text whose opinions are marked, as in "[seat|-cramped]. [|-never got a refund]"."""
     text, *pieces = marked.split("[")
     predictions = []
     for piece in pieces:

@@ -129,7 +129,7 @@ def _name_text(row: dict[str, Any]) -> str:
 
 
 def _describe_mistakes(records: Sequence[Record], answers: RecordPredictions, labels: list[str]) -> list[str]:
-    """Give a line for each record, which is empty if the model got it right."""
+    """Return a line for each record, which is empty if the model got it right."""
     described: list[list[str]] = [[] for _ in records]
     for mistake in find_mistakes(records, answers, labels):
         kind = f"{mistake.kind} of a {GIVEN}" if mistake.part == GIVEN else mistake.kind

@@ -52,12 +52,12 @@ SWITCH = Flag(nargs="?", metavar="true|false")  # As in `TrainingArguments`. A p
 
 
 def flag_of(parameter: inspect.Parameter) -> Flag:
-    """Give a parameter's `Flag`, or an empty one."""
+    """Return a parameter's `Flag`, or an empty one."""
     return next((extra for extra in get_args(parameter.annotation) if isinstance(extra, Flag)), Flag())
 
 
 def type_of(parameter: inspect.Parameter) -> type:
-    """Give the type of a parameter's value on the command line."""
+    """Return the type of a parameter's value on the command line."""
     hint = parameter.annotation
     if get_origin(hint) is Annotated:
         hint = get_args(hint)[0]
@@ -65,7 +65,7 @@ def type_of(parameter: inspect.Parameter) -> type:
 
 
 def groups_of(function: Callable[..., object]) -> list[type]:
-    """Give the dataclasses whose fields are further flags, as in `**options: Annotated[object, ReadOptions]`."""
+    """Return the dataclasses whose fields are further flags, as in `**options: Annotated[object, ReadOptions]`."""
     *_, last = inspect.signature(function).parameters.values()
     return list(get_args(last.annotation)[1:]) if last.kind == last.VAR_KEYWORD else []
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Annotated, Any
 
 from tdbert.data.correction_workbook import write_workbook
@@ -85,17 +86,18 @@ def pick(
             write_workbook(picked, labels, has_opinions, claim.draft / path.name)
         claim.commit(path.name)
     model = facts.get("model", DEFAULT_MODEL)
-    start = "" if model == DEFAULT_MODEL else f" --model_name_or_path {model}"
+    start = [] if model == DEFAULT_MODEL else ["--model_name_or_path", model]
     checked = path if len(paths) == 1 else "EXPORT.json"
+    flags = list2cmdline([*start, "--train_file", checked])  # Double quotes, which every shell understands.
     summary.info(
         f"Wrote {len(picked):,} of {len(texts):,} texts to {' and '.join(map(str, paths))}. Check them, and then run "
-        f"`tdbert train --preset correct{start} --train_file {checked} --output_dir corrected`."
+        f"`tdbert train --preset correct {flags} --output_dir corrected`."
     )
     return [text.row for text in picked]
 
 
 def _headings(facts: dict[str, Any], columns: list[str], heading: str | None) -> dict[int, Headings]:
-    """Give the text columns' headings, by the first row that they apply to, or {} if the model read none."""
+    """Return the text columns' headings, by the first row that they apply to, or {} if the model read none."""
     if heading is not None:
         return {1: {columns[0]: read_heading(heading)}}
     if facts:
@@ -104,7 +106,7 @@ def _headings(facts: dict[str, Any], columns: list[str], heading: str | None) ->
 
 
 def _texts(table: Table, columns: list[str], headings: dict[int, Headings], is_partial: bool) -> Iterator[Picked]:
-    """Give each text with its predictions. With several text columns, each cell is a separate text."""
+    """Yield each text with its predictions. With several text columns, each cell is a separate text."""
     by_column: Headings = {}
     for number, row in enumerate(read_predictions(table), 1):
         by_column = headings.get(number, by_column)

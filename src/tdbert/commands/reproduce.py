@@ -112,7 +112,7 @@ def reproduce(
 
 
 def _choose(option_name: str, chosen: Names, known: Collection[str]) -> list[str]:
-    """Give each name once. Names may also be joined by commas, and have any letter case."""
+    """Return each name once. Names may also be joined by commas, and have any letter case."""
     names = " ".join([chosen] if isinstance(chosen, str) else chosen).lower().replace(",", " ").split()
     for name in names or [""]:  # An empty choice is refused too.
         if name not in known:

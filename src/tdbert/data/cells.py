@@ -18,7 +18,7 @@ _STRINGS = re.compile(rf"\[\s*+(?:(?:{_STRING.pattern})[\s,]*+)*+\]", re.DOTALL)
 
 
 def find_cell(row: Cells, *names: str) -> Any:
-    """Give the cell under the first of these names that the row has, or `None` if it is blank or there is none."""
+    """Return the cell under the first of these names that the row has, or `None` if it is blank or there is none."""
     column = find_column(row, *names)
     return None if column is None or is_blank(row[column]) else row[column]
 
@@ -32,7 +32,7 @@ def find_optional_cell(row: Cells, name: str) -> Any:
 
 
 def as_text(value: object, what: str) -> str | None:
-    """Give the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
+    """Return the text that a cell holds, or `None` if it is blank. `what` is what an error calls it."""
     if is_blank(value):
         return None
     if isinstance(value, str):
@@ -45,14 +45,14 @@ def as_text(value: object, what: str) -> str | None:
 
 
 def as_name(value: object) -> str | None:
-    """Give an id or a domain, which only has to tell rows apart, so a date will do."""
+    """Return an id or a domain, which only has to tell rows apart, so a date will do."""
     if is_blank(value):
         return None
     return as_text(value, "name") if isinstance(value, Number) else str(value)
 
 
 def as_list(value: object) -> list[Any] | None:
-    """Give the list that a cell holds, or `None` if it holds a single value."""
+    """Return the list that a cell holds, or `None` if it holds a single value."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         value = _parse_list(value.strip())
     if isinstance(value, dict):

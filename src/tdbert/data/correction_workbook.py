@@ -96,7 +96,7 @@ def _rows_of(picked: Picked, has_opinions: bool) -> Iterator[Cells]:
 
 
 def checked_rows(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
-    """Give a record for each text of a `pick` workbook whose rows are all checked. Other tables pass unchanged."""
+    """Yield a record for each text of a `pick` workbook whose rows are all checked. Other tables pass unchanged."""
     first = _cells(rows[0][1]) if rows else {}
     if not (first.keys() >= set(_IDENTIFYING_COLUMNS) or _suggestion(first).text_checksum is not None):
         yield from rows
@@ -177,7 +177,7 @@ def _is_checked(cells: Cells) -> bool:
 
 
 def _matching_span(text: str, span: Span | None, words: str | None) -> Span | None:
-    """Give a suggested span if the text there is still `words`, ignoring case and spacing."""
+    """Return a suggested span if the text there is still `words`, ignoring case and spacing."""
     with suppress(ValueError, TypeError):  # The hidden cell may have been edited.
         if span and words:
             start, end = span
@@ -186,7 +186,7 @@ def _matching_span(text: str, span: Span | None, words: str | None) -> Span | No
 
 
 def _statement(text: str, cells: Cells, suggested: _Suggestion, words: str | None) -> Cells | str | None:
-    """Give a row's statement. A suggested one is dropped if the opinion was changed to words outside it."""
+    """Return a row's statement. A suggested one is dropped if the opinion was changed to words outside it."""
     typed = str(cells.get("statement", ""))
     if not (span := _matching_span(text, suggested.statement, typed)):
         return typed or None

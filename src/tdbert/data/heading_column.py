@@ -19,7 +19,7 @@ _QUESTION_ENDS = ("?", "？", "؟", ":", "：")
 
 
 def find_heading_column(rows: Sequence[Row], options: ReadOptions, log: ReadingLog) -> str | None:
-    """Give the column that holds the texts' headings, if any. If it has to guess, it logs a note on its choice."""
+    """Return the column that holds the texts' headings, if any. If it has to guess, it logs a note on its choice."""
     if options.heading_column is not None:
         if options.heading_column and rows:  # JSON has no header.
             keys = {key: None for _, row in rows for key in task_cells(row) or row}
@@ -49,7 +49,7 @@ def find_heading_column(rows: Sequence[Row], options: ReadOptions, log: ReadingL
 
 
 def heading_in(cells: Cells, column: str | None) -> str | None:
-    """Give a row's heading, or `None` if the cell is not text."""
+    """Return a row's heading, or `None` if the cell is not text."""
     cell = find_optional_cell(cells, column) if column else None
     return cell if isinstance(cell, str) else None
 

@@ -17,7 +17,7 @@ _KEY = b"tdbert"
 
 
 def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bool]) -> dict[str, dict[str, Path]]:
-    """Give the files of each wanted split, as {split: {display name: local path}}, downloading them if need be.
+    """Return the files of each wanted split, as {split: {display name: local path}}, downloading them if need be.
 
     `datasets` only finds and fetches the files. Its CSV loader would turn "NA" into a null and shift the columns of
     a malformed row, so they are read like any other file of the user's.
@@ -49,7 +49,8 @@ def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bo
             if is_local
             else "Nor is it a folder here. Check the name and the network; if it is private, run `hf auth login`."
         )
-        raise OSError(f"The dataset {name} could not be loaded ({str(error).splitlines()[0]}). {cure}") from None
+        first_line = str(error).partition("\n")[0]
+        raise OSError(f"The dataset {name} could not be loaded ({first_line}). {cure}") from None
 
 
 def _is_hub_id(name: str) -> bool:
@@ -76,12 +77,12 @@ def _display_name(name: str, source: str, file: str) -> str:
 
 
 def mark_table(table: pyarrow.Table, corpus: str, split: str) -> pyarrow.Table:
-    """Give an Arrow table whose metadata says that its rows are this split of a built-in corpus."""
+    """Return an Arrow table whose metadata says that its rows are this split of a built-in corpus."""
     return table.replace_schema_metadata({**(table.schema.metadata or {}), _KEY: _mark(table, corpus, split)})
 
 
 def find_exported_corpus(files: Mapping[str, Mapping[str, Path]]) -> str:
-    """Give the corpus that each split's files hold, or "" unless all are just as they were exported."""
+    """Return the corpus that each split's files hold, or "" unless all are just as they were exported."""
     if any(len(paths) > 1 for paths in files.values()):
         return ""
     corpora = {_corpus(path, split) for split, paths in files.items() for path in paths.values()}

@@ -39,7 +39,7 @@ class LabelSet:
     cure: str
 
     def name(self, label: str) -> str:
-        """Give the class that a label stands for."""
+        """Return the class that a label stands for."""
         key = label_key(label)
         if key in self.meanings:
             return self.meanings[key]
@@ -49,14 +49,14 @@ class LabelSet:
 
 
 def label_key(label: str) -> str:
-    """Give the form in which labels are compared: "Very  Good" as "very good", and "+1" and "1.0" as "1"."""
+    """Return the form in which labels are compared: "Very  Good" as "very good", and "+1" and "1.0" as "1"."""
     key = " ".join(unicodedata.normalize("NFKC", label).split()).casefold()
     key = key.replace("\u2212", "-").replace("\u2013", "-")
     return match[1] + match[2] if (match := _INTEGER.fullmatch(key)) else key
 
 
 def look_alike(label: str, others: Iterable[str]) -> str | None:
-    """Give the one of `others` that a label could be a misspelling of."""
+    """Return the one of `others` that a label could be a misspelling of."""
     keys = {label_key(other): other for other in others}
     nearest = difflib.get_close_matches(label_key(label)[:100], keys, n=1, cutoff=0.8)
     return keys[nearest[0]] if nearest else None
@@ -163,7 +163,7 @@ def _without_words_among_numbers(counts: Counter[str]) -> Counter[str]:
 
 
 def _custom_names(labels: Counter[str]) -> list[str]:
-    """Give a user's labels in order, each in its commonest spelling."""
+    """Return a user's labels in order, each in its commonest spelling."""
     spellings: dict[str, str] = {}
     for label, _ in labels.most_common():
         key = label_key(label)
@@ -185,7 +185,7 @@ def _rank(key: str) -> tuple[float, str]:
 
 
 def _numbers_as_standard(by_split: Mapping[str, Counter[str]], counts: Counter[str]) -> dict[str, str]:
-    """Give the meanings of -1/0/1 if the data uses them, and refuse a split that is mostly 0/1/2."""
+    """Return the meanings of -1/0/1 if the data uses them, and refuse a split that is mostly 0/1/2."""
     for split, labels in by_split.items():
         ids = sorted(_IDS.intersection(labels))
         could_be_signed = "-1" in labels or ("-1" in counts and "2" not in labels)

@@ -15,13 +15,13 @@ _DISAGREEMENT = "its {} annotations disagree. Delete all but one, or mark one as
 
 
 def task_cells(row: Cells) -> Cells | None:
-    """Give the `data` of a task of the full export, or `None` for any other row. Old ones have `completions`."""
+    """Return the `data` of a task of the full export, or `None` for any other row. Old ones have `completions`."""
     data, annotations = row.get("data"), row.get("annotations", row.get("completions"))
     return data if isinstance(data, dict) and isinstance(annotations, list) else None
 
 
 def task_spans(task: dict[str, Any], opinions: bool, declared: str | None) -> list[Cells] | None:
-    """Give the spans of a task as the JSON-MIN export has them, or `None` if nobody has annotated it."""
+    """Return the spans of a task as the JSON-MIN export has them, or `None` if nobody has annotated it."""
     try:
         annotations = task["annotations" if "annotations" in task else "completions"]
         done = [version for version in annotations if not (version.get("was_cancelled") or version.get("skipped"))]
@@ -35,7 +35,7 @@ def task_spans(task: dict[str, Any], opinions: bool, declared: str | None) -> li
 
 
 def _comparison_key(spans: list[Cells]) -> list[str]:
-    """Give a key for comparing annotations, which ignores the order and the ids of their regions."""
+    """Return a key for comparing annotations, which ignores the order and the ids of their regions."""
     return sorted(repr((span.get("start"), span.get("end"), span["labels"], span.get("opinions"))) for span in spans)
 
 
@@ -60,7 +60,7 @@ def one_row_per_task(rows: list[Row], log: ReadingLog) -> Iterator[Row]:
 
 
 def _marks(row: Cells) -> set[str]:
-    """Give the spans and sentiments that a row marks, in any order."""
+    """Return the spans and sentiments that a row marks, in any order."""
     marks = set()
     for name, cell in row.items():
         with suppress(ValueError):

@@ -68,7 +68,7 @@ def without_role(name: str) -> str:
 
 
 def read_regions(results: Sequence[Result], opinions: bool, declared: str | None) -> list[Cells]:
-    """Give each target with the opinions that a relation, in either direction, links to it.
+    """Return each target with the opinions that a relation, in either direction, links to it.
 
     An opinion with no relation gets an unnamed target. If `opinions` is false, they serve only to label a target that
     has no sentiment of its own. `declared` is the `labels` option.
@@ -140,7 +140,7 @@ def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked:
             kinds = ("labels",)
 
     def lists_of(region: _Region) -> Iterator[tuple[tuple[str, str], list[str]]]:
-        """Give each list of names, with the name and kind of the control that it comes from."""
+        """Yield each list of names, with the name and kind of the control that it comes from."""
         for result, kind in product(region.results, kinds):
             if names := result["value"].get(kind):
                 yield (str(result.get("from_name")), kind), names
@@ -166,7 +166,7 @@ def _add_sentiments(regions: Sequence[_Region], declared: str | None, is_linked:
 
 
 def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> Iterator[tuple[_Region | None, list[Cells]]]:
-    """Give each target with its opinions, and then each opinion that has no target."""
+    """Yield each target with its opinions, and then each opinion that has no target."""
     by_id = {name: region for region in regions for name in region.ids}
     opinions: defaultdict[Span, list[Cells]] = defaultdict(list)
     linked = set()
@@ -184,7 +184,7 @@ def _link(regions: Sequence[_Region], relations: Sequence[Result]) -> Iterator[t
 
 
 def _distinct(opinions: Sequence[Cells]) -> list[Cells]:
-    """Give each opinion once, in an order that does not depend on the order in which they were drawn."""
+    """Return each opinion once, in an order that does not depend on the order in which they were drawn."""
     keyed = {}
     for opinion in opinions:
         key = opinion["start"], opinion["end"], str(opinion["labels"]), opinion["implied"], opinion.get("category", "")

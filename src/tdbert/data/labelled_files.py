@@ -88,7 +88,7 @@ def read_file(path: Path, options: ReadOptions, name: str, opinions: bool | None
 
 
 def _first_line(table: Table) -> str:
-    """Give the first non-blank line, if the extension could be a table's or a line format's. Otherwise return ""."""
+    """Return the first non-blank line, if the extension could be a table's or a line format's. Otherwise return ""."""
     if table.suffix not in (".txt", ".tsv", ""):
         return ""
     with table.open_text() as stream:

@@ -38,7 +38,7 @@ class Parsed(NamedTuple):
 
 
 def needed_columns(options: ReadOptions) -> Needs:
-    """Give the columns that mark the header of a labelled table: text, target, and any that the user names."""
+    """Return the columns that mark the header of a labelled table: text, target, and any that the user names."""
     needs = text_needs(options.text_columns)
     needs["target_column"] = [*_TARGET_COLUMNS, *_OTHER_TARGET_COLUMNS, options.start_column, *_TOOL_COLUMNS]
     for name in (field.name for field in fields(options) if field.name.endswith("_column")):
@@ -127,7 +127,7 @@ class _RowParser:
         return Parsed(entry, (as_name(find_cell(row, options.id_column)), text))
 
     def _tool_spans(self, line: int, row: Cells) -> list[Cells]:
-        """Give the spans of a row that has no target column."""
+        """Return the spans of a row that has no target column."""
         names = self.options.label_column, *_TOOL_COLUMNS
         cell = find_cell(row, *names)
         if (spans := as_list(cell)) is not None:

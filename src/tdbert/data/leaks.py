@@ -23,7 +23,7 @@ def write_trained(folder: Path, hashes: Iterable[str]) -> None:
 
 
 def read_trained(model: PathLike) -> set[str]:
-    """Give the hashes that a run left in a model's folder. Other models have none."""
+    """Return the hashes that a run left in a model's folder. Other models have none."""
     folder = Path(model).expanduser()
     # Saving other weights into the folder moves `run.json` aside, so the hashes are stale without it, except in ONNX.
     is_current = (folder / RUN_FILE).is_file() or any(folder.glob("*.onnx"))

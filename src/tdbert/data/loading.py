@@ -139,7 +139,7 @@ def load_data(
 def _read_dataset(
     name: str, config: str | None, options: ReadOptions, opinions: bool | None, wanted: Callable[[str], bool]
 ) -> tuple[dict[str, list[LabelledFile]], str]:
-    """Give the files of each wanted split, and a name for them that is safe to publish, or ""."""
+    """Return the files of each wanted split, and a name for them that is safe to publish, or ""."""
     if name in CORPORA:
         if not any(map(wanted, CORPORA[name].files)):
             return {}, ""

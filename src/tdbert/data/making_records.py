@@ -15,7 +15,7 @@ from .target_spans import Repeats
 
 
 def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str] | None) -> list[Record]:
-    """Give the records, and add bad labels to the log. `trained` has the training data's classes, if known."""
+    """Return the records, and add bad labels to the log. `trained` has the training data's classes, if known."""
     conflict = CONFLICT in labels.names
 
     @cache
@@ -29,7 +29,7 @@ def make_records(source: LabelledFile, labels: LabelSet, trained: Collection[str
         return name, ""
 
     def with_class(item: Any) -> Any:
-        """Give a target, or an opinion, with its class in place of its label."""
+        """Return a target, or an opinion, with its class in place of its label."""
         name, cause = class_or_error(item["label"])
         if name is None:
             raise ValueError(cause)

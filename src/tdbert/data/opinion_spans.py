@@ -33,7 +33,7 @@ class OpinionFinder:
     def place(
         self, line: int, opinion: Span | str | None, target: Span | str | None, among: Sequence[Span] = ()
     ) -> tuple[Span | None, Span] | None:
-        """Give the spans of a target and an opinion, or `None` if the opinion has no words or the target no mention.
+        """Return the spans of a target and an opinion, or `None` if the opinion has no words or the target no mention.
 
         Identical rows get successive pairs, nearest first. If `among` is given, the opinion must be one of its spans.
         """

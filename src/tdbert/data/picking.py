@@ -32,7 +32,7 @@ class Picked(NamedTuple):
 
 
 def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
-    """Give `count` different texts, or all that there are, in the order of their file."""
+    """Return `count` different texts, or all that there are, in the order of their file."""
     merged: dict[tuple[str, str | None], Picked] = {}
     for row in texts:  # A file with a row for each target has a text's predictions in several rows.
         first = merged.setdefault((row.text, row.heading), row._replace(predictions=[]))
@@ -51,7 +51,7 @@ def pick_texts(texts: Iterable[Picked], count: int, seed: int) -> list[Picked]:
 
 
 def opinion_fields(picked: Iterable[Picked]) -> set[str]:
-    """Give the keys that any opinion of these texts has."""
+    """Return the keys that any opinion of these texts has."""
     return {key for text in picked for item in text.predictions for said in item.get("opinions") or () for key in said}
 
 
@@ -60,7 +60,7 @@ def _place(item: Prediction) -> tuple[int | None, ...]:
 
 
 def _confidence(picked: Picked) -> float:
-    """Give the lowest score of any target or opinion.
+    """Return the lowest score of any target or opinion.
 
     In a model with statements, an opinion's score also includes the probability that it exists.
     """

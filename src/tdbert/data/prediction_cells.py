@@ -18,7 +18,7 @@ _WORD = re.compile(r"(\S+) \((\d+)-(\d+): (\d[.\d]*(?:e-\d+)?)\)")
 
 
 def flatten(fields: Mapping[str, object]) -> Cells:
-    """Give the type, or the value, of each column. A field with parts has a column for each, such as `window_start`."""
+    """Return each column's type or value. A field with parts has a column for each, such as `window_start`."""
     flat: Cells = {}
     for name, value in fields.items():
         if isinstance(value, dict):
@@ -35,7 +35,7 @@ RESERVED = ["row", *list(COLUMNS)[: list(COLUMNS).index("window_end") + 1]]
 
 
 def to_cells(prediction: Prediction, text: str) -> Cells:
-    """Give the value of each column that a prediction on this text fills."""
+    """Return the value of each column that a prediction on this text fills."""
     words = ("{word} ({start}-{end}: {effect:.4g})".format(**word) for word in prediction.get("explanation", ()))
     cells = flatten(prediction) | {"explanation": ", ".join(words)}
     if "opinions" in prediction:
@@ -51,7 +51,7 @@ def _with_statement_text(opinion: FoundOpinion, text: str) -> Mapping[str, objec
 
 
 def from_cells(cells: Mapping[str, str]) -> Cells:
-    """Give the fields that a row's cells of text hold. `cells` has only the prediction's own columns."""
+    """Return the fields that a row's cells of text hold. `cells` has only the prediction's own columns."""
     values = {name: parse_cell(name, cell) for name, cell in cells.items() if cell}
     fields: Cells = {}
     for name, kind in FIELDS.items():

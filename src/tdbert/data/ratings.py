@@ -41,7 +41,7 @@ class Ratings:
         return self._scale == _YES_OR_NO
 
     def __call__(self, cell: object) -> float:
-        """Give a cell's rating, with 1 for yes and 0 for no, or NaN if it has none."""
+        """Return a cell's rating, with 1 for yes and 0 for no, or NaN if it has none."""
         text = " ".join(unicodedata.normalize("NFKC", str(cell)).replace("\ufe0f", "").lower().split())
         if is_blank(cell) or is_missing(text) or _NOT_RATED.search(text):
             return math.nan

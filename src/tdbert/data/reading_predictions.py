@@ -28,7 +28,7 @@ _CURE = "Give what `tdbert predict` wrote."
 
 
 def facts_path(output: Path) -> Path:
-    """Give the path of the metadata file that goes beside an output."""
+    """Return the path of the metadata file that goes beside an output."""
     return output.with_name(f"{output.name}.run.json")
 
 
@@ -38,7 +38,7 @@ def report_predictions(folder: Path) -> list[Path]:
 
 
 def read_facts(path: PathLike) -> dict[str, Any] | None:
-    """Give the facts about the run that wrote these predictions, or `None` if their file is not there."""
+    """Return the facts about the run that wrote these predictions, or `None` if their file is not there."""
     beside = facts_path(Path(path).expanduser())
     if not beside.exists():
         return None
@@ -172,7 +172,7 @@ def _checked(prediction: object) -> Cells:
 
 
 def _conform(value: object, kind: Any) -> object:
-    """Give a value in its field's type. pandas saves integers and booleans as floats as soon as one is missing."""
+    """Return a value in its field's type. pandas saves integers and booleans as floats as soon as one is missing."""
     if type(value) is kind:
         return value
     if isinstance(kind, list) and isinstance(value, list):

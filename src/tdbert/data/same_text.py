@@ -17,7 +17,7 @@ def heading_key(heading: str | None) -> str:
 
 
 def text_hash(text: str, under: str = "") -> str:
-    """Give a short hash that all copies of a text share. `under` is a `heading_key` to include in it."""
+    """Return a short hash that all copies of a text share. `under` is a `heading_key` to include in it."""
     key = f"{text_key(text)}\n{under}" if under else text_key(text)
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
 

@@ -245,7 +245,7 @@ def _words(target: str) -> list[str]:
 
 
 def as_number(value: object) -> Any:
-    """Give the integer that a cell spells, or else the cell, for `check_span` to judge."""
+    """Return the integer that a cell spells, or else the cell, for `check_span` to judge."""
     return int(match[1]) if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)) else value
 
 

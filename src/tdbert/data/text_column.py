@@ -38,7 +38,7 @@ _LEAST_WORDS, _SENTENCE_WORDS, _CLEAR_LEAD = 2, 6, 3
 
 
 def sample_rows(table: Table) -> list[Cells]:
-    """Give a table's first rows, whatever its columns are named."""
+    """Return a table's first rows, whatever its columns are named."""
     table = table.parts[0] if table.parts else table
 
     def read(needs: Needs) -> list[Cells]:
@@ -65,7 +65,7 @@ def sample_rows(table: Table) -> list[Cells]:
 
 
 def choose_text_column(table: Table, taken: Collection[str | None] = ()) -> list[str]:
-    """Give the column of reviews, after any column of their titles, or [] for a plain text file.
+    """Return the column of reviews, after any column of their titles, or [] for a plain text file.
 
     Columns in `taken` have other uses, and are skipped. If the choice is unclear, the error lists the likely ones.
     """
@@ -108,7 +108,7 @@ def other_text_columns(table: Table, taken: Collection[str | None]) -> list[str]
 
 
 def _sample_texts(table: Table, taken: Collection[str | None]) -> dict[str, set[str]]:
-    """Give each column's different texts in the first rows, so that a column of long product names does not lead."""
+    """Return each column's different texts in the first rows, so that a column of long product names does not lead."""
     if Texts.is_plain(table.parts[0] if table.parts else table):
         return {}
     texts: dict[str, set[str]] = {}

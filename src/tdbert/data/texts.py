@@ -68,7 +68,7 @@ class Texts:
             self.needs["target_column"] = [self.target_column]
 
     def items(self, log: ReadingLog | None = None) -> Iterator[InputRow]:
-        """Give each row that can be predicted on, and record the bad ones in `log`."""
+        """Yield each row that can be predicted on, and record the bad ones in `log`."""
         log = log or ReadingLog(self.table.name)
         for line, cells in self.table.joined(self._rows, log):
             try:
@@ -78,7 +78,7 @@ class Texts:
                 log.bad(line, str(error))
 
     def blocks(self) -> Iterator[list[InputRow]]:
-        """Give the rows in blocks that depend on the input alone, so that every run batches them alike."""
+        """Yield the rows in blocks that depend on the input alone, so that every run batches them alike."""
         block: list[InputRow] = []
         characters = 0
         for item in self.items():

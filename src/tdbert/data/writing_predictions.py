@@ -59,7 +59,7 @@ def plan_layout(profile: TableProfile, table: Table, output: Path, fields: Mappi
 
 
 def find_writer(output: Path) -> Callable[[Path, Blocks, OutputColumns], None]:
-    """Give the function that writes the format which a file's ending names."""
+    """Return the function that writes the format which a file's ending names."""
     writers = {".jsonl": _write_json_lines, ".parquet": _write_parquet, ".csv": _write_csv, ".xlsx": _write_excel}
     if output.suffix.lower() not in writers:
         cure = f"Give {option('output')} a file name that ends in .jsonl, .parquet, .csv or .xlsx."

@@ -41,7 +41,7 @@ class NoTableError(ValueError):
 
 
 def find_column(columns: Iterable[str], *names: str) -> str | None:
-    """Give the column with the first of `names` that is there, in any letter case and with any spaces around it."""
+    """Return the column with the first of `names` that is there, in any letter case and with any spaces around it."""
     return _find_column(tuple(columns), names)
 
 
@@ -57,12 +57,12 @@ def _find_column(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None
 
 
 def text_needs(names: Sequence[str]) -> dict[str, list[str]]:
-    """Give the `Needs` that require each of these text columns."""
+    """Return the `Needs` that require each of these text columns."""
     return {f"text_column {number}" if number else "text_column": [name] for number, name in enumerate(names)}
 
 
 def unmet_needs(columns: Iterable[object], needs: Needs) -> list[str]:
-    """Give the options whose column is not among `columns`."""
+    """Return the options whose column is not among `columns`."""
     present = set(map(fold_name, columns))
     return [need for need, names in needs.items() if present.isdisjoint(map(fold_name, names))]
 
@@ -90,7 +90,7 @@ def missing_columns(opening: str, candidates: Iterable[Sequence[object]], needs:
 
 
 def accept_header(rows: Sequence[Sequence[object]], line: int, needs: Needs, log: ReadingLog) -> list[str]:
-    """Give the column names in the last of `rows`. Raise if it looks like a data row of a table that starts above."""
+    """Return the column names in the last of `rows`. Raise if it looks like a data row of a table that starts above."""
     *above, header = rows
     adjoining = list(takewhile(lambda cells: not all(map(is_blank, cells)), reversed(above)))[::-1]
     # A title is narrower than its table, and a space follows its commas.
@@ -106,7 +106,7 @@ def accept_header(rows: Sequence[Sequence[object]], line: int, needs: Needs, log
 
 
 def name_columns(header: Sequence[object], needs: Needs) -> list[str]:
-    """Give a unique name for each column. Blank cells at the end of the header are dropped."""
+    """Return a unique name for each column. Blank cells at the end of the header are dropped."""
     cells = ["" if cell is None else str(cell) for cell in header]
     for names in needs.values():
         find_column(cells, *names)  # Refuses a needed column that is there twice.

@@ -39,7 +39,7 @@ class _Dialect(TypedDict):
 
 
 def read_delimited(path: Path, needs: Needs, log: ReadingLog, encoding: str | None, every_row: bool) -> Iterator[Row]:
-    """Give the rows below the header. The delimiter is detected from the header."""
+    """Yield the rows below the header. The delimiter is detected from the header."""
     csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_LENGTH))
     with open_text(path, log.name, encoding) as stream:
         lines = read_lines(stream, log.name)
@@ -105,7 +105,7 @@ def _min_cells(columns: list[str], needs: Needs) -> int:
 
 
 def _find_header(top: list[str], needs: Needs, log: ReadingLog) -> tuple[list[str], int, list[object], _Dialect]:
-    """Give the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
+    """Return the lines above the header, its last line (a heading may be wrapped), its cells and the dialect."""
     candidates = []
     top = [line if len(line) <= _MAX_HEADER_LENGTH else "\n" for line in top]
     for above, line in enumerate(top[:HEADER_SEARCH_ROWS]):
@@ -127,7 +127,7 @@ def _find_header(top: list[str], needs: Needs, log: ReadingLog) -> tuple[list[st
 def _split(
     lines: Iterable[str], line: int, width: int, dialect: _Dialect, log: ReadingLog
 ) -> Iterator[tuple[int, list[str]]]:
-    """Give the cells of each row, with the line that it starts on."""
+    """Yield the cells of each row, with the line that it starts on."""
     taken: list[str] = []  # The lines that the reader has consumed for the current row.
 
     def take() -> Iterator[str]:

@@ -52,7 +52,7 @@ class _FoundTable(NamedTuple):
 def read_excel(
     path: Path, needs: Needs, log: ReadingLog, sheet: str | None, every_row: bool, targets: Sequence[str]
 ) -> Iterator[Row]:
-    """Give the rows below the header, from `sheet` or else from the one visible sheet with the needed columns."""
+    """Yield the rows below the header, from `sheet` or else from the one visible sheet with the needed columns."""
     log.unit = "row"
     try:
         with warnings.catch_warnings():

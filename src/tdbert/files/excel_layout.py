@@ -26,7 +26,7 @@ class SheetLayout:
                 self._read(source)
 
     def merged_from_above(self, row: int, cells: list[object]) -> dict[int, object]:
-        """Give the value of each cell that is merged with one above it. Call it for every row, in order."""
+        """Return the value of each cell that is merged with one above it. Call it for every row, in order."""
         values = {column: value for column, (last, value) in self._open.items() if last >= row}
         for column, last in self._starts.get(row, ()):
             self._open[column] = last, cells[column] if column < len(cells) else None

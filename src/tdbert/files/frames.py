@@ -13,7 +13,7 @@ from .value_types import MAX_DEPTH, TOO_DEEP
 
 
 def read_frame(frame: Frame, needs: Needs, log: ReadingLog) -> Iterator[Row]:
-    """Give each row. An index that has a name counts as a column."""
+    """Return each row. An index that has a name counts as a column."""
     log.unit = "row"
     if not isinstance(frame, pd.DataFrame):
         check_columns(log.name, frame.column_names, needs)

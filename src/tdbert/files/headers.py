@@ -34,7 +34,7 @@ def join_header(rows: Sequence[Sequence[object]], needs: Needs) -> tuple[list[ob
 
 
 def _survey_columns(rows: Sequence[Sequence[object]]) -> tuple[list[_SurveyColumn], int]:
-    """Give the columns, if the rows start with a survey's questions, and how many rows the header takes."""
+    """Return the columns, if the rows start with a survey's questions, and how many rows the header takes."""
     top, second, third = (list(map(_text, row)) for row in [*rows, (), ()][:HEADER_ROWS])
     pairs = list(zip_longest(top, second[: len(top)], fillvalue=""))
     # Qualtrics has ids, then the questions' wording, then in CSV its own ids. SurveyMonkey has questions, then choices.

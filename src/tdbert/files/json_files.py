@@ -17,7 +17,7 @@ _LISTS_OF_A_ROW = {"targets", "entities", "label", "labels", "spans", "annotatio
 
 
 def read_json(path: Path, needs: Needs, log: ReadingLog, encoding: str | None) -> Iterator[Row]:
-    """Give each object. Tools mix up `.json` and `.jsonl`, so the first line decides which this is."""
+    """Yield each object. Tools mix up `.json` and `.jsonl`, so the first line decides which this is."""
     values = _values(path, log, encoding)
     first = list(islice(values, 2))
     if len(first) == 1:
@@ -46,7 +46,7 @@ def parse_json(source: str) -> Any:
 
 
 def _wrapped_rows(document: object, needs: Needs, name: str) -> tuple[str, list[Cells]] | None:
-    """Give the key and the rows of a wrapper such as {"reviews": [...]}, or `None` if the object is itself a row."""
+    """Return the key and the rows of a wrapper such as {"reviews": [...]}, or `None` if the object is itself a row."""
     if not isinstance(document, dict) or document.keys() & _LISTS_OF_A_ROW:
         return None
     # A row is recognised by its text columns, or else by the first required column.

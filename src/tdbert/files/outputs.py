@@ -218,7 +218,7 @@ def locked(path: Path, *, wait: bool = False) -> Iterator[bool]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary file, which then atomically replaces `path`. Unlike `claim_file`, this takes no lock."""
+    """Yield a temporary file, which then atomically replaces `path`. Unlike `claim_file`, this takes no lock."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:

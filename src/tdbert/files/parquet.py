@@ -19,7 +19,7 @@ _BUFFER_BYTES = 2**20
 
 
 def read_parquet(path: Path, needs: Needs, log: ReadingLog) -> Iterator[Row]:
-    """Give each row, with names in place of the ids of any `ClassLabel` that `datasets` wrote."""
+    """Yield each row, with names in place of the ids of any `ClassLabel` that `datasets` wrote."""
     log.unit = "row"
     with path.open("rb") as stream:
         try:
@@ -41,7 +41,7 @@ def read_parquet(path: Path, needs: Needs, log: ReadingLog) -> Iterator[Row]:
 
 
 def column_types(path: Path) -> dict[str, pyarrow.DataType]:
-    """Give a file's Arrow types, except for class ids, which are read as names."""
+    """Return a file's Arrow types, except for class ids, which are read as names."""
     with path.open("rb") as stream:
         schema = pyarrow.parquet.read_schema(stream)
     features = _class_features(schema) or {}

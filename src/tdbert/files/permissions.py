@@ -22,5 +22,5 @@ def ordinary_permissions(folder: Path) -> Iterator[None]:
 
 
 def _weight_files(folder: Path) -> set[tuple[Path, int, int]]:
-    """Give each file with its inode and time, which tell it from one that has replaced it."""
+    """Return each file with its inode and time, which tell it from one that has replaced it."""
     return {(file, file.lstat().st_ino, file.lstat().st_mtime_ns) for file in folder.glob("*.safetensors")}

@@ -68,7 +68,7 @@ class ReadingLog:
         return f"{self.name}, {self.unit}{'s' if len(distinct) > 1 else ''} {listed}{rest}"
 
     def describe_bad_rows(self) -> list[str]:
-        """Give a line for each bad row, in the file's order. Many rows with one cause share a line."""
+        """Return a line for each bad row, in the file's order. Many rows with one cause share a line."""
         faults: list[tuple[list[int], str]] = []
         for cause, lines in self.bad_rows.items():
             distinct = sorted(set(lines))
@@ -86,7 +86,7 @@ class ReadingLog:
             raise ValueError("\n".join(self.describe_bad_rows()))
 
     def describe_notes(self) -> list[str]:
-        """Give a line for each remark, with how often it applies and the first places."""
+        """Return a line for each remark, with how often it applies and the first places."""
         return [
             f"{self.where(*lines, limit=_MAX_NOTED_RANGES)}: {remark.replace('{count}', f'{len(lines):,}')}"
             for remark, lines in self.notes.items()

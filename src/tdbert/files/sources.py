@@ -35,12 +35,12 @@ def is_frame(source: object) -> bool:
 
 
 def ending_of(path: Path) -> str:
-    """Give a file's extension in lower case, ignoring a final .gz."""
+    """Return a file's extension in lower case, ignoring a final .gz."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def files_in(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Give a folder's tables, sorted by name, and its other contents, which the user may have expected to be read.
+    """Return a folder's tables, sorted by name, and its other contents, which the user may have expected to be read.
 
     Hidden files and tdbert's own results are in neither list. A .txt, .xml or .raw file is read only if there are no
     other tables, since beside them it is more likely a note than reviews.

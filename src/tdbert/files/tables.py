@@ -36,7 +36,7 @@ Source: TypeAlias = Files | Frame
 
 
 def as_names(names: Any) -> list[Any]:
-    """Give a repeatable option's values as a list without duplicates. A value is never split at its commas."""
+    """Return a repeatable option's values as a list without duplicates. A value is never split at its commas."""
     if isinstance(names, list | tuple):
         return list(dict.fromkeys(names))
     return [] if names is None else [names]
@@ -175,7 +175,7 @@ class Table:
         return open_text(self.path, self.name, self.encoding)
 
     def stamp(self) -> object:
-        """Give each file's size and modification time, or a frame's length, as a quick check for changes."""
+        """Return each file's size and modification time, or a frame's length, as a quick check for changes."""
         return [(path.stat().st_size, path.stat().st_mtime_ns) for path in self.paths] or len(self._frame)
 
     def digest(self) -> str:

@@ -95,7 +95,7 @@ def progress(
     brief: bool = False,
     disable: bool = False,
 ) -> "tqdm[T]":
-    """Give a bar, which shows when INFO messages do. A `brief` one is erased, and no log file or watcher gets it."""
+    """Return a bar, which shows when INFO messages do. A `brief` one is erased, and no log file or watcher gets it."""
     is_live = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
     hidden = disable or not logger.isEnabledFor(logging.INFO) or (brief and not is_live)
     make: Callable[..., tqdm[T]] = tqdm
@@ -109,7 +109,7 @@ def progress(
 
 
 def format_table(rows: Iterable[Sequence[object]], most: int | None = None) -> list[str]:
-    """Give a line for each row. The first cell is left-aligned and cut to width `most`. The rest align right."""
+    """Return a line for each row. The first cell is left-aligned and cut to width `most`. The rest align right."""
     table = [[_encodable(printable(str(cell)), sys.stdout) for cell in row] for row in rows]
     for row in table:
         while most and display_width(row[0]) > most:

@@ -68,7 +68,7 @@ def open_text(path: Path, name: str, encoding: str | None) -> Iterator[TextIO]:
 
 
 def read_lines(stream: TextIO, name: str) -> Iterator[str]:
-    """Give a file's lines, and refuse one that is longer than `MAX_LINE_LENGTH`."""
+    """Yield a file's lines, and refuse one that is longer than `MAX_LINE_LENGTH`."""
     for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_LENGTH + 1), ""), 1):
         if len(line) > MAX_LINE_LENGTH:
             raise ValueError(

@@ -70,7 +70,7 @@ class Shape:
         self.kinds.add(kind)
 
     def arrow_type(self) -> pyarrow.DataType | None:
-        """Give the type that holds every value exactly, or `None` if only text can."""
+        """Return the type that holds every value exactly, or `None` if only text can."""
         if self.kinds == {"list"} and self.items:
             inner = self.items.arrow_type()
             return None if inner is None else pyarrow.list_(inner)
@@ -91,7 +91,7 @@ def check_depth(row: Collection[object]) -> None:
 
 
 def for_json(value: object) -> object:
-    """Give a value that strict JSON holds: null for NaN, ISO 8601 for a date, Base64 for bytes, and else its text."""
+    """Return a value that strict JSON holds: null for NaN, ISO 8601 for a date, Base64 for bytes, and else its text."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -106,7 +106,7 @@ def for_json(value: object) -> object:
 
 
 def for_text(value: object) -> str | None:
-    """Give a value as text, with lists and objects as JSON."""
+    """Return a value as text, with lists and objects as JSON."""
     if (value := for_json(value)) is None:
         return None
     return _encodable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -31,7 +31,7 @@ def guard(text: str) -> str:
 
 
 def unguard(cell: str) -> str:
-    """Give the text that `guard` made this cell from."""
+    """Return the text that `guard` made this cell from."""
     return _GUARDED.sub("", cell[1:] if cell.startswith("'") and _needs_guard(cell[1:]) else cell)
 
 

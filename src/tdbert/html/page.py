@@ -47,5 +47,5 @@ def _read(package: str, *names: str) -> list[str]:
 
 
 def _to_json(value: object) -> str:
-    """Give JSON that is safe inside a script element, where "</script>" and "<!--" would be read as HTML."""
+    """Return JSON that is safe inside a script element, where "</script>" and "<!--" would be read as HTML."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

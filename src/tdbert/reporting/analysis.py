@@ -30,7 +30,7 @@ class _Measured(NamedTuple):
 
 
 def analyse(tables: Tables, reasons: pd.DataFrame | None, request: Request, source: str) -> Report:
-    """Give all that a report shows. `reasons` has the `name`, `kind`, `topic` and `is_new` of each, if any."""
+    """Return all that a report shows. `reasons` has the `name`, `kind`, `topic` and `is_new` of each, if any."""
     reviews, opinions = tables.reviews, tables.opinions
     # A trend may come from a shift in who writes. Versions are exempt: a new one is a change in the product itself.
     confounders = [name for name in request.group_by if name not in tables.versions]
@@ -92,7 +92,7 @@ def _tested_claims(request: Request, has_reasons: bool) -> list[str]:
 def _summarise_ratings(
     tables: Tables, request: Request, trends: Trends | None, levels: dict[str, float]
 ) -> tuple[Rating | None, str | None]:
-    """Give the ratings' mean, direction and trend, and any warning about them."""
+    """Return the ratings' mean, direction and trend, and any warning about them."""
     ratings = tables.reviews.rating.dropna()
     if not request.rating_column or ratings.empty:
         return None, None
@@ -119,7 +119,7 @@ class _Analyst:
         self._rating, self._trends, self._levels = rating, trends, levels
 
     def reasons(self, named: pd.DataFrame) -> list[Reason]:
-        """Give the reasons that any review has: problems by their cost, then requests and praise by their count."""
+        """Return the reasons that any review has: problems by their cost, then requests and praise by their count."""
         pairs, named = stances(self._opinions, "reason"), named.set_index("name")
         effects, examples = self._effects(pairs, "reason"), choose_examples(self._opinions, self._reviews)
         kinds = pairs.reason.astype(object).map(named.kind)
@@ -148,7 +148,7 @@ class _Analyst:
         return sorted(found, key=sort_key)
 
     def topics(self) -> list[Topic]:
-        """Give all topics by the cost of their complaints. "Overall" and "Other" name nothing to fix, and are last."""
+        """Return all topics by the cost of their complaints. "Overall" and "Other" name nothing to fix, so go last."""
         names = self._opinions.topic.cat.categories
         counts = count_reviews(self._opinions, self._reviews, "topic").reindex(names, fill_value=0)
         pairs = stances(self._opinions, "topic").query("complains")

@@ -59,7 +59,7 @@ def _is_contact(number: str, words_before: str) -> bool:
 
 
 def mask_contacts(text: str) -> str:
-    """Give a text without its contact details."""
+    """Return a text without its contact details."""
     return RewrittenText(text, find_contacts).text
 
 

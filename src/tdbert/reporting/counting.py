@@ -62,7 +62,7 @@ def count_reviews(opinions: pd.DataFrame, reviews: pd.DataFrame, of: str | None,
 
 
 def list_reasons(opinions: pd.DataFrame, of: str, names: Iterable[str]) -> pd.DataFrame:
-    """Give the five commonest reasons for and against each of some targets or topics, as in "Too small (84) | ..."."""
+    """Return the five commonest reasons for and against each target or topic, as in "Too small (84) | ..."."""
     table = pd.DataFrame(index=pd.Index(list(names), dtype=object))
     for column, sentiments in (("criticism_reasons", COMPLAINING), ("praise_reasons", ["praise"])):
         given = opinions.loc[opinions.sentiment.isin(sentiments), [of, "reason", "review"]].drop_duplicates()
@@ -75,25 +75,25 @@ def list_reasons(opinions: pd.DataFrame, of: str, names: Iterable[str]) -> pd.Da
 
 
 def by_target_label(opinions: pd.DataFrame) -> pd.DataFrame:
-    """Give the opinions as targets are counted: each with its target's own label."""
+    """Return the opinions as targets are counted: each with its target's own label."""
     named = opinions[["review", "target"]]
     return named.assign(sentiment=opinions.target_sentiment, doubtful=opinions.target_doubtful)
 
 
 def net_sentiment(opinions: pd.DataFrame, reviews: pd.DataFrame) -> pd.Series:
-    """Give each review's number of praising opinions minus its number of complaining ones."""
+    """Return each review's number of praising opinions minus its number of complaining ones."""
     signs = opinions.sentiment.isin(PRAISING).astype(int) - opinions.sentiment.isin(COMPLAINING)
     return signs.groupby(opinions.review).sum().reindex(reviews.index, fill_value=0)
 
 
 def share_of(count: int, base: int) -> Estimate:
-    """Give a share with its Wilson interval."""
+    """Return a share with its Wilson interval."""
     low, high = wilson(np.asarray(count), np.asarray(base))
     return Estimate(count / base, float(low), float(high))
 
 
 def wilson(counts: np.ndarray, bases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the ends of the 95% Wilson intervals of shares."""
+    """Return the ends of the 95% Wilson intervals of shares."""
     centre = (counts + _Z**2 / 2) / (bases + _Z**2)
     margin = _Z * np.sqrt(counts * (bases - counts) / bases + _Z**2 / 4) / (bases + _Z**2)
     return np.maximum(centre - margin, 0), np.minimum(centre + margin, 1)

@@ -19,7 +19,7 @@ _BLOCK = 20_000
 
 
 def reasons_table(report: Report) -> pd.DataFrame:
-    """Give a row for each reason, in the page's order."""
+    """Return a row for each reason, in the page's order."""
     rows = [
         {
             "reason": reason.name,
@@ -39,7 +39,7 @@ def reasons_table(report: Report) -> pd.DataFrame:
 
 
 def topics_table(report: Report) -> pd.DataFrame:
-    """Give a row for each topic, with what matters most at the top. `cost` is its share times the fall in rating."""
+    """Return a row for each topic, with what matters most at the top. `cost` is its share times the fall in rating."""
     names = [topic.name for topic in report.topics]
     counts = count_reviews(report.opinions, report.reviews, "topic").reindex(names, fill_value=0)
     table = counts[["reviews", "praise", "criticism", "mixed", "neutral", "complaints"]]
@@ -55,7 +55,7 @@ def topics_table(report: Report) -> pd.DataFrame:
 
 
 def opinions_table(report: Report) -> pd.DataFrame:
-    """Give a row for each opinion, and for each target that has none."""
+    """Return a row for each opinion, and for each target that has none."""
     names = {"spelling": "target", "statement": "quote"}
     columns = ["row", "topic", "spelling", "opinion", "label", "score", "statement", "reason"]
     table = report.opinions[columns].rename(columns=names)

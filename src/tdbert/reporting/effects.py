@@ -83,7 +83,7 @@ def find_effects(ratings: pd.Series, reviews: pd.Series, causes: pd.Series) -> d
 
 
 def _regress(design: sparse.csr_array, ratings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the least-squares coefficients and their standard errors, which are NaN for collinear columns.
+    """Return the least-squares coefficients and their standard errors, which are NaN for collinear columns.
 
     The errors are heteroscedasticity-robust (HC3), or the classical ones if those are larger: HC3 is too small if a
     cause's few reviews all give the same rating. The design is sparse because a dense one can take a gigabyte.
@@ -104,7 +104,7 @@ def _regress(design: sparse.csr_array, ratings: np.ndarray) -> tuple[np.ndarray,
 
 
 def weigh_costs(counts: pd.Series, effects: dict[str, Estimate], direction: int) -> pd.Series:
-    """Give each cause's weight for ranking: its count of reviews, times the fall in rating that goes with it.
+    """Return each cause's weight for ranking: its count of reviews, times the fall in rating that goes with it.
 
     An uncertain fall is shrunk toward the typical one (empirical Bayes), so that noise puts no rare cause first. Every
     cause costs at least a quarter of the typical fall, so that one which many happy reviews mention is not lost.

@@ -59,7 +59,7 @@ def write_report(
 
 
 def make_report(table: Table, predicted: Predicted, request: Request) -> tuple[Report, list[Topic], list[str]]:
-    """Give the result for the user's `table`, the topics to save, and advice for whoever ran the command."""
+    """Return the result for the user's `table`, the topics to save, and advice for whoever ran the command."""
     predictions = predicted.table
     facts = (predictions.path and read_facts(predictions.path)) or {}
     text_columns, renamed = as_names(facts.get("text_column") or "text"), {}
@@ -103,7 +103,7 @@ def _group(tables: Tables, request: Request) -> Grouping:
 
 
 def _reason_kinds(opinions: pd.DataFrame) -> pd.Series:
-    """Give the kind of reason that each opinion could make. Bare verdicts and neutral opinions make none."""
+    """Return the kind of reason that each opinion could make. Bare verdicts and neutral opinions make none."""
     kinds = pd.Series(index=opinions.index, dtype=pd.CategoricalDtype(get_args(ReasonKind)))
     kinds[opinions.sentiment == "praise"] = "praise"
     kinds[opinions.sentiment.isin(COMPLAINING)] = "problem"

@@ -9,24 +9,24 @@ HEADINGS: dict[ReasonKind, str] = {"problem": "Problems", "request": "Requests",
 
 
 def percent(share: float) -> str:
-    """Give "12%", or "0.4%" for a share that would round to nothing. A half rounds up."""
+    """Return "12%", or "0.4%" for a share that would round to nothing. A half rounds up."""
     if 0 < share < 0.0005:
         return "<0.1%"
     return f"{share + 1e-9:.1%}" if 0 < share < 0.0095 else f"{share + 1e-9:.0%}"
 
 
 def reviews_in_words(count: int) -> str:
-    """Give "1 review" or "1,200 reviews"."""
+    """Return "1 review" or "1,200 reviews"."""
     return "1 review" if count == 1 else f"{count:,} reviews"
 
 
 def share_with_base(count: int, base: int) -> str:
-    """Give "12% (24 of 200)"."""
+    """Return "12% (24 of 200)"."""
     return f"{percent(count / base)} ({count:,} of {base:,})"
 
 
 def day_in_words(day: date) -> str:
-    """Give "4 Mar 2024"."""
+    """Return "4 Mar 2024"."""
     return f"{day.day} {day:%b %Y}"
 
 
@@ -36,12 +36,12 @@ def because_of_mix(column: str) -> str:
 
 
 def rating_in_words(mean: float, rating: Rating) -> str:
-    """Give a mean rating as "3.42", or a share of yes as "82%"."""
+    """Return a mean rating as "3.42", or a share of yes as "82%"."""
     return percent(mean) if rating.is_share else f"{mean:.2f}"
 
 
 def effect_in_words(effect: Estimate, rating: Rating) -> str:
-    """Give "-1.2 (-1.4 to -1.0)", or for yes and no "-31 points (-40 to -22)"."""
+    """Return "-1.2 (-1.4 to -1.0)", or for yes and no "-31 points (-40 to -22)"."""
     if rating.is_share:
         value, low, high = (_signed(100 * number, 0) for number in effect)
         return f"{value} points ({low} to {high})"

@@ -266,7 +266,7 @@ class Report:
     method: Sequence[str]
 
     def leading(self, kind: ReasonKind) -> list[Reason]:
-        """Give the reasons of the first screen: ten problems, five requests or five things that people like."""
+        """Return the reasons of the first screen: ten problems, five requests or five things that people like."""
         return [reason for reason in self.reasons if reason.kind == kind][: 10 if kind == "problem" else 5]
 
     @property

@@ -29,7 +29,7 @@ _COMMON_SHARE, _EVEN_PART = 0.1, 0.15
 
 
 def levels_by_claim(claims: Iterable[str]) -> dict[str, float]:
-    """Give the significance level of each kind of claim that a report can make."""
+    """Return the significance level of each kind of claim that a report can make."""
     weights = {claim: _WEIGHTS[claim] for claim in claims}
     return {claim: LEVEL * weight / sum(weights.values()) for claim, weight in weights.items()}
 
@@ -47,7 +47,7 @@ def split_level(level: float, shares: np.ndarray) -> np.ndarray:
 
 
 def fisher_tails(counts: np.ndarray, bases: np.ndarray, others: np.ndarray, other_bases: np.ndarray) -> np.ndarray:
-    """Give the one-sided p-values of Fisher's exact test, each in the direction in which the two shares differ.
+    """Return the one-sided p-values of Fisher's exact test, each in the direction in which the two shares differ.
 
     A normal approximation would flag rare things too often.
     """

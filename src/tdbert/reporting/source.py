@@ -75,7 +75,7 @@ def predictions_beside(page: Path) -> Path:
 
 
 def predict_reviews(table: Table, page: Path, request: Request, how: Predicting, overwrite: bool) -> Predicted:
-    """Give the predictions for a table of reviews: matching ones from the page's folder, or else new ones."""
+    """Return the predictions for a table of reviews: matching ones from the page's folder, or else new ones."""
     taken = [name for _, name in request.columns]
     texts = Texts(table, request.text_columns or choose_text_column(table, taken), heading=how.heading)
     unread = [] if request.text_columns else other_text_columns(table, [*taken, *texts.text_names])
@@ -146,7 +146,7 @@ def _check_language(sample: Sequence[str], source: ModelSource, language: str | 
 
 
 def _reusable_predictions(texts: Texts, page: Path, how: Predicting) -> dict[Path, dict[str, Any]]:
-    """Give the facts of the predictions in the page's folder that are of this exact input, the page's own first."""
+    """Return the facts of the predictions in the page's folder that are of this exact input, the page's own first."""
     kept, digest = {}, cache(texts.table.digest)
     for path in sorted(report_predictions(page.parent), key=lambda path: path != predictions_beside(page)):
         with suppress(ValueError, KeyError):

@@ -27,7 +27,7 @@ _IRREGULAR = {
 
 
 def fold(spelling: str) -> str:
-    """Give a spelling without its letter case, hyphens and surrounding punctuation."""
+    """Return a spelling without its letter case, hyphens and surrounding punctuation."""
     text = unicodedata.normalize("NFKC", spelling).casefold().replace("’", "'")
     return _GAPS.sub(" ", text).strip(_EDGES) or text
 
@@ -89,7 +89,7 @@ def base_forms(spellings: Iterable[str], language: str) -> dict[str, str]:
 def merge_spellings(
     counts: Mapping[str, int], groups: Mapping[str, str], language: str, languages: Mapping[str, str] | None = None
 ) -> tuple[dict[str, list[str]], list[str]]:
-    """Give each target's spellings, commonest first, and the members of `groups` that no review has.
+    """Return each target's spellings, commonest first, and the members of `groups` that no review has.
 
     A group covers its members' other spellings, unless those have a group of their own. A spelling is in `language`,
     unless `languages` gives it another.

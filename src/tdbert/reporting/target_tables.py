@@ -28,7 +28,7 @@ class TargetTables:
         self._split = pd.Timestamp(since) if since else _middle_day(reviews.date)
 
     def summary(self, spellings: Mapping[str, Sequence[str]], level: float) -> pd.DataFrame:
-        """Give a row for each target, commonest first."""
+        """Return a row for each target, commonest first."""
         table = self._count(self._named, None)
         if self._trends:
             table = table.join(self._test_trends(self._named, None, self._trends, level))
@@ -40,7 +40,7 @@ class TargetTables:
         return table
 
     def by_group(self, comparisons: Sequence[Comparison], level: float) -> pd.DataFrame:
-        """Give a row for each group of each column, and below it one for each of its targets."""
+        """Return a row for each group of each column, and below it one for each of its targets."""
         tables = []
         for comparison in comparisons:
             by = comparison.column
@@ -56,7 +56,7 @@ class TargetTables:
         return pd.concat(tables, ignore_index=True)
 
     def by_period(self) -> pd.DataFrame:
-        """Give a row for each period, named by its first day, and below it one for each of its targets."""
+        """Return a row for each period, named by its first day, and below it one for each of its targets."""
         table = _commonest_first([self._count(self._all_targets, "period"), self._count(self._named, "period")])
         table = table.sort_values("period", kind="stable", ignore_index=True)
         table["any_criticism"] = table.criticism + table.mixed
@@ -115,7 +115,7 @@ def better_or_worse(trend: Trend) -> str:
 
 
 def _middle_day(days: pd.Series) -> pd.Timestamp:
-    """Give the first day of the later half of the reviews."""
+    """Return the first day of the later half of the reviews."""
     counts = days.value_counts().sort_index()
     if len(counts) < 2:
         return pd.Timestamp.max

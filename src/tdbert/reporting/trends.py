@@ -124,7 +124,7 @@ class Trends:
 
 
 def _change_within(groups: np.ndarray, values: np.ndarray, sides: Sequence[np.ndarray]) -> float:
-    """Give the change from one side to the other within groups (Mantel and Haenszel's), or 0 if none has both."""
+    """Return the change from one side to the other within groups (Mantel and Haenszel's), or 0 if none has both."""
     size = int(groups.max()) + 1
     before, after = (np.bincount(groups[side], minlength=size) for side in sides)
     sum_before, sum_after = (np.bincount(groups[side], values[side], size) for side in sides)
@@ -144,11 +144,11 @@ class _Series:
         self.day_starts = np.flatnonzero(days[1:] != days[:-1]) + 1
 
     def cuts(self, start: int, end: int) -> np.ndarray:
-        """Give the positions between two days that leave enough reviews on each side."""
+        """Return the positions between two days that leave enough reviews on each side."""
         return self.day_starts[(self.day_starts >= start + MIN_REVIEWS) & (self.day_starts <= end - MIN_REVIEWS)]
 
     def outer_quarters(self, start: int, end: int) -> tuple[tuple[int, int], tuple[int, int]]:
-        """Give the first and the last quarter of a stretch, in whole days."""
+        """Return the first and the last quarter of a stretch, in whole days."""
         cuts, quarter = self.cuts(start, end), (end - start) / 4
         return (start, _nearest(cuts, start + quarter)), (_nearest(cuts, end - quarter), end)
 
@@ -174,7 +174,7 @@ class _Series:
         return _Change("step", cut, bool(self._mean(cut, end) > self._mean(start, cut)))
 
     def step_p_values(self, start: int, cuts: np.ndarray, end: int) -> np.ndarray:
-        """Give the one-sided p-value of a step at each cut."""
+        """Return the one-sided p-value of a step at each cut."""
         before, after = cuts - start, end - cuts
         if self.is_share:
             return fisher_tails(self.sums[end] - self.sums[cuts], after, self.sums[cuts] - self.sums[start], before)
@@ -254,7 +254,7 @@ class _Series:
         return np.asarray(np.maximum(spread, 0) / (end - start - 1))
 
     def _slope_score(self, start: int, end: int) -> float | None:
-        """Give the z-score of the values' correlation with their days' ranks (for shares, Cochran and Armitage's)."""
+        """Return the z-score of the values' correlation with their days' ranks (for shares, Cochran and Armitage's)."""
         edges = np.concatenate([[start], self.day_starts[(self.day_starts > start) & (self.day_starts < end)], [end]])
         sizes = np.diff(edges)
         if 3 * sizes.max() > end - start:
@@ -263,7 +263,7 @@ class _Series:
         return float(ranks @ np.diff(self.sums[edges]) / np.sqrt(self._variance(start, end) * (sizes @ ranks**2)))
 
     def _step_gains(self, start: int, cuts: np.ndarray, end: int) -> np.ndarray:
-        """Give the deviance that a step at each cut explains."""
+        """Return the deviance that a step at each cut explains."""
 
         def fit(first: int | np.ndarray, last: int | np.ndarray) -> np.ndarray:
             mean = self._mean(first, last)

@@ -190,7 +190,7 @@ def _differences(report: Report) -> pd.DataFrame:
 
 
 def _reasons_by(report: Report, column: str, title: str) -> pd.DataFrame:
-    """Give each reason's reviews for each value of a column of `reviews`, with the reasons in the page's order."""
+    """Return each reason's reviews for each value of a column of `reviews`, with the reasons in the page's order."""
     counts = count_reviews(report.opinions, report.reviews, "reason", column).reset_index()
     reasons = reasons_table(report)[["reason", "kind"]].astype({"reason": object})
     table = reasons.merge(counts.astype({"reason": object}), on="reason").rename(

@@ -13,7 +13,7 @@ DOWN, UP = ".down", ".up"
 
 
 def merge_adapter(weights: Mapping[str, torch.Tensor], adapter: Mapping[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Give a model's weights with the adapter's updates added, and the adapter's own heads put in."""
+    """Return a model's weights with the adapter's updates added, and the adapter's own heads put in."""
     merged = dict(weights)
     for name, weight in adapter.items():
         if name.endswith(DOWN):
@@ -27,6 +27,6 @@ def merge_adapter(weights: Mapping[str, torch.Tensor], adapter: Mapping[str, tor
 
 
 def describe_encoder(file: str | Path) -> dict[str, str]:
-    """Give the hash and the size of an encoder's weights, which an adapter stores."""
+    """Return the hash and the size of an encoder's weights, which an adapter stores."""
     with Path(file).open("rb") as stream:
         return {"sha256": hashlib.file_digest(stream, "sha256").hexdigest(), "bytes": str(stream.tell())}

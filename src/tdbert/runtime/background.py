@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 
 
 def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Give the items, none of which may be `None`, while another thread fetches the next."""
+    """Yield the items, none of which may be `None`, while another thread fetches the next."""
     with ThreadPoolExecutor(1) as pool:
         context, fetch = copy_context(), partial(next, items, None)
         upcoming = pool.submit(context.run, fetch)

@@ -43,7 +43,7 @@ def budget_for(device: torch.device, batch_size: int | None) -> Budget:
 
 
 def advise_smaller(budget: Budget) -> tuple[str, str]:
-    """Give the option, and the advice, for batches that did not fit in a GPU."""
+    """Return the option, and the advice, for batches that did not fit in a GPU."""
     if half := budget.tokens // _TOKENS_PER_ROW // 2:
         return "batch_size", f"Try {option('batch_size', half)} or less, or {option('device', 'cpu')}."
     return "device", f"Try {option('device', 'cpu')}."
@@ -86,5 +86,5 @@ def widen(inputs: dict[str, torch.Tensor], limit: int, pad_token_id: int) -> dic
 
 
 def _step(number: int) -> int:
-    """Give the gap between the round numbers near this one. There are four of them from each power of 2 to the next."""
+    """Return the gap between the round numbers near this one. There are four from each power of 2 to the next."""
     return 1 << max(0, number.bit_length() - 3)

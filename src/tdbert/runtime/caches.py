@@ -18,7 +18,7 @@ _CHECKSUMS_FILE = ".checksums.json"
 
 
 def assets_folder(cache_dir: PathLike | None) -> Path:
-    """Give the folder for all that tdbert makes and keeps. It may not exist yet."""
+    """Return the folder for all that tdbert makes and keeps. It may not exist yet."""
     assets = Path(cache_dir, "assets") if cache_dir else Path(constants.HF_ASSETS_CACHE)
     return assets.expanduser().resolve() / "tdbert"
 

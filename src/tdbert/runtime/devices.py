@@ -67,7 +67,7 @@ def describe_versions(*extra: str) -> dict[str, str]:
 
 
 def choose_device(device: str | int | torch.device | None, precision: str, is_export: bool) -> torch.device:
-    """Give the device that was asked for, or else the first GPU if there is one and the model can run there."""
+    """Return the device that was asked for, or else the first GPU if there is one and the model can run there."""
     needs_cpu = is_export or precision == "int8"
     if device is None:
         accelerator = None if needs_cpu else torch.accelerator.current_accelerator(check_available=True)

@@ -36,7 +36,7 @@ def position_limit(encoder: nn.Module) -> int | None:
 
 
 def load_quietly(auto: Any, name: str | os.PathLike[str], **options: object) -> tuple[Any, list[str]]:
-    """Give a model in float32, and the weights that its files lack."""
+    """Return a model in float32, and the weights that its files lack."""
     options = cached_if_unreachable(name, options)
     with quietly(), download_errors(name):
         model, info = auto.from_pretrained(
@@ -48,7 +48,7 @@ def load_quietly(auto: Any, name: str | os.PathLike[str], **options: object) -> 
 def load_encoder(
     name: str | os.PathLike[str], **options: object
 ) -> tuple[PreTrainedModel, nn.Linear | None, str | None]:
-    """Give a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
+    """Return a pretrained encoder without its pooler, that pooler's trained dense layer, and the encoder's Hub id."""
     encoder, missing = load_quietly(AutoModel, name, **options)
     if encoder.config.model_type == TargetDependentConfig.model_type:
         return encoder.encoder, None, encoder.config.encoder_name

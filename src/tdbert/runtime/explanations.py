@@ -82,7 +82,7 @@ def explain(inference: Inference) -> None:
 
 
 def _trials(text: str, encoded: EncodedText, predictions: list[Prediction]) -> Iterator[_Trial]:
-    """Give a row for each word near a target. The targets of one window share it."""
+    """Yield a row for each word near a target. The targets of one window share it."""
     words = words_of(text, encoded.offsets)
     starts, stops = [word.tokens.start for word in words], [word.tokens.stop for word in words]
     for window in encoded.windows:

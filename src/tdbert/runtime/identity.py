@@ -17,7 +17,7 @@ from tdbert.runtime.onnx.model import OnnxModel
 
 
 def name_model(model: PathLike) -> str:
-    """Give a Hub id, or a folder's base name. Outputs get shared, so they must not hold the user's paths."""
+    """Return a Hub id, or a folder's base name. Outputs get shared, so they must not hold the user's paths."""
     folder = Path(model).expanduser()
     return Path(os.path.abspath(folder)).name if folder.exists() else str(model)
 

@@ -43,7 +43,7 @@ def knows_only_english(config: PreTrainedConfig) -> bool:
 
 
 def language_of(text: str) -> str | None:
-    """Give a text's language, which is "en" unless it is clearly another, or `None` if it is too short to tell."""
+    """Return a text's language, which is "en" unless it is clearly another, or `None` if it is too short to tell."""
     start = _NAMES.sub("", text[:_MAX_CHARACTERS]).strip().lower()
     if start.isascii() and len(set(_ENGLISH_WORDS.findall(start))) > 1:
         return "en"

@@ -139,14 +139,14 @@ def pipeline(
 def _int8_if_suitable(
     source: ModelSource, tokenizer: PreTrainedTokenizerBase, cache_dir: PathLike | None
 ) -> OnnxModel | None:
-    """Give the checkpoint in int8, if that is quick to prepare, runs faster, and keeps its answers."""
+    """Return the checkpoint in int8, if that is quick to prepare, runs faster, and keeps its answers."""
     if not gains_from_int8(source.config.encoder_config):
         return None
     fp32_model = source.model()
     try:
         int8, agreement = to_int8(fp32_model, tokenizer, cache_dir, source.ready_key)
     except OSError as error:
-        logger.warning(f"Doing without int8, which is faster: {error}")
+        logger.warning(f"Running without int8, so more slowly: {error}")
         return None
     if agreement and not agreement.passes:
         logger.info(f"{agreement} That is too few, so int8 is not chosen.")

@@ -45,7 +45,7 @@ class PinnedEncoder:
     def load(
         self, needed_by: str, *, quick_check: bool = False, **hub: Any
     ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-        """Give the encoder, without its pooler, and its tokenizer. If the cache has them whole, no request is made.
+        """Return the encoder, without its pooler, and its tokenizer. If the cache has them whole, no request is made.
 
         Args:
             needed_by: The subject of the message that announces a download.
@@ -81,7 +81,7 @@ class PinnedEncoder:
         return _open(paths)
 
     def _cached_copies(self, file: str, cache_dir: str | Path | None) -> list[Path]:
-        """Give the file from every cached revision, the pinned one first. A mirror has its own commit hashes."""
+        """Return the file from every cached revision, the pinned one first. A mirror has its own commit hashes."""
         cache = Path(cache_dir or constants.HF_HUB_CACHE).expanduser()
         copies = (cache / repo_folder_name(repo_id=self.name, repo_type="model")).glob(f"snapshots/*/{file}")
         return sorted(filter(Path.is_file, copies), key=lambda path: path.parent.name != self.revision)
@@ -102,7 +102,7 @@ class PinnedEncoder:
 
 
 def pinned_encoders() -> dict[str, PinnedEncoder]:
-    """Give the encoders of the ready models and of topics, by their Hub ids."""
+    """Return the encoders of the ready models and of topics, by their Hub ids."""
     return {name: PinnedEncoder(name, **pin) for name, pin in json.loads(PINS_FILE.read_bytes()).items()}
 
 

@@ -184,7 +184,7 @@ def _predict(
 
 
 def _inputs_of(item: InputRow, extracts: bool) -> list[dict[str, object]]:
-    """Give the pipeline's input for each of a row's text columns."""
+    """Return the pipeline's input for each of a row's text columns."""
     texts = [text for _, text in item.parts] or [item.text]
     if extracts:
         texts = ["" if is_no_answer(text) else text for text in texts]
@@ -220,7 +220,7 @@ def _count(predicted: Iterable[PredictedBlock], counts: dict[str, int]) -> Block
 
 
 def _count_doubtful(prediction: Prediction) -> int:
-    """Give 1 for a doubtful prediction. For any other, give the number of its doubtful opinions."""
+    """Return 1 for a doubtful prediction. For any other, return the number of its doubtful opinions."""
     opinions = prediction.get("opinions") or ()
     return 1 if prediction.get("doubtful") else sum(opinion.get("doubtful", False) for opinion in opinions)
 

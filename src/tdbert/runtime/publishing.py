@@ -48,7 +48,7 @@ class Origin(NamedTuple):
         return cls(str(name), {**options, "revision": hub.extract_commit_hash(cached, None)}, _vocab_size(config))
 
     def fetch(self, token: bool | str | None) -> Path | None:
-        """Give the checkpoint's folder, with its card and results, if it is still there."""
+        """Return the checkpoint's folder, with its card and results, if it is still there."""
         if os.path.isabs(self.name):
             return Path(self.name, self.options.get("subfolder", ""))
         options = {**self.options, "token": token, "_raise_exceptions_for_missing_entries": False}

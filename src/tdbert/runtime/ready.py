@@ -36,7 +36,7 @@ def ready_names() -> list[str]:
 
 
 def ready_checkpoint(name: str, **hub: Any) -> Path:
-    """Give the folder of a ready model's checkpoint, making it if it is missing or damaged."""
+    """Return the folder of a ready model's checkpoint, making it if it is missing or damaged."""
     if (name := name.lower()) not in (names := ready_names()):
         raise ValueError(f"There is no ready model {name}.{did_you_mean(name, names)} There are: {', '.join(names)}.")
     if misplaced := hub.keys() & {"revision", "subfolder"}:

@@ -27,7 +27,7 @@ class DeduplicatedBlock(NamedTuple):
     answers: list[_Answer]
 
     def predictions(self, fresh_predictions: Iterable[list[Prediction]]) -> Iterator[list[Prediction]]:
-        """Give every input's predictions, from those for `fresh`. Earlier blocks must have been read to their end."""
+        """Yield every input's predictions, from those for `fresh`. Earlier blocks must have been read to their end."""
         fresh_predictions = iter(fresh_predictions)
         for answer in self.answers:
             if answer.json is None:

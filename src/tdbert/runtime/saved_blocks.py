@@ -69,7 +69,7 @@ def _describe_changes(changed: list[str], earlier: dict[str, object]) -> str:
 
 
 def _load(path: Path) -> Any:
-    """Give a file's JSON, or `None` if it is missing or damaged."""
+    """Return a file's JSON, or `None` if it is missing or damaged."""
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):

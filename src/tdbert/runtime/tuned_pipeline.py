@@ -114,13 +114,13 @@ class TargetSentimentPipeline(pipeline_tdbert.TargetSentimentPipeline):
         return TunedInference(self.model, self.encoder, block, options)
 
     def fields(self, options: Options, *others: str) -> Fields:
-        """Give the type of each field that predictions can have with these options, and with any `others` by name."""
+        """Return the type of each field that predictions can have with these options, and with any `others` by name."""
         chosen = {name for name, value in vars(options).items() if value != getattr(Options, name)}
         trained = {name for name in MODEL_OPTIONS if getattr(self.model.config, name)}
         return prediction_fields({*chosen, *trained, *others}, self.labels)
 
     def feature(self, **options: object) -> "datasets.List":
-        """Give the `datasets` feature of one text's predictions, in a call with these options.
+        """Return the `datasets` feature of one text's predictions, in a call with these options.
 
         `Dataset.map` needs it. Otherwise it infers the type from the first 1,000 rows, and fails if a prediction, a
         `reason` or a `window` first appears after them.

@@ -4,7 +4,7 @@ from typing import Any
 
 
 def load_metric() -> Any:
-    """Give the metrics as an `evaluate` module. It works offline."""
+    """Return the metrics as an `evaluate` module. It works offline."""
     from .metric_module import TargetSentiment  # `evaluate` takes a second to import.
 
     return TargetSentiment(keep_in_memory=True)

@@ -25,7 +25,7 @@ class Bootstrap:
         self.draws = np.random.default_rng(0).multinomial(count, [1 / count] * count, RESAMPLES).astype(np.float32)
 
     def interval(self, ours: Sequence[str], theirs: Sequence[str], metric: str) -> tuple[float, float]:
-        """Give the 95% interval of our mean minus theirs, from a string of label ids for each seed.
+        """Return the 95% interval of our mean minus theirs, from a string of label ids for each seed.
 
         Both sides see the same texts in each resample, and each side's seeds are resampled too.
         """
@@ -41,7 +41,7 @@ class Bootstrap:
         return float(low), float(high)
 
     def scores(self, predictions: str, metric: str) -> np.ndarray:
-        """Give one run's metric in each resample, or NaN where that has none of the metric's targets."""
+        """Return one run's metric in each resample, or NaN where that has none of the metric's targets."""
         size = self.num_labels
         counts = np.zeros((self.draws.shape[1], size * size), dtype=np.float32)
         cells = self.truth * size + np.array(list(map(int, predictions)))

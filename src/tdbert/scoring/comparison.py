@@ -29,7 +29,7 @@ class _F1Counts:
         self.sizes = np.array([[(matches.true + matches.predicted) / 2 for matches in text] for text in texts])
 
     def score(self, weights: np.ndarray) -> np.ndarray:
-        """Give the metric. `weights` says how often each text counts, and is `[texts]` or `[resamples, texts]`."""
+        """Return the metric. `weights` says how often each text counts, and is `[texts]` or `[resamples, texts]`."""
         hits, sizes = weights @ self.hits, weights @ self.sizes
         return (hits / np.maximum(sizes, 1e-9)).sum(-1) / np.maximum((sizes > 0).sum(-1), 1)
 
@@ -37,7 +37,7 @@ class _F1Counts:
 def compare_predictions(
     records: Sequence[Record], first: RecordPredictions, second: RecordPredictions, labels: Sequence[str]
 ) -> dict[str, Any]:
-    """Give each metric for both, the second's minus the first's with its 95% interval, and a verdict on the second.
+    """Return each metric for both, the second's minus the first's with its 95% interval, and a verdict on the second.
 
     Texts are resampled, since the targets of one tend to be right or wrong together.
     """

@@ -34,14 +34,14 @@ def predict_records(
 
 
 def as_input(record: Record) -> dict[str, object]:
-    """Give what a model may see of a record."""
+    """Return what a model may see of a record."""
     return {"text": record["text"], "heading": record.get("heading")}
 
 
 def classify_targets(
     classify: TargetSentimentPipeline, records: Sequence[Record], **options: Any
 ) -> list[list[Prediction]]:
-    """Give each record's predictions for its `scored_targets`."""
+    """Return each record's predictions for its `scored_targets`."""
     inputs = (as_input(record) | {"targets": scored_targets(record, classify.labels)} for record in records)
     results = list(progress("Scoring", classify(inputs, **options), total=len(records), brief=True))
     for prediction in chain.from_iterable(results):

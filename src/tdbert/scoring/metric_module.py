@@ -51,7 +51,7 @@ class TargetSentiment(evaluate.Metric):
 
 
 def _as_string(label: object) -> str:
-    """Give a label's `repr`, so that the id 1 and the name "1" differ. An integer column would also turn 1.7 into 1."""
+    """Return a label's `repr`, so that the id 1 and the name "1" differ. An integer column would turn 1.7 into 1."""
     label = label.item() if hasattr(label, "item") else label
     if not isinstance(label, str | Integral):
         raise ValueError(f"{label!r} is not a label. Give a name or an id for each target, not logits or lists.")

@@ -96,7 +96,7 @@ def extraction_matches(record: Record, predictions: Sequence[Prediction], labels
 
 
 def micro_average(name: str, texts: Sequence[Matches]) -> dict[str, float]:
-    """Give the F1, precision and recall of all texts together, as `NAME_f1` and so on."""
+    """Return the F1, precision and recall of all texts together, as `NAME_f1` and so on."""
     hits = sum(text.hits for text in texts)
     true, predicted = sum(text.true for text in texts), sum(text.predicted for text in texts)
     divisors = {"f1": (true + predicted) / 2, "precision": predicted, "recall": true}
@@ -104,12 +104,12 @@ def micro_average(name: str, texts: Sequence[Matches]) -> dict[str, float]:
 
 
 def scored_targets(record: Record, labels: Sequence[str]) -> list[Target]:
-    """Give a record's named targets that have one of a model's labels."""
+    """Return a record's named targets that have one of a model's labels."""
     return [target for target in named(record["targets"]) if target["label"] in labels]
 
 
 def without_unscored(record: Record, predictions: Sequence[Prediction], labels: Sequence[str]) -> list[Prediction]:
-    """Give the named predictions, except for those of targets that are ignored or have a label that the model lacks."""
+    """Return the named predictions, except those of targets that are ignored or have a label that the model lacks."""
     unscored = set(map(span_of, all_targets(record))) - set(map(span_of, scored_targets(record, labels)))
     return [item for item in named(predictions) if span_of(item) not in unscored]
 

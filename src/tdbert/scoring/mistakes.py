@@ -40,7 +40,7 @@ class _Mismatch(NamedTuple):
 
 
 def find_mistakes(records: Sequence[Record], outputs: RecordPredictions, labels: Sequence[str]) -> Iterator[Mistake]:
-    """Give the mistakes in a model's extracted targets and opinions, if any, and in its labels for the true targets."""
+    """Yield the mistakes in a model's extracted targets and opinions, if any, and in its labels for true targets."""
     texts = zip(records, outputs.classified, outputs.extracted or outputs.classified, strict=True)
     for number, (record, classified, predictions) in enumerate(texts, 1):
         text, layers = record["text"], layers_of(record)

@@ -21,7 +21,7 @@ class Stated(NamedTuple):
 
 
 def overlap_metrics(records: Sequence[Record], extracted: Iterable[Sequence[Prediction]]) -> dict[str, float | None]:
-    """Give the micro F1 of opinions by overlap and label, on the records that annotate every opinion.
+    """Return the micro F1 of opinions by overlap and label, on the records that annotate every opinion.
 
     Of the matched opinions, `kind_accuracy` is the share with the right kind, and `statement_overlap` the mean
     intersection over union of the statements' characters. A metric is `None` if either side lacks its field.
@@ -48,7 +48,7 @@ def marks_every_opinion(record: Record) -> bool:
 
 
 def stated_opinions(targets: Iterable[Target | Prediction]) -> list[Stated]:
-    """Give a text's opinions. Words that several targets share count once for each label."""
+    """Return a text's opinions. Words that several targets share count once for each label."""
     distinct: dict[tuple[Span, str | None], Stated] = {}
     for target in targets:
         for opinion in target.get("opinions") or ():
@@ -74,5 +74,5 @@ def match_opinions(true: list[Stated], predicted: list[Stated], by_label: bool =
 
 
 def _iou(one: Span, other: Span) -> float:
-    """Give the intersection over union."""
+    """Return the intersection over union."""
     return max(0, min(one[1], other[1]) - max(one[0], other[0])) / (max(one[1], other[1]) - min(one[0], other[0]))

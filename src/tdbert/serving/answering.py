@@ -26,7 +26,7 @@ class Answerer:
         self._classify, self._lock = classify, Lock()
 
     def __call__(self, inputs: object) -> Any:
-        """Give what the pipeline gives for one input, or for a list of them."""
+        """Return what the pipeline gives for one input, or for a list of them."""
         if (size := len(json.dumps(inputs, ensure_ascii=False))) > MAX_CHARACTERS:
             raise ValueError(
                 f"A call takes up to {MAX_CHARACTERS:,} characters, and this has {size:,}. Split it, or upload a file."

@@ -53,7 +53,7 @@ class Refusal(NamedTuple):
         return cls(printable(str(error)), is_about_input=isinstance(error, ValueError))
 
     def for_visitor(self) -> str:
-        """Give as much of the message as has no commands, flags or server paths. If any is cut, log all of it."""
+        """Return as much of the message as has no commands, flags or server paths. If any is cut, log all of it."""
         if self.is_about_input and _may_be_shown(self.message):
             return self.message
         logger.error(f"A visitor's file was refused: {self.message}")

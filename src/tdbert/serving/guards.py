@@ -31,7 +31,7 @@ def is_loopback(host: str) -> bool:
 def guard_options(
     host: str, max_bytes: int, uploads: Path, is_result: Callable[[str], bool], api_index: int
 ) -> dict[str, object]:
-    """Give the options of the FastAPI app that limit the server to its own files, and the API to one input.
+    """Return the options of the FastAPI app that limit the server to its own files, and the API to one input.
 
     `api_index` is the number by which Gradio's clients call the API.
     """

@@ -82,7 +82,7 @@ class Jobs:
         self._worker.submit(self._run, job)
 
     def of(self, visitor: str) -> list[Job]:
-        """Give a visitor's reports, the newest first."""
+        """Return a visitor's reports, the newest first."""
         return [job for job in reversed(self._jobs) if job.visitor == visitor]
 
     def count_ahead(self, job: Job) -> int:
@@ -164,7 +164,7 @@ class Jobs:
 
 
 def _save_topics(typed: str, inputs: Path) -> str:
-    """Give the value of `topics`. Typed names go in a file, since the option could mistake one for a path."""
+    """Return the value of `topics`. Typed names go in a file, since the option could mistake one for a path."""
     typed = typed.strip()
     if typed.lower() in ("", "auto", "none"):
         return typed

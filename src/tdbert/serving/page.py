@@ -23,7 +23,7 @@ _VISITORS_AT_ONCE = 8
 
 
 def build_page(reader: TextReader, jobs: Jobs, max_megabytes: int) -> gr.Blocks:
-    """Give the Gradio app. Only a model that finds targets itself can report on a file."""
+    """Return the Gradio app. Only a model that finds targets itself can report on a file."""
 
     def predict(inputs: Any) -> Any:
         """Label a text, an object with `text` and perhaps `targets` and `heading`, or a list of those."""

@@ -100,7 +100,7 @@ def _check(values: Mapping[str, Any], can_validate: bool) -> None:
 
 
 def for_first_stage(args: TrainingArguments) -> TrainingArguments:
-    """Give a run's arguments for one epoch, in which nothing is evaluated, saved or sent to a logger."""
+    """Return a run's arguments for one epoch, in which nothing is evaluated, saved or sent to a logger."""
     first = copy.copy(args)
     first.num_train_epochs, first.max_steps, first.report_to = 1, -1, []
     first.eval_strategy, first.eval_on_start = IntervalStrategy.NO, False
@@ -114,7 +114,7 @@ def keeps_checkpoints(chosen: Mapping[str, object]) -> bool:
 
 
 def data_seed(args: TrainingArguments) -> int:
-    """Give the seed that holds texts out and orders them."""
+    """Return the seed that holds texts out and orders them."""
     return args.seed if args.data_seed is None else args.data_seed
 
 
@@ -137,6 +137,6 @@ def shorten_epochs(preset: Preset, epochs: float, texts: int) -> float:
 
 
 def describe_arguments(args: TrainingArguments) -> dict[str, object]:
-    """Give the arguments that bear on the trained weights, as JSON values."""
+    """Return the arguments that bear on the trained weights, as JSON values."""
     values = {name: getattr(args, name) for name in _RECIPE_ARGUMENTS}
     return {name: value.value if isinstance(value, Enum) else value for name, value in values.items()}

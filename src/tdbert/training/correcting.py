@@ -27,7 +27,7 @@ _WEIGHT = 10 * _TEMPERATURE**2
 
 
 def kept_labels(recipe: Preset, conflict: bool) -> list[str]:
-    """Give the labels of the model to correct, and refuse what would need a new head."""
+    """Return the labels of the model to correct, and refuse what would need a new head."""
     config = find_model(recipe.model_name_or_path, "checkpoint").config
     if recipe.variant not in (None, config.variant) or (conflict and "conflict" not in config.label_names):
         labels = ", ".join(config.label_names)
@@ -55,7 +55,7 @@ def drop_unlearnt_fields(recipe: Preset, data: Data) -> None:
 
 
 def kept_settings(config: TargetDependentConfig, records: Sequence[Record]) -> dict[str, object]:
-    """Give the starting model's calibration. `needs_opinion` is dropped if the records have targets without one."""
+    """Return the starting model's calibration. `needs_opinion` is dropped if the records have targets without one."""
     polar = (target for record in records for target in named(record["targets"]) if target["label"] != "neutral")
     needs_opinion = config.needs_opinion and all(target.get("opinions") for target in polar)
     return {name: getattr(config, name) for name in _FITTED} | {"needs_opinion": needs_opinion}
@@ -80,7 +80,7 @@ class Distillation:
         rng.shuffle(self.batches)
 
     def loss(self, step: int) -> torch.Tensor:
-        """Give the KL divergence from the teacher's scores on this step's batch, without dropout."""
+        """Return the KL divergence from the teacher's scores on this step's batch, without dropout."""
         rows = self.batches[step % len(self.batches)]
         batch = {name: tensor.to(self.student.device) for name, tensor in self.pad(rows).items()}
         is_token = batch["attention_mask"].bool()

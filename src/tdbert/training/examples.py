@@ -33,7 +33,7 @@ def make_examples(records: Sequence[Record], collator: Collator, recipe: Preset)
 
 
 def make_draws(records: Sequence[Record], collator: Collator, recipe: Preset, seed: int) -> list[list[LabelledWindow]]:
-    """Give the examples of every epoch or, if the recipe augments texts, several differently augmented sets."""
+    """Return the examples of every epoch or, if the recipe augments texts, several differently augmented sets."""
     if not (recipe.join_fraction or recipe.neighbour_fraction or recipe.negated_copies):
         return [make_examples(records, collator, recipe)]
     draws = [make_examples(_augment(records, recipe, f"{seed} {draw}"), collator, recipe) for draw in range(_DRAWS)]

@@ -50,7 +50,7 @@ class AdaptationModel(PreTrainedModel):
         num_items_in_batch: Tensor | int | None = None,
         **_: object,
     ) -> dict[str, Tensor]:
-        """Give the `loss`, and for `held_out_metrics` each row's loss, masked tokens, rating error and ratings.
+        """Return the `loss`, and for `held_out_metrics` each row's loss, masked tokens, rating error and ratings.
 
         Args:
             input_ids: Shape `[rows, tokens]`, as is `attention_mask`.
@@ -75,7 +75,7 @@ class AdaptationModel(PreTrainedModel):
         return {"loss": total / (counts.sum() if num_items_in_batch is None else num_items_in_batch), "sums": sums}
 
     def _encode(self, input_ids: Tensor, attention_mask: Tensor, masked: Tensor) -> tuple[Tensor, Tensor]:
-        """Give every token's vector, and the masked tokens' logits alone: the head is as large as a small encoder."""
+        """Return every token's vector, and the masked tokens' logits alone: the head is as large as a small encoder."""
         encoder, states = self.language_model.base_model, []
 
         def keep_masked(module: nn.Module, inputs: object, output: Any) -> None:

@@ -43,7 +43,7 @@ def add_lora(model: TargetDependentModel, rank: int, args: TrainingArguments, in
 
 
 def save_adapter(weights: dict[str, torch.Tensor], source: ModelSource, folder: Path) -> dict[str, torch.Tensor]:
-    """Give the weights of an ordinary model. If training began at an encoder, write the adapter that leads to them."""
+    """Return an ordinary model's weights. If training began at an encoder, write the adapter that leads to them."""
     base, adapter = {}, {}
     for name, weight in weights.items():
         if ending := next(filter(name.endswith, FACTORS), None):

@@ -44,7 +44,7 @@ class _Bf16Matrix:
         self.bias = None if bias is None else bias.detach().bfloat16()
 
     def multiply(self, rows: Tensor, low: Tensor, factor: Tensor) -> Tensor:
-        """Give `rows @ matrix + low @ factor`, plus any bias."""
+        """Return `rows @ matrix + low @ factor`, plus any bias."""
         product = torch.ops.mkldnn._linear_pointwise(rows.contiguous(), self.packed, self.bias, "none", [], "")
         return product.addmm_(low, factor)
 

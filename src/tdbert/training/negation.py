@@ -32,7 +32,7 @@ _NEGATIONS = (" not", " not", " not", "n't", " never")
 
 
 def negated_copies(records: Sequence[Record], seed: str) -> list[Record]:
-    """Give one copy of each text that allows it."""
+    """Return one copy of each text that allows it."""
     rng = random.Random(seed)
     copies = []
     for record in filter(_is_plain, records):
@@ -48,7 +48,7 @@ def _is_plain(record: Record) -> bool:
 
 
 def _statements(record: Record) -> Iterator[tuple[re.Match[str], list[Target]]]:
-    """Give each predicate with its subjects: the targets before it in its clause, if they share a label."""
+    """Yield each predicate with its subjects: the targets before it in its clause, if they share a label."""
     text, start = record["text"], 0
     for predicate in _PREDICATE.finditer(text):
         start = max([start, *(cut.end() for cut in _BREAK.finditer(text, start, predicate.start()))])

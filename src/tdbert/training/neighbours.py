@@ -49,7 +49,7 @@ def _group_of(record: Record) -> Group:
 
 
 def _short_texts(records: Sequence[Record]) -> dict[Group, list[list[Record]]]:
-    """Give each group's short texts, by their first label."""
+    """Return each group's short texts, by their first label."""
     usable = sorted(filter(_has_room, records), key=lambda record: len(record["text"]))
     groups: dict[Group, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in usable[: len(usable) // 3]:

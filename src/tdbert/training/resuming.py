@@ -46,7 +46,7 @@ def short_hash(chunks: Iterable[bytes]) -> str:
 
 
 def list_checkpoints(folder: Path, resumable: bool = False) -> list[Path]:
-    """Give a folder's checkpoints, oldest first."""
+    """Return a folder's checkpoints, oldest first."""
     paths = [path for path in folder.glob("checkpoint-*") if re.fullmatch(r"checkpoint-\d+", path.name)]
     paths = [path for path in paths if not resumable or (path / _RESUME_FILE).exists()]
     return sorted(paths, key=lambda path: int(path.name.removeprefix("checkpoint-")))
@@ -58,7 +58,7 @@ def remove_checkpoints(folder: Path) -> None:
 
 
 def find_checkpoint(folder: Path, resume: bool | Path, identity: Mapping[str, object]) -> Path | None:
-    """Give the checkpoint to resume from: the one named, or for `True` the folder's last whole one, if any."""
+    """Return the checkpoint to resume from: the one named, or for `True` the folder's last whole one, if any."""
     if not resume:
         return None
     if isinstance(resume, Path) and not (resume / _RESUME_FILE).exists():

@@ -69,7 +69,7 @@ class TrainingRun:
         return trainer.fit(self.checkpoint)
 
     def describe(self, trainer: EpochTrainer) -> dict[str, object]:
-        """Give what the record of every run ends with."""
+        """Return what the record of every run ends with."""
         return {
             "history": trainer.state.log_history,
             "seconds": round(time.monotonic() - self.started, 1),

@@ -75,7 +75,7 @@ class EpochTrainer(Trainer):
         return weights
 
     def _advise_smaller(self) -> tuple[str, str]:
-        """Give the option, and the advice, for the batch that did not fit in a GPU."""
+        """Return the option, and the advice, for the batch that did not fit in a GPU."""
         is_evaluating = self.state.global_step > 0 and self.model is not None and not self.model.training
         name = "per_device_eval_batch_size" if is_evaluating else "per_device_train_batch_size"
         if not (half := getattr(self.args, name) // 2):

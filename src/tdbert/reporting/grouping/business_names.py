@@ -10,7 +10,7 @@ _LEAST_VERDICTS, _LEAST_SHARE = 3, 0.2
 
 
 def find_business_names(targets: pd.Series, is_verdict: pd.Series) -> list[str]:
-    """Give the targets that are often judged as a whole."""
+    """Return the targets that are often judged as a whole."""
     verdicts = is_verdict.groupby(targets, observed=True).agg(["sum", "mean"])
     return verdicts.index[(verdicts["sum"] >= _LEAST_VERDICTS) & (verdicts["mean"] >= _LEAST_SHARE)].tolist()
 

@@ -142,7 +142,7 @@ class Embedder:
         self._identity.append(checksum(self._model.layers.file))
 
     def _encode(self, texts: Sequence[str]) -> np.ndarray:
-        """Give `[texts, width + 2]`: the mean of each text's token vectors, and the two scores."""
+        """Return `[texts, width + 2]`: the mean of each text's token vectors, and the two scores."""
         table = np.empty((len(texts), self._width + 2), np.float16)
         run = run_int8_batches if self.precision == "int8" else partial(run_batches, self._model)
 
@@ -179,7 +179,7 @@ def _split(table: np.ndarray) -> Embeddings:
 
 
 def _load(name: PathLike) -> tuple[str, PreTrainedModel, PreTrainedTokenizerBase, Path | None]:
-    """Give an encoder's name, model, tokenizer and adapter. A folder with a default encoder's weights has one too."""
+    """Return an encoder's name, model, tokenizer and adapter. A folder with a default encoder's weights has one too."""
     pins = pinned_encoders()
     if not os.path.exists(name) and (pinned := pins.get(str(name))):
         return pinned.name, *pinned.load("Finding topics", quick_check=True), ADAPTERS.get(pinned.name)

@@ -92,7 +92,7 @@ def group_opinions(
 
 
 def _embed(opinions: pd.DataFrame, embed: Embedder) -> tuple[pd.DataFrame, Embeddings]:
-    """Give a table of the opinions, as yet without reasons, and the embeddings that its rows refer to."""
+    """Return a table of the opinions, as yet without reasons, and the embeddings that its rows refer to."""
     (codes, statements), (target_codes, targets) = opinions.statement.factorize(), opinions.target.factorize()
     # A statement may become an example in the topics file, which has a reason on each line and | between examples.
     texts = [_ADDRESSEES.sub("", " ".join(statement.replace("|", "/").split())) for statement in statements]
@@ -120,7 +120,7 @@ def _with_reasons(
 
 
 def _reasons_table(reasons: list[ListedReason], topics: list[Topic], listed: list[ListedReason]) -> pd.DataFrame:
-    """Give `name`, `kind`, `topic` and `is_new` by index in `reasons`, without those that the user ignores."""
+    """Return `name`, `kind`, `topic` and `is_new` by index in `reasons`, without those that the user ignores."""
     topic_of = {reason: topic.name for topic in topics for reason in topic.reasons}
     known = {fold(reason.name): reason.name for reason in reversed(listed) if not reason.is_ignored}
     rows = {

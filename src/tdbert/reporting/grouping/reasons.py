@@ -61,7 +61,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 
 def cluster(vectors: np.ndarray, cosine: float) -> np.ndarray:
-    """Give each vector's cluster, by average linkage. Two clusters join if their mean cosine is at least `cosine`."""
+    """Return each vector's cluster, by average linkage. Two clusters join if their mean cosine is at least `cosine`."""
     if len(vectors) < 2:
         return np.zeros(len(vectors), int)
     # SciPy's condensed distance matrix. Computing it in blocks is several times as fast as row by row.
@@ -71,14 +71,14 @@ def cluster(vectors: np.ndarray, cosine: float) -> np.ndarray:
 
 
 def centres_of(reasons: Sequence[ListedReason], embed: Embedder) -> np.ndarray:
-    """Give the mean direction of each reason's examples."""
+    """Return the mean direction of each reason's examples."""
     examples = [reason.examples or (reason.name,) for reason in reasons]
     vectors = embed([text for texts in examples for text in texts]).vectors.astype(np.float32)
     return unit(np.add.reduceat(vectors, np.cumsum([0, *map(len, examples)], dtype=int)[:-1]))
 
 
 def nearest_centres(vectors: np.ndarray, rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """Give the centre that each of these rows of `vectors` is nearest, or -1 if it fits none."""
+    """Return the centre that each of these rows of `vectors` is nearest, or -1 if it fits none."""
     rows, places = np.unique(rows, return_inverse=True)
     nearest = np.full(len(rows), -1)
     for first in range(0, len(rows) if len(centres) else 0, CHUNK):
@@ -88,7 +88,7 @@ def nearest_centres(vectors: np.ndarray, rows: np.ndarray, centres: np.ndarray) 
 
 
 def assign(statements: Statements, centres: np.ndarray) -> np.ndarray:
-    """Give each statement's nearest centre, or -1 if it fits none or makes no point."""
+    """Return each statement's nearest centre, or -1 if it fits none or makes no point."""
     (vectors, makes_point, _), rows = statements.embeddings, statements.table.row.to_numpy()
     return np.where(makes_point[rows] >= _MAY_MAKE_POINT, nearest_centres(vectors, rows, centres), -1)
 
@@ -172,7 +172,7 @@ def _name(texts: list[str], merits: np.ndarray, taken: set[str]) -> str | None:
 
 
 def _rarities(texts: list[str]) -> np.ndarray:
-    """Give how rare each text's rarest word is among them all. A name must not claim a detail that few of them have."""
+    """Return how rare each text's rarest word is among them all. A name must not claim a detail that few texts have."""
     stems = [{word[:4] for word in re.findall(r"\w{3,}", text.lower())} for text in texts]
     counts = Counter(stem for text_stems in stems for stem in text_stems)
     return np.log([len(texts) / min((counts[stem] for stem in text_stems), default=1) for text_stems in stems])

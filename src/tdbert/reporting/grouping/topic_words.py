@@ -21,7 +21,7 @@ def with_name_as_word(topic: Topic) -> Topic:
 
 
 def topics_by_words(opinions: pd.DataFrame, topics: Sequence[Topic], language: str) -> np.ndarray:
-    """Give the number of the topic whose word each opinion has, or -1.
+    """Return the number of the topic whose word each opinion has, or -1.
 
     The first match wins, searching in this order: the target as written, its merged name, the opinion's words, and
     the statement if there is no target.

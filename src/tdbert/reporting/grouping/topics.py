@@ -55,7 +55,7 @@ def _name(targets: pd.Series, centre: np.ndarray, embed: Embedder) -> str | None
 
 
 def nearest_topics(opinions: pd.DataFrame, vectors: np.ndarray, topics: Sequence[Topic], embed: Embedder) -> np.ndarray:
-    """Give the topic whose name, words or reasons each statement and its target are nearest, or else "Other".
+    """Return the topic whose name, words or reasons each statement and its target are nearest, or else "Other".
 
     Args:
         opinions: Has `row` and `target_row`, which are rows of `vectors`. Without a target, the two are the same.

@@ -58,7 +58,7 @@ class Topic(NamedTuple):
 
 
 def topics_path(given: PathLike | Sequence[str]) -> Path | None:
-    """Give the file that `topics` names, if it is not a list."""
+    """Return the file that `topics` names, if it is not a list."""
     if isinstance(given, Sequence) and not isinstance(given, str):
         return None
     path = Path(given).expanduser()

@@ -29,7 +29,7 @@ _SCRIPTS = (
 
 
 def build_page(report: Report, file_names: Sequence[str]) -> bytes:
-    """Give the page. `file_names` are those of the files that are written beside it."""
+    """Return the page. `file_names` are those of the files that are written beside it."""
     held = choose_reviews(report)
     rest = f"The rest are in {report.source}."
     if listing := next((name for name in file_names if name.endswith("opinions.csv")), None):

@@ -16,7 +16,7 @@ Json = dict[str, object]
 
 
 def describe_figures(report: Report) -> Json:
-    """Give the reasons, topics, targets, trends and comparisons, with estimates already in words."""
+    """Return the reasons, topics, targets, trends and comparisons, with estimates already in words."""
     rating, timeline = report.rating, report.timeline
     return {
         "headings": HEADINGS,

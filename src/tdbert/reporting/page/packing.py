@@ -18,7 +18,7 @@ _MARKED = ("start", "end", "target_start", "target_end", "explained", "doubtful"
 
 
 def pack_counts(report: Report) -> str:
-    """Give what is needed to count any reviews. Opinions are in the order of their reviews."""
+    """Return what is needed to count any reviews. Opinions are in the order of their reviews."""
     reviews, opinions = report.reviews, _by_review(report.opinions)
     return _compress(
         {
@@ -36,7 +36,7 @@ def pack_counts(report: Report) -> str:
 
 
 def pack_texts(report: Report, held: pd.Index) -> str:
-    """Give what is needed to show and search the `held` reviews, and to mark their opinions."""
+    """Return what is needed to show and search the `held` reviews, and to mark their opinions."""
     reviews = report.reviews.loc[held]
     opinions = _by_review(report.opinions[report.opinions.review.isin(held)])
     return _compress(

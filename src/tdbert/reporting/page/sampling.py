@@ -14,7 +14,7 @@ _PER_REASON, _PER_TARGET, _TARGETS = 20, 3, 500
 
 
 def choose_reviews(report: Report) -> pd.Index:
-    """Give all reviews or, of more than `MAX_REVIEWS`, a sample in which even small counts have some to open."""
+    """Return all reviews or, of more than `MAX_REVIEWS`, a sample in which even small counts have some to open."""
     reviews, opinions = report.reviews, report.opinions
     if len(reviews) <= MAX_REVIEWS:
         return reviews.index
@@ -36,12 +36,12 @@ def choose_reviews(report: Report) -> pd.Index:
 
 
 def _first(opinions: pd.DataFrame, keys: list[str], count: int) -> pd.Series:
-    """Give `count` reviews for each value of the `keys`: the first of each, then the second of each, and so on."""
+    """Return `count` reviews for each value of the `keys`: the first of each, then the second of each, and so on."""
     turns = opinions.dropna(subset=keys).groupby(keys, observed=True).cumcount()
     return opinions.review[turns[turns < count].sort_values(kind="stable").index]
 
 
 def _compressed_sizes(texts: pd.Series) -> np.ndarray:
-    """Give about how many bytes each text adds. The compressor buffers, so only running totals are meaningful."""
+    """Return about how many bytes each text adds. The compressor buffers, so only running totals are meaningful."""
     compressor = zlib.compressobj()
     return np.array([len(compressor.compress(text.encode(errors="replace"))) for text in texts])

@@ -16,7 +16,7 @@ _ENGLISH_ENDING = re.compile(r"(?<=\w{3})(?:(?<=(\w))\1(?:ing)?|(?<=\w{4})ing)$"
 
 
 def find_word_forms(reviews: pd.DataFrame, names: Sequence[str], language: str) -> list[list[str]]:
-    """Give the families of words in the reviews and in some `names`. A review with no language is in `language`."""
+    """Return the families of words in the reviews and in some `names`. A review with no language is in `language`."""
     if language == "none":
         return []
     languages = reviews.language.astype(object).fillna(language)

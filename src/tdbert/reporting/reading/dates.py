@@ -36,7 +36,7 @@ _MIN_REVIEWS_PER_PERIOD = 30
 
 
 def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tuple[dict[str, date], list[str]]:
-    """Give the date of each value that has one, and notes on how they were read, from each value's count of rows.
+    """Return the date of each value that has one, and notes on how they were read, from each value's count of rows.
 
     A value without a digit, such as "n/a", is no date. Without `order`, the values must rule out all readings but one.
     """
@@ -82,7 +82,7 @@ def read_dates(counts: Mapping[str, int], column: str, order: str | None) -> tup
 
 
 def place_in_periods(days: pd.Series, period: str | None) -> tuple[pd.Series, Timeline]:
-    """Give the first day of each day's period, as an ordered category. Some days, but not all, may be missing."""
+    """Return the first day of each day's period, as an ordered category. Some days, but not all, may be missing."""
     period = period or _choose_period(days.dropna())
     numbers, periods = pd.factorize(days.dt.to_period(PERIODS[period]), sort=True)
     starts = pd.Categorical.from_codes(numbers, periods.start_time.strftime("%Y-%m-%d"), ordered=True)
@@ -92,7 +92,7 @@ def place_in_periods(days: pd.Series, period: str | None) -> tuple[pd.Series, Ti
 
 
 def _choose_period(days: pd.Series) -> str:
-    """Give the shortest period that leaves few enough points, with enough reviews behind each."""
+    """Return the shortest period that leaves few enough points, with enough reviews behind each."""
     most = min(_MAX_CHOSEN_PERIODS, max(6, len(days) // _MIN_REVIEWS_PER_PERIOD))
     # Dates that were saved as a month or a year all fall on its first day.
     if days.dt.is_year_start.all():

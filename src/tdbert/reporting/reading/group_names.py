@@ -18,7 +18,7 @@ _VERSION = re.compile(r"v\d+(?:\.\d+)*|\d{1,3}(?:\.\d{1,3}){2,}", re.IGNORECASE)
 
 
 def merge_groups(counts: Mapping[str, int], column: str, keep_contacts: bool) -> tuple[dict[str, str], list[str]]:
-    """Give each value's group, from each value's count of rows, and notes.
+    """Return each value's group, from each value's count of rows, and notes.
 
     "Kettle" is "KETTLE", however its accents are stored, and the commonest spelling names the group.
     """
@@ -48,7 +48,7 @@ def merge_groups(counts: Mapping[str, int], column: str, keep_contacts: bool) ->
 
 
 def order_versions(names: Iterable[str], column: str) -> list[str]:
-    """Give the groups that are versions, with 2.9 before 2.10, or none if this is no column of versions."""
+    """Return the groups that are versions, with 2.9 before 2.10, or none if this is no column of versions."""
     names = [name for name in names if name != BLANK]
     numbered = [name for name in names if re.search(r"\d", name)]
     if not (_VERSION_COLUMN.search(column) or all(map(_VERSION.fullmatch, names))) or 2 * len(numbered) <= len(names):

@@ -21,7 +21,7 @@ _FORM = "Write each line as `waiter, staff -> service`, or save a table with the
 
 
 def read_groups(table: Table) -> dict[str, str]:
-    """Give the group of each target that the file names. A group's name is one of its own targets."""
+    """Return the group of each target that the file names. A group's name is one of its own targets."""
     log = ReadingLog(table.name)
     lines = []
     if table.suffix not in EXCEL:

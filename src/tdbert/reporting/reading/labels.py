@@ -17,7 +17,7 @@ _KNOWN = {
 def decide_sentiments(
     labels: Iterable[str], praise: str | Sequence[str] | None, criticism: str | Sequence[str] | None
 ) -> dict[str, str]:
-    """Give each label's sentiment. Once either flag is given, a user's own labels that neither names are neutral."""
+    """Return each label's sentiment. Once either flag is given, a user's own labels that neither names are neutral."""
     keys = {label: label_key(label) for label in labels}
     named: dict[str, str] = {}
     for flag, given in (("praise", praise), ("criticism", criticism)):

@@ -15,7 +15,7 @@ _SAMPLE = 2000
 
 
 def readable_languages(facts: Mapping[str, object], language: str | None) -> set[str] | None:
-    """Give the languages that the model of some predictions can read, or `None` if there is no known limit."""
+    """Return the languages that the model of some predictions can read, or `None` if there is no known limit."""
     model = facts.get("model")
     if is_ready_name(model):
         return None if model == MULTILINGUAL_MODEL else {"en"}
@@ -30,7 +30,7 @@ def refuse_language() -> OptionError:
 
 
 def identify_languages(texts: pd.Series, include_rare: bool) -> pd.Series:
-    """Give each text's language. If a sample is all in one, the rest are left missing, which saves most of the time.
+    """Return each text's language. If a sample is all in one, the rest are left missing, which saves most of the time.
 
     Without `include_rare`, a sample counts as one language even if a few of its texts are in others.
     """
@@ -43,7 +43,7 @@ def identify_languages(texts: pd.Series, include_rare: bool) -> pd.Series:
 
 
 def choose_dictionaries(reviews: pd.DataFrame, opinions: pd.DataFrame) -> tuple[str, dict[str, str]]:
-    """Give the language of most reviews, and that of the reviews in which each spelling of a target mostly occurs."""
+    """Return the language of most reviews, and that of the reviews in which each spelling of a target mostly occurs."""
     common = _common(reviews.language) or ["en"]
     usable = {language: language if has_dictionary(language) else "none" for language in common}
     if len(common) == 1:

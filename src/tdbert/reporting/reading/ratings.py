@@ -75,7 +75,7 @@ def describe_codes(counts: Mapping[float, int], column: str) -> str:
 
 
 def find_codes_at_ends(ratings: pd.Series, sentiment: pd.Series, likely_codes: set[float]) -> list[float]:
-    """Give the lowest or highest values if they are codes, which only the texts can tell.
+    """Return the lowest or highest values if they are codes, which only the texts can tell.
 
     The `likely_codes`, and 0 or 6 beside 1 to 5, count as codes unless their reviews' net `sentiment` continues the
     scale's trend. On any other scale, a lowest value of 0 or -1 is a code only if it clearly breaks that trend.

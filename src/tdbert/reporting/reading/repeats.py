@@ -18,7 +18,7 @@ _EXACT_DIGITS = 15
 def join_rows(
     rows: pd.DataFrame, groups: Sequence[str], id_column: str | None, is_given: bool
 ) -> tuple[pd.Series, bool]:
-    """Give the first row of each row's review, and whether any rows were joined by their ids.
+    """Return the first row of each row's review, and whether any rows were joined by their ids.
 
     Args:
         rows: The `id`, `text`, `date` and `rating` of each row, as text.
@@ -47,7 +47,7 @@ def _is_filler(cell: str) -> bool:
 
 
 def _id_keys(rows: pd.DataFrame, column: str, is_given: bool) -> list[str]:
-    """Give the columns that identify a review, or none if the ids identify something else, such as a product."""
+    """Return the columns that identify a review, or none if the ids identify something else, such as a product."""
     if is_given:
         return ["id"]
     by_id = rows.assign(place=np.arange(len(rows))).groupby("id")

@@ -46,7 +46,7 @@ class Row(NamedTuple):
 def read_rows(
     source: Table, text_columns: Sequence[str], columns: Sequence[tuple[str, str]], keep_contacts: bool
 ) -> Iterator[Row]:
-    """Give each row, with a line for each of its text columns. Some rows of JSON may lack a column.
+    """Yield each row, with a line for each of its text columns. Some rows of JSON may lack a column.
 
     `columns` has the flag and the name of each other column to read.
     """
@@ -89,7 +89,7 @@ def read_rows(
 
 
 def plain(value: object) -> str:
-    """Give a cell as one line of text."""
+    """Return a cell as one line of text."""
     if is_blank(value):
         return ""
     if isinstance(value, float) and value.is_integer():

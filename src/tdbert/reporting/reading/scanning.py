@@ -89,7 +89,7 @@ def _describe_row(scan: Scan, row: Row) -> dict[str, object]:
 
 
 def _scored(scan: Scan, predictions: list[Prediction], skip_doubtful: bool) -> list[Prediction]:
-    """Give the predictions that count, and tally the others. A confident target is kept even if no opinion is."""
+    """Return the predictions that count, and tally the others. A confident target is kept even if no opinion is."""
     scored = []
     for prediction in predictions:
         if prediction.get("reason") == _ABSENT:
@@ -110,7 +110,7 @@ def _scored(scan: Scan, predictions: list[Prediction], skip_doubtful: bool) -> l
 
 
 def _opinions_of(text: str, predictions: list[Prediction]) -> Iterator[dict[str, object]]:
-    """Give a row for each opinion, and for each target that has none."""
+    """Yield a row for each opinion, and for each target that has none."""
     items: list[tuple[Prediction, Mapping[str, Any], Span | None, Span | None]] = []
     for prediction in predictions:
         target = _span(text, prediction)
@@ -147,7 +147,7 @@ def _span(text: str, item: Mapping[str, Any]) -> Span | None:
 
 
 def _explained(text: str, prediction: Prediction) -> list[Span] | None:
-    """Give the strongest words of what `predict --explain` found."""
+    """Return the strongest words of what `predict --explain` found."""
     words = (prediction.get("explanation") or [])[:_MAX_EXPLAINED]
     strong = (word for word in words if word["effect"] >= _LEAST_SHARE_OF_TOP_EFFECT * words[0]["effect"])
     return [

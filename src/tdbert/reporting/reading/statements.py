@@ -21,7 +21,7 @@ class StatementFinder:
         self._clauses = clauses_of(text) or [(0, len(text))]
 
     def of(self, target: Span | None, opinion: Span | None) -> Span:
-        """Give the words from the target to the opinion, or else the clause of whichever there is."""
+        """Return the words from the target to the opinion, or else the clause of whichever there is."""
         spans = [span for span in (target, opinion) if span]
         if len({clause_at(self._clauses, start) for start, _ in spans}) > 1:
             spans = spans[-1:]  # All that lies between the two would make several points.

@@ -172,7 +172,7 @@ def _add_targets(tables: Tables, request: Request) -> None:
 
 
 def _first_of_review(values: pd.Series, rows: pd.DataFrame, reviews: pd.DataFrame) -> pd.Series:
-    """Give each review's first value. Left-out rows come last, but count: one without text may hold the date."""
+    """Return each review's first value. Left-out rows come last, but count: one without text may hold the date."""
     order = rows.left_out.notna().sort_values(kind="stable").index
     return values[order].groupby(rows.review).first().reindex(reviews.first_row).set_axis(reviews.index)
 

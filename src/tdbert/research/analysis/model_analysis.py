@@ -68,7 +68,7 @@ def analyse_model(model_name: str, observer: Observer, sample: Sample, seed: int
 
 
 def headlines(result: ModelAnalysis) -> dict[str, str]:
-    """Give the figures to read first, by their titles."""
+    """Return the figures to read first, by their titles."""
     kinds = ["offset" if head["kind"] in OFFSETS else head["kind"] for head in result["heads"]]
     lines = {}
     for kind in ("no-op", "offset", "broadcast"):

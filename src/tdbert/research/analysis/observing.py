@@ -119,7 +119,7 @@ class Observer:
         return (positions >= len(frame.before["input_ids"])) & (positions < len(window) - len(frame.after["input_ids"]))
 
     def _run(self, rows: list[tuple[Window, int]]) -> Iterator[tuple[Window, int, torch.Tensor, torch.Tensor]]:
-        """Give each row with its `[layers + 1, tokens, hidden]` and `[layers, heads, tokens, tokens]`, unpadded."""
+        """Yield each row with its `[layers + 1, tokens, hidden]` and `[layers, heads, tokens, tokens]`, unpadded."""
         for batch in batches_of(rows, self.budget):
             inputs = self.encoder.pad([window for window, _ in batch])
             inputs = {name: value.to(self.model.device) for name, value in inputs.items() if name != "target_mask"}
@@ -168,7 +168,7 @@ def _opinions(target: Target) -> list[tuple[int, int]]:
 
 
 def _positions(tokens: Sequence[int], window: Window, encoded: EncodedText) -> list[int]:
-    """Give the places in a row of those tokens that it holds."""
+    """Return the places in a row of those tokens that it holds."""
     first, stop = window.extent or (0, encoded.offsets[-1][1])
     inside = (token for token in tokens if first <= encoded.offsets[token][0] and encoded.offsets[token][1] <= stop)
     return [token + window.shift for token in inside if 0 <= token + window.shift < len(window)]

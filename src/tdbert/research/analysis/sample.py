@@ -103,7 +103,7 @@ def load_sample(
 
 
 def _merge(records: Sequence[Record]) -> list[Record]:
-    """Give one record for each text that has targets. A file may have a record for each target."""
+    """Return one record for each text that has targets. A file may have a record for each target."""
     merged: dict[str, Record] = {}
     for record in records:
         combined = merged.setdefault(record["text"], {**record, "targets": [], "ignored": []})

@@ -33,7 +33,7 @@ class View(TypedDict):
 
 
 def make_views(seen: Observations, seed: int) -> dict[str, View | None]:
-    """Give each view, or `None` for one that the data has no two groups for."""
+    """Return each view, or `None` for one that the data has no two groups for."""
     # The texts are in random order, so the first of each domain are a fair draw.
     items = seen.items[seen.items.groupby("domain").text.rank(method="dense") <= TEXTS_PER_DOMAIN]
     targets, words, opinions = (items[items["sort"] == sort] for sort in ("target", "word", "opinion"))

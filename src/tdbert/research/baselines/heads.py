@@ -186,7 +186,7 @@ class GCAE(Head):  # Xue and Li 2018
 
 
 def _convolve(filters: nn.Module, sequences: Padded) -> torch.Tensor:
-    """Give `[rows, filters, steps]`, with a window centred on each word, so that a one-word text has one too."""
+    """Return `[rows, filters, steps]`, with a window centred on each word, so that a one-word text has one too."""
     width = filters.get_parameter("weight").shape[-1]
     return filters(nn.functional.pad(sequences.values.transpose(1, 2), ((width - 1) // 2, width // 2)))
 

@@ -56,7 +56,7 @@ def mean(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
 
 
 def last(values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    """Give the last vector of each row of padded sequences, or zeros for an empty row."""
+    """Return the last vector of each row of padded sequences, or zeros for an empty row."""
     return values[torch.arange(len(mask)), mask.sum(1) - 1] * mask[:, :1]
 
 

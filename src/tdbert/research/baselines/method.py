@@ -44,11 +44,11 @@ class Task:
         return self.data.labels
 
     def records(self, split: str) -> list[Record]:
-        """Give the split's texts that have targets."""
+        """Return the split's texts that have targets."""
         return [record for record in self.data.splits[split] if record["targets"]]
 
     def targets(self, split: str) -> list[dict[str, Any]]:
-        """Give the split's targets in order, each with its label's `id` and the number of its `text`."""
+        """Return the split's targets in order, each with its label's `id` and the number of its `text`."""
         return [
             {**target, "id": self.labels.index(target["label"]), "text": number}
             for number, record in enumerate(self.records(split))
@@ -140,7 +140,7 @@ class Method(ABC):
     stand_in: str = ""
 
     def settings(self, setup: Setup) -> Settings:
-        """Give the part of the setup that bears on this method's results. Most methods fine-tune the encoder."""
+        """Return the part of the setup that bears on this method's results. Most methods fine-tune the encoder."""
         values: dict[str, object] = {"encoder": setup.encoder_id, "preset": setup.preset}
         return setup.with_recipe(Settings(values, f"{setup.encoder_name}, {setup.preset}"), get_preset(setup.preset))
 

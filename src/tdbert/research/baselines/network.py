@@ -78,14 +78,14 @@ class Network(nn.Module):
 
 
 def saving() -> dict[str, object]:
-    """Give the arguments that let a run resume. On a GPU, writing checkpoints would take longer than training."""
+    """Return the arguments that let a run resume. On a GPU, writing checkpoints would take longer than training."""
     if has_accelerator():
         return {"save_strategy": "no"}
     return {"save_steps": _STEPS_PER_CHECKPOINT, "save_total_limit": 2}
 
 
 def plan(recipe: Preset, task: Task, epochs: float | None, per_target: bool, **overrides: object) -> TrainingArguments:
-    """Give the arguments that `tdbert train` would use."""
+    """Return the arguments that `tdbert train` would use."""
     args = make_arguments(recipe, saving() | overrides, can_validate=False)
     args.num_train_epochs = epochs or epochs_for(recipe, args, len(_row_lengths(recipe, task, per_target)))
     return args
@@ -121,7 +121,7 @@ def fit(
 
 @torch.inference_mode()
 def predict(network: Network, collator: DataCollatorForTargetClassification, records: list[Record]) -> list[int]:
-    """Give each target's label id, in the records' order."""
+    """Return each target's label id, in the records' order."""
     network.eval()
     predictions = []
     for first in range(0, len(records), _TEXTS_PER_BATCH):

@@ -52,7 +52,7 @@ class TDBert(Method):
         return Outcome([task.labels.index(str(item["label"])) for item in predictions], run["recipe"], origin)
 
     def _find_finished(self, folder: Path, task: Task, setup: Setup, arguments: dict[str, object]) -> Path | None:
-        """Give a checkpoint of this very run, if there is one."""
+        """Return a checkpoint of this very run, if there is one."""
         identity = {"variant": self.variant, "dataset": task.corpus, "labels": task.labels, "seed": arguments["seed"]}
         for other in [folder] if (folder / RUN_FILE).exists() else sorted(folder.parent.glob("*/")):
             run = _read_run(other)

@@ -70,7 +70,7 @@ class OnEncoder(Method):
     def build(
         self, source: str, labels: list[str], window: int | None
     ) -> tuple[Network, DataCollatorForTargetClassification]:
-        """Give the untrained network, and what makes its batches."""
+        """Return the untrained network, and what makes its batches."""
         encoder, pooler, _ = load_encoder(source)
         tokenizer = find_model(source, "encoder").tokenizer()
         config = TargetDependentConfig(id2label=dict(enumerate(labels)))

@@ -34,7 +34,7 @@ _UNKNOWN = "[UNK]"
 
 
 def load_vectors(words: Sequence[str], setup: Setup) -> torch.Tensor:
-    """Give `[words, size]`. A word that the file lacks gets zeros."""
+    """Return `[words, size]`. A word that the file lacks gets zeros."""
     if setup.word_vectors is None:
         return from_embedding_table(words, setup.encoder)
     vectors = read_glove(setup.word_vectors, set(words))
@@ -70,7 +70,7 @@ def check_glove(path: Path) -> None:
 
 
 def read_glove(path: Path, words: Collection[str], stop: int | None = None) -> dict[str, list[float]]:
-    """Give the vectors of these lower-case words. One that the file lacks takes that of its first cased spelling."""
+    """Return the vectors of these lower-case words. One that the file lacks takes that of its first cased spelling."""
     exact: dict[str, list[float]] = {}
     other_case: dict[str, list[float]] = {}
     size = 0
@@ -99,7 +99,7 @@ def read_glove(path: Path, words: Collection[str], stop: int | None = None) -> d
 
 
 def _parse(line: str, size: int, place: str) -> list[float]:
-    """Give a line's numbers, or none if its word has spaces in it, as ". . ." has in GloVe's largest file."""
+    """Return a line's numbers, or none if its word has spaces in it, as ". . ." has in GloVe's largest file."""
     fields = _GAP.split(line)[1:]
     numbers = [_number(field) for field in fields]
     if 0 < size < len(fields) and math.isnan(numbers[0]) and all(map(math.isfinite, numbers[-size:])):
@@ -124,7 +124,7 @@ def _number(field: str) -> float:
 def word_collator(
     records: Sequence[Record], labels: Sequence[str], extra_words: Sequence[str] = ()
 ) -> tuple[DataCollatorForTargetClassification, list[str]]:
-    """Give a collator whose tokens are the records' lower-case words, and the word that each id stands for."""
+    """Return a collator whose tokens are the records' lower-case words, and the word that each id stands for."""
     normalizer = normalizers.Sequence([normalizers.Replace("’", "'"), normalizers.Lowercase()])
     splitter = pre_tokenizers.Split(Regex(_WORD), "removed", invert=True)
     texts = (normalizer.normalize_str(record["text"]) for record in records)

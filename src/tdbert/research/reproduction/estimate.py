@@ -19,7 +19,7 @@ _SECONDS_PER_RUN = 10
 
 
 def describe_estimate(runs: Sequence[PlannedRun], setup: Setup) -> str:
-    """Give a line for each method, and the total."""
+    """Return a line for each method, and the total."""
     speed = _EFFICIENCY * _operations_per_second()
     run_seconds: dict[tuple[str, str], float] = {}  # Seeds cost the same.
     by_method = defaultdict(list)

@@ -30,7 +30,7 @@ class Figure(NamedTuple):
 
 @cache
 def paper_figures() -> dict[tuple[str, str, str, str], Figure]:
-    """Give each figure by its group, method, task and metric."""
+    """Return each figure by its group, method, task and metric."""
     lines = (files(__package__) / "paper.csv").read_text(encoding="utf-8").splitlines()
     figures = {}
     for row in csv.DictReader(lines):
@@ -105,7 +105,7 @@ class Section(NamedTuple):
 
 
 def make_sections(runs: Sequence[RunFile], tasks: Mapping[str, Task]) -> list[Section]:
-    """Give the paper's sections, and one for each other task that has runs."""
+    """Return the paper's sections, and one for each other task that has runs."""
     names = dict.fromkeys([*PAPER_TASKS, *sorted(run["corpus"] for run in runs)])
     results = {name: _Results(tasks[name], [run for run in runs if run["corpus"] == name]) for name in names}
     sections = []
@@ -168,7 +168,7 @@ class _Results:
         return [] if method.key == REFERENCE else max(candidates, key=len, default=[])
 
     def _label(self, run: RunFile) -> str:
-        """Give a run's settings label, with its id if other settings share the label, as two folders of one name do."""
+        """Return a run's settings label, with its id if other settings share it, as two folders of one name do."""
         labels = {runs[0]["settings_id"]: runs[0]["settings_label"] for runs in self.repeats[run["method"]].values()}
         label = run["settings_label"]
         if list(labels.values()).count(label) > 1:

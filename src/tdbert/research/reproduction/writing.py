@@ -84,7 +84,7 @@ def _escape(text: str) -> str:
 
 
 def table_rows(sections: Iterable[Section]) -> Iterator[Sequence[object]]:
-    """Give the header and the rows of one table's sections."""
+    """Yield the header and the rows of one table's sections."""
     yield _COLUMNS
     for section in sections:
         for row in section.rows:

@@ -62,7 +62,7 @@ def measure_agreement(model: TargetDependentNetwork, int8: OnnxModel, tokenizer:
 
 
 def _found(classify: TargetSentimentPipeline, texts: list[str]) -> dict[str, set[tuple]]:
-    """Give the spans of the targets and opinions that it finds, and the links between those, with their labels."""
+    """Return the spans of the targets and opinions that it finds, and the links between those, with their labels."""
     items = [(row, item) for row, predictions in enumerate(classify(texts)) for item in predictions]
     found: dict[str, set[tuple]] = {"spans": {(row, "target", span_of(item)) for row, item in items if item["target"]}}
     if classify.finds_opinions:

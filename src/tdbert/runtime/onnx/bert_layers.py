@@ -11,7 +11,7 @@ _IR_VERSION = 11  # The version that goes with `OPSET`. The default is the newes
 
 
 def layers_graph(encoder: Any) -> Draft:
-    """Give the graph from `embeddings` to `last_hidden_state`, both `[rows, tokens, hidden]`. It takes no padding."""
+    """Return the graph from `embeddings` to `last_hidden_state`, both `[rows, tokens, hidden]`. It takes no padding."""
     config = encoder.config
     inputs, outputs = [
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["rows", "tokens", config.hidden_size])]

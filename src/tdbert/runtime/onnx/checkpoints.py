@@ -27,7 +27,7 @@ def to_int8(
     cache_dir: PathLike | None = None,
     ready_key: str | None = None,
 ) -> tuple[OnnxModel, Agreement | None]:
-    """Give a float32 model in int8, and how well the two agree.
+    """Return a float32 model in int8, and how well the two agree.
 
     The cache key is the model's hash, so a retrained model never gets an older one's graphs. A ready model uses its
     `ready_key` instead, and skips the agreement check, which `benchmarks/precision.py` covers.

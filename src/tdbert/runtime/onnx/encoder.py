@@ -71,7 +71,7 @@ def write_int8_layers(encoder: Any, tokenizer: PreTrainedTokenizerBase, limit: i
 
 
 def calibration_inputs(tokenizer: PreTrainedTokenizerBase, limit: int) -> list[dict[str, torch.Tensor]]:
-    """Give a batch of one row for each calibration text, for one under a heading, and for all of them joined.
+    """Return a batch of one row for each calibration text, for one under a heading, and for all of them joined.
 
     Long texts and line breaks bring larger values than sentences do, and clipping those doubles the error.
     """
@@ -82,7 +82,7 @@ def calibration_inputs(tokenizer: PreTrainedTokenizerBase, limit: int) -> list[d
 
 
 def int8_folder(model_key: str, cache_dir: PathLike | None = None) -> Path:
-    """Give the folder in the cache for a model's int8 graphs. Its path has a hash of the code that makes them."""
+    """Return the folder in the cache for a model's int8 graphs. Its path has a hash of the code that makes them."""
     code = xxhash.xxh3_64()
     for file in (*sorted(Path(__file__).parent.glob("*.py")), _CALIBRATION_FILE):
         code.update(file.read_bytes())

@@ -109,7 +109,7 @@ class ExportedModel(OnnxModel):
         return cls(config, precision, graphs)
 
     def forward(self, target_mask: torch.Tensor | None = None, **inputs: torch.Tensor) -> TargetClassifierOutput:
-        """Give the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
+        """Return the targets' `logits` or, without a `target_mask`, the `tag_logits` and `last_hidden_state`."""
         names = ["logits"]
         if target_mask is None:
             names = tag_outputs(self.config)

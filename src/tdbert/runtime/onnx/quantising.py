@@ -48,7 +48,7 @@ class Ranges(NamedTuple):
 
 
 def quantise_graph(fp32: Draft, sample: Iterable[Feed]) -> Draft:
-    """Give a float32 model's copy in int8. `sample` has typical inputs, without padding."""
+    """Return a float32 model's copy in int8. `sample` has typical inputs, without padding."""
     nodes = fp32.model.graph.node
     layers = _linear_layers(fp32)
     ranges = _measure_ranges(fp32, list(layers), sample)

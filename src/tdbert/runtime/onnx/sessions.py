@@ -29,7 +29,7 @@ class Graph:
         return type(self), (self.file,)
 
     def open(self) -> "InferenceSession":
-        """Give the session for this thread. Threads with the same number of cores share one, and so its weights."""
+        """Return the session for this thread. Threads with the same number of cores share one, and so its weights."""
         from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
         threads = torch.get_num_threads()
@@ -42,7 +42,7 @@ class Graph:
         return self._sessions[threads]
 
     def run(self, names: Sequence[str], **inputs: torch.Tensor) -> dict[str, torch.Tensor]:
-        """Give the outputs of these names. Inputs that the graph does not take are ignored."""
+        """Return the outputs of these names. Inputs that the graph does not take are ignored."""
         session = self.open()
         feed = {wanted.name: inputs[wanted.name].numpy(force=True) for wanted in session.get_inputs()}
         return dict(zip(names, map(torch.from_numpy, session.run(names, feed)), strict=True))
