@@ -21,7 +21,7 @@ def add_extra_data(data: Data, names: str | Sequence[str]) -> None:
     corpora = list(dict.fromkeys(re.findall(r"[^+,\s]+", joined)))
     _check(corpora, data.labels)
     involved = {*corpora, *(name for name in data.name.split("+") if name in CORPORA)}
-    involved |= {original for name in involved if (original := CORPORA[name].translation_of)}
+    involved |= {source for name in involved if (source := CORPORA[name].translation_of)}
     loaded = {name: load_records(name, CONFLICT in data.labels, False) for name in involved}
     held_out = [records for splits in loaded.values() for split, records in splits.items() if split != "train"]
     known = text_and_sentence_keys(chain(*data.splits.values(), *held_out))
