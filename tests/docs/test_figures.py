@@ -14,6 +14,7 @@ SEEDS = (1, 2, 3)
 REPEATED = (
     ("restaurant-td", "best/restaurant"),
     ("laptop-td-fp32", "best/laptop", "adaptation/laptop-adapted"),
+    ("twitter-td",),
     ("best/restaurant-arts",),
     ("best/laptop-arts",),
 )
@@ -85,12 +86,10 @@ def given_target_claims():
         yield cells(name, "`large`", *percents(scores(f"{large}-seed1"), "accuracy", "macro_f1"), ars)
         neutral.append(statistics.mean(scores(f"{default}-seed{seed}")["neutral_accuracy"] for seed in SEEDS))
     yield f"{percent(neutral[0])}% of them right on `restaurant`, and {percent(neutral[1])}% on `laptop`"
-    for corpus, preset, stem in (
-        ("`twitter`", "`default`", "twitter-td"),
-        ("`twitter`", "`best`", "best/twitter"),
-        ("`mams`", "`best`", "best/mams"),
-    ):
-        yield cells(corpus, preset, *percents(scores(f"{stem}-seed1"), "accuracy", "macro_f1"))
+    yield cells("`twitter`", "`default`", over_seeds("twitter-td"), over_seeds("twitter-td", "macro_f1"))
+    yield "seeds give {}, {} and {}".format(*(percent(scores(f"twitter-td-seed{seed}")["accuracy"]) for seed in SEEDS))
+    for corpus in ("twitter", "mams"):
+        yield cells(f"`{corpus}`", "`best`", *percents(scores(f"best/{corpus}-seed1"), "accuracy", "macro_f1"))
     extra_ars = percent(scores("best/laptop-extra-arts-seed1")["ars"])
     yield cells(*percents(scores("best/laptop-extra-seed1"), "accuracy", "macro_f1"), extra_ars)
     yield f"it scores {over_seeds('adaptation/laptop-adapted')},"
