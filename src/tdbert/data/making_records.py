@@ -73,10 +73,11 @@ def _merge_rows(rows: list[tuple[int, Target]], log: ReadingLog) -> list[Target]
     for line, target in rows:
         if not target.get("opinions"):
             continue
-        if repr(target) in distinct:
+        key = repr(target)
+        if key in distinct:
             _note_repeated_row(line, log)
         else:
-            distinct[repr(target)] = target
+            distinct[key] = target
     return merge_opinions(distinct.values())
 
 
