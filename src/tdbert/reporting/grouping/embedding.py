@@ -78,8 +78,9 @@ class Embedder:
         try:
             self.name, model, self._tokenizer, adapter = _load(name)
         except OSError as error:
+            first_line = str(error).partition("\n")[0]
             raise OSError(
-                f"Topics need a sentence encoder. {str(error).splitlines()[0]} Connect to the Hub once, name the "
+                f"Topics need a sentence encoder. {first_line} Connect to the Hub once, name the "
                 f"encoder's folder with {option('topic_model')}, or pass {option('topics', 'none')}."
             ) from error
         self._width = model.config.hidden_size
