@@ -55,10 +55,10 @@ def test_a_second_round_leaves_out_the_first(predictions, tmp_path, capsys, name
     assert len({*first, *second}) == 40 and "--model_name_or_path model " in capsys.readouterr().out
 
 
-def test_the_suggested_command_quotes_a_path_with_a_space(predictions, tmp_path, capsys):
-    file = tmp_path / "to check.xlsx"
+def test_the_suggested_command_quotes_a_path_for_the_shell(predictions, tmp_path, capsys):
+    file = tmp_path / "to check $1.xlsx"
     tdbert.pick(predictions, output=file, count=5)
-    assert f'--train_file "{file}" --output_dir' in capsys.readouterr().out
+    assert f"--train_file '{file}' --output_dir" in capsys.readouterr().out
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from subprocess import list2cmdline
 from typing import Annotated, Any
 
 from tdbert.data.correction_workbook import write_workbook
@@ -19,7 +18,7 @@ from tdbert.files.sources import Frame
 from tdbert.files.tables import Files, PathLike, Table, as_names
 from tdbert.files.terminal import summary
 from tdbert.modeling.headings import read_heading
-from tdbert.options import OptionError, option
+from tdbert.options import OptionError, as_flag, option
 from tdbert.runtime.ready import DEFAULT_MODEL
 
 from .flags import REPEATED, SEED, Flag, public
@@ -86,9 +85,8 @@ def pick(
             write_workbook(picked, labels, has_opinions, claim.draft / path.name)
         claim.commit(path.name)
     model = facts.get("model", DEFAULT_MODEL)
-    start = [] if model == DEFAULT_MODEL else ["--model_name_or_path", model]
-    checked = path if len(paths) == 1 else "EXPORT.json"
-    flags = list2cmdline([*start, "--train_file", checked])  # Double quotes, which every shell understands.
+    start = [] if model == DEFAULT_MODEL else [as_flag("model_name_or_path", model)]
+    flags = " ".join([*start, as_flag("train_file", str(path) if len(paths) == 1 else "EXPORT.json")])
     summary.info(
         f"Wrote {len(picked):,} of {len(texts):,} texts to {' and '.join(map(str, paths))}. Check them, and then run "
         f"`tdbert train --preset correct {flags} --output_dir corrected`."

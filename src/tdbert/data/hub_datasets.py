@@ -11,6 +11,7 @@ from huggingface_hub.errors import HFValidationError
 from huggingface_hub.utils import validate_repo_id
 
 from tdbert.dataset_scripts.corpora import CORPORA, describe_unknown_corpus
+from tdbert.files.quoting import first_line
 from tdbert.options import OptionError, option
 
 _KEY = b"tdbert"
@@ -49,8 +50,7 @@ def find_dataset_files(name: str, config: str | None, wanted: Callable[[str], bo
             if is_local
             else "Nor is it a folder here. Check the name and the network; if it is private, run `hf auth login`."
         )
-        first_line = str(error).partition("\n")[0]
-        raise OSError(f"The dataset {name} could not be loaded ({first_line}). {cure}") from None
+        raise OSError(f"The dataset {name} could not be loaded ({first_line(error)}). {cure}") from None
 
 
 def _is_hub_id(name: str) -> bool:

@@ -21,7 +21,7 @@ from tdbert.options import OptionError, option
 from .columns import HEADER_SEARCH_ROWS, Needs, Row, accept_header, find_column, is_blank, missing_columns, unmet_needs
 from .excel_layout import SheetLayout
 from .headers import HEADER_ROWS, Header, join_header
-from .quoting import quote_all
+from .quoting import first_line, quote_all
 from .reading_log import LOW_HEADER, ReadingLog
 
 _UNCOMPUTED = "formulas with no stored value"
@@ -148,7 +148,7 @@ def _unescaped(text: str) -> str:
 
 
 def _unreadable(log: ReadingLog, error: Exception) -> ValueError:
-    cause = str(error.__cause__ or error).partition("\n")[0]
+    cause = first_line(error.__cause__ or error)
     return ValueError(
         f"{log.name} cannot be read as an Excel workbook ({cause}). Save it again as .xlsx, with no password."
     )

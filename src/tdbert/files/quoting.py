@@ -33,3 +33,8 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
 def printable(text: str) -> str:
     """Backslash-escape the characters that could move a terminal's cursor or reorder a line."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def first_line(error: BaseException) -> str:
+    """Return the first line of a library's error, for quoting in a message of our own."""
+    return str(error).strip().partition("\n")[0]

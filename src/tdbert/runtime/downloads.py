@@ -10,6 +10,8 @@ from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 from transformers.utils import logging
 
+from tdbert.files.quoting import first_line
+
 logger = logging.get_logger("transformers")
 
 HUB_OPTIONS = ("revision", "token", "cache_dir", "local_files_only", "subfolder")
@@ -76,4 +78,4 @@ def download_failure(error: BaseException) -> str:
         if isinstance(link, HfHubHTTPError):
             return f"the Hub answered {link.response.status_code}"
     cause = next((link for link in chain if isinstance(link, RuntimeError)), error)
-    return str(cause).strip().partition("\n")[0].removesuffix(".")
+    return first_line(cause).removesuffix(".")

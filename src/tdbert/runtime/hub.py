@@ -10,6 +10,7 @@ from huggingface_hub import HfApi, constants, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, validate_repo_id
 
+from tdbert.files.quoting import first_line
 from tdbert.files.terminal import summary
 from tdbert.options import OptionError, option
 
@@ -89,7 +90,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, httpx.TransportError):
         return f"{constants.ENDPOINT} cannot be reached ({type(error).__name__}). Check your connection."
     if not isinstance(error, HfHubHTTPError):
-        return str(error).strip().partition("\n")[0]
+        return first_line(error)
     status = error.response.status_code
     if status == 401:
         return "the Hub rejected the token (401). Run `hf auth login`; if HF_TOKEN is set, it is used instead."

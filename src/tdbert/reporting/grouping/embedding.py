@@ -18,6 +18,7 @@ from safetensors.torch import load_file
 from torch.nn.functional import linear, normalize
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from tdbert.files.quoting import first_line
 from tdbert.files.tables import PathLike
 from tdbert.files.terminal import logger, progress
 from tdbert.modeling.windows import pad_rows
@@ -78,9 +79,8 @@ class Embedder:
         try:
             self.name, model, self._tokenizer, adapter = _load(name)
         except OSError as error:
-            first_line = str(error).partition("\n")[0]
             raise OSError(
-                f"Topics need a sentence encoder. {first_line} Connect to the Hub once, name the "
+                f"Topics need a sentence encoder. {first_line(error)} Connect to the Hub once, name the "
                 f"encoder's folder with {option('topic_model')}, or pass {option('topics', 'none')}."
             ) from error
         self._width = model.config.hidden_size
@@ -137,7 +137,7 @@ class Embedder:
         try:
             make_once(folder, f"{self.name} in int8", write)
         except OSError as error:
-            logger.warning(f"Using float32, because the faster int8 encoder could not be saved: {error}")
+            logger.warning(f"Running without int8, so more slowly: {error}")
             return
         self._model, self.precision = Int8Encoder(self._model, folder), "int8"
         self._identity.append(checksum(self._model.layers.file))

@@ -8,6 +8,7 @@ from transformers import PreTrainedTokenizerBase
 
 from tdbert.extras import require_extra
 from tdbert.files.outputs import write_json
+from tdbert.files.quoting import first_line
 from tdbert.modeling.network import TargetDependentNetwork
 from tdbert.modeling.pairs import IMPLIED, UNNAMED, PairColumns
 from tdbert.modeling.windows import WindowEncoder
@@ -68,7 +69,7 @@ def write_graphs(model: TargetDependentNetwork, tokenizer: PreTrainedTokenizerBa
         others = [_example(encoder, [1], 1), _example(encoder, [4, 200], 3)]
         _compare(model, ExportedModel.load(str(folder), config, "fp32"), others)
     except (torch.onnx.OnnxExporterError, AssertionError) as error:
-        cause = str(error.__cause__ or error).partition("\n")[0][:200]
+        cause = first_line(error.__cause__ or error)[:200]
         raise ValueError(
             f"This {config.encoder_config.model_type} model cannot be exported to ONNX ({cause}). "
             "Predict with the checkpoint, in fp32 or bf16."
