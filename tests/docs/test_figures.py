@@ -13,10 +13,10 @@ SEEDS = (1, 2, 3)
 # The recipes that were run with those seeds, by what they were scored on.
 REPEATED = (
     ("restaurant-td", "best/restaurant"),
-    ("laptop-td-fp32", "best/laptop", "adaptation/laptop-adapted"),
+    ("laptop-td-fp32", "best/laptop", "best/laptop-extra", "adaptation/laptop-adapted"),
     ("twitter-td",),
     ("best/restaurant-arts",),
-    ("best/laptop-arts",),
+    ("best/laptop-arts", "best/laptop-extra-arts"),
 )
 
 
@@ -51,6 +51,16 @@ def over_seeds(stem, key="accuracy"):
     return spread(runs[stem], list(runs.values()))
 
 
+def three_seeds(stem):
+    """Accuracy, macro-F1 and ARS, each with its interval."""
+    return over_seeds(stem), over_seeds(stem, "macro_f1"), over_seeds(f"{stem}-arts", "ars")
+
+
+def one_seed(stem):
+    """Accuracy, macro-F1 and ARS."""
+    return *percents(scores(f"{stem}-seed1"), "accuracy", "macro_f1"), percent(scores(f"{stem}-arts-seed1")["ars"])
+
+
 def cells(*values):
     return f"| {' | '.join(map(str, values))} |"
 
@@ -79,19 +89,19 @@ def readme_claims():
 def given_target_claims():
     neutral = []
     for corpus, default in (("restaurant", "restaurant-td"), ("laptop", "laptop-td-fp32")):
-        name, best, large = f"`{corpus}`", f"best/{corpus}", f"large/{corpus}"
+        name = f"`{corpus}`"
         yield cells(name, "`default`", over_seeds(default), over_seeds(default, "macro_f1"))
-        yield cells(name, "`best`", over_seeds(best), over_seeds(best, "macro_f1"), over_seeds(f"{best}-arts", "ars"))
-        ars = percent(scores(f"{large}-arts-seed1")["ars"])
-        yield cells(name, "`large`", *percents(scores(f"{large}-seed1"), "accuracy", "macro_f1"), ars)
+        yield cells(name, "`best`", *three_seeds(f"best/{corpus}"))
+        yield cells(name, "`large`", *one_seed(f"large/{corpus}"))
         neutral.append(statistics.mean(scores(f"{default}-seed{seed}")["neutral_accuracy"] for seed in SEEDS))
     yield f"{percent(neutral[0])}% of them right on `restaurant`, and {percent(neutral[1])}% on `laptop`"
     yield cells("`twitter`", "`default`", over_seeds("twitter-td"), over_seeds("twitter-td", "macro_f1"))
     yield "seeds give {}, {} and {}".format(*(percent(scores(f"twitter-td-seed{seed}")["accuracy"]) for seed in SEEDS))
     for corpus in ("twitter", "mams"):
         yield cells(f"`{corpus}`", "`best`", *percents(scores(f"best/{corpus}-seed1"), "accuracy", "macro_f1"))
-    extra_ars = percent(scores("best/laptop-extra-arts-seed1")["ars"])
-    yield cells(*percents(scores("best/laptop-extra-seed1"), "accuracy", "macro_f1"), extra_ars)
+    yield cells("`laptop`", "`best`, extra data", *three_seeds("best/laptop-extra"))
+    yield cells("`laptop`", "`large`, extra data", *one_seed("large/laptop-extra"))
+    yield "gave {}, {} and {}".format(*one_seed("best/laptop-other-extra"))
     yield f"it scores {over_seeds('adaptation/laptop-adapted')},"
 
 
