@@ -5,7 +5,7 @@
     python benchmarks/held_out.py compare runs/held-out/default runs/held-out/averaged
 
 Flags that `run` does not know go to `tdbert train`. An interrupted `run` resumes. Each fold's predictions are kept, but
-not its model.
+not its model. On a large corpus, pass `--num_train_epochs`: a fold's smaller size can change the default.
 """
 
 import argparse

@@ -66,15 +66,16 @@ def test_a_translation_of_one_of_the_users_texts_is_not_taken(monkeypatch):
     assert extra_texts(monkeypatch, corpora, ["mabsa-de"], data) == ["Tee ist neu"]
 
 
-@pytest.mark.parametrize(("own", "extra", "kept"), [("en", "de", "Tee ist neu"), ("de", "en", "Tea is new")])
-def test_a_translation_of_a_test_text_is_not_taken(monkeypatch, own, extra, kept):
-    texts = {"en": ("Pie is old", "Tea is new"), "de": ("Kuchen ist alt", "Tee ist neu")}
+@pytest.mark.parametrize(("own", "extra"), [("en", "de"), ("de", "en"), ("de", "fr")])
+def test_no_text_of_the_runs_corpus_is_taken_in_another_language(monkeypatch, own, extra):
+    texts = {"en": ("Old pie", "New tea"), "de": ("Alter Kuchen", "Neuer Tee"), "fr": ("Tarte dure", "Thé frais")}
     corpora = {
         f"mabsa-{language}": {"train": [record(old), record(new)], "test": [record(old)]}
         for language, (old, new) in texts.items()
     }
-    data = Data({"train": [record("Mine")]}, LABELS, f"mabsa-{own}")
-    assert extra_texts(monkeypatch, corpora, f"mabsa-{extra}", data) == [kept]
+    corpora["mams"] = {"train": [record("Unrelated")]}
+    data = Data({"train": corpora[f"mabsa-{own}"]["train"][1:]}, LABELS, f"mabsa-{own}")
+    assert extra_texts(monkeypatch, corpora, f"mabsa-{extra}+mams", data) == ["Unrelated"]
 
 
 def test_the_real_corpora_share_texts_with_the_test_split_and_those_are_removed(data_dir):

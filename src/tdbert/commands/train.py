@@ -77,7 +77,7 @@ def train(
         train_file: A labelled file to train on, or a folder of them. This and the next two can be repeated.
         validation_file: A labelled file to score after each epoch.
         test_file: A labelled file to score once, at the end.
-        extra_data: Built-in corpora to train on for one epoch first, as in mams+dining. Test texts are left out.
+        extra_data: Built-in corpora to train on for one epoch first, as in mams+dining, less the run's test texts.
         validation_fraction: The share of the training texts to hold out, to validate and calibrate on.
         preset: The recipe. Other flags override it.
         variant: The model, TD-BERT by default.

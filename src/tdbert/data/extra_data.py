@@ -20,11 +20,13 @@ def add_extra_data(data: Data, names: str | Sequence[str]) -> None:
     joined = names if isinstance(names, str) else "+".join(names)
     corpora = list(dict.fromkeys(re.findall(r"[^+,\s]+", joined)))
     _check(corpora, data.labels)
-    involved = {*corpora, *(name for name in data.name.split("+") if name in CORPORA)}
+    own_corpora = [name for name in data.name.split("+") if name in CORPORA]
+    involved = {*corpora, *own_corpora}
     involved |= {source for name in involved if (source := CORPORA[name].translation_of)}
     loaded = {name: load_records(name, CONFLICT in data.labels, False) for name in involved}
     held_out = [records for splits in loaded.values() for split, records in splits.items() if split != "train"]
-    known = text_and_sentence_keys(chain(*data.splits.values(), *held_out))
+    own_originals = [loaded[source]["train"] for name in own_corpora if (source := CORPORA[name].translation_of)]
+    known = text_and_sentence_keys(chain(*data.splits.values(), *own_originals, *held_out))
     kept, shared, headed = [], 0, 0
     for name in corpora:
         originals = loaded[CORPORA[name].translation_of or name]["train"]

@@ -130,7 +130,7 @@ def epochs_for(preset: Preset, args: TrainingArguments, rows: int) -> float:
 
 
 def shorten_epochs(preset: Preset, epochs: float, texts: int) -> float:
-    """These epochs, or fewer on a corpus so large that the model would go on to overfit it."""
+    """Return these epochs, or fewer on a large corpus, where later passes gained nothing on held-out texts."""
     if not preset.max_texts_seen:
         return epochs
     return min(epochs, max(_MIN_EPOCHS, preset.max_texts_seen // texts))
