@@ -12,10 +12,10 @@ ROOT = Path(__file__).parents[2]
 SEEDS = (1, 2, 3)
 # The recipes that were run with those seeds, by what they were scored on.
 REPEATED = (
-    ("restaurant-td", "best/restaurant"),
+    ("restaurant-td", "best/restaurant", "best/restaurant-extra"),
     ("laptop-td-fp32", "best/laptop", "best/laptop-extra", "adaptation/laptop-adapted"),
     ("twitter-td",),
-    ("best/restaurant-arts",),
+    ("best/restaurant-arts", "best/restaurant-extra-arts"),
     ("best/laptop-arts", "best/laptop-extra-arts"),
 )
 
@@ -93,14 +93,14 @@ def given_target_claims():
         yield cells(name, "`default`", over_seeds(default), over_seeds(default, "macro_f1"))
         yield cells(name, "`best`", *three_seeds(f"best/{corpus}"))
         yield cells(name, "`large`", *one_seed(f"large/{corpus}"))
+        yield cells(name, "`best`, extra data", *three_seeds(f"best/{corpus}-extra"))
+        yield cells(name, "`large`, extra data", *one_seed(f"large/{corpus}-extra"))
         neutral.append(statistics.mean(scores(f"{default}-seed{seed}")["neutral_accuracy"] for seed in SEEDS))
     yield f"{percent(neutral[0])}% of them right on `restaurant`, and {percent(neutral[1])}% on `laptop`"
     yield cells("`twitter`", "`default`", over_seeds("twitter-td"), over_seeds("twitter-td", "macro_f1"))
     yield "seeds give {}, {} and {}".format(*(percent(scores(f"twitter-td-seed{seed}")["accuracy"]) for seed in SEEDS))
     for corpus in ("twitter", "mams"):
         yield cells(f"`{corpus}`", "`best`", *percents(scores(f"best/{corpus}-seed1"), "accuracy", "macro_f1"))
-    yield cells("`laptop`", "`best`, extra data", *three_seeds("best/laptop-extra"))
-    yield cells("`laptop`", "`large`, extra data", *one_seed("large/laptop-extra"))
     yield "gave {}, {} and {}".format(*one_seed("best/laptop-other-extra"))
     yield f"it scores {over_seeds('adaptation/laptop-adapted')},"
 
